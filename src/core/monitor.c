@@ -1,0 +1,27 @@
+#include "core/monitor.h"
+
+#include <time.h>
+
+static const double seconds_between_reports = 0.1;
+static clb_observer current_observer;
+static double last_poll, last_progress;
+
+double clb_now(void) {
+  struct timespec time;
+  (void)clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+void clb_set_observer(clb_observer observer) { current_observer = observer; }
+
+clb_status clb_progress(const char *stage, size_t done, size_t total, clb_error *err) {
+  /* Separate clocks, so that frequent polls do not starve the progress bar. */
+  double *last = stage == NULL ? &last_poll : &last_progress;
+  const double now = clb_now();
+  if (current_observer == NULL || now - *last < seconds_between_reports) return CLB_OK;
+  *last = now;
+  if (current_observer(stage, done, total)) return CLB_OK;
+  return clb_fail(err, CLB_INTERRUPTED, "The work was interrupted.");
+}
+
+clb_status clb_poll(clb_error *err) { return clb_progress(NULL, 0, 0, err); }

@@ -1,0 +1,119 @@
+/* What the kernels' hosts need of OpenCL: devices, buffers, programs and launches. Each device has
+ * one in-order queue. Everything here is for the main thread only. */
+#ifndef CLB_OPENCL_RUNTIME_H
+#define CLB_OPENCL_RUNTIME_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "core/placement.h"
+#include "core/status.h"
+
+/* Devices */
+
+typedef struct {
+  char name[256], vendor[256], platform_name[256], version[256], driver[256];
+  bool is_gpu, is_cpu, has_double;
+  unsigned nvidia_capability; /* 10 * major + minor, so 90 on an H100; 0 for other vendors */
+  size_t compute_units, max_group_size, local_bytes;
+  uint64_t global_bytes, max_buffer_bytes;
+} clb_device_info;
+
+/* Opens a device by its 0-based indexes, or finds it open. It lives until the package unloads. */
+CLB_MUST_USE clb_status clb_device_open(size_t platform, size_t index, clb_device **out,
+                                        clb_error *err);
+const clb_device_info *clb_device_describe(const clb_device *device);
+/* Waits for everything queued. */
+CLB_MUST_USE clb_status clb_device_finish(clb_device *device, clb_error *err);
+
+/* Buffers are counted references. Releasing one that queued work uses is safe. */
+
+/* The contents are undefined; 0 bytes is allowed. When the device's budget is short, cached data
+ * is dropped and R's collector is run before it fails, so finalizers may run inside it. */
+CLB_MUST_USE clb_status clb_buffer_create(clb_device *device, size_t bytes, clb_buffer **out,
+                                          clb_error *err);
+clb_buffer *clb_buffer_retain(clb_buffer *buffer);
+void clb_buffer_release(clb_buffer *buffer); /* NULL is allowed */
+size_t clb_buffer_bytes(const clb_buffer *buffer);
+clb_device *clb_buffer_device(const clb_buffer *buffer);
+
+/* Offsets and sizes are in bytes, and transfers go through pinned memory. A write returns once
+ * `source` may be reused, without waiting for the queue if it is small. A read waits. */
+CLB_MUST_USE clb_status clb_buffer_write(clb_buffer *buffer, size_t offset, size_t bytes,
+                                         const void *source, size_t threads, clb_error *err);
+CLB_MUST_USE clb_status clb_buffer_read(clb_buffer *buffer, size_t offset, size_t bytes,
+                                        void *destination, size_t threads, clb_error *err);
+CLB_MUST_USE clb_status clb_buffer_copy(clb_buffer *to, size_t to_offset, clb_buffer *from,
+                                        size_t from_offset, size_t bytes, clb_error *err);
+CLB_MUST_USE clb_status clb_buffer_zero(clb_buffer *buffer, size_t offset, size_t bytes,
+                                        clb_error *err);
+
+/* Uploads bytes that are made on the way. Worker threads call produce(context, first, bytes, out)
+ * for disjoint pieces of [0, bytes); each piece starts at a multiple of `grain`. */
+typedef void (*clb_producer)(void *context, size_t first, size_t bytes, void *out);
+CLB_MUST_USE clb_status clb_buffer_produce(clb_buffer *buffer, size_t offset, size_t bytes,
+                                           size_t grain, clb_producer produce, void *context,
+                                           size_t threads, clb_error *err);
+
+/* The data cache: read-only buffers by a hash of their content, within the device's budget. */
+
+typedef struct {
+  uint64_t words[2];
+} clb_content_key;
+
+/* A new reference that the caller releases, or NULL. */
+clb_buffer *clb_cache_find(clb_device *device, clb_content_key key);
+/* The cache takes its own reference, or declines silently. */
+void clb_cache_store(clb_content_key key, clb_buffer *buffer);
+
+/* Programs */
+
+typedef struct {
+  const char *const *files; /* NULL-terminated paths under inst/kernels, joined in order; or NULL */
+  const char *text;         /* generated source that follows the files; or NULL */
+  const char *options;      /* such as "-DTILE=16"; or NULL */
+} clb_program_source;
+
+typedef struct clb_kernel clb_kernel;
+
+/* Builds the program, or finds it in the memory or disk cache. On CLB_OK the caller holds a
+ * reference, which keeps the kernel valid when the cache is cleared. */
+CLB_MUST_USE clb_status clb_kernel_get(clb_device *device, const clb_program_source *source,
+                                       const char *name, clb_kernel **out, clb_error *err);
+void clb_kernel_release(clb_kernel *kernel); /* NULL is allowed */
+/* The largest work-group that this built kernel allows; it can be below the device's. */
+size_t clb_kernel_max_group(const clb_kernel *kernel);
+
+/* Launches */
+
+typedef struct {
+  enum { CLB_ARG_BUFFER, CLB_ARG_VALUE, CLB_ARG_LOCAL } kind;
+  clb_buffer *buffer; /* may be NULL, which the kernel sees as a null pointer */
+  const void *value;
+  size_t bytes;
+} clb_arg;
+
+#define CLB_BUFFER(b) ((clb_arg){.kind = CLB_ARG_BUFFER, .buffer = (b)})
+#define CLB_VALUE(type, v) \
+  ((clb_arg){.kind = CLB_ARG_VALUE, .value = &(type){(type)(v)}, .bytes = sizeof(type)})
+#define CLB_LOCAL(size) ((clb_arg){.kind = CLB_ARG_LOCAL, .bytes = (size)})
+
+/* Work-groups, and work-items in each, along two axes. */
+typedef struct {
+  size_t groups[2], items[2];
+} clb_grid;
+
+static inline clb_grid clb_line(size_t groups, size_t items) {
+  return (clb_grid){{groups, 1}, {items, 1}};
+}
+
+/* Queues the kernel. A grid with no groups does nothing. */
+CLB_MUST_USE clb_status clb_launch(clb_kernel *kernel, clb_grid grid, const clb_arg *args,
+                                   size_t count, clb_error *err);
+
+#define CLB_LAUNCH(kernel, grid, err, ...)                 \
+  clb_launch(kernel, grid, (const clb_arg[]){__VA_ARGS__}, \
+             sizeof((const clb_arg[]){__VA_ARGS__}) / sizeof(clb_arg), err)
+
+#endif
