@@ -1,0 +1,94 @@
+/* The binomial distribution. y counts the successes, and extra the trials. */
+
+CLB_INLINE void binomial_prepare(real aux, real *first, real *second) { *first = *second = aux; }
+
+CLB_INLINE clb_row binomial_row(real y, real trials) {
+  clb_row row = {trials, clb_real(0)};
+  const real failures = trials - y;
+  const clb_mask mixed = (y > 0) & (failures > 0);
+  if (!clb_any(mixed)) return row;
+  const real choices = y * clb_log1p(failures / y) + failures * clb_log1p(y / failures) +
+                       clb_count_constant(y) + clb_count_constant(failures) -
+                       clb_count_constant(trials);
+  row.constant = clb_select(mixed, choices, 0.0);
+  return row;
+}
+
+CLB_INLINE clb_term binomial_fixed(real y, real first, real second) {
+  (void)y, (void)first, (void)second;
+  return clb_zero_term();
+}
+
+CLB_INLINE clb_term binomial_logit_term(real y, real extra, real eta, real first, real second) {
+  (void)first, (void)second;
+  const real failures = extra - y;
+  const clb_logistic chance = clb_logistic_at(eta);
+  clb_term term = clb_zero_term();
+  term.linear = eta * clb_select(eta < 0, y, -failures);
+  term.excess = chance.tail;
+  term.value = term.linear - extra * clb_log1p(chance.tail);
+  term.d_eta = y * chance.at_minus_x - failures * chance.at_x;
+  term.curvature = extra * chance.at_x * chance.at_minus_x;
+  return term;
+}
+
+/* Mills's ratio pnorm(-x) / dnorm(x) for x >= 0. Times x + 5, it is smooth in (x - 5) / (x + 5)
+ * over the whole half line; the polynomial passes through Chebyshev's nodes there. */
+CLB_INLINE real binomial_mills_ratio(real x) {
+  const real r = 1 / (x + 5), t = 1 - 10 * r, s = t * t;
+  real even = -1.9658975117262993e-09 * s + 2.3233082810126316e-08;
+  real odd = -3.557387268980383e-10 * s + 3.31402066848201e-09;
+  even = (even * s - 1.6895078588786817e-07) * s + 1.0865133209531299e-06;
+  odd = (odd * s - 1.7716963082651295e-08) * s + 9.714014063729512e-08;
+  even = (even * s - 6.940506858753588e-06) * s + 4.1812674011026156e-05;
+  odd = (odd * s - 8.364769829555506e-07) * s + 9.975019887056722e-06;
+  even = (even * s - 0.00014883252059344195) * s - 0.001999962068763271;
+  odd = (odd * s - 0.00012473575030704642) * s + 0.0013658591836822514;
+  even = (even * s + 0.05212550242204108) * s + 0.4136447157321585;
+  odd = (odd * s - 0.007503282824110726) * s - 0.17325473408686237;
+  even = (even * s + 1.2415470615738775) * s + 1.9280810471531575;
+  odd = (odd * s - 0.7859110755465564) * s - 1.66786659518896;
+  return (odd * t + even) * r;
+}
+
+/* Written for the likelier and the rarer outcome, whose log probability never underflows. */
+CLB_INLINE clb_term binomial_probit_term(real y, real extra, real eta, real first, real second) {
+  (void)first, (void)second;
+  const real far = clb_abs(eta), ratio = binomial_mills_ratio(far);
+  const real log_height = -0.5 * far * far - CLB_LOG_ROOT_TWO_PI, height = clb_exp(log_height);
+  const real rare = clb_select(eta < 0, y, extra - y), likely = extra - rare;
+  const real small = height * ratio, large = 1 - small, both = 1 / (ratio * large);
+  const real rare_slope = large * both, likely_slope = small * both;
+
+  /* A 0/1 row needs one logarithm. `lost` is what rounding took from log(1 - small). */
+  const real logged = clb_log(clb_select(rare > 0, ratio, large));
+  const real lost = ((1 - large) - small) * ratio * both;
+  real log_large = logged;
+  if (clb_any((rare > 0) & (likely > 0))) log_large = clb_log(large);
+
+  clb_term term = clb_zero_term();
+  term.value = clb_times(rare, log_height + logged) + likely * (log_large + lost);
+  const real outward = likely * likely_slope - rare * rare_slope;
+  term.d_eta = clb_select(eta < 0, -outward, outward);
+  /* The difference cancels far out, where the expansion 1 - 1 / eta^2 is exact to rounding. */
+  const real rare_curvature =
+      clb_select(far > 1e3, 1 - ratio * ratio, rare_slope * (rare_slope - far));
+  term.curvature = rare * rare_curvature + likely * likely_slope * (likely_slope + far);
+  return term;
+}
+
+/* Success has the chance 1 - exp(-rate). For a small rate that is rate (1 + shortfall). */
+CLB_INLINE clb_term binomial_cloglog_term(real y, real extra, real eta, real first, real second) {
+  (void)first, (void)second;
+  const real rate = clb_exp(eta), survival = clb_exp(-rate);
+  const clb_mask small = rate < CLB_EXP_RANGE;
+  const real shortfall = clb_select(small, -rate * clb_exp_remainder(-rate), -survival);
+  const real slope = clb_select(small, survival, clb_times(survival, rate)) / (1 + shortfall);
+  const real bend = clb_select(small, -shortfall / (1 + shortfall), slope + rate - 1);
+  const real failing = clb_times(extra - y, rate);
+  clb_term term = clb_zero_term();
+  term.value = y * (clb_select(small, eta, 0.0) + clb_log1p(shortfall)) - failing;
+  term.d_eta = y * slope - failing;
+  term.curvature = y * clb_times(slope, bend) + failing;
+  return term;
+}

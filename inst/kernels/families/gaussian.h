@@ -1,0 +1,39 @@
+/* The normal distribution. first is 1 / sigma. */
+
+CLB_INLINE void gaussian_prepare(real sigma, real *first, real *second) {
+  *first = 1 / sigma;
+  *second = sigma;
+}
+
+CLB_INLINE clb_row gaussian_row(real y, real trials) {
+  (void)y, (void)trials;
+  return clb_plain_row();
+}
+
+CLB_INLINE clb_term gaussian_fixed(real y, real first, real second) {
+  (void)y, (void)second;
+  clb_term term = clb_zero_term();
+  term.value = clb_log(first) - CLB_LOG_ROOT_TWO_PI;
+  term.d_first = clb_real(-1);
+  return term;
+}
+
+CLB_INLINE clb_term gaussian_identity_term(real y, real extra, real eta, real first, real second) {
+  (void)extra, (void)second;
+  const real score = (y - eta) * first;
+  clb_term term = clb_zero_term();
+  term.d_first = score * score;
+  term.value = -0.5 * term.d_first;
+  term.d_eta = score * first;
+  term.d_y = -term.d_eta;
+  term.curvature = first * first;
+  return term;
+}
+
+CLB_INLINE clb_term gaussian_log_term(real y, real extra, real eta, real first, real second) {
+  const real mean = clb_exp(eta);
+  clb_term term = gaussian_identity_term(y, extra, mean, first, second);
+  term.d_eta *= mean;
+  term.curvature = (mean * first) * (mean * first);
+  return term;
+}

@@ -1,0 +1,90 @@
+/* The table of families, and the parts of a log likelihood that both back ends leave to the host.
+ * inst/kernels/families/common.h says how the parts fit together. */
+#ifndef CLB_CORE_FAMILY_H
+#define CLB_CORE_FAMILY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "core/glm_data.h"
+#include "core/memory.h"
+#include "core/status.h"
+
+typedef enum { CLB_AUX_NONE, CLB_AUX_POSITIVE, CLB_AUX_CUTPOINTS } clb_aux_kind;
+
+typedef enum {
+  CLB_SUPPORT_REAL,
+  CLB_SUPPORT_POSITIVE,
+  CLB_SUPPORT_COUNT,
+  CLB_SUPPORT_TRIALS,
+  CLB_SUPPORT_ORDERED,
+  CLB_SUPPORT_CLASSES /* the one with several predictors */
+} clb_support;
+
+enum {
+  CLB_FOLDS = 1,     /* the term sets `linear` and `excess` */
+  CLB_EXTRAS = 2,    /* the term reads `extra`, and it is not the trials */
+  CLB_FIXED_BY_Y = 4 /* the fixed part depends on y, which is a whole number */
+};
+
+struct clb_family {
+  size_t index; /* in the table */
+  const char *key;
+  const char *stem;
+  const char *file; /* under inst/kernels */
+  clb_aux_kind aux;
+  clb_support support;
+  unsigned traits;
+};
+
+/* What a program joins before a family's file. */
+#define CLB_FAMILY_PRELUDE "families/scalar.h", "families/common.h"
+
+/* NULL if there is none. */
+const clb_family *clb_family_find(const char *key);
+
+/* Whether rows may share a logarithm. */
+static inline bool clb_family_folds(const clb_glm_data *data) {
+  return (data->family->traits & CLB_FOLDS) != 0 && data->trials == NULL && data->weights == NULL;
+}
+
+/* If false, `extra` is 1 in every row. */
+static inline bool clb_family_has_extras(const clb_glm_data *data) {
+  return (data->family->traits & CLB_EXTRAS) != 0 || data->trials != NULL;
+}
+
+/* Each writes one value for each of the rows [first, first + count). Thread-safe. */
+void clb_family_extras(const clb_glm_data *data, size_t first, size_t count, double *out);
+void clb_family_row_constants(const clb_glm_data *data, size_t first, size_t count, double *out);
+
+static inline size_t clb_prepared_count(const clb_glm_data *data) {
+  return data->family->aux == CLB_AUX_CUTPOINTS ? data->classes + 1 : 2;
+}
+
+/* Writes the clb_prepared_count() values that the terms read, for one whole parameter vector.
+ * Cutpoints stand between -Inf and Inf. */
+void clb_family_prepare(const clb_glm_data *data, const double *parameters, double *prepared);
+
+/* The fixed part of one row, for one whole parameter vector. */
+double clb_family_fixed(const clb_glm_data *data, const double *parameters, double y);
+
+/* What the host keeps of the response: its constants' sum and its distinct values' weights. */
+typedef struct {
+  double row_sum;
+  size_t count;
+  double *values, *weights;
+  size_t threads;
+} clb_family_constants;
+
+/* The arrays come from `arena`. */
+CLB_MUST_USE clb_status clb_family_constants_make(const clb_glm_data *data, size_t threads,
+                                                  clb_arena *arena, clb_family_constants *out,
+                                                  clb_error *err);
+
+/* Completes the result for one whole parameter vector. On entry `value` is the weighted sum of the
+ * terms, and the auxiliaries' places in `gradient`, which is whole too, hold the sums of d_first
+ * and d_second. The value is NaN if the vector has a NaN or is outside the support. */
+void clb_family_finish(const clb_glm_data *data, const clb_family_constants *constants,
+                       const double *parameters, double *value, double *gradient);
+
+#endif

@@ -1,0 +1,36 @@
+/* The families. Include it after the definition of `real`: families/scalar.h or cpu/vectors.h. */
+#ifndef CLB_CORE_FAMILY_TABLE_H
+#define CLB_CORE_FAMILY_TABLE_H
+
+#include <stddef.h>
+
+#include "families/common.h"
+
+/* after common.h */
+#include "families/binomial.h"
+#include "families/categorical.h"
+#include "families/gamma.h"
+#include "families/gaussian.h"
+#include "families/neg_binomial_2.h"
+#include "families/ordered_logistic.h"
+#include "families/poisson.h"
+
+/* ROW(key, file's stem, auxiliaries, support, traits), for the families with one predictor. */
+#define CLB_SINGLE_FAMILIES(ROW)                                                               \
+  ROW(gaussian_identity, gaussian, CLB_AUX_POSITIVE, CLB_SUPPORT_REAL, 0)                      \
+  ROW(gaussian_log, gaussian, CLB_AUX_POSITIVE, CLB_SUPPORT_REAL, 0)                           \
+  ROW(binomial_logit, binomial, CLB_AUX_NONE, CLB_SUPPORT_TRIALS, CLB_FOLDS)                   \
+  ROW(binomial_probit, binomial, CLB_AUX_NONE, CLB_SUPPORT_TRIALS, 0)                          \
+  ROW(binomial_cloglog, binomial, CLB_AUX_NONE, CLB_SUPPORT_TRIALS, 0)                         \
+  ROW(poisson_log, poisson, CLB_AUX_NONE, CLB_SUPPORT_COUNT, CLB_EXTRAS)                       \
+  ROW(neg_binomial_2_log, neg_binomial_2, CLB_AUX_POSITIVE, CLB_SUPPORT_COUNT, CLB_FIXED_BY_Y) \
+  ROW(gamma_log, gamma, CLB_AUX_POSITIVE, CLB_SUPPORT_POSITIVE, CLB_EXTRAS)                    \
+  ROW(gamma_inverse, gamma, CLB_AUX_POSITIVE, CLB_SUPPORT_POSITIVE, 0)                         \
+  ROW(ordered_logistic, ordered_logistic, CLB_AUX_CUTPOINTS, CLB_SUPPORT_ORDERED,              \
+      CLB_FOLDS | CLB_FIXED_BY_Y)
+
+#define CLB_FAMILIES(ROW)  \
+  CLB_SINGLE_FAMILIES(ROW) \
+  ROW(categorical, categorical, CLB_AUX_NONE, CLB_SUPPORT_CLASSES, CLB_FOLDS)
+
+#endif

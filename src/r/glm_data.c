@@ -1,0 +1,107 @@
+#include "r/glm_data.h"
+
+#include <limits.h>
+#include <math.h>
+
+#include "core/family.h"
+#include "r/bridge.h"
+
+static size_t columns_in(SEXP block, size_t rows) {
+  const int type = TYPEOF(block);
+  if ((type != REALSXP && type != INTSXP && type != LGLSXP) || (size_t)Rf_nrows(block) != rows) {
+    raise_bad_input("Each predictor must be numeric or logical, with %.0f rows.", (double)rows);
+  }
+  return Rf_isMatrix(block) ? (size_t)Rf_ncols(block) : 1;
+}
+
+static void read_dense(SEXP blocks, clb_glm_data *data) {
+  if (!Rf_isNull(blocks) && TYPEOF(blocks) != VECSXP) raise_bad_input("`dense` must be a list.");
+  for (R_xlen_t b = 0; b < Rf_xlength(blocks); b++) {
+    data->dense_columns += columns_in(VECTOR_ELT(blocks, b), data->rows);
+  }
+  clb_column *next = (clb_column *)R_alloc(data->dense_columns + 1, sizeof(clb_column));
+  data->dense = next;
+  for (R_xlen_t b = 0; b < Rf_xlength(blocks); b++) {
+    SEXP block = VECTOR_ELT(blocks, b);
+    for (size_t j = 0, count = columns_in(block, data->rows); j < count; j++) {
+      if (TYPEOF(block) == REALSXP) {
+        *next++ = (clb_column){.real = REAL_RO(block) + j * data->rows};
+      } else {
+        const int *values = TYPEOF(block) == INTSXP ? INTEGER_RO(block) : LOGICAL_RO(block);
+        *next++ = (clb_column){.integer = values + j * data->rows};
+      }
+    }
+  }
+}
+
+static clb_sparse read_sparse(SEXP list, size_t rows) {
+  if (Rf_isNull(list)) return (clb_sparse){0};
+  clb_sparse sparse = {.columns = field_size(list, "columns")};
+  sparse.start = field_integers(list, "start", sparse.columns + 1);
+  bool valid = sparse.start[0] == 0;
+  for (size_t k = 0; k < sparse.columns; k++) valid &= sparse.start[k] <= sparse.start[k + 1];
+  if (!valid) raise_bad_input("The sparse matrix is damaged: its columns are out of order.");
+  const size_t entries = (size_t)sparse.start[sparse.columns];
+  sparse.row = field_integers(list, "row", entries);
+  sparse.value = field_reals_or_null(list, "value", entries);
+  for (size_t k = 0; k < sparse.columns; k++) {
+    int last = -1;
+    for (int e = sparse.start[k]; e < sparse.start[k + 1]; last = sparse.row[e++]) {
+      valid &= sparse.row[e] > last && (size_t)sparse.row[e] < rows;
+    }
+  }
+  if (!valid) raise_bad_input("The sparse matrix is damaged: its rows are out of order or range.");
+  return sparse;
+}
+
+static void read_family(SEXP list, clb_glm_data *data) {
+  const char *key = field_string(list, "family");
+  data->family = clb_family_find(key);
+  if (data->family == NULL) raise_bad_input("There is no family \"%s\".", key);
+  const clb_support support = data->family->support;
+  if (support == CLB_SUPPORT_ORDERED || support == CLB_SUPPORT_CLASSES) {
+    data->classes = field_size(list, "classes");
+    if (data->classes < 2 || data->classes > 1000000) {
+      raise_bad_input("The response must have from 2 to 1000000 classes.");
+    }
+  }
+  data->predictors = support == CLB_SUPPORT_CLASSES ? data->classes - 1 : 1;
+  data->auxiliaries = data->family->aux == CLB_AUX_CUTPOINTS
+                          ? data->classes - 1
+                          : data->family->aux == CLB_AUX_POSITIVE;
+}
+
+/* Counts and classes index tables, so they are checked here as well as in R. */
+static void check_whole_response(const clb_glm_data *data) {
+  const clb_support support = data->family->support;
+  if (data->y == NULL || support == CLB_SUPPORT_REAL || support == CLB_SUPPORT_POSITIVE) return;
+  const double end = data->classes > 0 ? (double)data->classes : HUGE_VAL;
+  for (size_t i = 0; i < data->rows; i++) {
+    if (!(data->y[i] >= 0 && data->y[i] < end)) {
+      raise_bad_input("Row %.0f of the response is outside the family's support.", (double)i + 1);
+    }
+  }
+}
+
+clb_glm_data glm_design_from_r(SEXP list) {
+  clb_glm_data data = {.rows = field_size(list, "rows")};
+  if (data.rows > INT_MAX) raise_bad_input("The data can have at most %d rows.", INT_MAX);
+  read_dense(list_field(list, "dense"), &data);
+  data.centre = field_reals(list, "centre", data.dense_columns);
+  data.sparse = read_sparse(list_field(list, "sparse"), data.rows);
+  read_family(list, &data);
+  data.y = field_reals_or_null(list, "y", data.rows);
+  if (data.family->support == CLB_SUPPORT_TRIALS) {
+    data.trials = field_reals_or_null(list, "trials", data.rows);
+  }
+  data.weights = field_reals_or_null(list, "weights", data.rows);
+  data.offset = field_reals_or_null(list, "offset", data.rows);
+  check_whole_response(&data);
+  return data;
+}
+
+clb_glm_data glm_data_from_r(SEXP list) {
+  const clb_glm_data data = glm_design_from_r(list);
+  if (data.y == NULL) raise_bad_input("The response is missing.");
+  return data;
+}
