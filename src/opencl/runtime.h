@@ -14,7 +14,7 @@
 
 typedef struct {
   char name[256], vendor[256], platform_name[256], version[256], driver[256];
-  bool is_gpu, is_cpu, has_double;
+  bool is_gpu, is_cpu, has_double, shares_host_memory;
   unsigned nvidia_capability; /* 10 * major + minor, so 90 on an H100; 0 for other vendors */
   size_t compute_units, max_group_size, local_bytes;
   uint64_t global_bytes, max_buffer_bytes;
@@ -26,6 +26,10 @@ CLB_MUST_USE clb_status clb_device_open(size_t platform, size_t index, clb_devic
 const clb_device_info *clb_device_describe(const clb_device *device);
 /* Waits for everything queued. */
 CLB_MUST_USE clb_status clb_device_finish(clb_device *device, clb_error *err);
+
+/* The most that buffers may still take once cached data is dropped. Dead R objects count as live.
+ */
+uint64_t clb_device_room(const clb_device *device);
 
 /* Buffers are counted references. Releasing one that queued work uses is safe. */
 
@@ -84,6 +88,27 @@ CLB_MUST_USE clb_status clb_kernel_get(clb_device *device, const clb_program_sou
 void clb_kernel_release(clb_kernel *kernel); /* NULL is allowed */
 /* The largest work-group that this built kernel allows; it can be below the device's. */
 size_t clb_kernel_max_group(const clb_kernel *kernel);
+
+/* The local memory that it declares, in bytes. */
+size_t clb_kernel_local_bytes(const clb_kernel *kernel);
+/* Its reqd_work_group_size along `axis`, which is below 3; or 0 if it has none. */
+size_t clb_kernel_required_group(const clb_kernel *kernel, size_t axis);
+
+/* Builds the program and gives its kernels' names, separated by semicolons. */
+CLB_MUST_USE clb_status clb_program_kernel_names(clb_device *device,
+                                                 const clb_program_source *source, char *names,
+                                                 size_t size, clb_error *err);
+
+typedef struct {
+  char name[256], type[256]; /* the type as in "double*" or "ulong" */
+  enum { CLB_SPACE_PRIVATE, CLB_SPACE_GLOBAL, CLB_SPACE_CONSTANT, CLB_SPACE_LOCAL } space;
+  bool is_const; /* what a pointer points to */
+} clb_kernel_parameter;
+
+size_t clb_kernel_parameter_count(const clb_kernel *kernel);
+/* Needs "-cl-kernel-arg-info" among the program's options. */
+CLB_MUST_USE clb_status clb_kernel_describe_parameter(const clb_kernel *kernel, size_t index,
+                                                      clb_kernel_parameter *out, clb_error *err);
 
 /* Launches */
 

@@ -1,0 +1,149 @@
+#' Turn a `device` argument into one device that exists
+#'
+#' @param device `NULL` for the default, or anything that `as_device()` reads.
+#' @param seconds A number: an estimate of the job on one CPU core, which `"auto"` weighs.
+#' @param cores `NULL` or a whole number of host threads; a device's own `threads` comes first.
+#' @returns A `clbayes_device` with `kind`, `threads`, `automatic` and `reason`; for OpenCL also
+#'   `ids`, `name` and `type`.
+#' @noRd
+resolve_device <- function(device = NULL, seconds = 0, cores = NULL) {
+  if (!is.null(cores)) check_count(cores)
+  device <- as_device(device %||% default_device())
+  if (identical(device, "auto")) {
+    device <- choose_device(seconds / thread_count(cores))
+  } else if (device$kind == "opencl") {
+    found <- device_at(device$ids)
+    device$name <- found$name
+    device$type <- found$type
+  }
+  device$threads <- thread_count(device$threads %||% cores)
+  device$automatic <- isTRUE(device$automatic)
+  device$reason <- device$reason %||% "it was asked for"
+  device
+}
+
+#' @returns What the user set as the default device, in any form; else `"auto"`.
+#' @noRd
+default_device <- function() {
+  variable <- Sys.getenv("CLBAYES_DEVICE")
+  state$device %||% getOption("clbayes.device") %||% (if (nzchar(variable)) variable else "auto")
+}
+
+# What a job must take on the CPU before a GPU can repay starting its driver and building kernels,
+# or, once the driver runs, the delay of each launch.
+seconds_to_repay <- c(cold = 1.5, warm = 0.3)
+
+#' The rule behind `"auto"`
+#'
+#' @param seconds A number: the job's estimated time on the CPU back end, with its threads.
+#' @returns A `clbayes_device` with its `reason`.
+#' @noRd
+choose_device <- function(seconds) {
+  if (!isTRUE(seconds >= seconds_to_repay[[if (is.null(state$inventory)) "cold" else "warm"]])) {
+    return(chosen(cpu(), "the job is too short to gain from a GPU"))
+  }
+  if (.Call(ffi_driver_inherited)) {
+    return(chosen(cpu(), "a forked process cannot use its parent's OpenCL driver"))
+  }
+  gpus <- Filter(function(found) found$type != "CPU" && found$double, inventory()$devices)
+  if (length(gpus) == 0) {
+    return(chosen(cpu(), "no GPU with double precision was found"))
+  }
+  chosen(new_opencl_device(best_device(gpus)), "the job is long enough to gain from a GPU")
+}
+
+#' @param device A `clbayes_device`.
+#' @param reason A string that follows "because".
+#' @returns The device, marked as the package's choice.
+#' @noRd
+chosen <- function(device, reason) {
+  device$automatic <- TRUE
+  device$reason <- reason
+  device
+}
+
+#' What C's `placement_from_r()` reads
+#'
+#' @param device The result of `resolve_device()`.
+#' @returns A list: `threads`, and for OpenCL `platform`, `index` and `budget` (0 for the default).
+#' @noRd
+device_placement <- function(device) {
+  threads <- device$threads %||% thread_count()
+  if (device$kind == "cpu") {
+    return(list(threads = threads))
+  }
+  inventory()
+  budget <- getOption("clbayes.memory_budget")
+  if (!is.null(budget)) check_number(budget, 1, 2^53, arg = "clbayes.memory_budget")
+  list(threads = threads, platform = device$ids[1], index = device$ids[2], budget = budget %||% 0)
+}
+
+#' Run a job, on the CPU if the GPU that `"auto"` chose fails
+#'
+#' @param device The result of `resolve_device()`.
+#' @param job A function of one such device.
+#' @returns The value of `job`.
+#' @noRd
+with_device_fallback <- function(device, job) {
+  if (!isTRUE(device$automatic) || device$kind == "cpu") {
+    return(job(device))
+  }
+  on_cpu <- function(error) {
+    warn(
+      c("{format(device)} failed, so the job runs on the CPU.", "{conditionMessage(error)}"),
+      "device_fallback"
+    )
+    job(chosen(cpu(device$threads), paste(format(device), "failed")))
+  }
+  tryCatch(
+    job(device),
+    clbayes_no_device = on_cpu, clbayes_no_device_memory = on_cpu,
+    clbayes_device_failed = on_cpu, clbayes_build_failed = on_cpu
+  )
+}
+
+#' The number of host threads to use
+#'
+#' @param asked `NULL` or a whole number.
+#' @returns An integer from 1 to 256, the size of the C code's pool.
+#' @noRd
+thread_count <- function(asked = NULL) {
+  option <- getOption("clbayes.threads")
+  if (!is.null(option)) check_count(option, arg = "clbayes.threads")
+  # Forks are made to fill the cores, so each takes one.
+  wanted <- asked %||% option %||% (if (Sys.getpid() == state$process) available_cores() else 1)
+  limit <- strtoi(Sys.getenv("OMP_THREAD_LIMIT"), 10)
+  as.integer(min(wanted, if (isTRUE(limit >= 1)) limit, if (cores_are_limited()) 2, 256))
+}
+
+cores_are_limited <- function() !tolower(Sys.getenv("_R_CHECK_LIMIT_CORES_")) %in% c("", "false")
+
+under_check <- function() nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_")) || cores_are_limited()
+
+#' @returns The number of cores that the process may use, within its container's quota.
+#' @noRd
+available_cores <- function() {
+  if (is.null(state$cores)) {
+    cores <- .Call(ffi_available_cores)
+    if (is.na(cores)) cores <- strtoi(Sys.getenv("NUMBER_OF_PROCESSORS", "1"), 10)
+    state$cores <- max(1, min(cores, core_quota(), na.rm = TRUE))
+  }
+  if (under_check()) min(state$cores, 2) else state$cores
+}
+
+#' @param root A string: where Linux shows the control groups, of version 2 or 1.
+#' @returns A number of cores; `Inf` if there is no quota.
+#' @noRd
+core_quota <- function(root = "/sys/fs/cgroup") {
+  files <- file.path(root, c("cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
+  words <- unlist(strsplit(unlist(lapply(files, read_lines_or_none)) %||% "", " ", fixed = TRUE))
+  quota <- strtoi(words[1], 10) / strtoi(words[2], 10)
+  if (isTRUE(quota > 0)) ceiling(quota) else Inf
+}
+
+#' @param path A string.
+#' @returns The file's lines; none if it cannot be read.
+#' @noRd
+read_lines_or_none <- function(path) {
+  if (file.access(path, 4) != 0 || dir.exists(path)) character() else readLines(path, warn = FALSE)
+}

@@ -1,0 +1,108 @@
+/* What the files behind runtime.h share, and what src/r needs to manage devices. */
+#ifndef CLB_OPENCL_DEVICE_H
+#define CLB_OPENCL_DEVICE_H
+
+#include "opencl/discovery.h"
+#include "opencl/loader.h"
+#include "opencl/runtime.h"
+
+enum { CLB_STAGES = 3, CLB_BRIEF_BATCHES = 64 };
+
+struct clb_buffer {
+  clb_device *device;
+  cl_mem memory; /* NULL for 0 bytes */
+  size_t bytes, references;
+  clb_buffer *next; /* in the pool or in the data cache */
+  bool cached;
+  clb_content_key key;
+};
+
+/* Host memory that the device reaches directly. */
+typedef struct {
+  cl_mem memory;
+  char *host;
+  size_t bytes;
+  cl_event last_use; /* or NULL */
+} clb_pinned;
+
+/* Sums since the device was first opened. */
+typedef struct {
+  uint64_t uploaded_bytes, downloaded_bytes, launches, builds, cache_hits;
+  double setup_seconds, transfer_seconds;
+} clb_counters;
+
+typedef struct clb_program clb_program;
+
+struct clb_device {
+  clb_found_device found;
+  cl_context context; /* NULL while closed */
+  cl_command_queue queue;
+  bool lost;
+  size_t dependants; /* buffers and programs that exist */
+  clb_counters counters;
+
+  /* Both lists start with the most recently used. Live bytes include cached, but not pooled. */
+  clb_buffer *pool, *cache;
+  uint64_t budget, live_bytes, pooled_bytes, live_after_collection, live_after_full_collection;
+
+  clb_pinned ring, stages[CLB_STAGES];
+  size_t ring_used; /* since the queue was last empty */
+
+  /* A hash of what was queued since then, 0 if nothing; and those that were seen to end quickly. */
+  uint64_t batch, brief_batches[CLB_BRIEF_BATCHES];
+  double batch_start;
+
+  clb_program *programs; /* the most recently used first */
+};
+
+/* device.c */
+
+/* The device if it is open, or NULL. */
+clb_device *clb_device_find(size_t platform, size_t index);
+/* Fails in a forked process, and once the device is lost. */
+CLB_MUST_USE clb_status clb_device_check(const clb_device *device, clb_error *err);
+/* 0 restores the default. */
+void clb_device_set_budget(clb_device *device, uint64_t bytes);
+/* Frees what open devices keep for reuse: cached data, pooled buffers, programs, pinned memory. */
+void clb_devices_trim(void);
+/* Also closes each device that no buffer or kernel depends on. */
+void clb_devices_close(void);
+
+/* queue.c */
+
+void clb_queue_note(clb_device *device, const void *description, size_t bytes);
+/* Whether the queued work is known to end so soon that a blocking call will not delay Ctrl-C. */
+bool clb_queue_is_brief(const clb_device *device);
+/* Records that all queued work has ended. */
+void clb_queue_drained(clb_device *device);
+/* Waits, polling for interrupts. The caller still owns the event. */
+CLB_MUST_USE clb_status clb_queue_await(clb_device *device, cl_event event, clb_error *err);
+/* clb_cl_check() for a call on the queue; finds out whether the device survived a failure. */
+CLB_MUST_USE clb_status clb_queue_check(clb_device *device, cl_int code, const char *step,
+                                        clb_error *err);
+
+/* buffer.c */
+
+/* Runs R's collector, on young objects only unless `full`. */
+typedef clb_status (*clb_collector)(bool full, clb_error *err);
+void clb_set_collector(clb_collector collector);
+/* The bytes that only the data cache holds. */
+uint64_t clb_cache_idle_bytes(const clb_device *device);
+void clb_buffers_trim(clb_device *device);
+
+/* transfer.c */
+
+void clb_staging_release(clb_device *device);
+
+/* program.c */
+
+void clb_programs_trim(clb_device *device);
+
+/* FNV-1a. Start from CLB_HASH_START. */
+#define CLB_HASH_START 0xcbf29ce484222325U
+static inline uint64_t clb_hash_more(uint64_t hash, const void *data, size_t bytes) {
+  for (size_t i = 0; i < bytes; i++) hash = (hash ^ ((const uint8_t *)data)[i]) * 0x100000001b3U;
+  return hash;
+}
+
+#endif

@@ -1,0 +1,269 @@
+/* Moves bytes through pinned memory, which a GPU reaches several times faster than R's. Small
+ * transfers take a piece of a ring. Large ones go through stages in turn, so that threads fill or
+ * empty one while the device works on another. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/monitor.h"
+#include "core/threads.h"
+#include "opencl/device.h"
+
+enum { RING_BYTES = 2 << 20, SMALL_BYTES = 512 << 10, PIECE_BYTES = 128 << 10, LINE_BYTES = 128 };
+
+/* Pinning is slow, so the stages are no larger than full speed needs. */
+static size_t usual_stage_bytes(void) {
+  const char *text = getenv("CLBAYES_STAGE_KB");
+  return text == NULL ? 8 << 20 : (size_t)atol(text) << 10;
+}
+
+static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
+
+static size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+static void forget_use(clb_pinned *pinned) {
+  if (pinned->last_use != NULL) (void)clb_cl.clReleaseEvent(pinned->last_use);
+  pinned->last_use = NULL;
+}
+
+/* The unmapping is queued behind any transfer that still uses the memory. */
+static void unpin(clb_device *device, clb_pinned *pinned) {
+  if (pinned->memory != NULL && !clb_driver_inherited()) {
+    forget_use(pinned);
+    (void)clb_cl.clEnqueueUnmapMemObject(device->queue, pinned->memory, pinned->host, 0, NULL,
+                                         NULL);
+    (void)clb_cl.clReleaseMemObject(pinned->memory);
+  }
+  *pinned = (clb_pinned){0};
+}
+
+void clb_staging_release(clb_device *device) {
+  unpin(device, &device->ring);
+  for (size_t i = 0; i < CLB_STAGES; i++) unpin(device, &device->stages[i]);
+}
+
+static clb_status pin(clb_device *device, clb_pinned *pinned, size_t bytes, clb_error *err) {
+  if (pinned->bytes >= bytes) return CLB_OK;
+  CLB_TRY(clb_device_finish(device, err)); /* mapping would wait too, but deaf to Ctrl-C */
+  unpin(device, pinned);
+  cl_int code = CL_SUCCESS;
+  cl_mem memory = clb_cl.clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
+                                        bytes, NULL, &code);
+  CLB_TRY(clb_cl_check(code, "allocate pinned memory", err));
+  char *host = clb_cl.clEnqueueMapBuffer(device->queue, memory, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE,
+                                         0, bytes, 0, NULL, NULL, &code);
+  if (code != CL_SUCCESS) (void)clb_cl.clReleaseMemObject(memory);
+  CLB_TRY(clb_queue_check(device, code, "map pinned memory", err));
+  *pinned = (clb_pinned){.memory = memory, .host = host, .bytes = bytes};
+  return CLB_OK;
+}
+
+static clb_status take_from_ring(clb_device *device, size_t bytes, char **out, clb_error *err) {
+  CLB_TRY(pin(device, &device->ring, RING_BYTES, err));
+  if (device->ring_used + bytes > RING_BYTES) CLB_TRY(clb_device_finish(device, err));
+  *out = device->ring.host + device->ring_used;
+  device->ring_used += round_up(bytes, LINE_BYTES);
+  clb_queue_note(device, &bytes, sizeof bytes);
+  return CLB_OK;
+}
+
+static clb_status check_range(const clb_buffer *buffer, size_t offset, size_t bytes,
+                              clb_error *err) {
+  CLB_TRY(clb_device_check(buffer->device, err));
+  if (offset <= buffer->bytes && bytes <= buffer->bytes - offset) return CLB_OK;
+  return clb_fail(err, CLB_BAD_INPUT, "%.0f bytes from byte %.0f do not fit a buffer of %.0f.",
+                  (double)bytes, (double)offset, (double)buffer->bytes);
+}
+
+/* One stage's worth of a transfer, which threads share by pieces. */
+typedef struct {
+  clb_producer produce;
+  void *context;
+  size_t first, bytes, piece;
+  char *out;
+} share;
+
+static void produce_piece(void *context, size_t index, size_t worker) {
+  (void)worker;
+  const share *job = context;
+  const size_t start = index * job->piece;
+  job->produce(job->context, job->first + start, smaller(job->piece, job->bytes - start),
+               job->out + start);
+}
+
+static void produce_in_parallel(share job, size_t threads) {
+  clb_parallel_for(threads, (job.bytes + job.piece - 1) / job.piece, produce_piece, &job);
+}
+
+static void copy_bytes(void *source, size_t first, size_t bytes, void *out) {
+  memcpy(out, (const char *)source + first, bytes);
+}
+
+/* Only transfers are queued during a large one, so blocking is brief. */
+static clb_status await_stage(clb_device *device, clb_pinned *stage, clb_error *err) {
+  if (stage->last_use == NULL) return CLB_OK;
+  const cl_int code = clb_cl.clWaitForEvents(1, &stage->last_use);
+  forget_use(stage);
+  return clb_queue_check(device, code, "finish a transfer", err);
+}
+
+static clb_status prepare_stages(clb_device *device, size_t stage_bytes, size_t bytes,
+                                 clb_error *err) {
+  CLB_TRY(clb_device_finish(device, err));
+  for (size_t i = 0; i < CLB_STAGES && i * stage_bytes < bytes; i++) {
+    forget_use(&device->stages[i]);
+    CLB_TRY(pin(device, &device->stages[i], stage_bytes, err));
+  }
+  return CLB_OK;
+}
+
+static clb_status send_small(clb_buffer *buffer, size_t offset, share job, size_t threads,
+                             clb_error *err) {
+  clb_device *device = buffer->device;
+  CLB_TRY(take_from_ring(device, job.bytes, &job.out, err));
+  produce_in_parallel(job, threads);
+  const cl_int code = clb_cl.clEnqueueWriteBuffer(device->queue, buffer->memory, CL_FALSE, offset,
+                                                  job.bytes, job.out, 0, NULL, NULL);
+  return clb_queue_check(device, code, "upload data", err);
+}
+
+static clb_status send_stages(clb_buffer *buffer, size_t offset, share job, size_t stage_bytes,
+                              size_t threads, clb_error *err) {
+  clb_device *device = buffer->device;
+  const size_t bytes = job.bytes;
+  for (size_t turn = 0; job.first < bytes; turn++, job.first += stage_bytes) {
+    clb_pinned *stage = &device->stages[turn % CLB_STAGES];
+    CLB_TRY(await_stage(device, stage, err));
+    job.bytes = smaller(stage_bytes, bytes - job.first);
+    job.out = stage->host;
+    produce_in_parallel(job, threads);
+    cl_int code =
+        clb_cl.clEnqueueWriteBuffer(device->queue, buffer->memory, CL_FALSE, offset + job.first,
+                                    job.bytes, stage->host, 0, NULL, &stage->last_use);
+    if (code == CL_SUCCESS) code = clb_cl.clFlush(device->queue);
+    CLB_TRY(clb_queue_check(device, code, "upload data", err));
+    CLB_TRY(clb_poll(err));
+  }
+  return CLB_OK;
+}
+
+static clb_status send_large(clb_buffer *buffer, size_t offset, share job, size_t threads,
+                             clb_error *err) {
+  clb_device *device = buffer->device;
+  const size_t usual = usual_stage_bytes();
+  const size_t stage_bytes = job.piece > usual ? job.piece : usual / job.piece * job.piece;
+  CLB_TRY(prepare_stages(device, stage_bytes > usual ? stage_bytes : usual, job.bytes, err));
+  /* Stages hold whole pieces, so a transfer can take one more turn than its size suggests. */
+  for (size_t i = 1; i < CLB_STAGES && i * stage_bytes < job.bytes; i++) {
+    CLB_TRY(pin(device, &device->stages[i], device->stages[0].bytes, err));
+  }
+  const double start = clb_now();
+  const clb_status status = send_stages(buffer, offset, job, stage_bytes, threads, err);
+  device->counters.transfer_seconds += clb_now() - start;
+  return status;
+}
+
+clb_status clb_buffer_produce(clb_buffer *buffer, size_t offset, size_t bytes, size_t grain,
+                              clb_producer produce, void *context, size_t threads, clb_error *err) {
+  CLB_TRY(check_range(buffer, offset, bytes, err));
+  if (bytes == 0) return CLB_OK;
+  const size_t piece = round_up(PIECE_BYTES, grain == 0 ? 1 : smaller(grain, bytes));
+  const share job = {.produce = produce, .context = context, .bytes = bytes, .piece = piece};
+  CLB_TRY((bytes <= SMALL_BYTES ? send_small : send_large)(buffer, offset, job, threads, err));
+  buffer->device->counters.uploaded_bytes += bytes;
+  return CLB_OK;
+}
+
+clb_status clb_buffer_write(clb_buffer *buffer, size_t offset, size_t bytes, const void *source,
+                            size_t threads, clb_error *err) {
+  return clb_buffer_produce(buffer, offset, bytes, 1, copy_bytes, (void *)source, threads, err);
+}
+
+static clb_status fetch_small(clb_buffer *buffer, size_t offset, size_t bytes, void *destination,
+                              clb_error *err) {
+  clb_device *device = buffer->device;
+  char *pinned = NULL;
+  CLB_TRY(take_from_ring(device, bytes, &pinned, err));
+  const bool brief = clb_queue_is_brief(device) && getenv("CLBAYES_POLL") == NULL;
+  cl_event done = NULL;
+  const cl_int code = clb_cl.clEnqueueReadBuffer(device->queue, buffer->memory, brief, offset,
+                                                 bytes, pinned, 0, NULL, brief ? NULL : &done);
+  CLB_TRY(clb_queue_check(device, code, "download data", err));
+  if (!brief) {
+    const clb_status status = clb_queue_await(device, done, err);
+    (void)clb_cl.clReleaseEvent(done);
+    CLB_TRY(status);
+  }
+  clb_queue_drained(device);
+  memcpy(destination, pinned, bytes);
+  return CLB_OK;
+}
+
+/* Stage `turn` is requested CLB_STAGES - 1 turns before it is emptied. */
+static clb_status fetch_stages(clb_buffer *buffer, size_t offset, size_t bytes, char *destination,
+                               size_t threads, clb_error *err) {
+  clb_device *device = buffer->device;
+  const size_t stage_bytes = usual_stage_bytes(), turns = (bytes + stage_bytes - 1) / stage_bytes;
+  for (size_t requested = 0, turn = 0; turn < turns; turn++) {
+    for (; requested < turns && requested < turn + CLB_STAGES; requested++) {
+      clb_pinned *stage = &device->stages[requested % CLB_STAGES];
+      const size_t first = requested * stage_bytes;
+      cl_int code = clb_cl.clEnqueueReadBuffer(device->queue, buffer->memory, CL_FALSE,
+                                               offset + first, smaller(stage_bytes, bytes - first),
+                                               stage->host, 0, NULL, &stage->last_use);
+      if (code == CL_SUCCESS) code = clb_cl.clFlush(device->queue);
+      CLB_TRY(clb_queue_check(device, code, "download data", err));
+    }
+    clb_pinned *stage = &device->stages[turn % CLB_STAGES];
+    CLB_TRY(await_stage(device, stage, err));
+    const size_t first = turn * stage_bytes;
+    produce_in_parallel((share){.produce = copy_bytes,
+                                .context = stage->host,
+                                .bytes = smaller(stage_bytes, bytes - first),
+                                .piece = PIECE_BYTES,
+                                .out = destination + first},
+                        threads);
+    CLB_TRY(clb_poll(err));
+  }
+  return CLB_OK;
+}
+
+clb_status clb_buffer_read(clb_buffer *buffer, size_t offset, size_t bytes, void *destination,
+                           size_t threads, clb_error *err) {
+  CLB_TRY(check_range(buffer, offset, bytes, err));
+  if (bytes == 0) return CLB_OK;
+  clb_device *device = buffer->device;
+  if (bytes <= SMALL_BYTES) {
+    CLB_TRY(fetch_small(buffer, offset, bytes, destination, err));
+  } else {
+    CLB_TRY(prepare_stages(device, usual_stage_bytes(), bytes, err));
+    const double start = clb_now();
+    CLB_TRY(fetch_stages(buffer, offset, bytes, destination, threads, err));
+    device->counters.transfer_seconds += clb_now() - start;
+  }
+  device->counters.downloaded_bytes += bytes;
+  return CLB_OK;
+}
+
+clb_status clb_buffer_copy(clb_buffer *to, size_t to_offset, clb_buffer *from, size_t from_offset,
+                           size_t bytes, clb_error *err) {
+  CLB_TRY(check_range(to, to_offset, bytes, err));
+  CLB_TRY(check_range(from, from_offset, bytes, err));
+  if (bytes == 0) return CLB_OK;
+  clb_device *device = to->device;
+  clb_queue_note(device, &bytes, sizeof bytes);
+  const cl_int code = clb_cl.clEnqueueCopyBuffer(device->queue, from->memory, to->memory,
+                                                 from_offset, to_offset, bytes, 0, NULL, NULL);
+  return clb_queue_check(device, code, "copy on the device", err);
+}
+
+clb_status clb_buffer_zero(clb_buffer *buffer, size_t offset, size_t bytes, clb_error *err) {
+  CLB_TRY(check_range(buffer, offset, bytes, err));
+  if (bytes == 0) return CLB_OK;
+  clb_device *device = buffer->device;
+  const cl_uint zero = 0;
+  const size_t width = (offset | bytes) % sizeof zero == 0 ? sizeof zero : 1;
+  clb_queue_note(device, &bytes, sizeof bytes);
+  const cl_int code = clb_cl.clEnqueueFillBuffer(device->queue, buffer->memory, &zero, width,
+                                                 offset, bytes, 0, NULL, NULL);
+  return clb_queue_check(device, code, "clear device memory", err);
+}

@@ -1,0 +1,121 @@
+/* What check_setup() and the transfer benchmark run on a device. */
+#include "core/monitor.h"
+#include "opencl/runtime.h"
+#include "r/bridge.h"
+
+typedef struct {
+  clb_placement place;
+  const double *values;
+  double *result;
+  size_t count, items;
+  clb_kernel *kernel;
+  clb_buffer *buffer;
+} probe;
+
+static probe probe_from_r(SEXP placement, SEXP values, SEXP result) {
+  const probe job = {.place = placement_from_r(placement),
+                     .values = REAL_RO(values),
+                     .result = REAL(result),
+                     .count = (size_t)XLENGTH(values)};
+  if (job.place.device == NULL) raise_bad_input("Only an OpenCL device can be probed.");
+  return job;
+}
+
+static SEXP new_result(SEXP values) {
+  if (TYPEOF(values) != REALSXP) raise_bad_input("`values` must be of type double.");
+  return Rf_allocVector(REALSXP, XLENGTH(values));
+}
+
+static clb_status acquire(probe *job, const char *kernel, size_t items, clb_error *err) {
+  static const char *const files[] = {"probe.cl", NULL};
+  const clb_program_source source = {.files = files};
+  CLB_TRY(clb_kernel_get(job->place.device, &source, kernel, &job->kernel, err));
+  const size_t most = clb_kernel_max_group(job->kernel);
+  job->items = items == 0 ? 1 : items < most ? items : most;
+  return clb_buffer_create(job->place.device, job->count * sizeof(double), &job->buffer, err);
+}
+
+static void finish(const probe *job, clb_status status, const clb_error *err) {
+  clb_buffer_release(job->buffer);
+  clb_kernel_release(job->kernel);
+  raise_on_failure(status, err);
+}
+
+static clb_grid grid_for(const probe *job, size_t count) {
+  return clb_line((count + job->items - 1) / job->items, job->items);
+}
+
+static clb_status upload(const probe *job, size_t count, clb_error *err) {
+  return clb_buffer_write(job->buffer, 0, count * sizeof(double), job->values, job->place.threads,
+                          err);
+}
+
+static clb_status download(const probe *job, size_t count, clb_error *err) {
+  return clb_buffer_read(job->buffer, 0, count * sizeof(double), job->result, job->place.threads,
+                         err);
+}
+
+static clb_status stream(const probe *job, size_t count, clb_error *err) {
+  return CLB_LAUNCH(job->kernel, grid_for(job, count), err, CLB_VALUE(uint64_t, count),
+                    CLB_BUFFER(job->buffer));
+}
+
+static clb_status run_arithmetic(probe *job, size_t items, clb_error *err) {
+  CLB_TRY(acquire(job, "probe_arithmetic", items, err));
+  CLB_TRY(upload(job, job->count, err));
+  CLB_TRY(CLB_LAUNCH(job->kernel, grid_for(job, job->count), err, CLB_VALUE(uint64_t, job->count),
+                     CLB_BUFFER(job->buffer), CLB_LOCAL(job->items * sizeof(double))));
+  return download(job, job->count, err);
+}
+
+/* What probe_arithmetic makes of `values`, with the work-group size used as attribute "group". */
+SEXP ffi_probe_kernel(SEXP placement, SEXP values, SEXP group) {
+  const size_t items = (size_t)Rf_asInteger(group);
+  SEXP result = PROTECT(new_result(values));
+  probe job = probe_from_r(placement, values, result);
+  clb_error err;
+  finish(&job, run_arithmetic(&job, items, &err), &err);
+  Rf_setAttrib(result, Rf_install("group"), PROTECT(Rf_ScalarReal((double)job.items)));
+  UNPROTECT(2);
+  return result;
+}
+
+enum { TRIP_VALUES = 512, TRIPS = 50 };
+
+/* As a sampler does: a few kilobytes up, a kernel, and a few kilobytes down. */
+static clb_status round_trips(const probe *job, size_t count, clb_error *err) {
+  if (count > TRIP_VALUES) count = TRIP_VALUES;
+  for (size_t i = 0; i < TRIPS; i++) {
+    CLB_TRY(upload(job, count, err));
+    CLB_TRY(stream(job, count, err));
+    CLB_TRY(download(job, count, err));
+  }
+  return CLB_OK;
+}
+
+enum { STEPS = 4 };
+
+static clb_status time_steps(probe *job, size_t repeats, double *seconds, clb_error *err) {
+  clb_status (*const steps[STEPS])(const probe *, size_t, clb_error *) = {upload, stream, download,
+                                                                          round_trips};
+  CLB_TRY(acquire(job, "probe_stream", 256, err));
+  for (size_t step = 0; step < STEPS; step++) {
+    for (size_t i = 0; i < repeats; i++) {
+      const double start = clb_now();
+      CLB_TRY(steps[step](job, job->count, err));
+      CLB_TRY(clb_device_finish(job->place.device, err));
+      *seconds++ = (clb_now() - start) / (steps[step] == round_trips ? TRIPS : 1);
+    }
+  }
+  return CLB_OK;
+}
+
+/* Seconds, as a matrix of repeats by: upload, one pass on the device, download, one round trip. */
+SEXP ffi_probe_speed(SEXP placement, SEXP values, SEXP repeats) {
+  SEXP seconds = PROTECT(Rf_allocMatrix(REALSXP, Rf_asInteger(repeats), STEPS));
+  probe job = probe_from_r(placement, values, PROTECT(new_result(values)));
+  clb_error err;
+  finish(&job, time_steps(&job, (size_t)Rf_nrows(seconds), REAL(seconds), &err), &err);
+  UNPROTECT(2);
+  return seconds;
+}

@@ -1,0 +1,22 @@
+# The OpenCL device under test: the one that CLBAYES_TEST_DEVICE names, else the best. NULL if there
+# is none, or if the variable is "none". A name that matches nothing is an error, not a skip.
+find_test_opencl <- function() {
+  name <- Sys.getenv("CLBAYES_TEST_DEVICE")
+  if (name == "none") {
+    return(NULL)
+  }
+  if (nzchar(name)) {
+    return(opencl(name))
+  }
+  if (any(opencl_devices()$double_precision)) opencl()
+}
+
+# A named list: the CPU back end, then the OpenCL device if there is one.
+test_devices <- function() {
+  Filter(Negate(is.null), list(cpu = cpu(), opencl = find_test_opencl()))
+}
+
+# tools/test looks for this reason among the skips.
+test_opencl <- function() {
+  find_test_opencl() %||% testthat::skip("no OpenCL device")
+}
