@@ -1,0 +1,22 @@
+/* A dense matrix on the host or on one OpenCL device. matrix/storage.h makes and frees them. */
+#ifndef CLB_CORE_MATRIX_H
+#define CLB_CORE_MATRIX_H
+
+#include <stddef.h>
+
+#include "core/placement.h"
+
+/* Column-major doubles with no padding: element (i, j) is at i + j * rows. Exactly one of `host`
+ * and `buffer` is set, also when there are no elements. Once R holds a matrix, it never changes. */
+typedef struct {
+  clb_placement placement;
+  size_t rows, columns;
+  double *host;       /* if placement.device is NULL */
+  clb_buffer *buffer; /* otherwise */
+} clb_matrix;
+
+static inline size_t clb_matrix_count(const clb_matrix *matrix) {
+  return matrix->rows * matrix->columns;
+}
+
+#endif

@@ -1,0 +1,22 @@
+#include "matrix/launch.h"
+
+enum { GROUPS_PER_UNIT = 256 };
+
+size_t clb_group_for(const clb_kernel *kernel) {
+  size_t items = CLB_MATRIX_GROUP;
+  while (items > 1 && items > clb_kernel_max_group(kernel)) items /= 2;
+  return items;
+}
+
+clb_status clb_launch_looping(clb_device *device, const char *file, const char *name, size_t groups,
+                              const clb_arg *args, size_t count, clb_error *err) {
+  if (groups == 0) return CLB_OK;
+  const char *const files[] = {file, NULL};
+  clb_kernel *kernel = NULL;
+  CLB_TRY(clb_kernel_get(device, &(clb_program_source){.files = files}, name, &kernel, err));
+  groups = clb_smaller(groups, GROUPS_PER_UNIT * clb_device_describe(device)->compute_units);
+  const clb_status status =
+      clb_launch(kernel, clb_line(groups, clb_group_for(kernel)), args, count, err);
+  clb_kernel_release(kernel);
+  return status;
+}

@@ -1,0 +1,47 @@
+#include "core/threads.h"
+#include "matrix/launch.h"
+#include "matrix/storage.h"
+
+enum { TILE = 32 }; /* as in matrix/shape.cl */
+
+typedef struct {
+  const clb_matrix *from;
+  double *to;
+} transposition;
+
+static void transpose_tile(void *context, size_t tile, size_t worker) {
+  (void)worker;
+  const transposition *job = context;
+  const size_t rows = job->from->rows, columns = job->from->columns;
+  const size_t across = clb_pieces(columns, TILE);
+  const size_t top = tile / across * TILE, left = tile % across * TILE;
+  for (size_t i = top; i < clb_smaller(top + TILE, rows); i++) {
+    for (size_t j = left; j < clb_smaller(left + TILE, columns); j++) {
+      job->to[j + i * columns] = job->from->host[i + j * rows];
+    }
+  }
+}
+
+static clb_status transpose_into(const clb_matrix *from, clb_matrix *to, clb_error *err) {
+  const size_t tiles = clb_pieces(from->rows, TILE) * clb_pieces(from->columns, TILE);
+  if (from->host) {
+    clb_parallel_for(clb_smaller(from->placement.threads, 1 + tiles / 64), tiles, transpose_tile,
+                     &(transposition){from, to->host});
+    return CLB_OK;
+  }
+  return CLB_LAUNCH_LOOPING(from->placement.device, "matrix/shape.cl", "transpose", tiles, err,
+                            CLB_VALUE(uint64_t, from->rows), CLB_VALUE(uint64_t, from->columns),
+                            CLB_BUFFER(from->buffer), CLB_BUFFER(to->buffer));
+}
+
+clb_status clb_matrix_transpose(const clb_matrix *matrix, clb_matrix **out, clb_error *err) {
+  clb_matrix *result = NULL;
+  if (matrix->rows == 1 || matrix->columns == 1) { /* the order of the elements stays */
+    CLB_TRY(clb_matrix_copy(matrix, &result, err));
+    result->rows = matrix->columns;
+    result->columns = matrix->rows;
+    return clb_matrix_deliver(CLB_OK, result, out);
+  }
+  CLB_TRY(clb_matrix_create(matrix->placement, matrix->columns, matrix->rows, &result, err));
+  return clb_matrix_deliver(transpose_into(matrix, result, err), result, out);
+}
