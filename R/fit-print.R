@@ -1,0 +1,154 @@
+# print() and summary() show at most this many rows, so that huge models stay readable.
+printed_rows <- 60
+
+#' Print and summarise a fit
+#'
+#' `print()` gives each parameter's median and MAD SD (the median absolute deviation, scaled to
+#' estimate a standard deviation), the device that ran the fit and where the time went.
+#'
+#' `summary()` gives the mean, its Monte Carlo error, the standard deviation, quantiles, the bulk
+#' effective sample size (`n_eff`) and rank-normalised split R-hat. Without `pars`, it leaves out
+#' the group effects if there are more than 1000 or if they were thinned.
+#'
+#' @inheritParams as.array.clbayes_fit
+#' @param digits A whole number of decimal places. Small values get more, so that the first two
+#'   digits of a parameter's spread always show.
+#' @param probs Numbers from 0 to 1: the quantiles.
+#' @returns `print()` returns `x` invisibly. `summary()` returns a matrix with a row per parameter,
+#'   of class `summary.clbayes_fit`.
+#' @references Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021). Rank-normalization, folding,
+#'   and localization: an improved R-hat for assessing convergence of MCMC. Bayesian Analysis 16.
+#' @examples
+#' fit <- fit_glm(mpg ~ wt + hp, mtcars, device = cpu())
+#' fit
+#' summary(fit, probs = c(0.025, 0.975))
+#' @export
+summary.clbayes_fit <- function(object, pars = NULL, regex_pars = NULL, probs = c(0.1, 0.5, 0.9),
+                                ..., digits = 1) {
+  check_dots_empty(...)
+  if (!is.numeric(probs) || anyNA(probs) || any(probs < 0 | probs > 1)) {
+    abort("{.arg probs} must hold numbers from 0 to 1.")
+  }
+  effects <- !effects_are_thinned(object) && length(object$effects$names) <= 1000
+  names <- select_parameters(object, pars, regex_pars, effects)
+  parts <- lapply(split(names, names %in% object$effects$names), function(part) {
+    draw_statistics(gather_draws(object, part), probs)
+  })
+  shown <- c("mean", "mcse_mean", "sd", percent(probs), "ess_bulk", "rhat")
+  table <- do.call(rbind, parts)[names, shown, drop = FALSE]
+  colnames(table) <- c("mean", "mcse", "sd", percent(probs), "n_eff", "Rhat")
+  table[, "n_eff"] <- round(table[, "n_eff"])
+  left_out <- !effects && length(c(pars, regex_pars)) == 0
+  structure(table,
+    description = object$description, digits = check_count(digits, 0, 15),
+    notes = c(
+      if (left_out) "Group effects are left out: ask for them with pars = \"varying\".",
+      run_lines(object)
+    ),
+    class = c("summary.clbayes_fit", "matrix", "array")
+  )
+}
+
+#' @export
+print.summary.clbayes_fit <- function(x, digits = attr(x, "digits"), ..., rows = printed_rows) {
+  print_description(attr(x, "description"))
+  shown <- x[seq_len(min(nrow(x), rows)), , drop = FALSE]
+  estimates <- shown[, !colnames(x) %in% c("n_eff", "Rhat"), drop = FALSE]
+  table <- cbind(
+    format_estimates(estimates, shown[, "sd"], digits),
+    n_eff = sprintf("%.0f", shown[, "n_eff"]), Rhat = sprintf("%.3f", shown[, "Rhat"])
+  )
+  print_table(table, nrow(x), "print(x, rows = Inf) shows all")
+  writeLines(c("", attr(x, "notes")))
+  invisible(x)
+}
+
+#' @export
+as.data.frame.summary.clbayes_fit <- function(x, ...) as.data.frame(x[, , drop = FALSE], ...)
+
+#' @rdname summary.clbayes_fit
+#' @export
+print.clbayes_fit <- function(x, digits = 1, ...) {
+  print_description(check_fit(x)$description)
+  print_estimates(x, rownames(x$statistics), digits)
+  writeLines(c("", run_lines(x)))
+  invisible(x)
+}
+
+#' Print the lines that head a fit
+#'
+#' @param description A named character vector.
+#' @noRd
+print_description <- function(description) {
+  long <- nchar(description) > 200
+  description[long] <- paste(substr(description[long], 1, 196), "...")
+  writeLines(c(paste(format(paste0(names(description), ":")), description), ""))
+}
+
+#' Print the medians and MAD SDs of some parameters
+#'
+#' @param fit A `clbayes_fit`.
+#' @param names A character vector.
+#' @param digits A count.
+#' @noRd
+print_estimates <- function(fit, names, digits) {
+  table <- fit$statistics[utils::head(names, printed_rows), c("median", "mad"), drop = FALSE]
+  colnames(table) <- c("Median", "MAD_SD")
+  print_table(format_estimates(table, table[, 2], digits), length(names), "summary() has all")
+}
+
+print_table <- function(table, rows, hint) {
+  print(table, quote = FALSE, right = TRUE)
+  if (rows > nrow(table)) writeLines(sprintf("... and %d more; %s", rows - nrow(table), hint))
+}
+
+#' Format each row to the precision that its spread supports
+#'
+#' @param table A numeric matrix.
+#' @param spread A number per row.
+#' @param digits A count: the fewest decimal places.
+#' @returns A character matrix.
+#' @noRd
+format_estimates <- function(table, spread, digits) {
+  check_count(digits, 0, 15)
+  size <- ifelse(is.finite(spread) & spread > 0, spread, abs(table[, 1]))
+  places <- pmax(digits, ifelse(is.finite(size) & size > 0, 1 - floor(log10(size)), 0))
+  formats <- ifelse(places > max(digits, 7) | abs(table[, 1]) > 1e12, "%.3e", "%.")
+  formats <- paste0(formats, ifelse(formats == "%.", paste0(places, "f"), ""))
+  array(sprintf(formats, table), dim(table), dimnames(table))
+}
+
+#' Lines that say how a fit was sampled, where, and where the time went
+#'
+#' @inheritParams print_estimates
+#' @noRd
+run_lines <- function(fit) {
+  run <- fit$run
+  method <- c(split_hmc = "split HMC", nuts = "NUTS")[[run$algorithm]]
+  if (nzchar(run$switch_reason)) method <- paste0(method, " (", run$switch_reason, ")")
+  reason <- if (run$device$automatic) paste(", because", run$device$reason)
+  stages <- c(upload = "upload", setup = "set-up", warmup = "warm-up", sampling = "sampling")
+  seconds <- run$seconds[intersect(names(stages), names(run$seconds))]
+  rest <- max(0, run$seconds[["total"]] - sum(seconds))
+  times <- sprintf("%s %.2f", c(stages[names(seconds)], "R"), c(seconds, rest))
+  c(
+    sprintf(
+      "Draws:  %d x %d chains after %.0f warm-up iterations, by %s",
+      nrow(fit$draws), ncol(fit$draws), run$warmup, method
+    ),
+    checks_line(fit),
+    paste0("Device: ", run$device_label, reason),
+    sprintf("Time:   %.2f s (%s)", run$seconds[["total"]], paste(times, collapse = ", "))
+  )
+}
+
+checks_line <- function(fit) {
+  rhat <- stats::na.omit(fit$statistics[, "rhat"])
+  ess <- stats::na.omit(c(fit$statistics[, c("ess_bulk", "ess_tail")]))
+  if (length(rhat) > 0 && length(ess) > 0) {
+    sprintf(
+      "Checks: largest R-hat %.3f, smallest ESS %.0f, %.0f divergent",
+      max(rhat), min(ess), sum(fit$sampler$divergent)
+    )
+  }
+}

@@ -1,0 +1,304 @@
+#' Fitted models
+#'
+#' Every fitting function returns a `clbayes_fit`. It is a list of plain R data, so [saveRDS()]
+#' works and the saved fit opens on a machine without OpenCL. Use the methods below rather than its
+#' elements.
+#'
+#' | task | methods |
+#' |---|---|
+#' | report | [summary.clbayes_fit()], [prior_summary.clbayes_glm()], [coef.clbayes_glm()] |
+#' | draws | [as.array.clbayes_fit()], [posterior_interval.clbayes_fit()] |
+#' | refit | [update.clbayes_fit()] |
+#'
+#' @examples
+#' fit <- fit_glm(dist ~ speed, cars, device = cpu())
+#' class(fit)
+#' dim(as.array(fit))
+#' @name clbayes_fit
+NULL
+
+# Raise this, and convert older fits in check_fit(), whenever a stored element changes its meaning.
+fit_format <- 1L
+
+#' Make a fit from the sampler's result, and warn if it cannot be trusted
+#'
+#' @param result The list that the C code returned.
+#' @param names A character vector: the parameters of `result$draws`.
+#' @param options A result of `sampling_options()`.
+#' @param device The concrete device that ran it.
+#' @param call The user's call, from `match.call()`.
+#' @param description A named character vector: the lines that head the printed fit.
+#' @param started `now()` at the start of the call.
+#' @param class A character vector of subclasses.
+#' @param ... Further elements: plain data only.
+#' @returns A `clbayes_fit`; see docs/fit-format.md.
+#' @noRd
+new_fit <- function(result, names, options, device, call, description, started, class = NULL, ...) {
+  draws <- result$draws
+  dimnames(draws) <- draws_dimnames(dim(draws)[2], names)
+  statistics <- draw_statistics(draws, threads = host_threads(options))
+  run <- list(
+    control = options$control, algorithm = result$algorithm, switch_reason = result$switch_reason,
+    warmup = result$warmup, longest_stall = result$longest_stall, passes = result$passes,
+    seconds = c(unlist(result$seconds), total = now() - started), device = device,
+    device_label = format(device), session = session_id()
+  )
+  fit <- list(
+    format = fit_format, call = portable_call(call), description = description, draws = draws,
+    statistics = statistics, sampler = result$sampler, run = run, ...
+  )
+  class(fit) <- c(class, "clbayes_fit")
+  warn_of_sampling(fit)
+  fit
+}
+
+now <- function() as.double(Sys.time())
+
+#' A string that tells this R process from the one that loads a saved fit
+#'
+#' @noRd
+session_id <- function() {
+  state$session <- state$session %||% sprintf("%.6f", now())
+  paste(Sys.getpid(), state$session)
+}
+
+draws_dimnames <- function(chains, names) {
+  list(iterations = NULL, chains = paste0("chain:", seq_len(chains)), parameters = names)
+}
+
+#' Each parameter's summaries and diagnostics
+#'
+#' @param draws An array: iterations x chains x parameters.
+#' @param probs Numbers: further quantiles.
+#' @param threads A count.
+#' @returns A matrix with a row per parameter.
+#' @noRd
+draw_statistics <- function(draws, probs = numeric(), threads = host_threads()) {
+  statistics <- .Call(ffi_summarise_draws, draws, as.double(probs), threads)
+  dimnames(statistics) <- list(dimnames(draws)[[3]], c(
+    "mean", "sd", "median", "mad", "rhat", "ess_bulk", "ess_tail", "mcse_mean", percent(probs)
+  ))
+  statistics
+}
+
+percent <- function(probs) sprintf("%s%%", signif(100 * probs, 10))
+
+#' A call without the data and environments that `do.call()` writes into it
+#'
+#' @param call A call.
+#' @noRd
+portable_call <- function(call) {
+  if (is.function(call[[1]])) call[[1]] <- exported_name(call[[1]])
+  for (i in seq_along(call)[-1]) {
+    value <- call[[i]]
+    if (inherits(value, "formula")) {
+      call[[i]] <- bare_call(value)
+    } else if (inherits(value, "family") && is.character(value$link)) {
+      call[[i]] <- call(value$family[1], link = value$link)
+    } else if (is.function(value)) {
+      call[[i]] <- exported_name(value)
+    } else if (!is.language(value) && !is_small_data(value, names(call)[i])) {
+      call[[i]] <- as.name(paste0("<", names(call)[i], ">"))
+    }
+  }
+  call
+}
+
+is_small_data <- function(value, name) {
+  if (isTRUE(name %in% c("data", "x", "y", "weights", "offset", "subset"))) {
+    return(is.null(value))
+  }
+  is.null(value) || is.atomic(value) ||
+    (is.list(value) && all(vapply(value, is_small_data, NA, "")))
+}
+
+exported_name <- function(fn) {
+  home <- environment(fn)
+  if (!is.null(home) && isNamespace(home)) {
+    for (name in getNamespaceExports(home)) {
+      if (identical(get0(name, home, inherits = FALSE), fn)) {
+        return(call("::", as.name(getNamespaceName(home)), as.name(name)))
+      }
+    }
+  }
+  as.name("<function>")
+}
+
+#' Refuse a fit that a later version of the package wrote
+#'
+#' @param fit A `clbayes_fit`, which is returned.
+#' @noRd
+check_fit <- function(fit) {
+  if (!is_number(fit$format) || fit$format > fit_format) {
+    abort(
+      "This fit has format {describe(fit$format)}; this clbayes reads {fit_format}. Update it.",
+      "fit_format"
+    )
+  }
+  fit
+}
+
+#' Refuse parameter names that would be ambiguous
+#'
+#' @param names A character vector.
+#' @noRd
+check_parameter_names <- function(names) {
+  if (anyDuplicated(names) > 0) {
+    abort(c(
+      "Two parameters would both be named {.var {names[anyDuplicated(names)]}}.",
+      "Rename that column, or wrap it in {.fn I} in the formula."
+    ))
+  }
+  names
+}
+
+#' Give the warnings that `?sampling_options` lists
+#'
+#' @inheritParams check_fit
+#' @noRd
+warn_of_sampling <- function(fit) {
+  control <- fit$run$control
+  divergent <- sum(fit$sampler$divergent)
+  if (divergent > 0) {
+    warn(c(
+      "{divergent} of {length(fit$sampler$divergent)} transitions diverged, which can bias draws.",
+      "Refit with {.code adapt_delta = 0.99}. If they remain, use more informative priors."
+    ), "divergences")
+  }
+  saturated <- sum(fit$sampler$depth >= control$max_treedepth)
+  if (saturated > 0 && fit$run$algorithm == "nuts") {
+    warn(c(
+      "{saturated} transition{?s} reached the greatest tree depth, which slows mixing.",
+      "Refit with {.code max_treedepth = {control$max_treedepth + 2}}, or with tighter priors."
+    ), "tree_depth")
+  }
+  if (fit$run$longest_stall > 50) {
+    warn(c(
+      "A chain stood still for {fit$run$longest_stall} iterations, so part of the posterior may",
+      "be missed. Refit with {.code algorithm = \"nuts\"} and {.code adapt_delta = 0.99}."
+    ), "stalled_chain")
+  }
+  warn_of_mixing(fit$statistics, control)
+}
+
+warn_of_mixing <- function(statistics, control) {
+  worst <- function(bad, score) rownames(statistics)[utils::head(bad[order(score[bad])], 5)]
+  rhat <- statistics[, "rhat"]
+  high <- which(rhat > 1.01)
+  if (length(high) > 0) {
+    warn(c(
+      paste(
+        "The chains disagree: R-hat is above 1.01 for {length(high)} parameter{?s},",
+        "up to {round(max(rhat[high]), 3)} ({.var {worst(high, -rhat)}})."
+      ),
+      "Refit with more {.arg draws}. If it stays high, look at {.code plot(fit, \"trace\")}."
+    ), "high_rhat")
+  }
+  ess <- pmin(statistics[, "ess_bulk"], statistics[, "ess_tail"], na.rm = TRUE)
+  low <- which(ess < 100 * control$chains)
+  if (length(low) > 0) {
+    warn(c(
+      paste(
+        "The effective sample size is below 100 per chain for {length(low)} parameter{?s},",
+        "down to {round(min(ess[low]))} ({.var {worst(low, ess)}})."
+      ),
+      "Means and intervals are imprecise. Refit with more {.arg draws} than {control$draws}."
+    ), "low_ess")
+  }
+}
+
+#' Refit with other arguments
+#'
+#' The call that made the fit is changed and evaluated again, as [stats::update()] does. If its
+#' data can no longer be found, the columns that the fit kept are used.
+#'
+#' @param object A fit.
+#' @param formula. A change to the formula, such as `. ~ . + x`.
+#' @param ... Named arguments of the fitting function. `prior = NULL` gives a flat prior.
+#' @param evaluate A flag: fit the model, rather than return the call?
+#' @returns A fit, or a call.
+#' @examples
+#' fit <- fit_glm(mpg ~ wt, mtcars, device = cpu())
+#' update(fit, . ~ . + hp, prior = normal(0, 5))
+#' @export
+update.clbayes_fit <- function(object, formula., ..., evaluate = TRUE) {
+  call <- check_fit(object)$call
+  changes <- as.list(match.call(expand.dots = FALSE)$...)
+  if (!all(nzchar(names(changes) %||% character(length(changes))))) {
+    abort("Name each argument that {.fn update} is to change.")
+  }
+  if (!is.null(call[["formula"]]) && inherits(object, "clbayes_glm")) {
+    call$formula <- object$model$formula
+  }
+  if (!missing(formula.)) {
+    call$formula <- bare_call(stats::update.formula(stats::formula(object), formula.))
+  }
+  for (pair in list(c("draws", "iter"), c("device", "opencl"))) {
+    if (any(pair %in% names(changes))) call <- call[!names(call) %in% pair]
+  }
+  call[names(changes)] <- changes
+  if (!check_flag(evaluate)) {
+    return(call)
+  }
+  eval(call, refit_environment(object, call, parent.frame()))
+}
+
+#' The caller's environment, with what it no longer has supplied from the fit
+#'
+#' @inheritParams check_fit
+#' @param call The new call.
+#' @param env The caller's environment.
+#' @noRd
+refit_environment <- function(fit, call, env) {
+  scope <- fit$model$recipe$scope
+  supplied <- restore_scope(scope[!vapply(names(scope), exists, NA, envir = env)], env)
+  data <- call[["data"]]
+  lost <- is.name(data) && !is.list(get0(as.character(data), env))
+  if (lost && identical(data, fit$call[["data"]]) && !is.null(fit$data$columns)) {
+    supplied[[as.character(data)]] <- stored_data_frame(fit, all_rows = TRUE)
+  }
+  arguments <- as.character(Filter(is.name, as.list(call)[-1]))
+  gone <- setdiff(grep("^<.*>$", arguments, value = TRUE), names(supplied))
+  if (length(gone) > 0) {
+    abort("The fit did not keep {.arg {gsub('[<>]', '', gone)}}. Pass it to {.fn update} again.")
+  }
+  supplied
+}
+
+#' The columns that a fit kept, as a data frame
+#'
+#' @inheritParams check_fit
+#' @param all_rows A flag: include the rows that the fit left out?
+#' @noRd
+stored_data_frame <- function(fit, all_rows = FALSE) {
+  data <- stored_data(fit)
+  rows <- if (!all_rows) data$rows
+  names <- if (is.null(data$row_names)) rows else take_rows(data$row_names, rows)
+  if (anyDuplicated(names) > 0) names <- make.unique(as.character(names))
+  structure(
+    lapply(data$columns, take_rows, rows),
+    row.names = names %||% .set_row_names(data$size), class = "data.frame"
+  )
+}
+
+#' The data that a fit kept; an error if it has none
+#'
+#' @inheritParams check_fit
+#' @noRd
+stored_data <- function(fit) {
+  data <- check_fit(fit)$data
+  if (is.null(data)) {
+    abort(c(
+      "This call needs the data, but the fit was made with {.code keep_data = FALSE}.",
+      "Pass the data as {.arg newdata} where there is such an argument, or refit."
+    ), "no_data")
+  }
+  sample <- data$fingerprint
+  if (!is.null(sample) && !identical(sample, fingerprint_columns(data$columns, data$size))) {
+    abort(c(
+      "The data.table of this fit has since been changed or sorted in place.",
+      "Pass the data as {.arg newdata}, or refit on {.code data.table::copy()} of it."
+    ), "no_data")
+  }
+  data
+}

@@ -1,0 +1,223 @@
+#' Finish a regression's model, sample it and make the fit
+#'
+#' @param inputs A result of `formula_inputs()` or `matrix_inputs()`.
+#' @param priors A list of the four prior arguments.
+#' @param prior_only A flag.
+#' @param effect_draws What the user gave.
+#' @inheritParams new_fit
+#' @returns A `clbayes_glm`.
+#' @noRd
+fit_inputs <- function(inputs, priors, prior_only, effect_draws, options, call, started) {
+  model <- complete_model(inputs)
+  inputs$design <- keep_design_columns(inputs$design, model$columns$kept)
+  model$priors <- glm_priors(priors, model, inputs$response$y)
+  model$prior_only <- prior_only
+  if (!prior_only) check_informative(model, inputs$response)
+  sets <- glm_parameter_sets(model)
+  names <- check_parameter_names(c(sets$coefficients, sets$aux, sets$Sigma))
+  if (length(names) == 0) abort("The model has no parameters. Add an intercept or a predictor.")
+  effects <- sum(group_sizes(model)) * length(model$predictors)
+  options$control$effect_draws <- as.double(choose_effect_draws(effect_draws, effects, options))
+  result <- sample_glm(model, inputs, options)
+  new_fit(result, names, options, result$device, call, glm_description(model), started,
+    class = "clbayes_glm", sets = sets, effects = glm_effects(result, model, options$control),
+    model = model, data = inputs$data
+  )
+}
+
+#' Add to a model what its response and columns say
+#'
+#' @inheritParams fit_inputs
+#' @returns The model list, without its priors.
+#' @noRd
+complete_model <- function(inputs) {
+  model <- inputs$model
+  levels <- inputs$response$levels
+  model$rows <- inputs$design$rows
+  model$levels <- levels
+  model$predictors <- if (is_categorical(model)) paste0(levels[-1], ":") else ""
+  model$auxiliaries <- as.character(model$family$aux_name)
+  model$has_trials <- !is.null(inputs$response$trials)
+  model$columns <- usable_columns(model$columns$names, inputs$moments, model$intercept)
+  if (is_ordinal(model)) {
+    model$intercept <- FALSE
+    model$auxiliaries <- paste(levels[-length(levels)], levels[-1], sep = "|")
+  }
+  model
+}
+
+is_ordinal <- function(model) model$family$support == "ordered"
+
+is_categorical <- function(model) model$family$support == "classes"
+
+#' Drop constant columns, with a warning
+#'
+#' @param names A character vector: the model matrix's columns, without the intercept.
+#' @param moments A matrix as from `scan_columns()`.
+#' @param intercept A flag. Without an intercept, one constant column may stand in for it.
+#' @returns `list(names, mean, sd)` of the columns that stay, and `kept`, a flag for each column.
+#' @noRd
+usable_columns <- function(names, moments, intercept) {
+  mean <- unname(moments[, "mean"])
+  sd <- unname(moments[, "sd"])
+  huge <- which(!is.finite(mean) | !is.finite(sd))
+  if (length(huge) > 0) {
+    abort("{.var {names[huge[1]]}} has values too large to square. Rescale it.")
+  }
+  kept <- sd > 0
+  if (!intercept) kept[utils::head(which(!kept & mean != 0), 1)] <- TRUE
+  if (!all(kept)) {
+    warn(
+      "Dropped {sum(!kept)} column{?s} with no variation: {quote_labels(names[!kept])}.",
+      "constant_columns"
+    )
+  }
+  list(names = names[kept], mean = mean[kept], sd = sd[kept], kept = kept)
+}
+
+#' Refuse data that cannot inform the model
+#'
+#' @param model The model list, with its priors.
+#' @param response A result of `encode_response()`.
+#' @noRd
+check_informative <- function(model, response) {
+  if (!is.null(response$weights) && max(response$weights) == 0) {
+    abort("All weights are 0. To draw from the prior, use {.code prior_PD = TRUE}.")
+  }
+  check_groups_identified(model, model$rows)
+}
+
+#' The names of a regression's parameters but its group effects, by role
+#'
+#' @inheritParams check_informative
+#' @noRd
+glm_parameter_sets <- function(model) {
+  named <- function(terms) {
+    paste0(rep(model$predictors, each = length(terms)), terms, recycle0 = TRUE)
+  }
+  intercept <- if (model$intercept) "(Intercept)"
+  covariances <- lapply(model$groups, function(term) {
+    lapply(model$predictors, covariance_names, term = term)
+  })
+  list(
+    coefficients = named(c(intercept, model$columns$names)), alpha = named(intercept),
+    beta = named(model$columns$names), aux = model$auxiliaries, Sigma = unlist(covariances)
+  )
+}
+
+#' The data list that the C code reads
+#'
+#' @inheritParams check_informative
+#' @param inputs A list of `design`, `effects`, `response` and `offset`.
+#' @param centre Numbers: one for each of the design's columns, in the model matrix's order.
+#' @noRd
+glm_data_list <- function(model, inputs, centre = numeric(length(inputs$design$order))) {
+  design <- inputs$design
+  dense <- seq_len(length(design$order) - (design$sparse$columns %||% 0))
+  list(
+    rows = design$rows, dense = design$dense,
+    device_dense = if (!is.null(design$device_matrix)) matrix_handle(design$device_matrix),
+    centre = centre[design$order[dense]], sparse = bind_sparse(list(design$sparse, inputs$effects)),
+    family = model$family$key,
+    classes = if (is_ordinal(model) || is_categorical(model)) length(model$levels) else 0,
+    y = inputs$response$y, trials = inputs$response$trials, weights = inputs$response$weights,
+    offset = inputs$offset
+  )
+}
+
+#' The model list that the C code reads, whose columns are in the design's order
+#'
+#' @inheritParams check_informative
+#' @param design A design.
+#' @noRd
+sampler_model <- function(model, design) {
+  order <- design$order
+  priors <- model$priors
+  slopes <- order + rep((seq_along(model$predictors) - 1) * length(order), each = length(order))
+  groups <- Map(function(term, prior) {
+    list(
+      name = term$name, levels = length(term$levels), coefficients = length(term$coefficients),
+      decov = prior$decov, prior_sd = prior$prior_sd
+    )
+  }, model$groups, priors$groups)
+  list(
+    intercept = model$intercept, sparse_fixed = design$sparse$columns %||% 0,
+    column_mean = model$columns$mean[order], column_sd = model$columns$sd[order],
+    column_names = model$columns$names[order], prior_slopes = lapply(priors$slopes, `[`, slopes),
+    prior_intercept = priors$intercept, prior_aux = priors$aux, horseshoe = priors$horseshoe,
+    groups = groups, prior_only = model$prior_only
+  )
+}
+
+#' Run the sampler
+#'
+#' @inheritParams glm_data_list
+#' @inheritParams new_fit
+#' @returns The C code's result, with coefficients in the model matrix's order, and `device`.
+#' @noRd
+sample_glm <- function(model, inputs, options) {
+  data <- glm_data_list(model, inputs, model$columns$mean * (model$intercept || is_ordinal(model)))
+  settings <- sampler_model(model, inputs$design)
+  device <- resolve_device(options$device, sampling_seconds(data, model, options), options$cores)
+  result <- with_device_fallback(device, function(device) {
+    result <- with_progress(
+      options$progress,
+      .Call(ffi_fit_glm, data, settings, options$control, device_placement(device))
+    )
+    result$device <- device
+    result
+  })
+  if (is.unsorted(inputs$design$order)) {
+    own <- c(if (model$intercept) 1, model$intercept + order(inputs$design$order))
+    starts <- rep((seq_along(model$predictors) - 1) * length(own), each = length(own))
+    result$draws[, , seq_along(starts)] <- result$draws[, , starts + own]
+  }
+  result
+}
+
+#' A rough time for the whole fit on one CPU core, from which `"auto"` chooses a device
+#'
+#' @param data A result of `glm_data_list()`.
+#' @inheritParams sample_glm
+#' @noRd
+sampling_seconds <- function(data, model, options) {
+  products <- as.double(data$rows) * length(data$centre) + 6 * length(data$sparse$row)
+  gradient <- (2.5e-10 * products + 5e-9 * data$rows) * length(model$predictors)
+  steps <- if (length(model$groups) > 0 || options$control$algorithm == "nuts") 8 else 1.5
+  if (model$prior_only) 0 else gradient * options$chains * steps * (options$draws + 150)
+}
+
+#' What a fit keeps of its group effects, or `NULL`
+#'
+#' @inheritParams new_fit
+#' @inheritParams check_informative
+#' @param control The control list of the run.
+#' @noRd
+glm_effects <- function(result, model, control) {
+  if (length(model$groups) == 0) {
+    return(NULL)
+  }
+  list(
+    draws = result$effects, mean = result$effect_mean, sd = result$effect_sd,
+    names = check_parameter_names(effect_names(model)),
+    after = (model$intercept + length(model$columns$names)) * length(model$predictors),
+    iterations = (seq_len(control$effect_draws) * control$draws) %/% control$effect_draws
+  )
+}
+
+#' The lines that head a printed regression
+#'
+#' @inheritParams check_informative
+#' @noRd
+glm_description <- function(model) {
+  dropped <- length(model$na_action)
+  c(
+    Family = sprintf("%s [%s]", model$family$family, model$family$link),
+    Formula = if (!is.null(model$formula)) gsub(" +", " ", deparse1(model$formula)),
+    Observations = paste0(
+      model$rows, if (dropped > 0) sprintf(" (%d dropped for missing values)", dropped)
+    ),
+    Predictors = as.character(model$intercept + length(model$columns$names)),
+    Note = if (model$prior_only) "these draws are from the prior (prior_PD = TRUE)"
+  )
+}

@@ -1,0 +1,194 @@
+# A fit must evaluate its formula on new rows, in another session, without the environment in which
+# the formula was written. These functions find what an expression needs and keep only that.
+
+#' The names that an expression looks up
+#'
+#' @param expression A language object or a constant.
+#' @param functions A flag: give the names that are called, instead of the values?
+#' @returns A character vector.
+#' @noRd
+free_names <- function(expression, functions = FALSE) {
+  if (is.name(expression)) {
+    return(if (!functions) setdiff(as.character(expression), ""))
+  }
+  if (!is.call(expression) || is_call_to(expression, c("::", ":::"))) {
+    return(NULL)
+  }
+  parts <- as.list(expression)
+  if (is_call_to(expression, "function")) {
+    inner <- lapply(c(as.list(parts[[2]]), parts[3]), free_names, functions)
+    return(setdiff(unlist(inner), names(parts[[2]])))
+  }
+  if (is_call_to(expression, c("$", "@"))) parts <- parts[1:2]
+  head <- if (is.name(parts[[1]])) {
+    if (functions) as.character(parts[[1]])
+  } else {
+    free_names(parts[[1]], functions)
+  }
+  unique(c(head, unlist(lapply(parts[-1], free_names, functions))))
+}
+
+#' The columns that expressions use, from the data or else from the environment
+#'
+#' @param expressions A list of language objects.
+#' @param data A list, a data frame or `NULL`.
+#' @param env The formula's environment.
+#' @param size A count of rows.
+#' @returns A named list that shares its vectors with `data`.
+#' @noRd
+gather_columns <- function(expressions, data, env, size) {
+  wanted <- unique(unlist(lapply(expressions, free_names)))
+  columns <- .subset(data, intersect(wanted, names(data))) %||% list()
+  for (name in setdiff(wanted, names(data))) {
+    value <- get0(name, env)
+    if (is.atomic(value) && !is.null(value) && NROW(value) == size) columns[[name]] <- value
+  }
+  columns
+}
+
+#' Fix what an expression learns from the data, so that it means the same on new rows
+#'
+#' Summaries such as `mean(x)` become their values, and `poly()`, `scale()` and splines get their
+#' coefficients at any depth. A part that has a value per row but uses no column, such as `d$x`,
+#' becomes a column in `source$external`.
+#'
+#' @param expression A language object or a constant.
+#' @param source An environment with `columns` (a list), `external` (a list), `env` and `size`.
+#' @param value The expression's value, if it is known.
+#' @returns A language object or a constant.
+#' @noRd
+freeze_expression <- function(expression, source, value = quiet_value(expression, source)) {
+  if (is.name(expression) || is_call_to(expression, c("function", "~", "::", ":::", "quote"))) {
+    return(expression)
+  }
+  if (!is.atomic(value) || is.null(value)) {
+    return(if (is.call(expression)) freeze_arguments(expression, source) else expression)
+  }
+  uses_columns <- any(free_names(expression) %in% names(source$columns))
+  per_row <- NROW(value) == source$size && (uses_columns || source$size > 1)
+  if (!per_row) {
+    return(value)
+  }
+  if (uses_columns) {
+    return(stats::makepredictcall(value, freeze_arguments(expression, source)))
+  }
+  name <- if (is.call(expression)) deparse1(expression)
+  name <- name %||% sprintf("(vector %d)", length(source$external) + 1)
+  source$external[[name]] <- value
+  as.name(name)
+}
+
+freeze_arguments <- function(expression, source) {
+  for (i in seq_along(expression)[-1]) {
+    if (is.call(expression[[i]])) expression[[i]] <- freeze_expression(expression[[i]], source)
+  }
+  expression
+}
+
+#' An expression's value, or `NULL` if it has none on its own
+#'
+#' @inheritParams freeze_expression
+#' @noRd
+quiet_value <- function(expression, source) {
+  tryCatch(
+    suppressWarnings(eval(expression, source$columns, source$env)),
+    error = function(error) NULL
+  )
+}
+
+#' Does an expression give a row the same value whatever rows come with it?
+#'
+#' @param expression A frozen expression.
+#' @param value Its value on all rows.
+#' @inheritParams freeze_expression
+#' @returns A flag. An expression that fails on a few rows passes, since it fails loudly.
+#' @noRd
+is_row_wise <- function(expression, value, source) {
+  columns <- c(source$columns, source$external)
+  columns <- columns[intersect(free_names(expression), names(columns))]
+  spread <- unique(round(seq(source$size, 1, length.out = 7)))
+  for (rows in list(spread, spread[1], spread[-1], spread[length(spread) %/% 2 + 1])) {
+    few <- list(columns = lapply(columns, take_rows, rows), env = source$env)
+    found <- quiet_value(expression, few)
+    if (!is.null(found) && !same_values(found, take_rows(value, rows))) {
+      return(FALSE)
+    }
+  }
+  TRUE
+}
+
+same_values <- function(a, b) {
+  if (is_labels(a) || is_labels(b)) {
+    return(identical(as.character(a), as.character(b)))
+  }
+  a <- as.double(unclass(a))
+  b <- as.double(unclass(b))
+  identical(a, b) || isTRUE(all.equal(a, b, tolerance = 1e-8))
+}
+
+#' The functions and constants that code needs beyond base R
+#'
+#' @param code A language object.
+#' @param env The environment in which it was written.
+#' @param skip A character vector of names that are columns or local variables.
+#' @param within A character vector: the user's functions that are being captured already.
+#' @returns A named list. An element is `list(value)`, `list(package)` for a package's export, or
+#'   `list(definition, scope)` for a user's function.
+#' @noRd
+capture_scope <- function(code, env, skip = NULL, within = NULL) {
+  called <- setdiff(free_names(code, functions = TRUE), within)
+  values <- setdiff(free_names(code), c(skip, called, within, "..."))
+  found <- c(
+    lapply(stats::setNames(nm = called), get0, envir = env, mode = "function"),
+    lapply(stats::setNames(nm = values), get0, envir = env)
+  )
+  scope <- Map(capture_object, found, names(found), MoreArgs = list(within = within))
+  scope[lengths(scope) > 0]
+}
+
+capture_object <- function(object, name, within) {
+  if (is.null(object) || identical(object, get0(name, baseenv(), inherits = FALSE))) {
+    return(NULL)
+  }
+  home <- if (is.function(object)) environment(object)
+  if (is.null(home)) {
+    return(list(value = object))
+  }
+  if (isNamespace(home)) {
+    exported <- name %in% getNamespaceExports(home) && identical(object, get0(name, home))
+    return(if (exported) list(package = getNamespaceName(home)) else list(value = object))
+  }
+  object <- utils::removeSource(object)
+  definition <- call("function", formals(object), body(object))
+  locals <- assigned_names(body(object))
+  list(definition = definition, scope = capture_scope(definition, home, locals, c(within, name)))
+}
+
+assigned_names <- function(code) {
+  if (!is.call(code)) {
+    return(NULL)
+  }
+  assigns <- is_call_to(code, c("<-", "=", "for")) && is.name(code[[2]])
+  c(if (assigns) as.character(code[[2]]), unlist(lapply(as.list(code), assigned_names)))
+}
+
+#' An environment that holds a captured scope
+#'
+#' @param scope A result of `capture_scope()`.
+#' @param parent An environment.
+#' @noRd
+restore_scope <- function(scope, parent = globalenv()) {
+  env <- new.env(parent = parent)
+  for (name in names(scope)) {
+    entry <- scope[[name]]
+    if (!is.null(entry$package) && !requireNamespace(entry$package, quietly = TRUE)) {
+      abort("The formula uses {.fn {name}}. Install the package {.pkg {entry$package}}.")
+    }
+    env[[name]] <- switch(names(entry)[1],
+      value = entry$value,
+      package = getExportedValue(entry$package, name),
+      definition = eval(entry$definition, restore_scope(entry$scope, env))
+    )
+  }
+  env
+}
