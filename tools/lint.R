@@ -1,0 +1,34 @@
+# Rscript tools/lint.R FILE...: lintr's part of tools/lint.
+files <- commandArgs(TRUE)
+
+top_level_names <- function(path) {
+  is_assignment <- function(code) is.call(code) && identical(code[[1]], as.name("<-"))
+  vapply(Filter(is_assignment, as.list(parse(path))), function(code) deparse(code[[2]])[1], "")
+}
+
+# Tests and benchmarks see their helpers' names, and tests see testthat's, without importing them.
+visible_names <- function(file) {
+  if (startsWith(file, "tests/")) {
+    helpers <- list.files("tests/testthat", "^(helper|setup).*\\.R$", full.names = TRUE)
+    c(getNamespaceExports("testthat"), unlist(lapply(helpers, top_level_names)))
+  } else if (startsWith(file, "inst/bench/")) {
+    unlist(lapply(list.files("inst/bench", "\\.R$", full.names = TRUE), top_level_names))
+  }
+}
+
+lint_file <- function(file) {
+  visible <- attach(NULL, name = "visible")
+  on.exit(detach("visible"))
+  for (name in visible_names(file)) assign(name, function(...) NULL, visible)
+  vapply(lintr::lint(file), function(lint) {
+    place <- paste(file, lint$line_number, lint$column_number, sep = ":")
+    sprintf("%s: [%s] %s", place, lint$linter, lint$message)
+  }, "")
+}
+
+invisible(loadNamespace("lintr"))
+invisible(loadNamespace("clbayes"))
+cores <- if (.Platform$OS.type == "unix" && length(files) > 8) 2 else 1
+lints <- as.character(unlist(parallel::mclapply(files, lint_file, mc.cores = cores)))
+writeLines(lints)
+quit(status = as.integer(length(lints) > 0))

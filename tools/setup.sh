@@ -1,0 +1,74 @@
+# Sourced by the scripts beside it. It moves to the package's root and puts .library, where the
+# package and anything taken from CRAN are installed, on R's search path.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+library=$PWD/.library
+mkdir -p "$library"
+cores=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN 2>/dev/null || echo 2)
+export R_LIBS=$library${R_LIBS:+:$R_LIBS} MAKEFLAGS=${MAKEFLAGS:--j$cores}
+
+has() { command -v "$1" >/dev/null 2>&1; }
+
+can_use_apt() { has apt-get && has dpkg-query && { [ "$(id -u)" = 0 ] || has sudo; }; }
+
+apt_get() {
+  local prefix=()
+  [ "$(id -u)" = 0 ] || prefix=(sudo)
+  "${prefix[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@"
+}
+
+# install_debian PACKAGE...: installs those that are missing and that the distribution offers.
+# A failure is not fatal here: the step that needs the package will say so.
+install_debian() {
+  local package missing=() offered=()
+  for package in "$@"; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+      missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  if [ -z "${apt_updated:-}" ]; then
+    apt_get update || echo "The package lists could not be updated." >&2
+    apt_updated=yes
+  fi
+  for package in "${missing[@]}"; do
+    case $(LC_ALL=C apt-cache policy "$package") in
+      *"Candidate: "[0-9]*) offered+=("$package") ;;
+    esac
+  done
+  [ ${#offered[@]} -gt 0 ] || return 0
+  echo "Installing ${offered[*]}"
+  apt_get install -y --no-install-recommends "${offered[@]}" >/dev/null ||
+    echo "These could not be installed: ${offered[*]}" >&2
+}
+
+# set_up PURPOSE [DEBIAN_PACKAGE...]: installs what "demo", "test" or "lint" needs.
+set_up() {
+  local purpose=$1
+  shift
+  if can_use_apt; then
+    has Rscript || install_debian r-base-dev
+    install_debian build-essential gfortran libblas-dev liblapack-dev libopenblas0 \
+      ca-certificates ocl-icd-libopencl1 pocl-opencl-icd "$@"
+    # shellcheck disable=SC2046
+    install_debian $(Rscript tools/dependencies.R debian "$purpose")
+  else
+    echo "Only R packages are installed here. You also need R 4.2 or later, a C compiler, make"
+    echo "and, for a GPU, its vendor's OpenCL driver.${*:+ These Debian packages are used too: $*.}"
+    has Rscript || { echo "R was not found: get it from https://www.r-project.org." >&2; exit 1; }
+  fi
+  Rscript tools/dependencies.R install "$purpose"
+}
+
+# install_package LIBRARY [OPTION...]: builds a copy, so that no stale object file is used.
+install_package() {
+  local target=$1 copy status=0
+  shift
+  copy=$(mktemp -d)
+  mkdir "$copy/clbayes"
+  cp -R DESCRIPTION LICENSE NAMESPACE R cleanup configure inst man src "$copy/clbayes"
+  echo "Building clbayes"
+  R CMD INSTALL --preclean -l "$target" "$@" "$copy/clbayes" >"$copy/log" 2>&1 || status=$?
+  [ $status = 0 ] || cat "$copy/log" >&2
+  rm -rf "$copy"
+  return $status
+}
