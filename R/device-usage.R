@@ -130,18 +130,23 @@ kernel_cache_files <- function(folder) {
   list.files(folder, "^[0-9a-f]{16}\\.clbin(\\.[0-9]+)?$", full.names = TRUE)
 }
 
-#' Hand the kernel cache to C, after removing the longest unused files beyond `limit` bytes
+#' Remove the longest unused kernels
 #'
-#' @param limit A number.
+#' @param folder A string.
+#' @param limit A number: the bytes that may stay.
 #' @noRd
-open_kernel_cache <- function(limit = 64e6) {
+prune_kernel_cache <- function(folder, limit = 64e6) {
+  files <- file.info(kernel_cache_files(folder), extra_cols = FALSE)
+  files <- files[order(files$mtime, decreasing = TRUE, na.last = NA), ]
+  unlink(rownames(files)[cumsum(files$size) > limit])
+}
+
+open_kernel_cache <- function() {
   folder <- kernel_cache_folder()
   if (nzchar(folder)) {
     dir.create(folder, showWarnings = FALSE, recursive = TRUE, mode = "0700")
     folder <- normalizePath(folder, mustWork = FALSE)
-    files <- file.info(kernel_cache_files(folder), extra_cols = FALSE)
-    files <- files[order(files$mtime, decreasing = TRUE, na.last = NA), ]
-    unlink(rownames(files)[cumsum(files$size) > limit])
+    prune_kernel_cache(folder)
   }
   .Call(ffi_set_binary_folder, folder, nzchar(Sys.getenv("CLBAYES_CACHE_DIR")))
 }

@@ -1,0 +1,54 @@
+#include "opencl/faults.h"
+
+#include "opencl/loader.h"
+
+static clb_cl_functions real;
+static long until_failure = -1, live_objects;
+static cl_int failure;
+static bool failure_lasts, has_failed;
+
+static bool fails_now(void) {
+  if (until_failure >= 0 && until_failure-- == 0) return has_failed = true;
+  return has_failed && failure_lasts;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define FAULTY_CALL(result, call) return fails_now() ? failure : call;
+#define FAULTY_ENQUEUE(result, call)                       \
+  const cl_int code = fails_now() ? failure : call;        \
+  if (code == CL_SUCCESS && event != NULL) live_objects++; \
+  return code;
+#define FAULTY_CREATE(result, call)   \
+  if (fails_now()) {                  \
+    *code = failure;                  \
+    return NULL;                      \
+  }                                   \
+  result object = call;               \
+  if (object != NULL) live_objects++; \
+  return object;
+/* Nothing can be done about a release that fails, so the object goes in any case. */
+#define FAULTY_RELEASE(result, call) \
+  const cl_int code = call;          \
+  live_objects--;                    \
+  return fails_now() ? failure : code;
+
+#define DEFINE(kind, result, name, parameters, arguments) \
+  static result faulty_##name parameters { FAULTY_##kind(result, real.name arguments) }
+/* NOLINTEND(bugprone-macro-parentheses) */
+CLB_CL_FUNCTIONS(DEFINE)
+
+long clb_fail_opencl_after(long successes, int code, bool lasting) {
+  if (real.clFinish == NULL) {
+    real = clb_cl;
+#define REPLACE(kind, result, name, parameters, arguments) clb_cl.name = faulty_##name;
+    CLB_CL_FUNCTIONS(REPLACE)
+  }
+  const long left = until_failure;
+  until_failure = successes;
+  failure = code;
+  failure_lasts = lasting;
+  has_failed = false;
+  return left;
+}
+
+long clb_live_opencl_objects(void) { return live_objects; }
