@@ -5,6 +5,7 @@
 
 #include "core/family.h"
 #include "r/bridge.h"
+#include "r/matrix_handle.h"
 
 static size_t columns_in(SEXP block, size_t rows) {
   const int type = TYPEOF(block);
@@ -32,6 +33,25 @@ static void read_dense(SEXP blocks, clb_glm_data *data) {
       }
     }
   }
+}
+
+static void read_device_dense(SEXP handle, clb_glm_data *data) {
+  const clb_matrix *matrix = matrix_from_handle(handle);
+  if (matrix->rows != data->rows || data->dense_columns > 0) {
+    raise_bad_input("A device matrix must hold all the predictors, with %.0f rows.",
+                    (double)data->rows);
+  }
+  data->dense_columns = matrix->columns;
+  if (matrix->columns > 0 && matrix->placement.device != NULL) {
+    data->dense = NULL;
+    data->device_dense = matrix->buffer;
+    return;
+  }
+  clb_column *columns = (clb_column *)R_alloc(matrix->columns + 1, sizeof(clb_column));
+  for (size_t j = 0; j < matrix->columns; j++) {
+    columns[j] = (clb_column){.real = matrix->host + j * matrix->rows};
+  }
+  data->dense = columns;
 }
 
 static clb_sparse read_sparse(SEXP list, size_t rows) {
@@ -87,6 +107,8 @@ clb_glm_data glm_design_from_r(SEXP list) {
   clb_glm_data data = {.rows = field_size(list, "rows")};
   if (data.rows > INT_MAX) raise_bad_input("The data can have at most %d rows.", INT_MAX);
   read_dense(list_field(list, "dense"), &data);
+  SEXP handle = list_field(list, "device_dense");
+  if (!Rf_isNull(handle)) read_device_dense(handle, &data);
   data.centre = field_reals(list, "centre", data.dense_columns);
   data.sparse = read_sparse(list_field(list, "sparse"), data.rows);
   read_family(list, &data);

@@ -50,7 +50,7 @@ CLB_INLINE clb_term categorical_term(real y, CLB_ETA_SPACE real *eta, size_t cou
 
 /* The curvature between predictors a and b, from the derivatives that categorical_term() left. */
 CLB_INLINE real categorical_curvature(real y, real d_a, real d_b, size_t a, size_t b) {
-  const clb_mask is_a = y == clb_real(a + 1), is_b = y == clb_real(b + 1);
+  const clb_mask is_a = y == clb_real((int)a + 1), is_b = y == clb_real((int)b + 1);
   const real chance = clb_select(is_a, 1 - d_a, -d_a);
   if (a == b) return chance * clb_select(is_a, d_a, 1 + d_a);
   return chance * clb_select(is_b, d_b - 1, d_b);

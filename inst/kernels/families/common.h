@@ -13,6 +13,8 @@
  *   first, second  from clb_family_prepare(): elements 0 and 1, or y and y + 1 with cutpoints
  * The pass sums value, d_first and d_second over the rows, each as clb_times(weight, ...), and
  * hands the sums to clb_family_finish(). categorical.h has several predictors and its own call. */
+#ifndef CLB_FAMILIES_COMMON_H
+#define CLB_FAMILIES_COMMON_H
 
 typedef struct {
   real value;
@@ -136,3 +138,5 @@ CLB_INLINE clb_row clb_plain_row(void) {
   const clb_row row = {clb_real(1), clb_real(0)};
   return row;
 }
+
+#endif

@@ -1,0 +1,65 @@
+/* A regression's data cut into tiles, and the first half of every pass: from coefficients to a
+ * tile's linear predictors. */
+#ifndef CLB_CPU_LAYOUT_H
+#define CLB_CPU_LAYOUT_H
+
+#include <stdbool.h>
+
+#include "core/family.h"
+#include "core/glm_data.h"
+#include "core/memory.h"
+#include "cpu/tile.h"
+
+/* What a tile needs per row besides its columns. */
+typedef struct {
+  const double *y, *extra, *weights, *offset;
+} clb_tile_inputs;
+
+typedef struct {
+  const clb_glm_data *data;
+  const clb_tile_steps *steps;
+  size_t tile_rows, tile_count;
+  double *packed; /* room for every dense tile, or NULL if tiles are gathered on each use */
+  bool is_packed;
+  clb_sparse_tile *sparse; /* NULL if there are no sparse columns */
+  const double *extras;    /* NULL if all are 1 */
+  const double *ones, *zeros;
+  clb_tile_inputs last; /* the last tile's, padded with rows of weight 0 */
+} clb_layout;
+
+typedef struct {
+  size_t first, count; /* the data's rows */
+  clb_dense_tile dense;
+  const double *next; /* dense columns that are worth fetching */
+  const clb_sparse_tile *sparse;
+  clb_tile_inputs inputs;
+} clb_tile;
+
+/* The arrays come from `arena`. */
+CLB_MUST_USE clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *arena,
+                                        clb_layout *out, clb_error *err);
+
+/* Copies the dense columns into tiles, if there is room. It pays from the second pass on. */
+CLB_MUST_USE clb_status clb_layout_pack(clb_layout *layout, size_t threads, clb_error *err);
+
+static inline size_t clb_tile_size(const clb_layout *layout) {
+  return layout->tile_rows * layout->data->dense_columns;
+}
+
+/* `scratch` has room for clb_tile_size() values. */
+clb_tile clb_layout_tile(const clb_layout *layout, size_t index, double *scratch);
+
+static inline size_t clb_group_count(size_t outputs) {
+  return (outputs + CLB_GROUP - 1) / CLB_GROUP;
+}
+
+/* How many of the outputs from `first` on the steps are asked for. */
+static inline size_t clb_group_width(const clb_tile *tile, size_t outputs, size_t first) {
+  return tile->sparse != NULL || outputs - first > CLB_GROUP ? CLB_GROUP : outputs - first;
+}
+
+/* Writes `outputs` linear predictors, and scratch up to the end of their last group. */
+void clb_tile_forward(const clb_layout *layout, const clb_tile *tile, const double *coefficients,
+                      size_t outputs, double *eta);
+
+#endif

@@ -1,0 +1,142 @@
+/* The families' formulas over a tile's rows. Part of tile_steps.h. */
+#ifndef CLB_CPU_TILE_TERMS_H
+#define CLB_CPU_TILE_TERMS_H
+
+#include "cpu/tile.h"
+#include "cpu/vectors.h"
+
+/* These need `real`. */
+#include "core/family.h"
+#include "core/family_table.h"
+
+typedef struct {
+  real value, d_first, excess;
+} running_sums;
+
+typedef struct {
+  real first, second;
+} term_arguments;
+
+CLB_INLINE term_arguments arguments_at(const clb_term_rows *rows, const clb_aux_kind aux,
+                                       size_t row) {
+  if (aux != CLB_AUX_CUTPOINTS) {
+    return (term_arguments){clb_real(rows->prepared[0]), clb_real(rows->prepared[1])};
+  }
+  return (term_arguments){clb_look_up(rows->prepared, rows->y + row),
+                          clb_look_up(rows->prepared + 1, rows->y + row)};
+}
+
+CLB_INLINE real weighted(const clb_term_rows *rows, const bool plain, size_t row, real x) {
+  return plain ? x : clb_times(clb_load(rows->weights + row), x);
+}
+
+CLB_INLINE void add_term(const clb_term_rows *rows, const clb_aux_kind aux, const bool plain,
+                         const bool folds, size_t row, clb_term term, running_sums *running,
+                         double *sums) {
+  running->value += folds ? term.linear : weighted(rows, plain, row, term.value);
+  if (folds) running->excess = clb_fold(running->excess, term.excess);
+  clb_store(rows->eta + row, weighted(rows, plain, row, term.d_eta));
+  const real d_first = weighted(rows, plain, row, term.d_first);
+  if (aux == CLB_AUX_POSITIVE) running->d_first += d_first;
+  if (aux == CLB_AUX_CUTPOINTS) {
+    const real d_second = weighted(rows, plain, row, term.d_second);
+    CLB_UNROLL
+    for (size_t lane = 0; lane < CLB_LANES; lane++) {
+      double *around = sums + 1 + (int)rows->y[row + lane];
+      around[0] += d_first[lane];
+      around[1] += d_second[lane];
+    }
+  }
+}
+
+CLB_INLINE void finish_sums(const running_sums *running, const clb_aux_kind aux, const bool folds,
+                            double *sums) {
+  sums[0] += clb_lane_sum(folds ? running->value - clb_log1p(running->excess) : running->value);
+  if (aux == CLB_AUX_POSITIVE) sums[2] += clb_lane_sum(running->d_first);
+}
+
+CLB_INLINE void store_description(const clb_term_rows *rows, size_t row, clb_term term, double *d_y,
+                                  double *curvature) {
+  clb_store(rows->eta + row, weighted(rows, false, row, term.d_eta));
+  clb_store(d_y + row, weighted(rows, false, row, term.d_y));
+  clb_store(curvature + row, weighted(rows, false, row, term.curvature));
+}
+
+/* A tile has at most 128 rows in a lane, so a folded excess stays below 4^128. */
+#define DEFINE_TERM_STEPS(key, stem, aux, support, traits)                                        \
+  CLB_INLINE clb_term key##_at(const clb_term_rows *rows, const bool folds, size_t row) {         \
+    const term_arguments at = arguments_at(rows, aux, row);                                       \
+    return key##_term(clb_load(rows->y + row), folds ? clb_real(1) : clb_load(rows->extra + row), \
+                      clb_load(rows->eta + row), at.first, at.second);                            \
+  }                                                                                               \
+  CLB_INLINE void key##_sum_as(const clb_term_rows rows, const bool plain, double *sums) {        \
+    const bool folds = plain && (CLB_FOLDS & (traits)) != 0;                                      \
+    running_sums running = {{0}, {0}, {0}};                                                       \
+    for (size_t row = 0; row < rows.count; row += CLB_LANES) {                                    \
+      add_term(&rows, aux, plain, folds, row, key##_at(&rows, folds, row), &running, sums);       \
+    }                                                                                             \
+    finish_sums(&running, aux, folds, sums);                                                      \
+  }                                                                                               \
+  static CLB_TARGET void key##_sum(const clb_term_rows *rows, double *sums) {                     \
+    if (rows->weights == NULL) {                                                                  \
+      key##_sum_as(*rows, true, sums);                                                            \
+    } else {                                                                                      \
+      key##_sum_as(*rows, false, sums);                                                           \
+    }                                                                                             \
+  }                                                                                               \
+  static CLB_TARGET void key##_describe(const clb_term_rows *rows, size_t a, size_t b,            \
+                                        double *d_y, double *curvature) {                         \
+    (void)a, (void)b;                                                                             \
+    for (size_t row = 0; row < rows->count; row += CLB_LANES) {                                   \
+      store_description(rows, row, key##_at(rows, false, row), d_y, curvature);                   \
+    }                                                                                             \
+  }
+
+CLB_SINGLE_FAMILIES(DEFINE_TERM_STEPS)
+
+CLB_INLINE clb_term categorical_at(const clb_term_rows *rows, size_t row) {
+  return categorical_term(clb_load(rows->y + row), (real *)(void *)(rows->eta + row),
+                          rows->predictors, CLB_TILE_STRIDE / CLB_LANES);
+}
+
+CLB_INLINE void categorical_weigh(const clb_term_rows *rows, size_t row) {
+  for (size_t a = 0; a < rows->predictors; a++) {
+    double *d_eta = rows->eta + a * CLB_TILE_STRIDE + row;
+    clb_store(d_eta, weighted(rows, false, row, clb_load(d_eta)));
+  }
+}
+
+static CLB_TARGET void categorical_sum(const clb_term_rows *rows, double *sums) {
+  const bool plain = rows->weights == NULL;
+  const bool folds = plain && rows->predictors < 200; /* 200^128 is still finite */
+  running_sums running = {{0}, {0}, {0}};
+  for (size_t row = 0; row < rows->count; row += CLB_LANES) {
+    const clb_term term = categorical_at(rows, row);
+    if (folds) {
+      running.value += term.linear;
+      running.excess = clb_fold(running.excess, term.excess);
+    } else {
+      running.value += weighted(rows, plain, row, term.linear - clb_log1p(term.excess));
+      if (!plain) categorical_weigh(rows, row);
+    }
+  }
+  finish_sums(&running, CLB_AUX_NONE, folds, sums);
+}
+
+static CLB_TARGET void categorical_describe(const clb_term_rows *rows, size_t a, size_t b,
+                                            double *d_y, double *curvature) {
+  for (size_t row = 0; row < rows->count; row += CLB_LANES) {
+    categorical_at(rows, row);
+    const real d_a = clb_load(rows->eta + a * CLB_TILE_STRIDE + row);
+    const real d_b = clb_load(rows->eta + b * CLB_TILE_STRIDE + row);
+    const real bend = categorical_curvature(clb_load(rows->y + row), d_a, d_b, a, b);
+    clb_store(curvature + row, weighted(rows, false, row, bend));
+    clb_store(d_y + row, clb_real(0));
+    categorical_weigh(rows, row);
+  }
+}
+
+#define AS_TERM_STEPS(key, stem, aux, support, traits) {key##_sum, key##_describe},
+static const clb_term_steps terms[] = {CLB_FAMILIES(AS_TERM_STEPS)};
+
+#endif

@@ -1,0 +1,152 @@
+/* `real` as a vector register, with the operations of families/scalar.h. A source file defines
+ * CLB_LANES (2, 4 or 8 doubles) before it includes this; 4 and 8 need CLB_HAVE_X86_VECTORS, and
+ * their code may run only where clb_cpu_lanes() allows it. */
+#ifndef CLB_CPU_VECTORS_H
+#define CLB_CPU_VECTORS_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifndef CLB_LANES
+#define CLB_LANES 2
+#endif
+
+#if CLB_LANES == 8
+#include <immintrin.h>
+#define CLB_TARGET __attribute__((target("avx512f,avx512dq,avx2,fma")))
+#elif CLB_LANES == 4
+#include <immintrin.h>
+#define CLB_TARGET __attribute__((target("avx2,fma")))
+#else
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+#define CLB_TARGET
+#endif
+
+#define CLB_INLINE static inline __attribute__((always_inline)) CLB_TARGET
+#define CLB_UNROLL _Pragma("GCC unroll 16")
+
+typedef double real __attribute__((vector_size(8 * CLB_LANES)));
+typedef __typeof__((real){0} < (real){0}) clb_mask;
+typedef uint64_t clb_bits __attribute__((vector_size(8 * CLB_LANES)));
+typedef double loose_real __attribute__((vector_size(8 * CLB_LANES), aligned(8), may_alias));
+typedef int loose_integers __attribute__((vector_size(4 * CLB_LANES), aligned(4), may_alias));
+
+#define clb_real(x) ((x) - (real){0})
+#define clb_select(mask, yes, no) clb_blend(mask, clb_real(yes), clb_real(no))
+
+CLB_INLINE real clb_load(const double *from) { return *(const loose_real *)from; }
+CLB_INLINE void clb_store(double *to, real x) { *(loose_real *)to = x; }
+
+CLB_INLINE real clb_load_integers(const int *from) {
+  return __builtin_convertvector(*(const loose_integers *)from, real);
+}
+
+/* table[index] for each of a register's worth of whole numbers. */
+CLB_INLINE real clb_look_up(const double *table, const double *index) {
+#define CLB_AT(lane) table[(int)index[lane]]
+#if CLB_LANES == 8
+  return (real){CLB_AT(0), CLB_AT(1), CLB_AT(2), CLB_AT(3),
+                CLB_AT(4), CLB_AT(5), CLB_AT(6), CLB_AT(7)};
+#elif CLB_LANES == 4
+  return (real){CLB_AT(0), CLB_AT(1), CLB_AT(2), CLB_AT(3)};
+#else
+  return (real){CLB_AT(0), CLB_AT(1)};
+#endif
+}
+
+CLB_INLINE real clb_blend(clb_mask mask, real yes, real no) {
+  return (real)((mask & (clb_mask)yes) | (~mask & (clb_mask)no));
+}
+
+/* One bit a lane, the first lane lowest. */
+CLB_INLINE unsigned clb_mask_bits(clb_mask mask) {
+#if CLB_LANES == 8
+  return _mm512_movepi64_mask((__m512i)mask);
+#elif CLB_LANES == 4
+  return (unsigned)_mm256_movemask_pd((__m256d)mask);
+#elif defined(__SSE2__)
+  return (unsigned)_mm_movemask_pd((__m128d)mask);
+#else
+  return (unsigned)((mask[0] & 1) | (mask[1] & 2));
+#endif
+}
+
+CLB_INLINE bool clb_any(clb_mask mask) { return clb_mask_bits(mask) != 0; }
+
+CLB_INLINE real clb_abs(real x) { return (real)((clb_bits)x & (uint64_t)INT64_MAX); }
+
+CLB_INLINE double clb_lane_sum(real x) {
+  double sum = x[0];
+  CLB_UNROLL
+  for (int lane = 1; lane < CLB_LANES; lane++) sum += x[lane];
+  return sum;
+}
+
+CLB_INLINE real clb_exp_remainder(real x); /* families/common.h */
+
+/* log(2) in two parts; whole multiples of the first are exact. */
+#define CLB_LOG_TWO_HIGH 0x1.62e42fee00000p-1
+#define CLB_LOG_TWO_LOW 0x1.a39ef35793c76p-33
+
+/* exp(x) 2^shift, where that is a normal number. Adding `rounder` leaves the nearest whole number
+ * in the low bits. */
+CLB_INLINE real clb_exp_shifted(real x, real shift) {
+  const double rounder = 0x1.8p52;
+  const real rounded = x * 1.4426950408889634074 + rounder, whole = rounded - rounder;
+  const real rest = (x - whole * CLB_LOG_TWO_HIGH) - whole * CLB_LOG_TWO_LOW;
+  const real near_one = (rest * rest) * clb_exp_remainder(rest) + rest + 1;
+  return (real)((clb_bits)near_one + ((clb_bits)(rounded + shift) << 52));
+}
+
+/* Right to about one unit in the last place over the whole range, like the two logarithms. */
+CLB_INLINE real clb_exp(real x) {
+  const clb_mask vanishes = x < -745.2, plain = clb_abs(x) < 708;
+  if (__builtin_expect(!clb_any(~(plain | vanishes)), 1)) {
+    return clb_select(plain, clb_exp_shifted(x, clb_real(-0.0)), 0.0);
+  }
+  const real held = clb_select(x > 710, 710.0, x);
+  const real shifted = clb_exp_shifted(held, clb_select(x < 0, 512.0, -512.0));
+  const real result = shifted * clb_select(x < 0, 0x1p-512, 0x1p512);
+  return clb_select(x >= -745.2, result, clb_select(vanishes, 0.0, x));
+}
+
+/* log((x + tiny) 2^shift) for a positive normal x below 2^1023. */
+CLB_INLINE real clb_log_shifted(real x, real tiny, real shift) {
+  const uint64_t one = 0x3ff0000000000000, root_half = 0x3fe6a09e667f3bcd;
+  const clb_bits exponent = ((clb_bits)x + (one - root_half)) >> 52;
+  const real whole = (real)(exponent | 0x4330000000000000) - (0x1p52 + 1023) + shift;
+  const real scale = (real)((2046 - exponent) << 52);
+  const real f = (x * scale - 1) + tiny * scale;
+  /* log(1 + f) = 2 atanh(s), by a polynomial through Chebyshev's nodes. */
+  const real s = f / (2 + f), z = s * s, w = z * z;
+  real even = (0.14619343453512615 * w + 0.18182896183483085) * w + 0.28571428626570206;
+  const real odd = (0.15331487235865734 * w + 0.2222221103781659) * w + 0.3999999999989819;
+  even = even * w + 0.666666666666667;
+  const real series = odd * z + even;
+  return whole * CLB_LOG_TWO_HIGH + (f - (s * (f - z * series) - whole * CLB_LOG_TWO_LOW));
+}
+
+CLB_INLINE real clb_log_of_sum(real x, real tiny) {
+  const clb_mask plain = (x >= 0x1p-1000) & (x <= 0x1p1000);
+  if (__builtin_expect(!clb_any(~plain), 1)) return clb_log_shifted(x, tiny, clb_real(-0.0));
+  const real scale = clb_select(plain, 1.0, clb_select(x < 1, 0x1p128, 0x1p-128));
+  const real shift = clb_select(plain, 0.0, clb_select(x < 1, -128.0, 128.0));
+  const real result = clb_log_shifted(x * scale, tiny * scale, shift);
+  const real special = clb_select(x == 0, -HUGE_VAL, clb_select(x < 0, (double)NAN, x));
+  return clb_select((x > 0) & (x < HUGE_VAL), result, special);
+}
+
+CLB_INLINE real clb_log(real x) { return clb_log_of_sum(x, clb_real(0)); }
+
+CLB_INLINE real clb_log1p(real x) {
+  const real sum = 1 + x;
+  return clb_log_of_sum(sum, x - (sum - 1));
+}
+
+#include "families/common.h"
+
+#endif
