@@ -54,7 +54,7 @@ static void describe_rows(const clb_glm_data *data, size_t first, size_t count, 
       is_known[slot] = is_small;
     }
     if (extras != NULL) extras[i] = known[slot].extra;
-    if (constants != NULL) constants[i] = known[slot].constant;
+    if (constants != NULL) constants[i] = known[slot].value;
   }
 }
 

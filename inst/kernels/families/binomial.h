@@ -10,7 +10,7 @@ CLB_INLINE clb_row binomial_row(real y, real trials) {
   const real choices = y * clb_log1p(failures / y) + failures * clb_log1p(y / failures) +
                        clb_count_constant(y) + clb_count_constant(failures) -
                        clb_count_constant(trials);
-  row.constant = clb_select(mixed, choices, 0.0);
+  row.value = clb_select(mixed, choices, 0.0);
   return row;
 }
 

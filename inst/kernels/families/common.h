@@ -6,7 +6,7 @@
  * A row's log likelihood is the sum of three parts:
  *   KEY_term(y, extra, eta, first, second)   the part that depends on the linear predictor
  *   STEM_fixed(y, first, second)             depends on the auxiliaries, and perhaps on y
- *   STEM_row(y, trials).constant             depends on the response only
+ *   STEM_row(y, trials).value                depends on the response only
  * KEY is the family's key, such as binomial_logit, and STEM is its file's name. A pass over the
  * data evaluates only the first part; core/family.h adds the others and supplies these arguments:
  *   extra          clb_family_extras() per row, or 1 if clb_family_has_extras() is false
@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
   real extra;
-  real constant;
+  real value;
 } clb_row;
 
 #define CLB_LOG_ROOT_TWO_PI 0.91893853320467274178
