@@ -1,0 +1,205 @@
+/* The fused pass. For each tile of its rows, a work-group forms the linear predictors, turns them
+ * into derivatives by the family's formula TERM, and adds X' times those to its partial sums. */
+
+typedef struct {
+  global const double *y, *extra, *weights, *offset;
+  sparse_rows sparse;
+  global double *d_eta; /* by row and output, for the sparse gradient */
+} row_data;
+
+/* In the family's step a work-item keeps to one chain, whose rows it shares with other lanes. */
+typedef struct {
+  uint chain, lane, lanes; /* the chain is counted within the work-group */
+  global const double *prepared;
+  double first, second;
+  double value, excess, d_first;
+} chain_sums;
+
+/* Sums by cutpoint, indexed like the prepared values: private if there are few. */
+#if PRIVATE_CUTPOINTS > 0
+#define CUTPOINT_SPACE private
+#define CUTPOINT_SUM(k) cutpoint_sums[k]
+#else
+#define CUTPOINT_SPACE global
+#define CUTPOINT_SUM(k) cutpoint_sums[(k)*get_global_size(0) * get_global_size(1)]
+#endif
+
+GLM_INLINE double tile_predictor(clb_glm_sizes sizes, tile_view tile, row_data data, uint row,
+                                 uint output, CLB_ETA_SPACE const double *own) {
+  double eta = rest_of_predictor(sizes, tile.coefficients + output, data.offset, data.sparse, row);
+  for (uint slice = 0; slice < COLUMN_SLICES; slice++) eta += own[slice * slice_size(sizes)];
+  return eta;
+}
+
+GLM_INLINE void add_value(chain_sums *sums, clb_term term, double weight) {
+#if FOLDS
+  sums->value += term.linear;
+  sums->excess = clb_fold(sums->excess, term.excess);
+  if (sums->excess > 1e250) {
+    sums->value -= log1p(sums->excess);
+    sums->excess = 0;
+  }
+#else
+  sums->value += clb_times(weight, term.value);
+#endif
+}
+
+/* Replaces one row's predictors of one chain, at `own`, by their weighted derivatives. */
+GLM_INLINE void evaluate_row(clb_glm_sizes sizes, tile_view tile, row_data data, uint row, double y,
+                             CLB_ETA_SPACE double *own, chain_sums *sums,
+                             CUTPOINT_SPACE double *cutpoint_sums) {
+  const double weight = !FOLDS && data.weights ? data.weights[row] : 1;
+  const uint output = sums->chain * PREDICTORS;
+#if CATEGORICAL
+  for (uint a = 0; a < PREDICTORS; a++) {
+    own[a] = tile_predictor(sizes, tile, data, row, output + a, own + a);
+  }
+  add_value(sums, categorical_term(y, own, PREDICTORS, 1), weight);
+  for (uint a = 0; !FOLDS && a < PREDICTORS; a++) own[a] = clb_times(weight, own[a]);
+#else
+  const double extra = !FOLDS && data.extra ? data.extra[row] : 1;
+  const double eta = tile_predictor(sizes, tile, data, row, output, own);
+#if CUTPOINTS
+  const uint level = (uint)y;
+  const clb_term term = TERM(y, extra, eta, sums->prepared[level], sums->prepared[level + 1]);
+  CUTPOINT_SUM(level) += clb_times(weight, term.d_first);
+  CUTPOINT_SUM(level + 1) += clb_times(weight, term.d_second);
+#else
+  const clb_term term = TERM(y, extra, eta, sums->first, sums->second);
+  if (POSITIVE_AUXILIARY) sums->d_first += clb_times(weight, term.d_first);
+#endif
+  add_value(sums, term, weight);
+  *own = clb_times(weight, term.d_eta);
+#endif
+  for (uint a = 0; SPARSE && data.d_eta && a < PREDICTORS; a++) {
+    data.d_eta[(ulong)row * output_count(sizes) + output + a] = own[a];
+  }
+}
+
+/* The response of row `at` of a tile that has `rows` of them, starting at `first`. */
+GLM_INLINE double response(row_data data, uint first, uint at, uint rows) {
+  return at < rows ? data.y[first + at] : 0;
+}
+
+/* `y` is the lane's first response: each is loaded a step before it is needed. */
+GLM_INLINE void evaluate_tile(clb_glm_sizes sizes, tile_view tile, row_data data, uint first,
+                              uint rows, double y, chain_sums *sums,
+                              CUTPOINT_SPACE double *cutpoint_sums) {
+  if (sums->lane >= sums->lanes) return;
+  CLB_ETA_SPACE double *own = tile.scratch + sums->chain * PREDICTORS;
+  uint at = sums->lane;
+  for (; at < rows; at += sums->lanes) {
+    const double next = response(data, first, at + sums->lanes, rows);
+    evaluate_row(sizes, tile, data, first + at, y, own + at * sizes.stride, sums, cutpoint_sums);
+    y = next;
+  }
+  for (; at < tile.blocks * CLB_BLOCK_ROWS; at += sums->lanes) {
+    for (uint a = 0; a < PREDICTORS; a++) own[at * sizes.stride + a] = 0;
+  }
+}
+
+/* Asks for what blocks [block, end) of this launch will read. */
+GLM_INLINE void fetch_blocks(clb_glm_sizes sizes, global const double *x, row_data data, uint block,
+                             uint end) {
+  if (!FETCH_AHEAD || block >= end) return;
+  const uint own = block * CLB_BLOCK_ROWS, row = sizes.first_row + own;
+  const ulong rows = min(end * CLB_BLOCK_ROWS, sizes.rows) - own, bytes = rows * sizeof(double);
+  if (FETCH_X) fetch_ahead(x + x_index(own, 0, sizes.columns), bytes * sizes.columns);
+  fetch_ahead(data.y + row, bytes);
+  if (!FOLDS && data.extra) fetch_ahead(data.extra + row, bytes);
+  if (!FOLDS && data.weights) fetch_ahead(data.weights + row, bytes);
+  if (data.offset) fetch_ahead(data.offset + row, bytes);
+  if (!SPARSE || sizes.sparse_columns == 0) return;
+  const uint first = data.sparse.start ? data.sparse.start[row] : row * sizes.per_row;
+  const ulong count =
+      data.sparse.start ? data.sparse.start[row + rows] - first : rows * sizes.per_row;
+  fetch_ahead(data.sparse.column + first, count * sizeof(int));
+  if (data.sparse.value) fetch_ahead(data.sparse.value + first, count * sizeof(double));
+}
+
+/* Sums one number over each chain's lanes, into `to[chain]` of the work-group's slots. */
+GLM_INLINE void store_lane_sums(clb_glm_sizes sizes, tile_view tile, uint chains, double own,
+                                global double *to) {
+  barrier(SCRATCH_FENCE);
+  tile.scratch[get_local_id(0)] = own;
+  barrier(SCRATCH_FENCE);
+  const uint used = GROUP_SIZE / chains * chains, step = sizes.row_slices * chains;
+  for (uint task = get_local_id(0); task < step; task += GROUP_SIZE) {
+    global double *place = to + task / chains * slot_size(sizes) + task % chains;
+    double sum = sizes.first_row == 0 ? 0 : *place;
+#pragma unroll 8
+    for (uint item = task; item < used; item += step) sum += tile.scratch[item];
+    *place = sum;
+  }
+}
+
+/* Axis 0 of the work-groups shares out the rows, and axis 1 the chains. The launch for the first
+ * buffer of X starts the sums, and must give each work-group a block; later ones add to them. */
+GLM_KERNEL glm_gradient(clb_glm_sizes sizes, global const double *restrict x,
+                        global const double *restrict coefficients, global const double *restrict y,
+                        global const double *restrict extra, global const double *restrict weights,
+                        global const double *restrict offset, global const int *restrict row_start,
+                        global const int *restrict row_column,
+                        global const double *restrict row_value, global double *restrict d_eta,
+                        global double *restrict partial, global double *restrict cutpoint_store,
+                        CLB_ETA_SPACE double *scratch) {
+  const uint first_chain = get_group_id(1) * sizes.group_chains;
+  const uint chains = min(sizes.group_chains, sizes.chains - first_chain);
+  const uint first_output = first_chain * PREDICTORS, id = get_local_id(0);
+  const ulong group = get_group_id(1) * get_num_groups(0) + get_group_id(0);
+  const row_data data = {y,
+                         extra,
+                         weights,
+                         offset,
+                         {row_start, row_column, row_value},
+                         d_eta ? d_eta + first_output : d_eta};
+  global double *slots = partial + get_group_id(0) * sizes.row_slices * slot_size(sizes);
+  tile_view tile = {x,
+                    0,
+                    chains * PREDICTORS,
+                    coefficients + first_output,
+                    slots + first_output,
+                    sizes.first_row == 0,
+                    scratch};
+  if (GLOBAL_SCRATCH) tile.scratch += group * (COLUMN_SLICES * slice_size(sizes) + GROUP_SIZE);
+
+  global const double *prepared = prepared_of(sizes, coefficients, first_chain + id % chains);
+  chain_sums sums = {
+      id % chains, id / chains, GROUP_SIZE / chains, prepared, prepared[0], prepared[1], 0, 0, 0};
+#if PRIVATE_CUTPOINTS > 0
+  double cutpoint_sums[PRIVATE_CUTPOINTS];
+#else
+  global double *cutpoint_sums = CUTPOINTS ? cutpoint_store + group * GROUP_SIZE + id : 0;
+#endif
+  for (uint k = 0; CUTPOINTS && k < sizes.prepared; k++) CUTPOINT_SUM(k) = 0;
+  gradient_sums gradient;
+  start_gradient(sizes, tile, &gradient);
+
+  const uint blocks = pieces(sizes.rows, CLB_BLOCK_ROWS), groups = get_num_groups(0);
+  const uint share = blocks / groups, spare = blocks % groups, own = get_group_id(0);
+  const uint start = own * share + min(own, spare), end = start + share + (own < spare);
+  for (uint block = start; block < end; block += sizes.tile_blocks) {
+    const uint next = block + sizes.tile_blocks, row = block * CLB_BLOCK_ROWS;
+    tile.x = x + x_index(row, 0, sizes.columns);
+    tile.blocks = min(next, end) - block;
+    const uint rows = min(tile.blocks * CLB_BLOCK_ROWS, sizes.rows - row);
+    const double first_y = response(data, sizes.first_row + row, sums.lane, rows);
+    multiply_forward(sizes, tile);
+    fetch_blocks(sizes, x, data, next, min(next + sizes.tile_blocks, end));
+    barrier(SCRATCH_FENCE);
+    evaluate_tile(sizes, tile, data, sizes.first_row + row, rows, first_y, &sums, cutpoint_sums);
+    barrier(SCRATCH_FENCE);
+    multiply_backward(sizes, tile, &gradient);
+    tile.starts_sums = false;
+    barrier(SCRATCH_FENCE);
+  }
+  finish_gradient(sizes, tile, &gradient);
+
+  global double *totals = slots + slot_gradient_size(sizes) + first_chain;
+  for (uint k = 0; k <= sizes.auxiliaries; k++) {
+    double sum = sums.d_first;
+    if (k == 0) sum = FOLDS ? sums.value - log1p(sums.excess) : sums.value;
+    if (k > 0 && CUTPOINTS) sum = CUTPOINT_SUM(k);
+    store_lane_sums(sizes, tile, chains, sum, totals + (ulong)k * sizes.chains);
+  }
+}

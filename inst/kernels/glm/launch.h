@@ -1,0 +1,27 @@
+/* The sizes that a regression's kernels get, compiled as both C and OpenCL C. An output is one
+ * linear predictor of one chain. docs/kernels.md describes the layouts. */
+#ifndef CLB_GLM_LAUNCH_H
+#define CLB_GLM_LAUNCH_H
+
+/* A panel holds 8 rows of every column. Rows are padded with zeros to whole blocks of 2 panels. */
+enum { CLB_PANEL_ROWS = 8, CLB_BLOCK_ROWS = 16 };
+
+/* The portable products take this many outputs at a time. */
+enum { CLB_OUTPUT_RUN = 4 };
+
+/* A Gram matrix is cut into squares, and a work-item sums 4 x 4 entries of one. */
+enum { CLB_GRAM_ITEMS = 8, CLB_GRAM_RUN = 4, CLB_GRAM_SIDE = CLB_GRAM_ITEMS * CLB_GRAM_RUN };
+
+typedef struct {
+  unsigned int first_row, rows, all_rows; /* of this launch's buffer of X, and of the data */
+  unsigned int columns, sparse_columns;
+  unsigned int per_row; /* sparse entries in each row, when there is no array of starts */
+  unsigned int predictors, auxiliaries, prepared; /* per chain */
+  unsigned int chains, group_chains;              /* in this launch, and in one work-group */
+  unsigned int tile_blocks;                       /* blocks of rows in a tile */
+  unsigned int column_slices, slice_columns;      /* how X b is split between work-items */
+  unsigned int row_slices;                        /* and X' d */
+  unsigned int stride;                            /* between rows of the tile's scratch */
+} clb_glm_sizes;
+
+#endif

@@ -1,0 +1,38 @@
+/* Values per row for one chain, from the linear predictors that glm_predict() made. A work-group
+ * takes `group_rows` rows. `curvature`, between predictors a and b, is padded with zeros like X.
+ * It and `d_y` may be null, and so may `d_eta` unless GLOBAL_SCRATCH is set. */
+GLM_KERNEL glm_row_terms(clb_glm_sizes sizes, uint group_rows, global const double *coefficients,
+                         global const double *y, global const double *extra,
+                         global const double *weights, global const double *eta, uint a, uint b,
+                         global double *d_eta, global double *d_y, global double *curvature,
+                         CLB_ETA_SPACE double *scratch) {
+  const ulong rows = sizes.all_rows, row = get_group_id(0) * (ulong)group_rows + get_local_id(0);
+  if (get_local_id(0) >= group_rows) return;
+  if (row >= rows) {
+    if (curvature && row < pieces(rows, CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS) curvature[row] = 0;
+    return;
+  }
+  const double weight = weights ? weights[row] : 1;
+#if CATEGORICAL
+#if GLOBAL_SCRATCH
+  global double *own = d_eta + row;
+  const ulong stride = rows;
+#else
+  local double *own = scratch + get_local_id(0);
+  const ulong stride = group_rows;
+#endif
+  for (uint k = 0; k < sizes.predictors; k++) own[k * stride] = eta[k * rows + row];
+  clb_term term = categorical_term(y[row], own, sizes.predictors, stride);
+  term.curvature = categorical_curvature(y[row], own[a * stride], own[b * stride], a, b);
+  for (uint k = 0; d_eta && k < sizes.predictors; k++) {
+    d_eta[k * rows + row] = clb_times(weight, own[k * stride]);
+  }
+#else
+  global const double *prepared =
+      prepared_of(sizes, coefficients, 0) + (CUTPOINTS ? (uint)y[row] : 0);
+  const clb_term term = TERM(y[row], extra ? extra[row] : 1, eta[row], prepared[0], prepared[1]);
+  if (d_eta) d_eta[row] = clb_times(weight, term.d_eta);
+#endif
+  if (d_y) d_y[row] = clb_times(weight, term.d_y);
+  if (curvature) curvature[row] = clb_times(weight, term.curvature);
+}

@@ -1,0 +1,179 @@
+/* Opens and closes a pass, and holds what its methods share. */
+#include "opencl/glm_pass.h"
+
+#include "opencl/content_key.h"
+
+clb_status clb_glm_reserve(clb_opencl_pass *pass, clb_glm_buffer which, size_t count,
+                           clb_error *err) {
+  clb_buffer **buffer = &pass->buffers[which];
+  if (*buffer != NULL && clb_buffer_bytes(*buffer) >= count * sizeof(double)) return CLB_OK;
+  clb_buffer_release(*buffer);
+  *buffer = NULL;
+  return clb_buffer_create(pass->placement.device, count * sizeof(double), buffer, err);
+}
+
+clb_glm_sizes clb_glm_sizes_for(const clb_opencl_pass *pass, size_t chains,
+                                const clb_dense_part *part) {
+  const clb_glm_data *data = pass->data;
+  const clb_glm_plan *plan = &pass->plan;
+  return (clb_glm_sizes){.first_row = part != NULL ? (unsigned)part->first_row : 0,
+                         .rows = part != NULL ? (unsigned)part->rows : 0,
+                         .all_rows = (unsigned)data->rows,
+                         .columns = (unsigned)data->dense_columns,
+                         .sparse_columns = (unsigned)data->sparse.columns,
+                         .per_row = (unsigned)pass->sparse.per_row,
+                         .predictors = (unsigned)data->predictors,
+                         .auxiliaries = (unsigned)data->auxiliaries,
+                         .prepared = (unsigned)clb_prepared_count(data),
+                         .chains = (unsigned)chains,
+                         .group_chains = (unsigned)clb_least(plan->group_chains, chains),
+                         .tile_blocks = (unsigned)plan->tile_blocks,
+                         .column_slices = (unsigned)plan->column_slices,
+                         .slice_columns = (unsigned)plan->slice_columns,
+                         .row_slices = (unsigned)plan->row_slices,
+                         .stride = (unsigned)plan->stride};
+}
+
+typedef struct {
+  const clb_glm_data *data;
+  size_t chains;
+  const double *parameters, *prepared;
+} arrangement;
+
+/* Copies `count` coefficients of every output, from number `first` of each, to rows of `out`. */
+static void interleave(const arrangement *job, size_t first, size_t count, double *out) {
+  enum { RUN = 64 };
+  const size_t predictors = job->data->predictors, outputs = job->chains * predictors;
+  const size_t per_chain = clb_parameter_count(job->data);
+  const size_t per_output = clb_coefficient_count(job->data);
+  for (size_t run = 0; run < count; run += RUN) {
+    const size_t end = clb_least(run + RUN, count);
+    for (size_t chain = 0; chain < job->chains; chain++) {
+      for (size_t a = 0; a < predictors; a++) {
+        const double *from = job->parameters + chain * per_chain + a * per_output + first;
+        for (size_t j = run; j < end; j++) out[j * outputs + chain * predictors + a] = from[j];
+      }
+    }
+  }
+}
+
+/* A piece starts at a whole row of the kernels' order: dense, intercept, sparse, then the rest. */
+static void arrange(void *context, size_t first_byte, size_t bytes, void *piece) {
+  const arrangement *job = context;
+  const size_t outputs = job->chains * job->data->predictors, dense = job->data->dense_columns;
+  const size_t rows = clb_coefficient_count(job->data);
+  const size_t first = first_byte / sizeof(double), end = first + bytes / sizeof(double);
+  const size_t bounds[] = {0, dense, dense + 1, rows}, sources[] = {1, 0, dense + 1};
+  double *out = piece;
+  for (size_t kind = 0; kind < 3; kind++) {
+    const size_t from = clb_most(bounds[kind], first / outputs);
+    const size_t to = clb_least(bounds[kind + 1], end / outputs);
+    if (from >= to) continue;
+    interleave(job, sources[kind] + from - bounds[kind], to - from, out + (from * outputs - first));
+  }
+  for (size_t i = clb_most(first, rows * outputs); i < end; i++) {
+    out[i - first] = job->prepared[i - rows * outputs];
+  }
+}
+
+clb_status clb_glm_send(clb_opencl_pass *pass, size_t chains, const double *parameters,
+                        clb_error *err) {
+  const clb_glm_data *data = pass->data;
+  const size_t prepared = clb_prepared_count(data), outputs = chains * data->predictors;
+  for (size_t chain = 0; chain < chains; chain++) {
+    clb_family_prepare(data, parameters + chain * clb_parameter_count(data),
+                       pass->prepared + chain * prepared);
+  }
+  const size_t count = clb_coefficient_count(data) * outputs + chains * prepared;
+  arrangement job = {data, chains, parameters, pass->prepared};
+  CLB_TRY(clb_glm_reserve(pass, CLB_GLM_COEFFICIENTS, count, err));
+  return clb_buffer_produce(pass->buffers[CLB_GLM_COEFFICIENTS], 0, count * sizeof(double),
+                            outputs * sizeof(double), arrange, &job, pass->placement.threads, err);
+}
+
+static void close_pass(clb_pass *base) {
+  clb_opencl_pass *pass = (clb_opencl_pass *)base;
+  for (size_t i = 0; i < CLB_GLM_KERNELS; i++) clb_kernel_release(pass->kernels[i]);
+  for (size_t i = 0; i < CLB_GLM_BUFFERS; i++) clb_buffer_release(pass->buffers[i]);
+  clb_dense_release(&pass->dense);
+  clb_sparse_release(&pass->sparse);
+  clb_arena_release(&pass->arena);
+  clb_free(pass);
+}
+
+static clb_status place_column(clb_opencl_pass *pass, clb_glm_buffer which, const double *values,
+                               clb_error *err) {
+  if (values == NULL) return CLB_OK;
+  const clb_bytes content = {values, pass->data->rows * sizeof(double)};
+  return clb_upload_cached(pass->placement, content, &pass->buffers[which], err);
+}
+
+static void produce_extras(void *pass, size_t first, size_t bytes, void *out) {
+  clb_family_extras(((const clb_opencl_pass *)pass)->data, first / sizeof(double),
+                    bytes / sizeof(double), out);
+}
+
+static clb_status place_extras(clb_opencl_pass *pass, clb_error *err) {
+  const clb_glm_data *data = pass->data;
+  if (!clb_family_has_extras(data)) return CLB_OK;
+  const size_t bytes = data->rows * sizeof(double), threads = pass->placement.threads;
+  const clb_bytes sources[] = {{data->y, bytes}, {data->trials, data->trials != NULL ? bytes : 0}};
+  clb_content_key key;
+  CLB_TRY(clb_content_hash(sources, 2, threads, &key, err));
+  key = clb_content_derive(key, data->family->stem, 0);
+  clb_buffer **extra = &pass->buffers[CLB_GLM_EXTRA];
+  *extra = clb_cache_find(pass->placement.device, key);
+  if (*extra != NULL) return CLB_OK;
+  CLB_TRY(clb_glm_reserve(pass, CLB_GLM_EXTRA, data->rows, err));
+  CLB_TRY(clb_buffer_produce(*extra, 0, bytes, sizeof(double), produce_extras, pass, threads, err));
+  clb_cache_store(key, *extra);
+  return CLB_OK;
+}
+
+/* The kernels count rows, columns and outputs in 32 bits, and their products in 64. */
+static clb_status check_sizes(const clb_glm_data *data, size_t batch, clb_error *err) {
+  if (data->rows <= INT32_MAX && data->dense_columns < 1U << 24U &&
+      batch * data->predictors < 1U << 22U) {
+    return CLB_OK;
+  }
+  return clb_fail(err, CLB_BAD_INPUT,
+                  "An OpenCL device takes fewer than 2^31 rows, 2^24 dense columns and 2^22 linear "
+                  "predictors over all chains. Use `device = cpu()`.");
+}
+
+static clb_status fill_pass(clb_opencl_pass *pass, size_t batch, clb_error *err) {
+  const clb_glm_data *data = pass->data;
+  const clb_placement placement = pass->placement;
+  const clb_glm_plan *plan = &pass->plan;
+  CLB_TRY(check_sizes(data, batch, err));
+  CLB_TRY(clb_glm_build(data, batch, placement.device, &pass->plan, pass->kernels, err));
+  pass->prepared = CLB_TAKE(&pass->arena, double, (plan->chains * clb_prepared_count(data)));
+  pass->eta_parameters = CLB_TAKE(&pass->arena, double, clb_parameter_count(data));
+  if (pass->arena.failed) return clb_no_memory(err, "the parameters");
+  CLB_TRY(clb_dense_place(data, placement, plan->part_rows, pass->kernels[CLB_KERNEL_PACK],
+                          plan->group_size, &pass->dense, err));
+  CLB_TRY(clb_sparse_place(data, placement, plan->segment_length, &pass->sparse, err));
+  CLB_TRY(place_column(pass, CLB_GLM_OFFSET, data->offset, err));
+  CLB_TRY(place_column(pass, CLB_GLM_WEIGHTS, data->weights, err));
+  CLB_TRY(place_column(pass, CLB_GLM_Y, data->y, err));
+  CLB_TRY(place_extras(pass, err));
+  return clb_family_constants_make(data, placement.threads, &pass->arena, &pass->constants, err);
+}
+
+clb_status clb_opencl_pass_open(const clb_glm_data *data, size_t batch, clb_placement placement,
+                                clb_pass **out, clb_error *err) {
+  static const clb_pass_methods methods = {clb_glm_gradient, clb_glm_curvature, clb_glm_rows,
+                                           close_pass};
+  clb_opencl_pass *pass = clb_allocate(1, sizeof *pass);
+  if (pass == NULL) return clb_no_memory(err, "a pass over the data");
+  pass->pass.methods = &methods;
+  pass->data = data;
+  pass->placement = placement;
+  const clb_status status = fill_pass(pass, batch, err);
+  if (status != CLB_OK) {
+    close_pass(&pass->pass);
+    return status;
+  }
+  *out = &pass->pass;
+  return CLB_OK;
+}
