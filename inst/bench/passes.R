@@ -1,0 +1,76 @@
+# Made-up regressions of any shape, and the time of single passes over them.
+
+pass_families <- c(
+  "gaussian_identity", "gaussian_log", "binomial_logit", "binomial_probit", "binomial_cloglog",
+  "poisson_log", "neg_binomial_2_log", "gamma_log", "gamma_inverse", "ordered_logistic",
+  "categorical"
+)
+
+#' Columns of uniform noise, which cost the same to read as any others
+#'
+#' Wide designs reuse a few vectors, as a back end stores each column apart in any case.
+#' @param rows,columns Whole numbers.
+#' @returns A list of double vectors.
+noise_columns <- function(rows, columns) {
+  rep_len(replicate(min(columns, 7), stats::runif(rows, -1, 1), simplify = FALSE), columns)
+}
+
+#' The sparse part of a data list for factors, one column for each level
+#' @param codes A list of integer vectors, in which every level occurs.
+factor_columns <- function(codes) {
+  sizes <- unlist(lapply(codes, tabulate))
+  row <- unlist(lapply(codes, order, method = "radix"), use.names = FALSE) - 1L
+  list(columns = length(sizes), start = c(0L, cumsum(unname(sizes))), row = row, value = NULL)
+}
+
+#' A regression as the back ends take it, with parameters at which it is finite
+#' @param family One of `pass_families`.
+#' @param dense A list of columns.
+#' @param chains,classes,rows Whole numbers.
+#' @param sparse NULL, or the sparse part of a data list.
+#' @returns A list: `data`, and `parameters` with a column for each chain.
+pass_problem <- function(family, dense, chains, classes = 5, sparse = NULL,
+                         rows = length(dense[[1]])) {
+  stem <- sub("_(identity|log|logit|probit|cloglog|inverse)$", "", family)
+  if (!stem %in% c("ordered_logistic", "categorical")) classes <- 0
+  values <- switch(stem,
+    gaussian = ,
+    gamma = stats::runif(min(rows, 1e5), 0.5, 2),
+    binomial = stats::rbinom(min(rows, 1e5), 1, 0.4),
+    poisson = ,
+    neg_binomial_2 = stats::rpois(min(rows, 1e5), 3),
+    sample.int(classes, min(rows, 1e5), TRUE) - 1
+  )
+  auxiliaries <- switch(stem,
+    gaussian = ,
+    gamma = ,
+    neg_binomial_2 = 1.5,
+    ordered_logistic = seq(-1, 2, length.out = classes - 1)
+  )
+  slopes <- length(dense) + if (is.null(sparse)) 0 else sparse$columns
+  predictors <- if (stem == "categorical") classes - 1 else 1
+  one_chain <- function() {
+    bound <- 0.4 / max(length(dense), 10)
+    coefficients <- replicate(predictors, c(1, stats::runif(slopes, -bound, bound)))
+    c(coefficients, auxiliaries * stats::runif(1, 0.9, 1.1))
+  }
+  data <- list(
+    rows = rows, dense = dense, centre = rep(0.01, length(dense)), sparse = sparse, family = family,
+    classes = classes, y = rep_len(as.double(values), rows)
+  )
+  list(data = data, parameters = matrix(replicate(chains, one_chain()), ncol = chains))
+}
+
+#' Opens a pass and calls it again and again
+#' @param problem The result of `pass_problem()`.
+#' @param device A concrete device.
+#' @param gradients,curvatures Whole numbers of calls.
+#' @returns A list: `open_seconds`, each call's `gradient_seconds` and `curvature_seconds`, and the
+#'   last `value`, `gradient` and `gram`.
+time_pass <- function(problem, device, gradients = 30, curvatures = 0) {
+  repeats <- list(batch = ncol(problem$parameters), gradients = gradients, curvatures = curvatures)
+  .Call(
+    clbayes:::ffi_time_pass, problem$data, problem$parameters, repeats,
+    clbayes:::device_placement(device)
+  )
+}
