@@ -175,7 +175,7 @@ clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, size_t batch, const clb
     groups_per_unit = tuned_count("groups_per_unit", plan.is_cpu ? 2 : 512 / plan.group_size);
     plan_portable(data, plan.is_cpu ? usable_bytes : usable_bytes / 2, &plan);
   }
-  plan.groups = info->compute_units * groups_per_unit;
+  plan.groups = tuned_count("groups", info->compute_units * groups_per_unit);
   if (data->family->aux != CLB_AUX_CUTPOINTS) {
     plan.private_cutpoints = 0;
   } else {

@@ -1,0 +1,59 @@
+# Runs `code` with the kernels' shapes overridden, as docs/kernels.md describes.
+with_tuning <- function(tuning, code) {
+  before <- Sys.getenv("CLBAYES_TUNING")
+  on.exit(Sys.setenv(CLBAYES_TUNING = before))
+  Sys.setenv(CLBAYES_TUNING = tuning)
+  code
+}
+
+# A data list with distinct columns, and parameters at which its likelihood is finite.
+kernel_case <- function(rows, columns, chains, family = "binomial_logit", classes = 0,
+                        sparse = NULL, weighted = FALSE) {
+  set.seed(rows + columns + chains)
+  predictors <- if (family == "categorical") classes - 1 else 1
+  auxiliaries <- switch(family,
+    ordered_logistic = seq(-2, 2, length.out = classes - 1),
+    neg_binomial_2_log = 1.3
+  )
+  data <- list(
+    rows = rows, dense = if (columns > 0) list(matrix(rnorm(rows * columns), rows)) else list(),
+    centre = runif(columns), family = family, classes = classes,
+    y = sample.int(max(classes, 2), rows, TRUE) - 1, sparse = sparse,
+    weights = if (weighted) as.double(rpois(rows, 2)), offset = if (weighted) rnorm(rows)
+  )
+  count <- predictors * (1 + columns + (sparse$columns %||% 0))
+  one_chain <- function() c(rnorm(count, sd = 1 / sqrt(columns + 4)), auxiliaries * runif(1, 1, 2))
+  list(data = data, parameters = matrix(replicate(chains, one_chain()), ncol = chains))
+}
+
+# Columns with the given numbers of entries, in random rows.
+kernel_sparse <- function(rows, lengths, valued) {
+  set.seed(rows)
+  row <- as.integer(unlist(lapply(lengths, function(count) sort(sample.int(rows, count))))) - 1L
+  list(
+    columns = length(lengths), start = as.integer(c(0, cumsum(lengths))), row = row,
+    value = if (valued) rnorm(length(row))
+  )
+}
+
+# Everything that a pass gives.
+kernel_results <- function(case, device) {
+  placement <- device_placement(resolve_device(device))
+  last <- if (case$data$family == "categorical") case$data$classes - 2 else 0
+  request <- list(a = 0, b = last, gram = TRUE)
+  c(
+    .Call(ffi_pass_gradient, case$data, case$parameters, TRUE, placement),
+    .Call(ffi_pass_curvature, case$data, case$parameters, request, placement)
+  )
+}
+
+# The CPU back end shares no loops with the kernels, and is itself tested against base R.
+expect_kernels_agree <- function(case, tuning = "") {
+  found <- with_tuning(tuning, kernel_results(case, test_opencl()))
+  shape <- c(case$data$family, case$data$rows, length(case$data$centre), ncol(case$parameters))
+  testthat::expect_true(all(is.finite(unlist(found))))
+  testthat::expect_equal(
+    found, kernel_results(case, cpu()),
+    tolerance = 1e-10, label = paste(c(shape, tuning), collapse = " ")
+  )
+}

@@ -1,0 +1,117 @@
+# The cases are small enough for Oclgrind. The portable kernels take their shapes at run time, so
+# these tunings build few programs.
+small_gpu <- "tensor=0,cpu=0,group_size=64,local_bytes=16384"
+
+test_that("rows that end inside a panel, a block or a tile are summed once", {
+  for (rows in c(1, 7, 8, 9, 15, 16, 17, 63, 64, 65, 530)) {
+    case <- kernel_case(rows, 5, 3)
+    expect_kernels_agree(case)
+    expect_kernels_agree(case, paste0(small_gpu, ",tile_blocks=2"))
+  }
+})
+
+test_that("any number of columns and chains fits the work-groups", {
+  for (shape in list(c(0, 1), c(1, 2), c(15, 4), c(16, 5), c(33, 17), c(70, 9))) {
+    case <- kernel_case(41, shape[1], shape[2], weighted = shape[2] > 4)
+    expect_kernels_agree(case)
+    expect_kernels_agree(case, small_gpu)
+  }
+})
+
+test_that("a work-group of one work-item is enough", {
+  case <- kernel_case(37, 3, 3, sparse = kernel_sparse(37, c(9, 30), TRUE))
+  expect_kernels_agree(case, "tensor=0,group_size=1")
+})
+
+test_that("X may be split over buffers", {
+  case <- kernel_case(203, 6, 4, sparse = kernel_sparse(203, c(3, 100), TRUE), weighted = TRUE)
+  # The second size also leaves room for only one chain's derivatives by row.
+  for (bytes in c(8000, 2000)) {
+    expect_kernels_agree(case, paste0("buffer_bytes=", bytes))
+    expect_kernels_agree(case, paste0(small_gpu, ",buffer_bytes=", bytes))
+  }
+})
+
+test_that("sparse columns of any length are summed by levels of segments", {
+  lengths <- c(0, 1, 150, 2, 0, 64, 65, 3, 0)
+  for (valued in c(FALSE, TRUE)) {
+    case <- kernel_case(150, 2, 3, sparse = kernel_sparse(150, lengths, valued))
+    expect_kernels_agree(case)
+    expect_kernels_agree(case, paste0(small_gpu, ",segment_length=3"))
+  }
+  expect_kernels_agree(kernel_case(20, 0, 2, sparse = kernel_sparse(20, c(20, 20), TRUE)))
+  expect_kernels_agree(kernel_case(20, 1, 2, sparse = kernel_sparse(20, c(0, 0), FALSE)))
+})
+
+test_that("many classes fit, in global memory if need be", {
+  sparse <- kernel_sparse(45, c(5, 40), TRUE)
+  for (classes in c(3, 20)) {
+    expect_kernels_agree(kernel_case(45, 4, 5, "categorical", classes, sparse, weighted = TRUE))
+  }
+  expect_kernels_agree(kernel_case(45, 2, 2, "categorical", 70, weighted = TRUE), small_gpu)
+  for (classes in c(2, 15, 16, 90)) {
+    expect_kernels_agree(kernel_case(130, 3, 3, "ordered_logistic", classes))
+  }
+})
+
+test_that("a long product of folded terms does not overflow", {
+  case <- kernel_case(4000, 0, 16)
+  case$parameters[] <- 0
+  placement <- device_placement(resolve_device(test_opencl()))
+  found <- with_tuning(
+    "tensor=0,cpu=0,group_size=16,groups=1",
+    .Call(ffi_pass_gradient, case$data, case$parameters, FALSE, placement)
+  )
+  expect_equal(found$value, rep(4000 * log(0.5), 16))
+})
+
+test_that("a pass gives the same bits every time", {
+  case <- kernel_case(300, 9, 4, sparse = kernel_sparse(300, c(200, 7), TRUE))
+  expect_identical(kernel_results(case, test_opencl()), kernel_results(case, test_opencl()))
+})
+
+test_that("a second pass over the same data uploads only its parameters", {
+  device <- test_opencl()
+  case <- kernel_case(400, 6, 1, sparse = kernel_sparse(400, c(300, 350), TRUE), weighted = TRUE)
+  uploaded <- function() {
+    before <- device_counters(device)[["bytes_uploaded"]]
+    kernel_results(case, device)
+    device_counters(device)[["bytes_uploaded"]] - before
+  }
+  expect_gt(uploaded(), 400 * 6 * 8)
+  expect_lt(uploaded(), 400)
+})
+
+test_that("changed data never finds a stale entry", {
+  case <- kernel_case(50, 3, 1, sparse = kernel_sparse(50, c(20, 30), TRUE), weighted = TRUE)
+  expect_kernels_agree(case)
+  x <- case$data$dense[[1]]
+  whole <- round(3 * x)
+  changes <- list(
+    list(dense = list(replace(x, 150, -x[150]))), list(dense = list(x[, c(2, 1, 3)])),
+    list(dense = list(x[c(2, 1, 3:50), ])), list(dense = list(-x)), list(dense = list(whole)),
+    list(dense = list(matrix(as.integer(whole), 50))), list(centre = c(0, 0, 1)),
+    list(y = 1 - case$data$y), list(weights = rev(case$data$weights)),
+    list(sparse = replace(case$data$sparse, "value", list(-case$data$sparse$value))),
+    list(sparse = replace(case$data$sparse, "value", list(NULL))),
+    list(sparse = kernel_sparse(50, c(30, 20), TRUE))
+  )
+  for (change in changes) {
+    changed <- case
+    changed$data[names(change)] <- change
+    expect_kernels_agree(changed)
+  }
+})
+
+test_that("a matrix that is on the device is used without a transfer", {
+  device <- test_opencl()
+  case <- kernel_case(205, 7, 2)
+  expected <- kernel_results(case, device)
+  x <- device_matrix(case$data$dense[[1]], device)
+  case$data$device_dense <- matrix_handle(x)
+  case$data$dense <- list()
+  before <- device_counters(device)[["bytes_uploaded"]]
+  expect_identical(kernel_results(case, device), expected)
+  expect_lt(device_counters(device)[["bytes_uploaded"]] - before, 205 * 8)
+  expect_equal(with_tuning("buffer_bytes=4000", kernel_results(case, device)), expected)
+})
