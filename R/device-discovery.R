@@ -183,5 +183,6 @@ abort_no_device <- function(problem) {
       "No OpenCL device was found: `check_setup()` says why. `device = cpu()` needs none."
     )
   }
-  abort_plain(paste(c(problem, details), collapse = "\n"), "no_device")
+  faults <- paste0(found$platforms, ": ", found$platform_problems)[nzchar(found$platform_problems)]
+  abort_plain(paste(c(problem, details, faults), collapse = "\n"), "no_device")
 }

@@ -53,7 +53,8 @@ static cl_int describe_device(cl_device_id id, clb_device_info *info) {
   query(id, CL_DEVICE_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, &code);
   query(id, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong), &info->global_bytes, &code);
   query(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof(cl_ulong), &info->max_buffer_bytes, &code);
-  query(id, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, &code);
+  /* OpenCL 2.0 deprecates this question, so it may go unanswered. */
+  query(id, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, &(cl_int){CL_SUCCESS});
   info->has_double = has_double(id, &code);
   /* Oclgrind claims to be every type. */
   info->is_cpu = (type & CL_DEVICE_TYPE_CPU) != 0;
