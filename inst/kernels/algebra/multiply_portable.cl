@@ -1,0 +1,109 @@
+/* The tiled product for any device. Build options: a group's tile is ROWS x COLUMNS and a
+ * work-item's part of it PART_ROWS x PART_COLUMNS; DEPTH columns of the operands pass through one
+ * of STAGES (1 or 2) local buffers at a time; A_ALONG and B_ALONG say that an operand is
+ * contiguous along the depth. */
+
+#define DOWN (ROWS / PART_ROWS)
+#define ACROSS (COLUMNS / PART_COLUMNS)
+#define ITEMS (DOWN * ACROSS)
+#define A_SHARE (ROWS * DEPTH / ITEMS)
+#define B_SHARE (COLUMNS * DEPTH / ITEMS)
+
+/* Which element of a slab of `rows` x DEPTH is a work-item's `i`th to fetch. */
+INLINE int slab_row(int i, int rows, bool along) {
+  const int item = get_local_id(0);
+  return along ? item / DEPTH + i * (ITEMS / DEPTH) : item % rows;
+}
+
+INLINE int slab_depth(int i, int rows, bool along) {
+  const int item = get_local_id(0);
+  return along ? item % DEPTH : item / rows + i * (ITEMS / rows);
+}
+
+/* `from` is the work-item's first element. */
+INLINE void fetch(double *share, global const double *from, long step, int rows, bool along,
+                  int rows_left, int depth_left) {
+  REPEAT(i, rows * DEPTH / ITEMS, A_SHARE + B_SHARE) {
+    const bool inside =
+        slab_row(i, rows, along) < rows_left && slab_depth(i, rows, along) < depth_left;
+    share[i] = inside ? from[i * (along ? ITEMS / DEPTH : ITEMS / rows) * step] : 0;
+  }
+}
+
+INLINE void stage(local double2 *slab, const double *share, int rows, bool along) {
+  REPEAT(i, rows * DEPTH / ITEMS, A_SHARE + B_SHARE) {
+    ((local double *)slab)[slab_depth(i, rows, along) * (rows + 2) + slab_row(i, rows, along)] =
+        share[i];
+  }
+}
+
+/* A work-item's rows come in pairs, a whole round of the group apart: wide reads, no conflicts. */
+INLINE int spread(int i, int items) { return i / 2 * 2 * items + i % 2; }
+
+INLINE void accumulate(double sum[PART_ROWS][PART_COLUMNS], local const double2 *a,
+                       local const double2 *b) {
+  UNROLL for (int k = 0; k < DEPTH; k++) {
+    double2 left[PART_ROWS / 2];
+    UNROLL for (int i = 0; i < PART_ROWS / 2; i++) left[i] = a[k * (ROWS / 2 + 1) + i * DOWN];
+    UNROLL for (int j = 0; j < PART_COLUMNS / 2; j++) {
+      const double2 right = b[k * (COLUMNS / 2 + 1) + j * ACROSS];
+      UNROLL for (int i = 0; i < PART_ROWS / 2; i++) {
+        sum[2 * i][2 * j] += left[i].x * right.x;
+        sum[2 * i + 1][2 * j] += left[i].y * right.x;
+        sum[2 * i + 1][2 * j + 1] += left[i].y * right.y;
+        sum[2 * i][2 * j + 1] += left[i].x * right.y;
+      }
+    }
+  }
+}
+
+kernel GROUP(ITEMS) void multiply(global const double *a_values, view a,
+                                  global const double *b_values, view b, global double *c_values,
+                                  view c, plan p) {
+  local double2 a_slab[STAGES][DEPTH * (ROWS / 2 + 1)], b_slab[STAGES][DEPTH * (COLUMNS / 2 + 1)];
+  const tile t = find_tile(a, b, c, p, ROWS, COLUMNS);
+  if (!t.wanted) return; /* the whole group leaves */
+  const int down = get_local_id(0) % DOWN, across = get_local_id(0) / DOWN;
+  const int a_rows = min(a.rows - t.row, (long)ROWS),
+            b_rows = min(b.rows - t.column, (long)COLUMNS);
+  const long a_step = A_ALONG ? a.row_step : a.column_step;
+  const long b_step = B_ALONG ? b.row_step : b.column_step;
+  a_values += at(a, t.row + slab_row(0, ROWS, A_ALONG), t.first + slab_depth(0, ROWS, A_ALONG));
+  b_values +=
+      at(b, t.column + slab_row(0, COLUMNS, B_ALONG), t.first + slab_depth(0, COLUMNS, B_ALONG));
+
+  int left = max(t.last - t.first, 0L);
+  double a_share[A_SHARE], b_share[B_SHARE], sum[PART_ROWS][PART_COLUMNS];
+  fetch(a_share, a_values, a_step, ROWS, A_ALONG, a_rows, left);
+  fetch(b_share, b_values, b_step, COLUMNS, B_ALONG, b_rows, left);
+  const window w = open_window(c_values, c, t, 2 * down, 2 * across);
+  UNROLL for (int j = 0; j < PART_COLUMNS; j++) {
+    UNROLL for (int i = 0; i < PART_ROWS; i++) {
+      sum[i][j] = start_sum(w, p, spread(i, DOWN), spread(j, ACROSS));
+    }
+  }
+  UNROLL for (int j = 0; j < PART_COLUMNS; j++) {
+    UNROLL for (int i = 0; i < PART_ROWS; i++) sum[i][j] *= p.sign;
+  }
+
+  for (int now = 0; left > 0; now = (now + 1) % STAGES) {
+    stage(a_slab[now], a_share, ROWS, A_ALONG);
+    stage(b_slab[now], b_share, COLUMNS, B_ALONG);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    left -= DEPTH;
+    a_values += DEPTH * a.column_step;
+    b_values += DEPTH * b.column_step;
+    fetch(a_share, a_values, a_step, ROWS, A_ALONG, a_rows, left);
+    fetch(b_share, b_values, b_step, COLUMNS, B_ALONG, b_rows, left);
+    accumulate(sum, a_slab[now] + down, b_slab[now] + across);
+#if STAGES == 1
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+  }
+
+  UNROLL for (int j = 0; j < PART_COLUMNS; j++) {
+    UNROLL for (int i = 0; i < PART_ROWS; i++) {
+      finish_sum(w, spread(i, DOWN), spread(j, ACROSS), p.sign * sum[i][j]);
+    }
+  }
+}

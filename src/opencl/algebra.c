@@ -1,0 +1,211 @@
+/* A device's table of dense algebra: its kernels and memory, and moving values between views. */
+#include "opencl/algebra.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/memory.h"
+#include "opencl/algebra_state.h"
+
+static const char *const copy_files[] = {"algebra/view.cl", "algebra/copy.cl", NULL};
+static const char *const thin_files[] = {"algebra/view.cl", "algebra/multiply_plan.cl",
+                                         "algebra/multiply_thin.cl", NULL};
+static const char *const triangle_files[] = {"algebra/view.cl", "algebra/triangle.cl", NULL};
+static const char *const lu_files[] = {"algebra/view.cl", "algebra/panel.cl", "algebra/lu.cl",
+                                       NULL};
+static const char *const qr_files[] = {"algebra/view.cl", "algebra/panel.cl", "algebra/qr.cl",
+                                       NULL};
+
+static const struct {
+  const char *const *files;
+  const char *name;
+} sources[KERNEL_COUNT] = {
+    [KERNEL_COPY] = {copy_files, "copy"},
+    [KERNEL_RESCALE] = {copy_files, "rescale"},
+    [KERNEL_MULTIPLY_THIN] = {thin_files, "multiply_thin"},
+    [KERNEL_ADD_SPLITS] = {thin_files, "add_splits"},
+    [KERNEL_CHOLESKY_BLOCK] = {triangle_files, "cholesky_block"},
+    [KERNEL_SOLVE_BLOCK] = {triangle_files, "solve_block"},
+    [KERNEL_LU_PANEL] = {lu_files, "lu_panel"},
+    [KERNEL_PERMUTE_ROWS] = {lu_files, "permute_rows"},
+    [KERNEL_QR_PANEL] = {qr_files, "qr_panel"},
+    [KERNEL_FOLD_RECORDS] = {qr_files, "fold_records"},
+    [KERNEL_UNPACK_REFLECTORS] = {qr_files, "unpack_reflectors"},
+    [KERNEL_SET_REFLECTOR_DIAGONAL] = {qr_files, "set_reflector_diagonal"},
+};
+
+/* A machine's NVIDIA cards share one compiler, so one failure speaks for all. */
+static bool ptx_failed;
+
+void clb_algebra_forgo_ptx(opencl_algebra *self) {
+  ptx_failed = true;
+  self->capability = 0;
+  for (int tiling = 0; tiling < TILINGS; tiling++) {
+    for (int layout = 0; layout < LAYOUTS; layout++) {
+      clb_kernel_release(self->products[tiling][layout]);
+      self->products[tiling][layout] = NULL;
+    }
+  }
+}
+
+static clb_status build(opencl_algebra *self, algebra_kernel which, bool resident, clb_error *err) {
+  char options[64];
+  (void)snprintf(options, sizeof options, "-DSIDE=%d -DITEMS=%d%s", (int)self->side,
+                 (int)self->items, resident ? " -DRESIDENT" : "");
+  const clb_program_source source = {.files = sources[which].files, .options = options};
+  return clb_kernel_get(self->table.placement.device, &source, sources[which].name,
+                        &self->kernels[which], err);
+}
+
+clb_status clb_algebra_kernel(opencl_algebra *self, algebra_kernel which, clb_kernel **out,
+                              clb_error *err) {
+  if (self->kernels[which] == NULL) {
+    const bool resident = self->capability > 0 && which >= KERNEL_LU_PANEL;
+    clb_status status = build(self, which, resident, err);
+    if (resident && status == CLB_BUILD_FAILED) {
+      clb_algebra_forgo_ptx(self);
+      status = build(self, which, false, err);
+    }
+    CLB_TRY(status);
+  }
+  *out = self->kernels[which];
+  return CLB_OK;
+}
+
+clb_status clb_algebra_scratch(opencl_algebra *self, algebra_scratch slot, size_t bytes,
+                               clb_error *err) {
+  clb_buffer **buffer = &self->scratch[slot];
+  if (*buffer != NULL && clb_buffer_bytes(*buffer) >= bytes) return CLB_OK;
+  clb_buffer_release(*buffer);
+  *buffer = NULL;
+  /* Small requests are rounded up, so that a recursion's growing ones seldom allocate. */
+  size_t rounded = 1 << 12;
+  while (rounded < bytes && rounded < (1 << 24)) rounded *= 4;
+  return clb_buffer_create(self->table.placement.device, rounded > bytes ? rounded : bytes, buffer,
+                           err);
+}
+
+clb_status clb_algebra_scratch_view(opencl_algebra *self, algebra_scratch slot, int64_t rows,
+                                    int64_t columns, int64_t batch, clb_view *out, clb_error *err) {
+  CLB_TRY(clb_algebra_scratch(self, slot, (size_t)(rows * columns * batch) * sizeof(double), err));
+  *out = clb_view_packed(NULL, self->scratch[slot], rows, columns, batch);
+  return CLB_OK;
+}
+
+static void close_algebra(clb_algebra *table) {
+  opencl_algebra *self = (opencl_algebra *)table;
+  for (int i = 0; i < KERNEL_COUNT; i++) clb_kernel_release(self->kernels[i]);
+  for (int i = 0; i < TILINGS * LAYOUTS; i++)
+    clb_kernel_release(self->products[i / LAYOUTS][i % LAYOUTS]);
+  for (int i = 0; i < SCRATCH_COUNT; i++) clb_buffer_release(self->scratch[i]);
+  for (size_t i = 0; i < self->taken_count; i++) clb_buffer_release(self->taken[i]);
+  clb_free(self);
+}
+
+static clb_status take(clb_algebra *table, int64_t rows, int64_t columns, int64_t batch,
+                       clb_view *out, clb_error *err) {
+  opencl_algebra *self = (opencl_algebra *)table;
+  if (self->taken_count == MOST_TAKEN) return clb_no_memory(err, "another working matrix");
+  clb_buffer **buffer = &self->taken[self->taken_count];
+  CLB_TRY(clb_buffer_create(table->placement.device,
+                            (size_t)(rows * columns * batch) * sizeof(double), buffer, err));
+  self->taken_count++;
+  *out = clb_view_packed(NULL, *buffer, rows, columns, batch);
+  return CLB_OK;
+}
+
+static clb_status copy(clb_algebra *table, clb_view to, clb_view from, clb_error *err) {
+  opencl_algebra *self = (opencl_algebra *)table;
+  if (clb_view_empty(to)) return CLB_OK;
+  clb_kernel *kernel = NULL;
+  CLB_TRY(clb_algebra_kernel(self, KERNEL_COPY, &kernel, err));
+  const int64_t tiles =
+      parts_of(to.at.rows, 2 * self->side) * parts_of(to.at.columns, 2 * self->side);
+  return CLB_LAUNCH(kernel, batch_grid(tiles, self->items, to.batch), err, CLB_VIEW(from),
+                    CLB_VIEW(to));
+}
+
+static clb_status rescale(clb_algebra *table, clb_view x, double factor, double term,
+                          clb_error *err) {
+  opencl_algebra *self = (opencl_algebra *)table;
+  if (clb_view_empty(x)) return CLB_OK;
+  clb_kernel *kernel = NULL;
+  CLB_TRY(clb_algebra_kernel(self, KERNEL_RESCALE, &kernel, err));
+  return CLB_LAUNCH(kernel, element_grid(self, x), err, CLB_VIEW(x), CLB_VALUE(double, factor),
+                    CLB_VALUE(double, term));
+}
+
+static size_t bytes_of(clb_view v) {
+  return (size_t)(v.at.rows * v.at.columns * v.batch) * sizeof(double);
+}
+
+static clb_status write_view(clb_algebra *table, clb_view to, const double *values,
+                             clb_error *err) {
+  if (clb_view_empty(to)) return CLB_OK;
+  return clb_buffer_write(to.buffer, (size_t)to.at.offset * sizeof(double), bytes_of(to), values,
+                          table->placement.threads, err);
+}
+
+static bool is_packed(clb_view v) {
+  const clb_layout l = v.at;
+  return l.row_step == 1 && (l.columns == 1 || l.column_step == l.rows) &&
+         (v.batch == 1 || l.batch_step == l.rows * l.columns) && l.below >= l.rows &&
+         l.above >= l.columns;
+}
+
+static clb_status read_view(clb_algebra *table, clb_view from, double *values, clb_error *err) {
+  if (clb_view_empty(from)) return CLB_OK;
+  clb_view packed = from;
+  if (!is_packed(from)) {
+    CLB_TRY(clb_algebra_scratch_view((opencl_algebra *)table, SCRATCH_STAGING, from.at.rows,
+                                     from.at.columns, from.batch, &packed, err));
+    CLB_TRY(copy(table, packed, from, err));
+  }
+  return clb_buffer_read(packed.buffer, (size_t)packed.at.offset * sizeof(double), bytes_of(packed),
+                         values, table->placement.threads, err);
+}
+
+/* The most local memory that a kernel needs is that of solve_block. */
+static bool side_fits(const clb_device_info *info, size_t side) {
+  return side * side <= info->max_group_size &&
+         15 * side * side * sizeof(double) <= info->local_bytes;
+}
+
+/* CLBAYES_PTX replaces the card's capability: 0 asks for the portable kernels. */
+static unsigned usable_capability(const clb_device_info *info) {
+  const char *asked = getenv("CLBAYES_PTX");
+  const bool given = asked != NULL && *asked != 0;
+  const unsigned capability = given ? (unsigned)strtoul(asked, NULL, 10) : info->nvidia_capability;
+  return ptx_failed || capability < 70 ? 0 : capability;
+}
+
+clb_status clb_opencl_algebra(clb_placement placement, clb_algebra **out, clb_error *err) {
+  const clb_device_info *info = clb_device_describe(placement.device);
+  size_t side = 16;
+  while (side > 4 && !side_fits(info, side)) side /= 2;
+  if (!info->has_double || !side_fits(info, side)) {
+    return clb_fail(err, CLB_NO_DEVICE,
+                    "Linear algebra needs double precision and work-groups of 16 items, which %s "
+                    "does not offer. Use `device = cpu()`.",
+                    info->name);
+  }
+  opencl_algebra *self = clb_allocate(1, sizeof *self);
+  if (self == NULL) return clb_no_memory(err, "linear algebra");
+  self->table = (clb_algebra){.placement = placement,
+                              .close = close_algebra,
+                              .take = take,
+                              .write = write_view,
+                              .read = read_view,
+                              .copy = copy,
+                              .rescale = rescale,
+                              .multiply = clb_opencl_multiply};
+  clb_opencl_use_triangles(&self->table);
+  clb_opencl_use_panels(&self->table);
+  self->info = info;
+  self->side = (int64_t)side;
+  self->items = self->side * self->side;
+  self->capability = usable_capability(info);
+  self->small_tiles_only = !info->is_gpu || side < 16;
+  *out = &self->table;
+  return CLB_OK;
+}

@@ -1,0 +1,181 @@
+/* LU and QR. Both halve their columns down to a narrow panel, whose kernel needs its work-groups to
+ * agree once per column: inst/kernels/algebra/panel.cl. */
+#include "opencl/algebra_state.h"
+
+typedef struct {
+  int64_t first, last, arrivals;
+} steps;
+
+#define STEPS(s) ((clb_arg){.kind = CLB_ARG_VALUE, .value = &(s), .bytes = sizeof(steps)})
+#define SCRATCH(slot) CLB_BUFFER(self->scratch[slot])
+
+enum { PANELS_PER_BLOCK = 8, MOST_RECORDS = 256 };
+
+static int64_t panel_width(const opencl_algebra *self) { return 2 * self->side; }
+
+static clb_status prepare_panels(opencl_algebra *self, int64_t rows, clb_error *err) {
+  const int64_t side = (parts_of(rows, self->items) + 1) * (panel_width(self) + 2);
+  CLB_TRY(clb_algebra_scratch(self, SCRATCH_EXCHANGE, 2 * (size_t)side * sizeof(double), err));
+  CLB_TRY(clb_algebra_scratch(self, SCRATCH_COUNTER, sizeof(uint32_t), err));
+  self->arrivals = 0;
+  return clb_buffer_zero(self->scratch[SCRATCH_COUNTER], 0, sizeof(uint32_t), err);
+}
+
+/* The steps of the next launch. OpenCL does not promise that groups run at the same time, but
+ * NVIDIA's cards do so when each can have a compute unit. */
+static steps next_steps(opencl_algebra *self, int64_t groups, int64_t first, int64_t width) {
+  const bool resident = self->capability > 0 && groups <= (int64_t)self->info->compute_units;
+  const steps s = {first, resident || groups == 1 ? width : first, self->arrivals};
+  if (groups > 1) self->arrivals += (uint32_t)((s.last - s.first) * groups);
+  return s;
+}
+
+/* Factors `width` columns from the diagonal's entry `first` down, and swaps whole rows of `a`. */
+static clb_status lu_panel(opencl_algebra *self, clb_view a, int64_t first, int64_t width,
+                           clb_error *err) {
+  clb_kernel *factor = NULL, *permute = NULL;
+  CLB_TRY(clb_algebra_kernel(self, KERNEL_LU_PANEL, &factor, err));
+  CLB_TRY(clb_algebra_kernel(self, KERNEL_PERMUTE_ROWS, &permute, err));
+  const clb_view rows = clb_rest(a, first, 0),
+                 panel = clb_block(rows, 0, first, rows.at.rows, width);
+  const int64_t groups = parts_of(rows.at.rows, self->items);
+  for (steps s = {.last = -1}; s.last < width;) {
+    s = next_steps(self, groups, s.last + 1, width);
+    CLB_TRY(CLB_LAUNCH(factor, batch_grid(groups, self->items, 1), err, CLB_VIEW(panel), STEPS(s),
+                       SCRATCH(SCRATCH_EXCHANGE), SCRATCH(SCRATCH_COUNTER),
+                       SCRATCH(SCRATCH_POSITIONS), SCRATCH(SCRATCH_MOVES)));
+  }
+  const int64_t moves = 2 * panel_width(self) * (a.at.columns + 1);
+  return CLB_LAUNCH(permute, batch_grid(parts_of(moves, self->items), self->items, 1), err,
+                    CLB_VIEW(rows), SCRATCH(SCRATCH_ORDER), CLB_VALUE(int32_t, first),
+                    SCRATCH(SCRATCH_MOVES), CLB_VALUE(int32_t, width));
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the size */
+static clb_status lu_columns(opencl_algebra *self, clb_view a, int64_t first, int64_t width,
+                             clb_error *err) {
+  clb_algebra *table = &self->table;
+  if (width <= panel_width(self)) return lu_panel(self, a, first, width, err);
+  const int64_t cut = halve(width, panel_width(self)), middle = first + cut;
+  const int64_t under = a.at.rows - middle;
+  const clb_view beside = clb_block(a, first, middle, cut, width - cut);
+  CLB_TRY(lu_columns(self, a, first, cut, err));
+  CLB_TRY(table->solve_triangular(table, clb_lower(clb_block(a, first, first, cut, cut)), true,
+                                  beside, err));
+  CLB_TRY(table->multiply(table, clb_block(a, middle, middle, under, width - cut), CLB_SUBTRACT,
+                          clb_block(a, middle, first, under, cut), beside, err));
+  return lu_columns(self, a, middle, width - cut, err);
+}
+
+static clb_status lu(clb_algebra *table, clb_view a, int *order, clb_error *err) {
+  opencl_algebra *self = (opencl_algebra *)table;
+  if (clb_view_empty(a)) return CLB_OK;
+  const size_t bytes = (size_t)a.at.rows * sizeof(int), threads = table->placement.threads;
+  CLB_TRY(prepare_panels(self, a.at.rows, err));
+  CLB_TRY(clb_algebra_scratch(self, SCRATCH_POSITIONS, bytes, err));
+  CLB_TRY(
+      clb_algebra_scratch(self, SCRATCH_MOVES, 2 * (size_t)panel_width(self) * sizeof(int), err));
+  CLB_TRY(clb_algebra_scratch(self, SCRATCH_ORDER, bytes, err));
+  for (int i = 0; i < a.at.rows; i++) order[i] = i;
+  CLB_TRY(clb_buffer_write(self->scratch[SCRATCH_ORDER], 0, bytes, order, threads, err));
+  CLB_TRY(lu_columns(self, a, 0, a.at.rows, err));
+  return clb_buffer_read(self->scratch[SCRATCH_ORDER], 0, bytes, order, threads, err);
+}
+
+#define SCALES(v) CLB_BUFFER((v).buffer), CLB_VALUE(int64_t, (v).at.offset)
+
+static clb_status qr_panel(opencl_algebra *self, clb_view a, clb_view scales, clb_error *err) {
+  clb_kernel *factor = NULL, *fold = NULL;
+  CLB_TRY(clb_algebra_kernel(self, KERNEL_QR_PANEL, &factor, err));
+  CLB_TRY(clb_algebra_kernel(self, KERNEL_FOLD_RECORDS, &fold, err));
+  const int64_t groups = parts_of(a.at.rows, self->items), width = panel_width(self);
+  for (steps s = {.last = -1}; s.last < a.at.columns;) {
+    s = next_steps(self, groups, s.last + 1, a.at.columns);
+    const bool folds = s.first == s.last &&
+                       groups > clb_least(MOST_RECORDS, 8 * (int64_t)self->info->compute_units);
+    CLB_TRY(CLB_LAUNCH(factor, batch_grid(groups, self->items, 1), err, CLB_VIEW(a), STEPS(s),
+                       SCRATCH(SCRATCH_EXCHANGE), SCRATCH(SCRATCH_COUNTER),
+                       CLB_VALUE(int32_t, folds ? 1 : groups), SCALES(scales)));
+    if (!folds) continue;
+    CLB_TRY(CLB_LAUNCH(fold, batch_grid(width, self->items, 1), err, SCRATCH(SCRATCH_EXCHANGE),
+                       CLB_VALUE(int64_t, (s.last % 2 * (groups + 1) + 1) * width),
+                       CLB_VALUE(int32_t, groups)));
+  }
+  return CLB_OK;
+}
+
+/* Gives V and S, for which the product of the reflectors in `factors` is I - V S^-1 V'. */
+static clb_status block_reflector(opencl_algebra *self, clb_view factors, clb_view scales,
+                                  clb_view *v, clb_view *s, clb_error *err) {
+  const int64_t rows = factors.at.rows, count = factors.at.columns;
+  clb_kernel *unpack = NULL, *set_diagonal = NULL;
+  CLB_TRY(clb_algebra_kernel(self, KERNEL_UNPACK_REFLECTORS, &unpack, err));
+  CLB_TRY(clb_algebra_kernel(self, KERNEL_SET_REFLECTOR_DIAGONAL, &set_diagonal, err));
+  CLB_TRY(clb_algebra_scratch_view(self, SCRATCH_REFLECTORS, rows + rows % 2, count, 1, v, err));
+  CLB_TRY(clb_algebra_scratch_view(self, SCRATCH_GRAM, count, count, 1, s, err));
+  *v = clb_block(*v, 0, 0, rows, count);
+  *s = clb_upper(*s);
+  CLB_TRY(CLB_LAUNCH(unpack, element_grid(self, *v), err, CLB_VIEW(factors), SCALES(scales),
+                     CLB_VIEW(*v)));
+  CLB_TRY(clb_opencl_multiply(&self->table, *s, CLB_SET, clb_transposed(*v), *v, err));
+  return CLB_LAUNCH(set_diagonal, element_grid(self, clb_diagonal(*s)), err, CLB_VIEW(*s),
+                    SCALES(scales));
+}
+
+static clb_status reflect(opencl_algebra *self, clb_view factors, clb_view scales, bool transposed,
+                          clb_view b, clb_error *err) {
+  clb_algebra *table = &self->table;
+  if (clb_view_empty(b)) return CLB_OK;
+  clb_view v, s, projection;
+  CLB_TRY(block_reflector(self, factors, scales, &v, &s, err));
+  CLB_TRY(clb_algebra_scratch_view(self, SCRATCH_PROJECTION, v.at.columns, b.at.columns, 1,
+                                   &projection, err));
+  CLB_TRY(table->multiply(table, projection, CLB_SET, clb_transposed(v), b, err));
+  CLB_TRY(
+      table->solve_triangular(table, transposed ? clb_transposed(s) : s, false, projection, err));
+  return table->multiply(table, b, CLB_SUBTRACT, v, projection, err);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): each level halves the width of a block */
+static clb_status qr_blocks(opencl_algebra *self, clb_view a, clb_view scales, int64_t width,
+                            clb_error *err) {
+  const int64_t count = clb_least(a.at.rows, a.at.columns);
+  for (int64_t first = 0; first < count; first += width) {
+    const clb_view block =
+        clb_block(a, first, first, a.at.rows - first, clb_least(width, count - first));
+    const clb_view own = clb_rest(scales, first, 0);
+    CLB_TRY(width == panel_width(self) ? qr_panel(self, block, own, err)
+                                       : qr_blocks(self, block, own, width / 2, err));
+    CLB_TRY(reflect(self, block, own, true, clb_rest(a, first, first + block.at.columns), err));
+  }
+  return CLB_OK;
+}
+
+static clb_status qr(clb_algebra *table, clb_view a, clb_view scales, clb_error *err) {
+  opencl_algebra *self = (opencl_algebra *)table;
+  if (clb_view_empty(a)) return CLB_OK;
+  CLB_TRY(prepare_panels(self, a.at.rows, err));
+  return qr_blocks(self, a, scales, PANELS_PER_BLOCK * panel_width(self), err);
+}
+
+static clb_status apply_q(clb_algebra *table, clb_view factors, clb_view scales, bool transposed,
+                          clb_view b, clb_error *err) {
+  opencl_algebra *self = (opencl_algebra *)table;
+  const int64_t width = PANELS_PER_BLOCK * panel_width(self), count = scales.at.rows;
+  const int64_t blocks = parts_of(count, width);
+  for (int64_t i = 0; i < blocks; i++) {
+    const int64_t first = (transposed ? i : blocks - 1 - i) * width;
+    const clb_view block =
+        clb_block(factors, first, first, factors.at.rows - first, clb_least(width, count - first));
+    const int64_t zero_columns = transposed ? 0 : clb_most(0, first - b.at.below);
+    CLB_TRY(reflect(self, block, clb_rest(scales, first, 0), transposed,
+                    clb_full(clb_rest(b, first, zero_columns)), err));
+  }
+  return CLB_OK;
+}
+
+void clb_opencl_use_panels(clb_algebra *table) {
+  table->lu = lu;
+  table->qr = qr;
+  table->apply_q = apply_q;
+}

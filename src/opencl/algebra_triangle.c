@@ -1,0 +1,99 @@
+/* Triangular solves, the Cholesky factorisation and its inverse. Each halves its matrix until a
+ * block kernel can take it, which leaves nearly all the work to a few large products. */
+#include "opencl/algebra_state.h"
+
+static int64_t block_size(const opencl_algebra *self) { return 4 * self->side; }
+
+/* Backwards along its rows, and along its columns too if asked. */
+static clb_view reversed(clb_view v, bool columns) {
+  v.at.offset += (v.at.rows - 1) * v.at.row_step;
+  v.at.row_step *= -1;
+  if (columns) {
+    v.at.offset += (v.at.columns - 1) * v.at.column_step;
+    v.at.column_step *= -1;
+  }
+  return v;
+}
+
+/* The columns of `v` in which the band of `pattern` has elements. */
+static clb_view occupied_columns(clb_view v, clb_view pattern) {
+  const int64_t first = clb_most(0, -pattern.at.below);
+  const int64_t last = clb_least(v.at.columns, pattern.at.rows + pattern.at.above);
+  return clb_block(v, 0, first, v.at.rows, last - first);
+}
+
+static clb_status solve_block(opencl_algebra *self, clb_view t, bool unit, clb_view b,
+                              clb_error *err) {
+  clb_kernel *kernel = NULL;
+  CLB_TRY(clb_algebra_kernel(self, KERNEL_SOLVE_BLOCK, &kernel, err));
+  if (t.at.above != 0) {
+    t = reversed(t, true);
+    b = reversed(b, false);
+  }
+  const clb_grid grid =
+      batch_grid(parts_of(b.at.columns, self->items / 8), self->items / 2, b.batch);
+  return CLB_LAUNCH(kernel, grid, err, CLB_VIEW(t), CLB_VALUE(int32_t, unit), CLB_VIEW(b));
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the size */
+static clb_status solve_triangular(clb_algebra *table, clb_view t, bool unit, clb_view b,
+                                   clb_error *err) {
+  opencl_algebra *self = (opencl_algebra *)table;
+  b = occupied_columns(b, b);
+  if (clb_view_empty(b)) return CLB_OK;
+  const int64_t size = t.at.rows;
+  if (size <= block_size(self)) return solve_block(self, t, unit, b, err);
+  /* A lower triangle gives its first rows first, and an upper one its last. */
+  const bool lower = t.at.above == 0;
+  const int64_t cut = halve(size, block_size(self));
+  const int64_t early = lower ? 0 : cut, early_rows = lower ? cut : size - cut;
+  const int64_t late = lower ? cut : 0, late_rows = size - early_rows;
+  const clb_view known = clb_block(b, early, 0, early_rows, b.at.columns);
+  const clb_view unknown = clb_block(b, late, 0, late_rows, b.at.columns);
+  CLB_TRY(solve_triangular(table, clb_block(t, early, early, early_rows, early_rows), unit, known,
+                           err));
+  CLB_TRY(table->multiply(table, occupied_columns(unknown, known), CLB_SUBTRACT,
+                          clb_full(clb_block(t, late, early, late_rows, early_rows)),
+                          occupied_columns(known, known), err));
+  return solve_triangular(table, clb_block(t, late, late, late_rows, late_rows), unit, unknown,
+                          err);
+}
+
+static clb_status cholesky_panel(opencl_algebra *self, clb_view a, clb_error *err) {
+  clb_kernel *kernel = NULL;
+  CLB_TRY(clb_algebra_kernel(self, KERNEL_CHOLESKY_BLOCK, &kernel, err));
+  const clb_view top = clb_lower(clb_block(a, 0, 0, a.at.columns, a.at.columns));
+  CLB_TRY(CLB_LAUNCH(kernel, batch_grid(1, self->items, a.batch), err, CLB_VIEW(top)));
+  return solve_triangular(&self->table, top, false,
+                          clb_transposed(clb_full(clb_rest(a, a.at.columns, 0))), err);
+}
+
+/* Halves the columns only, so that each step works on all the rows under it at once.
+ * NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the size */
+static clb_status cholesky(clb_algebra *table, clb_view a, clb_error *err) {
+  opencl_algebra *self = (opencl_algebra *)table;
+  if (clb_view_empty(a)) return CLB_OK;
+  if (a.at.columns <= block_size(self)) return cholesky_panel(self, a, err);
+  const int64_t cut = halve(a.at.columns, block_size(self));
+  CLB_TRY(cholesky(table, clb_block(a, 0, 0, a.at.rows, cut), err));
+  const clb_view rest = clb_lower(clb_rest(a, cut, cut));
+  const clb_view done = clb_full(clb_block(a, cut, 0, rest.at.rows, cut));
+  CLB_TRY(table->multiply(table, rest, CLB_SUBTRACT, done,
+                          clb_transposed(clb_block(done, 0, 0, rest.at.columns, cut)), err));
+  return cholesky(table, rest, err);
+}
+
+static clb_status invert_cholesky(clb_algebra *table, clb_view factor, clb_view work,
+                                  clb_error *err) {
+  const clb_view inverse = clb_lower(work);
+  CLB_TRY(table->rescale(table, clb_full(work), 0, 0, err));
+  CLB_TRY(table->rescale(table, clb_diagonal(work), 0, 1, err));
+  CLB_TRY(solve_triangular(table, clb_lower(factor), false, inverse, err));
+  return table->multiply(table, clb_lower(factor), CLB_SET, clb_transposed(inverse), inverse, err);
+}
+
+void clb_opencl_use_triangles(clb_algebra *table) {
+  table->solve_triangular = solve_triangular;
+  table->cholesky = cholesky;
+  table->invert_cholesky = invert_cholesky;
+}
