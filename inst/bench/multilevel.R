@@ -1,0 +1,115 @@
+# Multilevel and sparse models, beside NumPyro, lme4 and rstanarm. The targets are for an H100, and
+# for 2 CPU cores.
+#
+#   Rscript multilevel.R [--device=NAME] [--only=passes,crossed,sparse,InstEval,VerbAgg,sleepstudy]
+#                        [--no-numpyro] [--no-lme4] [--no-rstanarm] [--no-peers] [--rows=1e6]
+#
+# --rows shrinks the large workloads, with their levels, columns and entries in proportion.
+library(clbayes)
+for (file in c("helpers.R", "workloads.R", "passes.R", "peers.R")) {
+  source(system.file("bench", file, package = "clbayes"))
+}
+
+device <- if (any(vapply(c("passes", "crossed", "sparse"), bench_selected, NA))) bench_device()
+bench_header("Multilevel and sparse models", device)
+rows <- bench_option("rows", 1e6)
+crossed_data <- function(rows) crossed_workload(rows, 20, rows / c(20, 100))
+sparse_data <- function(rows) sparse_workload(rows, rows / 50, 10 * rows)
+
+# Loads the package's functions, as a peer's import does.
+invisible(fit_glm(weight ~ Time + (1 | Chick), ChickWeight, seed = 1, refresh = 0, device = cpu(1)))
+
+if (bench_selected("passes")) {
+  cat("## Value and gradient of 4 chains, with transfers\n")
+  data <- crossed_data(rows)
+  x <- sparse_data(rows)$x
+  problems <- list(
+    `20 dense columns and 2 crossed factors` = pass_problem(
+      "binomial_logit", unname(as.list(data[paste0("x", 1:20)])), 4,
+      sparse = factor_columns(lapply(data[c("a", "b")], as.integer))
+    ),
+    `10 sparse entries in a row` = pass_problem(
+      "binomial_logit", list(), 4,
+      sparse = list(columns = ncol(x), start = x@p, row = x@i, value = x@x), rows = rows
+    )
+  )
+  for (name in names(problems)) {
+    seconds <- time_pass(problems[[name]], device, 100)$gradient_seconds
+    bench_report(name, 1e3 * median(seconds), "ms", aim = 0.3)
+  }
+}
+
+# Each gives a function that fits the data of so many rows.
+large_cases <- list(
+  crossed = function(rows) {
+    data <- crossed_data(rows)
+    formula <- reformulate(c(paste0("x", 1:20), "(1 | a)", "(1 | b)"), "y")
+    function() fit_glm(formula, data, binomial(), seed = 1, refresh = 0, device = device)
+  },
+  `sparse logistic` = function(rows) {
+    data <- sparse_data(rows)
+    function() {
+      fit_glm_matrix(data$x, data$binomial, binomial(), seed = 1, refresh = 0, device = device)
+    }
+  },
+  `sparse Gaussian` = function(rows) {
+    data <- sparse_data(rows)
+    function() {
+      fit_glm_matrix(data$x, data$gaussian, gaussian(), seed = 1, refresh = 0, device = device)
+    }
+  }
+)
+
+for (name in names(large_cases)) {
+  if (!bench_selected(sub(" .*", "", name))) next
+  cat("\n## ", name, ", ", rows, " rows\n", sep = "")
+  crossed <- name == "crossed"
+  tenth <- score_clbayes(large_cases[[name]](rows / 10))
+  print_score("clbayes, a tenth of the size", tenth)
+  tenth$value <- NULL
+  ours <- score_clbayes(large_cases[[name]](rows))
+  print_score("clbayes", ours)
+  ours$value <- NULL
+  bench_report("whole call", ours$seconds, "s", if (crossed) 30 else 60, if (crossed) 5 else 10)
+  bench_report("lowest ESS", ours$ess, "", must = 400, better = "higher")
+  bench_report("largest R-hat", ours$rhat, "", must = if (crossed) 1.01 else NA)
+  bench_report("peak host memory beyond the data", ours$bytes / 1e6, "MB")
+  bench_report("time, against a tenth of the size", ours$seconds / tenth$seconds, "times", aim = 10)
+  bench_report("memory, against a tenth of the size", ours$bytes / tenth$bytes, "times", aim = 10)
+  if (crossed && bench_peer("numpyro", has_numpyro())) {
+    report_ratio(ours, score_numpyro(crossed_data(rows), dense = FALSE), "NumPyro", NA, NA)
+  }
+}
+
+cpu_cases <- list(
+  InstEval = list(formula = y ~ service + (1 | s) + (1 | d) + (1 | dept), family = gaussian()),
+  VerbAgg = list(
+    formula = r2 ~ Anger + Gender + btype + situ + (1 | id) + (1 | item), family = binomial()
+  ),
+  sleepstudy = list(formula = Reaction ~ Days + (Days | Subject), family = gaussian())
+)
+
+for (name in Filter(bench_selected, names(cpu_cases))) {
+  cat("\n##", name, "on 2 CPU cores\n")
+  if (!requireNamespace("lme4", quietly = TRUE)) {
+    cat("lme4, which holds the data, is not installed here, so this is skipped.\n")
+    next
+  }
+  case <- cpu_cases[[name]]
+  data <- getExportedValue("lme4", name)
+  ours <- score_clbayes(function() {
+    fit_glm(case$formula, data, case$family, seed = 1, refresh = 0, device = cpu(2))
+  })
+  print_score("clbayes", ours)
+  bench_report("lowest ESS", ours$ess, "", must = 400, better = "higher")
+  if (name == "InstEval" && bench_peer("lme4")) {
+    seconds <- bench_once(function() lme4::lmer(case$formula, data))$seconds
+    bench_report("lmer()'s point estimate", seconds, "s")
+    bench_report("speed against lmer()", seconds / ours$seconds, "times", 1, 5, "higher")
+  } else if (name != "InstEval" && bench_peer("rstanarm")) {
+    theirs <- score_rstanarm(function() {
+      rstanarm::stan_glmer(case$formula, data, case$family, seed = 1, refresh = 0, cores = 2)
+    })
+    report_ratio(ours, theirs, "rstanarm", 20, 100)
+  }
+}
