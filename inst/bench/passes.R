@@ -6,6 +6,9 @@ pass_families <- c(
   "categorical"
 )
 
+#' A family's key without its link
+family_stem <- function(family) sub("_(identity|log|logit|probit|cloglog|inverse)$", "", family)
+
 #' Columns of uniform noise, which cost the same to read as any others
 #'
 #' Wide designs reuse a few vectors, as a back end stores each column apart in any case.
@@ -31,7 +34,7 @@ factor_columns <- function(codes) {
 #' @returns A list: `data`, and `parameters` with a column for each chain.
 pass_problem <- function(family, dense, chains, classes = 5, sparse = NULL,
                          rows = length(dense[[1]])) {
-  stem <- sub("_(identity|log|logit|probit|cloglog|inverse)$", "", family)
+  stem <- family_stem(family)
   if (!stem %in% c("ordered_logistic", "categorical")) classes <- 0
   values <- switch(stem,
     gaussian = ,

@@ -5,8 +5,6 @@
 #include "r/bridge.h"
 #include "r/glm_data.h"
 
-#pragma weak clb_opencl_pass_open
-
 static size_t count_vectors(SEXP parameters, const clb_glm_data *data) {
   const size_t length = clb_parameter_count(data);
   if (TYPEOF(parameters) != REALSXP || XLENGTH(parameters) == 0 ||

@@ -1,0 +1,109 @@
+# What an OpenCL device does at best, measured by kernels that do one thing each.
+
+#' Seconds for each of a kernel's rounds, from the difference between a short and a long run
+#' @param source A character vector: a kernel with the parameters `rounds`, `out` and those in `...`.
+#' @param device A concrete OpenCL device.
+#' @param items A whole number of work-items.
+#' @param ... Further arguments of the kernel.
+round_seconds <- function(source, device, items, ...) {
+  kernel <- clbayes::cl_kernel(source, device = device)
+  out <- clbayes::device_matrix(matrix(stats::runif(items)), device)
+  run <- function(rounds) {
+    min(replicate(3, bench_once(function() { # nolint: object_usage_linter.
+      kernel(rounds = rounds, out = out, ..., .group = 256)
+      clbayes::device_wait(device)
+    })$seconds))
+  }
+  rounds <- 1
+  while (run(rounds) < 0.004) rounds <- 4 * rounds
+  (run(3 * rounds) - run(rounds)) / (2 * rounds)
+}
+
+ceiling_items <- function(device) if (clbayes:::device_at(device$ids)$type == "GPU") 2^21 else 2^12
+
+#' Bytes per second
+#' @param device A concrete OpenCL device.
+read_rate <- function(device) {
+  items <- ceiling_items(device)
+  values <- 2^26
+  source <- "
+    kernel void read_all(int rounds, global double *out, global const double *x, long pairs) {
+      const long share = pairs / get_num_groups(0), first = share * get_group_id(0);
+      double2 sum = 0;
+      for (int round = 0; round < rounds; round++) {
+        const long start = (first + round * (pairs / 2 + share)) % pairs;
+        for (long i = get_local_id(0); i < share; i += get_local_size(0)) {
+          sum += ((global const double2 *)x)[start + i];
+        }
+      }
+      out[get_global_id(0)] = sum.x + sum.y;
+    }"
+  x <- clbayes::device_runif(values, 1, device = device)
+  8 * values / round_seconds(source, device, min(items, 2^15), x = x, pairs = values / 2)
+}
+
+#' Operations per second, a multiply-add being two
+#' @param device A concrete OpenCL device.
+#' @returns Two numbers: `plain`, and the `best` with or without tensor cores.
+product_rates <- function(device) {
+  items <- ceiling_items(device)
+  plain <- "
+    kernel void multiply(int rounds, global double *out) {
+      const double a = out[get_global_id(0)];
+      double8 low = a * (double8)(1, 2, 3, 4, 5, 6, 7, 8), high = -low;
+      for (int i = 0; i < 16 * rounds; i++) low = low * a + a, high = high * a + a;
+      low *= high;
+      out[get_global_id(0)] = dot(low.lo, low.hi);
+    }"
+  tensor <- '
+    kernel void multiply(int rounds, global double *out) {
+      double a = out[get_global_id(0)], sum[4][4] = {{0}, {1}, {2}, {3}};
+      for (int i = 0; i < 4 * rounds; i++) {
+        _Pragma("unroll") for (int j = 0; j < 4; j++) {
+          asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 "
+                       "{%0,%1,%2,%3},{%4,%4},{%4},{%0,%1,%2,%3};"
+                       : "+d"(sum[j][0]), "+d"(sum[j][1]), "+d"(sum[j][2]), "+d"(sum[j][3])
+                       : "d"(a));
+        }
+      }
+      out[get_global_id(0)] = sum[0][0] + sum[1][0] + sum[2][0] + sum[3][0];
+    }'
+  rate <- function(source) 512 * items / round_seconds(source, device, items)
+  is_nvidia <- grepl("NVIDIA", clbayes:::device_at(device$ids)$vendor)
+  fast <- if (is_nvidia) tryCatch(rate(tensor), clbayes_build_failed = function(error) 0) else 0
+  rates <- c(rate(plain), fast)
+  c(plain = rates[[1]], best = max(rates))
+}
+
+#' Seconds for a family's value and derivatives at one row of one chain, on a full device
+#' @param family One of `pass_families`.
+#' @param classes A whole number, for the categorical family.
+#' @param device A concrete OpenCL device.
+term_seconds <- function(family, classes, device) {
+  stem <- family_stem(family) # nolint: object_usage_linter.
+  files <- paste0(c("scalar", "common", stem), ".h")
+  paths <- system.file("kernels", "families", files, package = "clbayes")
+  evaluate <- if (family == "categorical") {
+    sprintf(
+      "double all[%1$d]; for (int a = 0; a < %1$d; a++) all[a] = eta - a;
+       clb_term term = categorical_term(y, all, %1$d, 1);
+       for (int a = 0; a < %1$d; a++) term.d_eta += all[a];", classes - 1
+    )
+  } else {
+    sprintf("const clb_term term = %s_term(y, 1, eta, first, first + 1);", family)
+  }
+  # These families share logarithms between rows.
+  folds <- family %in% c("binomial_logit", "ordered_logistic", "categorical")
+  source <- c(
+    unlist(lapply(paths, readLines)),
+    "kernel void terms(int rounds, global double *out, double y, double first) {
+       double eta = out[get_global_id(0)] + 0.5, sum = 0, excess = 0;
+       for (int i = 0; i < rounds; i++, eta += 1e-9) {", evaluate,
+    if (folds) "sum += term.linear; excess = clb_fold(excess, term.excess);",
+    if (!folds) "sum += term.value;",
+    "sum += term.d_eta + term.d_first + term.d_second; }
+     out[get_global_id(0)] = sum + excess; }"
+  )
+  items <- ceiling_items(device)
+  round_seconds(source, device, items, y = 1, first = 0.5) / items
+}
