@@ -40,7 +40,7 @@ solve.device_matrix <- function(a, b, tol = .Machine$double.eps, ...) {
   if (inverts) {
     return(with_names(invert_lu(factors), colnames(a), rownames(a)))
   }
-  solution <- substitute_lu(factors, take_rows(operands[[2]], factors$order))
+  solution <- substitute_lu(factors, reorder_rows(operands[[2]], factors$order))
   like_given(with_names(solution, colnames(a), colnames(operands[[2]])), b)
 }
 
@@ -97,7 +97,7 @@ substitute_lu <- function(factors, b, transpose = FALSE) {
   b
 }
 
-take_rows <- function(x, rows) if (is.unsorted(rows)) x[rows, , drop = FALSE] else x
+reorder_rows <- function(x, rows) if (is.unsorted(rows)) x[rows, , drop = FALSE] else x
 
 # Permuting afterwards keeps the first solve's right-hand side triangular, which saves a third.
 invert_lu <- function(factors) {

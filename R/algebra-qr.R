@@ -119,5 +119,5 @@ setMethod("qr.coef", "device_qr", function(qr, y) {
   dropped <- ncol(qr$qr) - qr$rank
   if (dropped > 0) found <- rbind(found, matrix(NA_real_, dropped, ncol(b)))
   places <- order(qr$pivot)
-  like_given(with_names(take_rows(found, places), colnames(qr$qr)[places], colnames(b)), y)
+  like_given(with_names(reorder_rows(found, places), colnames(qr$qr)[places], colnames(b)), y)
 })

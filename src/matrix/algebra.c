@@ -12,7 +12,7 @@ void clb_algebra_close(clb_algebra *algebra) {
   if (algebra != NULL) algebra->close(algebra);
 }
 
-clb_status clb_set_identity(clb_algebra *algebra, clb_view x, clb_error *err) {
+clb_status clb_make_identity(clb_algebra *algebra, clb_view x, clb_error *err) {
   CLB_TRY(algebra->rescale(algebra, clb_full(x), 0, 0, err));
   return algebra->rescale(algebra, clb_diagonal(x), 0, 1, err);
 }

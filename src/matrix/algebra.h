@@ -10,7 +10,7 @@ CLB_MUST_USE clb_status clb_algebra_open(clb_placement placement, clb_algebra **
 void clb_algebra_close(clb_algebra *algebra); /* NULL is allowed */
 
 /* Ones on the diagonal and zeros elsewhere, whatever the band. */
-CLB_MUST_USE clb_status clb_set_identity(clb_algebra *algebra, clb_view x, clb_error *err);
+CLB_MUST_USE clb_status clb_make_identity(clb_algebra *algebra, clb_view x, clb_error *err);
 /* Copies the lower triangle of a square to the upper one. */
 CLB_MUST_USE clb_status clb_mirror_lower(clb_algebra *algebra, clb_view x, clb_error *err);
 

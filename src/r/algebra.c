@@ -46,7 +46,7 @@ SEXP ffi_copy_view(SEXP x) {
 static clb_status identity(clb_algebra *algebra, const void *context, clb_view result,
                            clb_error *err) {
   (void)context;
-  return clb_set_identity(algebra, result, err);
+  return clb_make_identity(algebra, result, err);
 }
 
 SEXP ffi_identity(SEXP beside, SEXP rows, SEXP columns) {
