@@ -1,0 +1,68 @@
+/* One chain, as a machine that asks for one evaluation at a time, so that a single pass over the
+ * data can serve all chains. An iteration is some Metropolis moves, then a Hamiltonian one. */
+#ifndef CLB_SAMPLER_CHAIN_H
+#define CLB_SAMPLER_CHAIN_H
+
+#include "sampler/proposal.h"
+#include "sampler/sampler.h"
+
+typedef struct {
+  double *z, *gradient;
+  double value;
+} clb_point;
+
+/* What all chains share. */
+typedef struct {
+  const clb_target *target;
+  size_t moving; /* coordinates with a gradient */
+  clb_algorithm algorithm;
+  size_t steps, max_depth;
+  clb_proposal proposal; /* over the last proposal.size coordinates */
+  size_t sweeps;         /* of Metropolis moves over its blocks, in each iteration */
+  double stride;         /* if positive, odd sweeps are random walks of this size */
+} clb_tuning;
+
+typedef struct clb_tree clb_tree;
+
+typedef struct {
+  size_t index;
+  clb_stream stream;
+  clb_point current, trial; /* the caller evaluates trial.z between calls */
+  double *momentum;
+  clb_tree *tree; /* NUTS only */
+  double step_size;
+
+  size_t moves_made;
+  double move_correction;
+  double redraw_acceptance, walk_acceptance; /* the means over this iteration */
+  double start_energy;
+  bool moved;
+  double statistics[CLB_STATISTIC_COUNT];
+} clb_chain;
+
+/* An energy error beyond this is a divergence. */
+#define CLB_DIVERGENCE 1000.0
+
+void clb_chain_begin(clb_chain *chain, const clb_tuning *tuning);
+/* True when the iteration is over, and its draw is `current`. */
+bool clb_chain_resume(clb_chain *chain, const clb_tuning *tuning);
+
+/* The Hamiltonian moves, which start with the momentum drawn and `trial` at `current`. */
+void clb_split_begin(clb_chain *chain, const clb_tuning *tuning);
+bool clb_split_resume(clb_chain *chain, const clb_tuning *tuning);
+void clb_nuts_begin(clb_chain *chain, const clb_tuning *tuning);
+bool clb_nuts_resume(clb_chain *chain, const clb_tuning *tuning);
+
+/* NULL if the arena fails. */
+clb_tree *clb_tree_create(const clb_tuning *tuning, clb_arena *arena);
+
+static inline void clb_swap_points(clb_point *a, clb_point *b) {
+  const clb_point held = *a;
+  *a = *b;
+  *b = held;
+}
+
+/* Draws against min(1, exp(log_ratio)), which it stores; NaN rejects. */
+bool clb_metropolis(clb_stream *stream, double log_ratio, double *probability);
+
+#endif

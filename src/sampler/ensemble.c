@@ -1,0 +1,163 @@
+#include "sampler/ensemble.h"
+
+#include <math.h>
+
+#include "core/linalg.h"
+#include "core/monitor.h"
+#include "core/threads.h"
+
+clb_status clb_ensemble_start(clb_ensemble *ensemble, const clb_target *target,
+                              const clb_control *control, clb_error *err) {
+  const size_t n = target->dimension, chains = control->chains, moving = n - target->hyper;
+  *ensemble = (clb_ensemble){.target = target, .control = control};
+  clb_arena *arena = &ensemble->arena;
+  ensemble->tuning = (clb_tuning){.target = target,
+                                  .moving = moving,
+                                  .algorithm = CLB_SPLIT_HMC,
+                                  .max_depth = control->max_depth};
+  CLB_TRY(clb_map_start(&ensemble->map, target, arena, err));
+  CLB_TRY(clb_proposal_start(&ensemble->tuning.proposal, target->hyper, target->centre + moving,
+                             target->hyper_scale, arena, err));
+  ensemble->theta = CLB_TAKE(arena, double, (chains * n));
+  ensemble->gradient = CLB_TAKE(arena, double, (chains * n));
+  ensemble->value = CLB_TAKE(arena, double, chains);
+  ensemble->chain_in_slot = CLB_TAKE(arena, size_t, chains);
+  ensemble->iterations_done = CLB_TAKE(arena, size_t, chains);
+  ensemble->chains = CLB_TAKE(arena, clb_chain, chains);
+  for (size_t k = 0; k < chains && !arena->failed; k++) {
+    ensemble->chains[k] =
+        (clb_chain){.index = k,
+                    .stream = clb_stream_start(control->seed, k),
+                    .current = {CLB_TAKE(arena, double, n), CLB_TAKE(arena, double, n), 0},
+                    .trial = {CLB_TAKE(arena, double, n), CLB_TAKE(arena, double, n), 0},
+                    .momentum = CLB_TAKE(arena, double, n)};
+  }
+  return arena->failed ? clb_no_memory(err, "the chains") : CLB_OK;
+}
+
+/* Threads pay only when a chain's own arithmetic takes several microseconds. */
+static size_t chain_threads(const clb_ensemble *ensemble) {
+  const clb_map *map = &ensemble->map;
+  const size_t work = map->dense * map->dense + (16 + 4 * map->rank) * map->dimension;
+  return work + 16 * ensemble->target->effects > 30000 ? ensemble->control->threads : 1;
+}
+
+static bool wants_gradient(const clb_ensemble *ensemble) {
+  return ensemble->tuning.algorithm != CLB_INDEPENDENCE;
+}
+
+static clb_status evaluate_slots(clb_ensemble *ensemble, size_t count, clb_error *err) {
+  const clb_target *target = ensemble->target;
+  ensemble->passes++;
+  return target->evaluate(target->self, count, ensemble->theta, ensemble->value,
+                          wants_gradient(ensemble) ? ensemble->gradient : NULL, err);
+}
+
+static void send(const clb_ensemble *ensemble, const clb_chain *chain, size_t slot) {
+  clb_map_forward(&ensemble->map, chain->trial.z, ensemble->theta + slot * ensemble->map.dimension);
+}
+
+static void receive(const clb_ensemble *ensemble, clb_chain *chain, size_t slot) {
+  const clb_map *map = &ensemble->map;
+  double value = ensemble->value[slot];
+  if (wants_gradient(ensemble)) {
+    double *gradient = chain->trial.gradient;
+    clb_map_pull_back(map, ensemble->gradient + slot * map->dimension, gradient);
+    if (!isfinite(clb_dot(map->moving, gradient, gradient))) value = -INFINITY;
+  }
+  chain->trial.value = isfinite(value) ? value : -INFINITY;
+}
+
+clb_status clb_ensemble_evaluate(clb_ensemble *ensemble, size_t count, clb_error *err) {
+  for (size_t k = 0; k < count; k++) send(ensemble, &ensemble->chains[k], k);
+  CLB_TRY(evaluate_slots(ensemble, count, err));
+  for (size_t k = 0; k < count; k++) receive(ensemble, &ensemble->chains[k], k);
+  return clb_poll(err);
+}
+
+static void halve_towards_centre(const clb_ensemble *ensemble, double *z) {
+  const size_t moving = ensemble->map.moving;
+  clb_scale(moving, 0.5, z);
+  for (size_t j = moving; j < ensemble->map.dimension; j++) {
+    z[j] = (z[j] + ensemble->target->centre[j]) / 2;
+  }
+}
+
+clb_status clb_ensemble_settle(clb_ensemble *ensemble, double floor, clb_error *err) {
+  const clb_target *target = ensemble->target;
+  const size_t chains = ensemble->control->chains;
+  for (size_t attempt = 0; attempt < 80; attempt++) {
+    CLB_TRY(clb_ensemble_evaluate(ensemble, chains, err));
+    bool settled = true;
+    for (size_t k = 0; k < chains; k++) {
+      clb_point *trial = &ensemble->chains[k].trial;
+      if (isfinite(trial->value) && trial->value >= floor) continue;
+      halve_towards_centre(ensemble, trial->z);
+      settled = false;
+    }
+    if (!settled) continue;
+    for (size_t k = 0; k < chains; k++) {
+      clb_swap_points(&ensemble->chains[k].current, &ensemble->chains[k].trial);
+      if (target->keep != NULL) target->keep(target->self, k);
+    }
+    return CLB_OK;
+  }
+  return clb_fail(err, CLB_NUMERICAL,
+                  "The log density or its gradient is not finite near the starting point. Rescale "
+                  "the data, or choose priors or starting values that suit it.");
+}
+
+typedef struct {
+  clb_ensemble *ensemble;
+  const clb_run *run;
+} running;
+
+static void advance_slot(void *context, size_t slot, size_t worker) {
+  (void)worker;
+  const running *job = context;
+  clb_ensemble *ensemble = job->ensemble;
+  clb_chain *chain = &ensemble->chains[ensemble->chain_in_slot[slot]];
+  size_t *done = &ensemble->iterations_done[chain->index];
+  if (*done == job->run->iterations) return;
+  receive(ensemble, chain, slot);
+  if (clb_chain_resume(chain, &ensemble->tuning)) {
+    chain->statistics[CLB_LOG_DENSITY] = chain->current.value;
+    job->run->listen(job->run->context, chain, *done);
+    if (++*done == job->run->iterations) return;
+    clb_chain_begin(chain, &ensemble->tuning);
+  }
+  send(ensemble, chain, slot);
+}
+
+/* Frees the slots of chains that are done, unless the target ties slots to chains. */
+static size_t drop_finished(clb_ensemble *ensemble, size_t slots, size_t iterations) {
+  const size_t n = ensemble->map.dimension;
+  if (ensemble->target->hyper > 0) return slots;
+  for (size_t slot = slots; slot-- > 0;) {
+    if (ensemble->iterations_done[ensemble->chain_in_slot[slot]] < iterations) continue;
+    if (slot == --slots) continue;
+    ensemble->chain_in_slot[slot] = ensemble->chain_in_slot[slots];
+    clb_copy(n, ensemble->theta + slots * n, ensemble->theta + slot * n);
+  }
+  return slots;
+}
+
+clb_status clb_ensemble_run(clb_ensemble *ensemble, const clb_run *run, clb_error *err) {
+  const size_t chains = ensemble->control->chains, threads = chain_threads(ensemble);
+  for (size_t k = 0; k < chains; k++) {
+    ensemble->chain_in_slot[k] = k;
+    ensemble->iterations_done[k] = 0;
+    clb_chain_begin(&ensemble->chains[k], &ensemble->tuning);
+    send(ensemble, &ensemble->chains[k], k);
+  }
+  running job = {ensemble, run};
+  for (size_t slots = chains, done = 0; done < chains * run->iterations;) {
+    CLB_TRY(evaluate_slots(ensemble, slots, err));
+    clb_parallel_for(threads, slots, advance_slot, &job);
+    slots = drop_finished(ensemble, slots, run->iterations);
+    done = 0;
+    for (size_t k = 0; k < chains; k++) done += ensemble->iterations_done[k];
+    CLB_TRY(clb_progress(run->stage, run->before + done / chains, run->total, err));
+  }
+  return CLB_OK;
+}

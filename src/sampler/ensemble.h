@@ -1,0 +1,65 @@
+/* All chains together: gathers the point that each wants, evaluates them in one call, and hands
+ * the results back. */
+#ifndef CLB_SAMPLER_ENSEMBLE_H
+#define CLB_SAMPLER_ENSEMBLE_H
+
+#include "sampler/chain.h"
+#include "sampler/map.h"
+
+typedef struct {
+  const clb_target *target;
+  const clb_control *control;
+  clb_arena arena; /* owns everything below */
+  clb_map map;
+  clb_tuning tuning;
+  clb_chain *chains;
+  size_t passes;
+
+  /* By slot of an evaluation. */
+  double *theta, *value, *gradient;
+  size_t *chain_in_slot;
+  size_t *iterations_done; /* by chain */
+} clb_ensemble;
+
+/* Release `arena` afterwards, whatever the status. */
+CLB_MUST_USE clb_status clb_ensemble_start(clb_ensemble *ensemble, const clb_target *target,
+                                           const clb_control *control, clb_error *err);
+
+/* Fills the value and gradient of the `trial` point of the first `count` chains. */
+CLB_MUST_USE clb_status clb_ensemble_evaluate(clb_ensemble *ensemble, size_t count, clb_error *err);
+
+/* Makes each chain's `trial` point its current one, first drawing it towards the centre until the
+ * density there is finite and at least `floor`. */
+CLB_MUST_USE clb_status clb_ensemble_settle(clb_ensemble *ensemble, double floor, clb_error *err);
+
+/* Worker threads call it after each of a chain's iterations, counted from 0. */
+typedef void (*clb_listener)(void *context, clb_chain *chain, size_t iteration);
+
+typedef struct {
+  size_t iterations;
+  clb_listener listen;
+  void *context;
+  const char *stage;    /* for the progress bar */
+  size_t before, total; /* the stage's iterations before this run, and in all */
+} clb_run;
+
+CLB_MUST_USE clb_status clb_ensemble_run(clb_ensemble *ensemble, const clb_run *run,
+                                         clb_error *err);
+
+/* Steps of the set-up and warm-up, each in its own file. */
+
+/* Centres and whitens the map at the target's mode. `found` is false if there seems to be none;
+ * the map is then as it was. */
+CLB_MUST_USE clb_status clb_find_mode(clb_ensemble *ensemble, bool *found, clb_error *err);
+
+/* Stretches the map along the directions in which the target is still much wider than N(0, I). */
+CLB_MUST_USE clb_status clb_find_ridges(clb_ensemble *ensemble, clb_error *err);
+
+/* Tunes independence Metropolis and starts the chains, if it `works` well enough here. */
+CLB_MUST_USE clb_status clb_tune_independence(clb_ensemble *ensemble, clb_result *result,
+                                              bool *works, clb_error *err);
+
+/* Starts the chains and tunes a Hamiltonian sampler. */
+CLB_MUST_USE clb_status clb_warm_up(clb_ensemble *ensemble, clb_result *result, clb_error *err);
+
+#endif

@@ -1,0 +1,263 @@
+/* Warm-up: windows of iterations that tune the steps and refit the map, until nothing is left to
+ * gain. Split HMC is tried first, and NUTS takes over where it does badly. */
+#include <math.h>
+
+#include "core/linalg.h"
+#include "sampler/window.h"
+
+static const size_t ladder[] = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32};
+enum { RUNGS = sizeof ladder / sizeof *ladder, CHECKS = 5, USUAL_WINDOWS = 3, MOST_WINDOWS = 6 };
+enum { MOST_SWEEPS = 8 };
+
+static const size_t nuts_windows[] = {25, 50, 100, 200, 75};
+enum { NUTS_WINDOWS = sizeof nuts_windows / sizeof *nuts_windows, NUTS_ITERATIONS = 450 };
+
+/* Sums over a chain's iterations in one run. */
+typedef struct {
+  double accept, divergent, redraw, walk;
+} tally;
+
+/* Nesterov's dual averaging of the log step size, with Hoffman and Gelman's constants. */
+typedef struct {
+  double anchor, shortfall, mean;
+} step_search;
+
+typedef struct {
+  clb_ensemble *ensemble;
+  clb_window window;
+  double acceptance;
+  size_t iterations, planned;
+  size_t rung;
+  tally *tallies;
+  step_search *searches;
+} warmup;
+
+static void search_step(step_search *search, clb_chain *chain, double acceptance, double count) {
+  const double miss = acceptance - chain->statistics[CLB_ACCEPT];
+  search->shortfall += (miss - search->shortfall) / (count + 10);
+  const double log_step = fmin(search->anchor - sqrt(count) * search->shortfall / 0.05, 20);
+  search->mean += (log_step - search->mean) * pow(count, -0.75);
+  chain->step_size = exp(log_step);
+}
+
+static void listen(void *context, clb_chain *chain, size_t iteration) {
+  warmup *state = context;
+  tally *sum = &state->tallies[chain->index];
+  sum->accept += chain->statistics[CLB_ACCEPT];
+  sum->divergent += chain->statistics[CLB_DIVERGENT];
+  sum->redraw += chain->redraw_acceptance;
+  sum->walk += chain->walk_acceptance;
+  clb_window_add(&state->window, chain);
+  if (state->ensemble->tuning.algorithm == CLB_NUTS) {
+    search_step(&state->searches[chain->index], chain, state->acceptance, (double)iteration + 1);
+  }
+}
+
+/* Runs all chains, and gives the means over their iterations. */
+static clb_status run(warmup *state, size_t iterations, tally *mean, clb_error *err) {
+  const size_t chains = state->ensemble->control->chains;
+  for (size_t k = 0; k < chains; k++) state->tallies[k] = (tally){0};
+  const size_t end = state->iterations + iterations;
+  if (state->planned < end) state->planned = end;
+  const clb_run plan = {iterations, listen, state, "Warm-up", state->iterations, state->planned};
+  CLB_TRY(clb_ensemble_run(state->ensemble, &plan, err));
+  state->iterations = end;
+  *mean = (tally){0};
+  const double share = 1 / (double)(chains * iterations);
+  for (size_t k = 0; k < chains; k++) {
+    mean->accept += share * state->tallies[k].accept;
+    mean->divergent += share * state->tallies[k].divergent;
+    mean->redraw += share * state->tallies[k].redraw;
+    mean->walk += share * state->tallies[k].walk;
+  }
+  clb_tuning *tuning = &state->ensemble->tuning;
+  if (tuning->stride > 0) tuning->stride = fmin(tuning->stride * exp(2 * (mean->walk - 0.35)), 3);
+  return CLB_OK;
+}
+
+/* Chains start further apart than the target is wide, so that R-hat means something. */
+static clb_status scatter_chains(clb_ensemble *ensemble, clb_error *err) {
+  const clb_map *map = &ensemble->map;
+  const clb_target *target = ensemble->target;
+  clb_point *centre = &ensemble->chains->trial;
+  clb_clear(map->moving, centre->z);
+  clb_copy(target->hyper, target->centre + map->moving, centre->z + map->moving);
+  CLB_TRY(clb_ensemble_evaluate(ensemble, 1, err));
+  /* Where a tail is much steeper than a normal's, no step size could leave a start far down it. */
+  const double floor = centre->value - 30 - 4 * (double)map->dimension;
+  for (size_t k = 0; k < ensemble->control->chains; k++) {
+    clb_chain *chain = &ensemble->chains[k];
+    clb_stream_normals(&chain->stream, map->moving, chain->trial.z);
+    clb_scale(map->dense, 2, chain->trial.z);
+    (void)clb_proposal_draw(&ensemble->tuning.proposal, &chain->stream,
+                            chain->trial.z + map->moving);
+  }
+  return clb_ensemble_settle(ensemble, floor, err);
+}
+
+/* Gets every chain moving, however many steps that takes. */
+static clb_status approach(warmup *state, size_t iterations, clb_error *err) {
+  clb_tuning *tuning = &state->ensemble->tuning;
+  tuning->steps = 4;
+  for (size_t i = 0; i < iterations; i++) {
+    tally mean;
+    CLB_TRY(run(state, 1, &mean, err));
+    bool stuck = false;
+    for (size_t k = 0; k < state->ensemble->control->chains; k++) {
+      stuck |= state->tallies[k].accept < 0.1;
+    }
+    if (stuck && tuning->steps < ladder[RUNGS - 1]) tuning->steps *= 2;
+    if (!stuck && tuning->steps > 2) tuning->steps /= 2;
+  }
+  for (state->rung = 0; ladder[state->rung] < tuning->steps;) state->rung++;
+  return CLB_OK;
+}
+
+/* Enough Metropolis sweeps for most iterations to accept one, with random walks beside the
+ * redraws if those seldom succeed. */
+static void choose_sweeps(clb_tuning *tuning, double redraw_acceptance) {
+  if (tuning->proposal.size == 0) return;
+  const bool walking = redraw_acceptance < 0.2;
+  tuning->sweeps = walking ? MOST_SWEEPS : (size_t)ceil(0.95 / redraw_acceptance);
+  tuning->stride = walking ? (tuning->stride > 0 ? tuning->stride : 1) : 0;
+}
+
+/* One window of split HMC, which climbs or descends the ladder at each of its checks. `outcome`
+ * has the acceptance at the last rung tried, and the other means over the whole window. */
+static clb_status split_window(warmup *state, size_t iterations, tally *outcome, clb_error *err) {
+  double accept[RUNGS] = {0}, visits[RUNGS] = {0};
+  const double enough = state->acceptance, plenty = enough + (1 - enough) / 4;
+  *outcome = (tally){0};
+  clb_window_clear(&state->window);
+  for (size_t check = 0; check < CHECKS; check++) {
+    const size_t rung = state->rung;
+    const size_t length = (check + 1) * iterations / CHECKS - check * iterations / CHECKS;
+    if (length == 0) continue;
+    state->ensemble->tuning.steps = ladder[rung];
+    tally mean;
+    CLB_TRY(run(state, length, &mean, err));
+    /* A divergence costs the user a warning, so it counts for many rejections. */
+    accept[rung] += (mean.accept - 10 * mean.divergent - accept[rung]) / ++visits[rung];
+    outcome->accept = accept[rung];
+    outcome->divergent += mean.divergent / CHECKS;
+    outcome->redraw += mean.redraw / CHECKS;
+    if (accept[rung] < enough) {
+      if (rung + 1 < RUNGS) state->rung += accept[rung] < 0.3 && rung + 2 < RUNGS ? 2 : 1;
+    } else if (rung > 0 && check + 1 < CHECKS &&
+               (visits[rung - 1] > 0 ? accept[rung - 1] >= enough : accept[rung] > plenty)) {
+      state->rung--;
+    }
+  }
+  state->ensemble->tuning.steps = ladder[state->rung];
+  return CLB_OK;
+}
+
+static const char *find_trouble(const warmup *state, const tally *outcome) {
+  const clb_target *target = state->ensemble->target;
+  if (outcome->divergent > (target->funnels ? 0 : 0.004)) return "split HMC diverged in warm-up";
+  if (outcome->accept < state->acceptance && state->rung == RUNGS - 1) {
+    return "split HMC rejected too many proposals in warm-up";
+  }
+  /* Hyperparameters can slow the other coordinates down, and NUTS would not help with that. */
+  const double limit = state->ensemble->map.moving > 100 ? 0.7 : 0.55;
+  if (target->hyper == 0 && clb_window_autocorrelation(&state->window) > limit) {
+    return "split HMC mixed slowly in warm-up";
+  }
+  return NULL;
+}
+
+/* `trouble` says why NUTS should take over, or is NULL. */
+static clb_status tune_split(warmup *state, size_t window_length, const char **trouble,
+                             clb_error *err) {
+  clb_ensemble *ensemble = state->ensemble;
+  const size_t asked = ensemble->control->warmup;
+  const bool has_hyper = ensemble->target->hyper > 0;
+  state->planned = asked > 0 ? asked : 10 + USUAL_WINDOWS * window_length;
+  CLB_TRY(approach(state, state->planned - USUAL_WINDOWS * window_length, err));
+  for (size_t done = 1; done <= MOST_WINDOWS && window_length > 0; done++) {
+    tally outcome;
+    CLB_TRY(split_window(state, window_length, &outcome, err));
+    *trouble = find_trouble(state, &outcome);
+    if (has_hyper) {
+      clb_window_refit_proposal(&state->window, done == 1 ? 200 : 60);
+      if (done > 1) choose_sweeps(&ensemble->tuning, outcome.redraw);
+    }
+    const bool ideal = !has_hyper && state->rung == 0 && outcome.accept > 0.93;
+    const bool good = *trouble == NULL && (!has_hyper || outcome.redraw >= 0.2);
+    if (asked > 0 ? done == USUAL_WINDOWS : good && (ideal || done >= USUAL_WINDOWS)) break;
+    if (done < MOST_WINDOWS) CLB_TRY(clb_window_refit_map(&state->window, err));
+  }
+  return CLB_OK;
+}
+
+static void restart_step_search(warmup *state, double step_size) {
+  for (size_t k = 0; k < state->ensemble->control->chains; k++) {
+    state->ensemble->chains[k].step_size = step_size;
+    state->searches[k] = (step_search){.anchor = log(2 * step_size), .mean = log(step_size)};
+  }
+}
+
+static clb_status tune_nuts(warmup *state, size_t iterations, clb_error *err) {
+  clb_ensemble *ensemble = state->ensemble;
+  const size_t chains = ensemble->control->chains;
+  for (size_t k = 0; k < chains; k++) {
+    ensemble->chains[k].tree = clb_tree_create(&ensemble->tuning, &ensemble->arena);
+  }
+  if (ensemble->arena.failed) return clb_no_memory(err, "NUTS");
+  ensemble->tuning.algorithm = CLB_NUTS;
+  const size_t start = state->iterations;
+  state->planned = start + iterations;
+  restart_step_search(state, 0.25);
+  for (size_t w = 0, reached = 0; w < NUTS_WINDOWS; w++) {
+    reached += nuts_windows[w];
+    const size_t length = start + reached * iterations / NUTS_ITERATIONS - state->iterations;
+    if (length == 0) continue;
+    clb_window_clear(&state->window);
+    tally mean;
+    CLB_TRY(run(state, length, &mean, err));
+    double log_step = 0;
+    for (size_t k = 0; k < chains; k++) log_step += state->searches[k].mean / (double)chains;
+    restart_step_search(state, exp(log_step));
+    if (w + 1 == NUTS_WINDOWS) {
+      choose_sweeps(&ensemble->tuning, mean.redraw);
+    } else {
+      if (ensemble->target->hyper > 0) clb_window_refit_proposal(&state->window, 60);
+      CLB_TRY(clb_window_refit_map(&state->window, err));
+    }
+  }
+  return CLB_OK;
+}
+
+clb_status clb_warm_up(clb_ensemble *ensemble, clb_result *result, clb_error *err) {
+  const clb_control *control = ensemble->control;
+  const bool funnels = ensemble->target->funnels;
+  const size_t chains = control->chains, asked = control->warmup;
+  /* A window pools about 200 draws, however many chains give them. */
+  const size_t split_length = asked > 0 ? asked * 5 / 16 : 200 / (chains < 4 ? chains : 4);
+  const size_t nuts_length = asked > 0 ? asked : NUTS_ITERATIONS;
+  const size_t capacity = split_length + nuts_length / 2 + 1;
+  warmup state = {.ensemble = ensemble,
+                  .acceptance = funnels ? 0.95 : 0.8,
+                  .tallies = CLB_TAKE(&ensemble->arena, tally, chains),
+                  .searches = CLB_TAKE(&ensemble->arena, step_search, chains)};
+  if (control->acceptance > 0) state.acceptance = control->acceptance;
+  CLB_TRY(clb_window_start(&state.window, ensemble, capacity, err));
+  if (ensemble->target->hyper > 0) {
+    ensemble->tuning.sweeps = 2;
+    ensemble->tuning.stride = 1;
+  }
+  CLB_TRY(scatter_chains(ensemble, err));
+
+  if (result->algorithm != CLB_NUTS) {
+    const char *trouble = NULL;
+    CLB_TRY(tune_split(&state, split_length, &trouble, err));
+    const bool switching = trouble != NULL && control->algorithm == CLB_AUTOMATIC;
+    result->algorithm = switching ? CLB_NUTS : CLB_SPLIT_HMC;
+    if (switching) result->switch_reason = trouble;
+    /* NUTS is the second attempt at a hard target, so it goes carefully. */
+    if (switching && control->acceptance == 0) state.acceptance = funnels ? 0.98 : 0.95;
+  }
+  if (result->algorithm == CLB_NUTS) CLB_TRY(tune_nuts(&state, nuts_length, err));
+  result->warmup += state.iterations;
+  return CLB_OK;
+}
