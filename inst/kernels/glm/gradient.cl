@@ -125,7 +125,7 @@ GLM_INLINE void store_lane_sums(clb_glm_sizes sizes, tile_view tile, uint chains
   barrier(SCRATCH_FENCE);
   const uint used = GROUP_SIZE / chains * chains, step = sizes.row_slices * chains;
   for (uint task = get_local_id(0); task < step; task += GROUP_SIZE) {
-    global double *place = to + task / chains * slot_size(sizes) + task % chains;
+    global double *place = to + task / chains * slot_size(sizes) + REMAINDER(task, chains);
     double sum = sizes.first_row == 0 ? 0 : *place;
 #pragma unroll 8
     for (uint item = task; item < used; item += step) sum += tile.scratch[item];
@@ -163,9 +163,10 @@ GLM_KERNEL glm_gradient(clb_glm_sizes sizes, global const double *restrict x,
                     scratch};
   if (GLOBAL_SCRATCH) tile.scratch += group * (COLUMN_SLICES * slice_size(sizes) + GROUP_SIZE);
 
-  global const double *prepared = prepared_of(sizes, coefficients, first_chain + id % chains);
+  const uint chain = REMAINDER(id, chains);
+  global const double *prepared = prepared_of(sizes, coefficients, first_chain + chain);
   chain_sums sums = {
-      id % chains, id / chains, GROUP_SIZE / chains, prepared, prepared[0], prepared[1], 0, 0, 0};
+      chain, id / chains, GROUP_SIZE / chains, prepared, prepared[0], prepared[1], 0, 0, 0};
 #if PRIVATE_CUTPOINTS > 0
   double cutpoint_sums[PRIVATE_CUTPOINTS];
 #else
@@ -176,7 +177,7 @@ GLM_KERNEL glm_gradient(clb_glm_sizes sizes, global const double *restrict x,
   start_gradient(sizes, tile, &gradient);
 
   const uint blocks = pieces(sizes.rows, CLB_BLOCK_ROWS), groups = get_num_groups(0);
-  const uint share = blocks / groups, spare = blocks % groups, own = get_group_id(0);
+  const uint share = blocks / groups, spare = REMAINDER(blocks, groups), own = get_group_id(0);
   const uint start = own * share + min(own, spare), end = start + share + (own < spare);
   for (uint block = start; block < end; block += sizes.tile_blocks) {
     const uint next = block + sizes.tile_blocks, row = block * CLB_BLOCK_ROWS;

@@ -12,7 +12,8 @@ GLM_INLINE void multiply_forward(clb_glm_sizes sizes, tile_view tile) {
   const uint spans = tile.blocks * (CLB_BLOCK_ROWS / SPAN_ROWS), width = output_count(sizes);
   const uint runs = pieces(tile.outputs, CLB_OUTPUT_RUN);
   for (uint task = get_local_id(0); task < spans * runs * sizes.column_slices; task += GROUP_SIZE) {
-    const uint row = task % spans * SPAN_ROWS, output = task / spans % runs * CLB_OUTPUT_RUN;
+    const uint row = REMAINDER(task, spans) * SPAN_ROWS;
+    const uint output = REMAINDER(task / spans, runs) * CLB_OUTPUT_RUN;
     const uint slice = task / spans / runs, last = tile.outputs - 1 - output;
     const uint end = min((slice + 1) * sizes.slice_columns, sizes.columns);
     const ulong first = x_index(row, 0, sizes.columns);
@@ -36,7 +37,8 @@ GLM_INLINE void multiply_forward(clb_glm_sizes sizes, tile_view tile) {
 GLM_INLINE void multiply_backward(clb_glm_sizes sizes, tile_view tile, gradient_sums *sums) {
   const uint pairs = sizes.columns / 2 + 1, runs = pieces(tile.outputs, CLB_OUTPUT_RUN);
   for (uint task = get_local_id(0); task < pairs * runs * sizes.row_slices; task += GROUP_SIZE) {
-    const uint column = task % pairs, output = task / pairs % runs * CLB_OUTPUT_RUN;
+    const uint column = REMAINDER(task, pairs);
+    const uint output = REMAINDER(task / pairs, runs) * CLB_OUTPUT_RUN;
     const uint slice = task / pairs / runs, last = tile.outputs - 1 - output;
     span sum[2][CLB_OUTPUT_RUN] = {{0}};
 #pragma unroll 2

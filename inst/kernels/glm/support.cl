@@ -5,7 +5,7 @@ GLM_KERNEL glm_pack(global const double *matrix, global const double *centre, ul
                     uint columns, uint first_row, ulong values, global double *x) {
   const ulong index = get_global_id(0);
   if (index >= values) return;
-  const ulong cell = index / CLB_PANEL_ROWS, column = cell % columns;
+  const ulong cell = index / CLB_PANEL_ROWS, column = REMAINDER(cell, columns);
   const ulong row = first_row + cell / columns * CLB_PANEL_ROWS + index % CLB_PANEL_ROWS;
   x[index] = row < all_rows ? matrix[column * all_rows + row] - centre[column] : 0;
 }
@@ -40,11 +40,11 @@ GLM_INLINE ulong result_index(clb_glm_sizes sizes, ulong element) {
   const uint outputs = output_count(sizes);
   if (element < slot_gradient_size(sizes)) {
     const ulong column = element / outputs;
-    return parameter_index(sizes, element - column * outputs,
+    return parameter_index(sizes, REMAINDER(element, outputs),
                            column == sizes.columns ? 0 : column + 1);
   }
   const uint extra = element - slot_gradient_size(sizes);
-  const uint chain = extra % sizes.chains, quantity = extra / sizes.chains;
+  const uint chain = REMAINDER(extra, sizes.chains), quantity = extra / sizes.chains;
   if (quantity == 0) return parameter_index(sizes, outputs, chain);
   return parameter_index(sizes, (chain + 1) * sizes.predictors, quantity - 1) - sizes.auxiliaries;
 }
@@ -54,7 +54,8 @@ GLM_KERNEL glm_sum_slots(clb_glm_sizes sizes, global const double *partial, uint
                          global double *result) {
   local double sums[GROUP_SIZE];
   const uint width = GROUP_SIZE / lanes, id = get_local_id(0), lane = id / width;
-  const ulong size = slot_size(sizes), element = get_group_id(0) * (ulong)width + id % width;
+  const ulong size = slot_size(sizes),
+              element = get_group_id(0) * (ulong)width + REMAINDER(id, width);
   double sum = 0;
   if (element < size) {
 #pragma unroll 8
@@ -77,7 +78,7 @@ GLM_KERNEL glm_sum_segments(clb_glm_sizes sizes, uint count, global const int *s
   const uint outputs = output_count(sizes);
   const ulong item = get_global_id(0), segment = item / outputs;
   if (segment >= count) return;
-  const uint output = item - segment * outputs, end = start[segment + 1];
+  const uint output = REMAINDER(item, outputs), end = start[segment + 1];
   double sum = 0;
   for (uint run = start[segment]; run < end; run += 8) {
     uint source[8];
@@ -111,7 +112,7 @@ GLM_KERNEL glm_gram(clb_glm_sizes sizes, global const double *x, global const do
   const ulong item = get_global_id(0) / PANEL_SPANS;
   const ulong square = item / (CLB_GRAM_ITEMS * CLB_GRAM_ITEMS);
   if (square >= (ulong)side * side) return;
-  const uint square_row = square / side, square_column = square % side;
+  const uint square_row = square / side, square_column = REMAINDER(square, side);
   const uint lane = get_global_id(0) % PANEL_SPANS;
   const uint i = item % CLB_GRAM_ITEMS, j = item / CLB_GRAM_ITEMS % CLB_GRAM_ITEMS;
   const uint left = square_row * CLB_GRAM_SIDE + i, right = square_column * CLB_GRAM_SIDE + j;
@@ -149,7 +150,7 @@ GLM_KERNEL glm_sum_gram(uint columns, global const double *partial, uint slots,
                         global double *gram) {
   const ulong order = columns + 1, item = get_global_id(0);
   if (item >= order * order) return;
-  const uint i = item / order, j = item % order;
+  const uint i = item / order, j = REMAINDER(item, order);
   if (j > i) return;
   const ulong size = gram_index(pieces(order, CLB_GRAM_SIDE), 0, 0, 0);
   partial += gram_index(i / CLB_GRAM_SIDE, j / CLB_GRAM_SIDE, i % CLB_GRAM_SIDE, j % CLB_GRAM_SIDE);
