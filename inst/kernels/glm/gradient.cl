@@ -123,7 +123,8 @@ GLM_INLINE void store_lane_sums(clb_glm_sizes sizes, tile_view tile, uint chains
   barrier(SCRATCH_FENCE);
   tile.scratch[get_local_id(0)] = own;
   barrier(SCRATCH_FENCE);
-  const uint used = GROUP_SIZE / chains * chains, step = sizes.row_slices * chains;
+  const uint used = GROUP_SIZE - REMAINDER((uint)GROUP_SIZE, chains),
+             step = sizes.row_slices * chains;
   for (uint task = get_local_id(0); task < step; task += GROUP_SIZE) {
     global double *place = to + task / chains * slot_size(sizes) + REMAINDER(task, chains);
     double sum = sizes.first_row == 0 ? 0 : *place;

@@ -28,8 +28,9 @@ GLM_INLINE double span_total(span s) { return s.x + s.y; }
 
 GLM_INLINE uint pieces(uint total, uint size) { return (total + size - 1) / size; }
 
-/* a % b where a / b is needed too. LLVM joins that pair with an instruction that Oclgrind lacks. */
-#define REMAINDER(a, b) sub_sat(a, (a) / (b) * (b))
+/* For unsigned numbers whose quotient is needed too. LLVM joins that pair with an instruction that
+ * Oclgrind lacks, unless abs() hides it. */
+#define REMAINDER(a, b) (abs(a) % (b))
 
 GLM_INLINE ulong x_index(uint row, uint column, uint columns) {
   return ((ulong)(row / CLB_PANEL_ROWS) * columns + column) * CLB_PANEL_ROWS + row % CLB_PANEL_ROWS;
