@@ -1,39 +1,9 @@
-#' The elements of a device matrix, or how to compute them
-#'
-#' A node is an environment, so that all copies of a matrix share the result once it is computed.
-#'
-#' @param handle The external pointer of a computed matrix, or `NULL`.
-#' @param operation A string: `"t"`, or the name of an elementwise operation.
-#' @param operands A list of nodes.
-#' @returns An environment.
-#' @noRd
-new_node <- function(handle = NULL, operation = NULL, operands = NULL) {
-  node <- new.env(hash = FALSE, parent = emptyenv())
-  node$handle <- handle
-  node$operation <- operation
-  node$operands <- operands
-  node
-}
-
-#' Compute a node if that is still to do
-#'
-#' @param node An environment from `new_node()`.
-#' @returns Its handle.
-#' @noRd
-node_handle <- function(node) {
-  if (is.null(node$handle)) {
-    node$handle <- .Call(ffi_matrix_transpose, node_handle(node$operands[[1]]))
-    node$operation <- node$operands <- NULL
-  }
-  node$handle
-}
-
 #' The handle of a device matrix, which is computed first if it is lazy
 #'
 #' @param x A device matrix.
 #' @returns An external pointer for C's `matrix_from_handle()`.
 #' @noRd
-matrix_handle <- function(x) node_handle(x@node)
+matrix_handle <- function(x) .Call(ffi_matrix_force, x@node)
 
 #' A device matrix as an operand that may stay transposed
 #'
@@ -42,8 +12,9 @@ matrix_handle <- function(x) node_handle(x@node)
 #'   The string `structure` describes the stored matrix.
 #' @noRd
 matrix_operand <- function(x) {
-  if (identical(x@node$operation, "t")) {
-    handle <- node_handle(x@node$operands[[1]])
+  stored <- .Call(ffi_matrix_untransposed, x@node)
+  if (!is.null(stored)) {
+    handle <- .Call(ffi_matrix_force, stored)
     return(list(handle = handle, transposed = TRUE, structure = flip_structure(x@structure)))
   }
   list(handle = matrix_handle(x), transposed = FALSE, structure = x@structure)
@@ -64,22 +35,20 @@ flip_structure <- function(structure) {
 #' @noRd
 new_device_matrix <- function(handle, device, dimnames = NULL, structure = "general",
                               type = "double") {
-  wrap_node(new_node(handle), .Call(ffi_matrix_dim, handle), device, dimnames, structure, type)
+  wrap_node(handle, .Call(ffi_matrix_dim, handle), device, dimnames, structure, type)
 }
 
 #' Wrap a node, without the cost of `new()`
 #'
 #' @inheritParams new_device_matrix
-#' @param node An environment from `new_node()`.
+#' @param node A handle, which may be lazy.
 #' @param shape Two integers.
 #' @param class A string.
 #' @noRd
 wrap_node <- function(node, shape, device, dimnames = NULL, structure = "general",
                       type = "double", class = "device_matrix") {
   x <- state[[class]] %||% (state[[class]] <- new(class))
-  if (is.null(dimnames[[1]]) && is.null(dimnames[[2]]) && is.null(names(dimnames))) {
-    dimnames <- list()
-  }
+  if (length(dimnames) == 0 || identical(dimnames, list(NULL, NULL))) dimnames <- list()
   attr(x, "node") <- node
   attr(x, "shape") <- shape
   attr(x, "labels") <- dimnames
@@ -89,9 +58,25 @@ wrap_node <- function(node, shape, device, dimnames = NULL, structure = "general
   x
 }
 
-is_device_matrix <- function(x) isS4(x) && inherits(x, "device_matrix")
+# inherits() takes microseconds on an S4 object, which an elementwise operation cannot spare.
+is_device_matrix <- function(x) {
+  isS4(x) && (class(x)[[1]] == "device_matrix" || inherits(x, "device_matrix"))
+}
 
-is_device_sparse <- function(x) isS4(x) && inherits(x, "device_sparse_matrix")
+is_device_sparse <- function(x) isS4(x) && !is.null(attr(x, "compressed", exact = TRUE))
+
+#' The type that holds the values of all the operands
+#'
+#' @param operands A list of device matrices and ordinary values.
+#' @returns `"logical"`, `"integer"` or `"double"`.
+#' @noRd
+common_type <- function(operands) {
+  types <- vapply(operands, function(x) if (is_device_matrix(x)) x@type else typeof(x), "")
+  if (all(types == "logical")) {
+    return("logical")
+  }
+  if (all(types %in% c("logical", "integer"))) "integer" else "double"
+}
 
 #' The one device that holds the device matrices among some operands
 #'

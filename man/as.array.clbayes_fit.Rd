@@ -20,7 +20,7 @@
   regex_pars = NULL
 )
 
-nsamples.clbayes_fit(object, ...)
+\method{nsamples}{clbayes_fit}(object, ...)
 }
 \arguments{
 \item{x, object}{A fit.}

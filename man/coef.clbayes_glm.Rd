@@ -13,7 +13,7 @@
 \usage{
 \method{coef}{clbayes_glm}(object, ...)
 
-fixef.clbayes_glm(object, ...)
+\method{fixef}{clbayes_glm}(object, ...)
 
 \method{vcov}{clbayes_glm}(object, correlation = FALSE, ...)
 
@@ -23,9 +23,9 @@ se(object, ...)
 
 ngrps(object, ...)
 
-ranef.clbayes_glm(object, ...)
+\method{ranef}{clbayes_glm}(object, ...)
 
-VarCorr.clbayes_glm(x, sigma = 1, ...)
+\method{VarCorr}{clbayes_glm}(x, sigma = 1, ...)
 }
 \arguments{
 \item{object, x}{A fit of \code{\link[=fit_glm]{fit_glm()}} or \code{\link[=fit_glm_matrix]{fit_glm_matrix()}}.}

@@ -3,23 +3,50 @@
 \docType{class}
 \name{device_matrix-class}
 \alias{device_matrix-class}
-\alias{device_sparse_matrix-class}
 \alias{device_matrix}
+\alias{show,device_matrix-method}
 \title{Matrices that stay on a device}
 \usage{
 device_matrix(x, device = NULL)
 }
 \arguments{
-\item{x}{A numeric or logical matrix, or a vector, which becomes one column.}
+\item{x}{A numeric or logical matrix; a vector, which becomes one column; a data frame of such
+columns; a matrix of the Matrix package, which stays sparse if it is; or a device matrix, which
+is moved if \code{device} names another place.}
 
-\item{device}{Where the matrix lives.}
+\item{device}{A device, as in \code{\link[=opencl]{opencl()}}; or \code{NULL} for the default of \code{\link[=set_device]{set_device()}}. \code{"auto"}
+takes the best GPU if there is one, and otherwise the CPU.}
 }
 \value{
-A \code{device_matrix}.
+An S4 object of class \code{device_matrix}. Its slots are not part of the interface.
 }
 \description{
-\code{device_matrix()} copies a matrix to a device, and \code{as.matrix()} brings it back.
+\code{device_matrix()} copies a matrix to a device, and \code{as.matrix()} brings it back. In between, base
+R's verbs work on it and give base R's results, so a whole computation can stay on the device.
+Ordinary matrices and vectors may be mixed in; they are uploaded each time that they are used.
+}
+\details{
+A result that base R gives as a matrix is a device matrix. One that base R gives as a vector,
+such as \code{sum(x)}, \code{colSums(x)}, \code{diag(x)} or \code{x[, 1]}, is an ordinary vector. Work is queued, and
+R waits only when it reads a value; see \code{\link[=device_wait]{device_wait()}} and \code{\link[=device_counters]{device_counters()}}.
+
+The verbs are described under \link{device_elementwise}, \link{device_reductions}, \link{device_indexing},
+\link{device_diagonals} and \link{device_sparse_matrix}, and all together in
+\code{vignette("device-matrices", package = "clbayes")}.
+
+Elements are stored as doubles. Integer and logical matrices come back with their type, but
+arithmetic on them gives doubles.
+
+The memory is freed once the object is no longer used, with no need to call \code{\link[=gc]{gc()}}. It belongs to
+one R process: a device matrix that went through \code{\link[=saveRDS]{saveRDS()}} or to another process gives an error
+when it is used. Save or send \code{as.matrix(x)}.
 }
 \examples{
-as.matrix(t(device_matrix(diag(2), cpu())))
+x <- device_matrix(matrix(1:6, 2), device = cpu())
+x
+sum(exp(-x^2 / 2) * c(0.5, 2))
+as.matrix(t(x) + 1)
+}
+\seealso{
+\code{\link[=device_rnorm]{device_rnorm()}} makes a matrix on the device, and \code{\link[=cl_kernel]{cl_kernel()}} runs your own code.
 }

@@ -5,7 +5,7 @@
 \alias{confint.clbayes_fit}
 \title{Central posterior intervals}
 \usage{
-posterior_interval.clbayes_fit(
+\method{posterior_interval}{clbayes_fit}(
   object,
   prob = 0.9,
   type = "central",

@@ -4,7 +4,7 @@
 \alias{prior_summary.clbayes_glm}
 \title{The priors that a fit used}
 \usage{
-prior_summary.clbayes_glm(object, ...)
+\method{prior_summary}{clbayes_glm}(object, ...)
 }
 \arguments{
 \item{object}{A fit of \code{\link[=fit_glm]{fit_glm()}} or \code{\link[=fit_glm_matrix]{fit_glm_matrix()}}.}

@@ -11,7 +11,7 @@ size_t clb_group_for(const clb_kernel *kernel) {
 clb_status clb_launch_looping(clb_device *device, const char *file, const char *name, size_t groups,
                               const clb_arg *args, size_t count, clb_error *err) {
   if (groups == 0) return CLB_OK;
-  const char *const files[] = {file, NULL};
+  const char *const files[] = {"matrix/common.h", "matrix/random.h", file, NULL};
   clb_kernel *kernel = NULL;
   CLB_TRY(clb_kernel_get(device, &(clb_program_source){.files = files}, name, &kernel, err));
   groups = clb_smaller(groups, GROUPS_PER_UNIT * clb_device_describe(device)->compute_units);

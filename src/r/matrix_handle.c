@@ -1,30 +1,56 @@
 #include "r/matrix_handle.h"
 
+#include "core/memory.h"
+#include "matrix/random_fill.h"
 #include "matrix/storage.h"
-
-static SEXP handle_tag(void) { return Rf_install("clbayes_matrix"); }
 
 static void finalize(SEXP handle) {
   clb_matrix_free(R_ExternalPtrAddr(handle));
   R_ClearExternalPtr(handle);
 }
 
-const clb_matrix *matrix_from_handle(SEXP handle) {
-  if (TYPEOF(handle) != EXTPTRSXP || R_ExternalPtrTag(handle) != handle_tag()) {
+const void *handle_target(SEXP handle, const char *tag) {
+  if (TYPEOF(handle) != EXTPTRSXP || R_ExternalPtrTag(handle) != Rf_install(tag)) {
     raise_bad_input("This is not a device matrix. Make one with `device_matrix()`.");
   }
-  const clb_matrix *matrix = R_ExternalPtrAddr(handle);
-  if (matrix == NULL) {
+  const void *target = R_ExternalPtrAddr(handle);
+  if (target == NULL) {
     raise_bad_input(
         "This device matrix has lost its memory: it was saved and read back, or came from another "
         "R process.\nSave or send `as.matrix(x)`, and call `device_matrix()` on that again.");
   }
-  return matrix;
+  return target;
+}
+
+const clb_matrix *matrix_from_handle(SEXP handle) { return handle_target(handle, MATRIX_TAG); }
+
+static size_t run_collector(bool full) {
+  SEXP quiet = PROTECT(Rf_ScalarLogical(FALSE)), all = PROTECT(Rf_ScalarLogical(full));
+  Rf_eval(PROTECT(Rf_lang4(Rf_install("gc"), quiet, quiet, all)), R_BaseEnv);
+  UNPROTECT(3);
+  return clb_live_bytes();
+}
+
+/* The cheap pass runs often, and the full one when what the cheap ones left has doubled. */
+void collect_host_matrices(void) {
+  static const size_t slack = (size_t)256 << 20;
+  static size_t after_cheap, after_full;
+  const size_t live = clb_live_bytes();
+  if (after_cheap > live) after_cheap = live;
+  if (after_full > live) after_full = live;
+  if (live <= after_cheap + after_cheap / 4 + slack) return;
+  after_cheap = run_collector(false);
+  if (after_cheap > 2 * (after_full + slack)) after_cheap = after_full = run_collector(true);
+}
+
+void prepare_matrix_handle(SEXP handle) {
+  collect_host_matrices();
+  R_RegisterCFinalizerEx(handle, finalize, FALSE);
 }
 
 SEXP new_matrix_handle(void) {
-  SEXP handle = PROTECT(R_MakeExternalPtr(NULL, handle_tag(), R_NilValue));
-  R_RegisterCFinalizerEx(handle, finalize, FALSE);
+  SEXP handle = PROTECT(R_MakeExternalPtr(NULL, Rf_install(MATRIX_TAG), R_NilValue));
+  prepare_matrix_handle(handle);
   UNPROTECT(1);
   return handle;
 }
@@ -71,13 +97,20 @@ SEXP ffi_matrix_download(SEXP handle) {
   return values;
 }
 
-SEXP ffi_matrix_transpose(SEXP x) {
-  const clb_matrix *matrix = matrix_from_handle(x);
+SEXP ffi_matrix_random(SEXP dim, SEXP distribution, SEXP placement) {
+  const clb_distribution from = {.seed = field_size(distribution, "seed"),
+                                 .stream = field_size(distribution, "stream"),
+                                 .is_normal = field_flag(distribution, "is_normal"),
+                                 .shift = field_real(distribution, "shift"),
+                                 .scale = field_real(distribution, "scale")};
+  const size_t rows = (size_t)INTEGER_RO(dim)[0], columns = (size_t)INTEGER_RO(dim)[1];
+  const clb_placement where = placement_from_r(placement);
   SEXP handle = PROTECT(new_matrix_handle());
-  clb_matrix *result = NULL;
+  clb_matrix *matrix = NULL;
   clb_error err;
-  const clb_status status = clb_matrix_transpose(matrix, &result, &err);
-  finish_matrix_handle(handle, result, status, &err);
+  clb_status status = clb_matrix_create(where, rows, columns, &matrix, &err);
+  if (status == CLB_OK) status = clb_matrix_fill_random(matrix, from, &err);
+  finish_matrix_handle(handle, matrix, status, &err);
   UNPROTECT(1);
   return handle;
 }

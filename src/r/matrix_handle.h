@@ -19,7 +19,7 @@
 /* Valid while the handle is reachable. Raises an error for a handle that has lost its memory. */
 const clb_matrix *matrix_from_handle(SEXP handle);
 
-/* An empty handle. Runs R's collector when many bytes of matrices were made since it last ran. */
+/* An empty handle. R's collector may run inside it. */
 SEXP new_matrix_handle(void);
 
 /* Gives `matrix` (which may be NULL) to the handle. Never jumps. */
@@ -27,5 +27,19 @@ void set_matrix_handle(SEXP handle, clb_matrix *matrix);
 
 /* set_matrix_handle(), then raise_on_failure(). */
 void finish_matrix_handle(SEXP handle, clb_matrix *matrix, clb_status status, const clb_error *err);
+
+/* For the other kinds of handle: lazy matrices, which share this tag, and sparse ones. */
+
+#define MATRIX_TAG "clbayes_matrix"
+#define SPARSE_TAG "clbayes_sparse"
+
+/* What a handle with that tag points to; an error if it points to nothing. */
+const void *handle_target(SEXP handle, const char *tag);
+
+/* Readies an empty external pointer to own a matrix. */
+void prepare_matrix_handle(SEXP handle);
+
+/* R cannot see the memory of matrices on the CPU, so this runs its collector as that grows. */
+void collect_host_matrices(void);
 
 #endif

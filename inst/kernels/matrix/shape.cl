@@ -1,5 +1,4 @@
 /* Kernels that move elements. Each loops over its work, so any launch size is right. */
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
 #define TILE 32
 
@@ -19,5 +18,33 @@ kernel void transpose(ulong rows, ulong columns, global const double *from, glob
       if (i < rows && j < columns) to[j + i * columns] = tile[k % TILE][k / TILE];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
+  }
+}
+
+/* The position of element k of a selection (matrix/select.h), or -1 if an index is missing. */
+static inline long locate(ulong k, ulong height, ulong stride, ulong first_row,
+                          global const double *row_at, ulong first_column,
+                          global const double *column_at) {
+  const ulong a = k % height, b = k / height;
+  const double i = row_at ? row_at[a] : (double)(first_row + a);
+  const double j = column_at ? column_at[b] : (double)(first_column + b);
+  return isnan(i) || isnan(j) ? -1 : (long)i + (long)j * (long)stride;
+}
+
+#define SELECTION                                                                        \
+  ulong count, ulong height, ulong stride, ulong first_row, global const double *row_at, \
+      ulong first_column, global const double *column_at
+
+kernel void gather(SELECTION, global const double *from, global double *to) {
+  for (ulong k = get_global_id(0); k < count; k += get_global_size(0)) {
+    const long at = locate(k, height, stride, first_row, row_at, first_column, column_at);
+    to[k] = at < 0 ? clb_na() : from[at];
+  }
+}
+
+kernel void scatter(SELECTION, ulong from_count, global const double *from, global double *to) {
+  for (ulong k = get_global_id(0); k < count; k += get_global_size(0)) {
+    const long at = locate(k, height, stride, first_row, row_at, first_column, column_at);
+    if (at >= 0) to[at] = from[k < from_count ? k : k % from_count];
   }
 }

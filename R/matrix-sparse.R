@@ -1,0 +1,103 @@
+#' Sparse matrices on a device
+#'
+#' [device_matrix()] keeps a sparse matrix of the Matrix package, such as a `dgCMatrix` or a
+#' `dgRMatrix`, sparse. `%*%`, `crossprod()` and `tcrossprod()` with a dense matrix or vector, on
+#' either side, then take time in proportion to its entries, however unequal its rows are. They give
+#' a dense device matrix, with the same bits on every run. `t()` is free, and sums and means by row,
+#' by column or in all stay sparse too. `as_host_sparse()` brings the matrix back.
+#'
+#' The entries are stored twice, by row and by column: 24 bytes each, or 8 if all of them are 1.
+#' As in the Matrix package, a zero that is not stored times `NA` or `Inf` is zero.
+#'
+#' Every other verb works on a dense copy, which is made on the device when it is first needed. So
+#' does a product of two sparse matrices, for its second operand.
+#'
+#' @param x A sparse device matrix.
+#' @returns `as_host_sparse()` returns a `dgCMatrix`.
+#' @examples
+#' s <- Matrix::sparseMatrix(i = c(1, 3, 3), j = c(1, 1, 2), x = c(2, 1, 5))
+#' x <- device_matrix(s, device = cpu())
+#' x
+#' colSums(x)
+#' as.matrix(x %*% c(1, 10))
+#' as_host_sparse(t(x))
+#' @name device_sparse_matrix
+NULL
+
+#' @param compressed A list of two handles; see the class.
+#' @inheritParams wrap_node
+#' @noRd
+new_device_sparse <- function(compressed, shape, device, dimnames, type) {
+  node <- .Call(ffi_matrix_lazy, "densify", shape, compressed[1])
+  x <- wrap_node(node, shape, device, dimnames, "general", type, "device_sparse_matrix")
+  attr(x, "compressed") <- compressed
+  x
+}
+
+#' @param x Any sparse matrix of the Matrix package.
+#' @param device A concrete `clbayes_device`.
+#' @returns A `device_sparse_matrix`.
+#' @noRd
+upload_sparse <- function(x, device) {
+  loadNamespace("Matrix")
+  # Matrix's own code trusts the indexes too.
+  problem <- validObject(x, test = TRUE)
+  if (!isTRUE(problem)) abort("The sparse matrix is not valid: {problem}.")
+  type <- if (is(x, "lMatrix") || is(x, "nMatrix")) "logical" else "double"
+  x <- as(as(as(x, "CsparseMatrix"), "generalMatrix"), "dMatrix")
+  # The compressed columns of a matrix are the compressed rows of its transpose.
+  compressed <- lapply(list(Matrix::t(x), x), function(m) {
+    parts <- list(
+      rows = m@Dim[2], columns = m@Dim[1], entries = length(m@i),
+      start = m@p, index = m@i, value = m@x
+    )
+    .Call(ffi_sparse_upload, parts, device_placement(device))
+  })
+  new_device_sparse(compressed, x@Dim, device, x@Dimnames, type)
+}
+
+#' @rdname device_sparse_matrix
+#' @export
+as_host_sparse <- function(x) {
+  if (!is_device_sparse(x)) abort("{.arg x} must be a sparse device matrix, not {describe(x)}.")
+  parts <- .Call(ffi_sparse_download, x@compressed[[2]])
+  new(
+    getClass("dgCMatrix", where = asNamespace("Matrix")),
+    p = parts$start, i = parts$index, Dim = x@shape, Dimnames = dimnames(x) %||% list(NULL, NULL),
+    x = if (length(parts$value) > 0) parts$value else rep(1, length(parts$index))
+  )
+}
+
+#' The product of two conforming device matrices, of which one or both are sparse
+#'
+#' @param a,b Device matrices.
+#' @returns A dense device matrix.
+#' @noRd
+sparse_product <- function(a, b) {
+  if (!is_device_sparse(a)) {
+    return(t(sparse_product(t(b), t(a))))
+  }
+  handle <- .Call(ffi_sparse_multiply, a@compressed[[1]], matrix_handle(b))
+  labels <- c(dimnames(a)[1] %||% list(NULL), dimnames(b)[2] %||% list(NULL))
+  new_device_matrix(handle, a@device, labels)
+}
+
+#' `reduce_matrix()` for the sums and means of a sparse matrix
+#'
+#' @inheritParams reduce_matrix
+#' @noRd
+reduce_sparse <- function(x, kind, margin, na.rm) {
+  if (margin == 2L) x <- t(x)
+  sums <- as.double(sparse_product(x, upload_matrix(rep(1, ncol(x)), x@device)))
+  counts <- rep(as.double(ncol(x)), nrow(x))
+  if (na.rm && anyNA(sums)) {
+    host <- as_host_sparse(x)
+    sums <- unname(Matrix::rowSums(host, na.rm = TRUE))
+    counts <- counts - tabulate(host@i[is.na(host@x)] + 1L, nrow(x))
+  }
+  if (margin == 0L) {
+    sums <- sum(sums)
+    counts <- sum(counts)
+  }
+  c(if (kind == "mean") sums / counts else sums, if (margin == 0L) counts)
+}

@@ -1,0 +1,213 @@
+/* The elementwise operations, with base R's answers in the special cases. It follows common.h. */
+#ifndef CLB_MATRIX_OPERATIONS_H
+#define CLB_MATRIX_OPERATIONS_H
+
+#ifdef __OPENCL_VERSION__
+#pragma OPENCL FP_CONTRACT OFF /* R rounds after each operation */
+#else
+#include "matrix/common.h"
+#endif
+
+CLB_SHARED bool is_true(double x) { return x < 0 || x > 0; }
+CLB_SHARED bool is_whole(double x) { return x == floor(x); }
+CLB_SHARED double truth(bool x) { return x ? 1.0 : 0.0; }
+
+CLB_SHARED double r_compare(double a, double b, bool holds) {
+  return isnan(a) || isnan(b) ? clb_na() : truth(holds);
+}
+
+CLB_SHARED double r_power(double x, double y) {
+  if (y == 2) return x * x;
+  if (x == 1 || y == 0) return 1;
+  if (isnan(x) || isnan(y)) return x + y;
+  if (x == 0) return y > 0 ? 0 : CLB_INFINITY;
+  if (x < 0 && (isinf(y) || !is_whole(y))) return clb_nan();
+  return pow(x, y);
+}
+
+/* The result has the sign of y. */
+CLB_SHARED double r_modulo(double x, double y) {
+  if (y == 0) return clb_nan();
+  if (isnan(x) || isnan(y)) return x + y;
+  const double rest = fmod(x, y);
+  if (rest == 0) return 0;
+  if ((rest < 0) == (y < 0)) return rest;
+  return rest + y;
+}
+
+CLB_SHARED double r_quotient(double x, double y) {
+  const double ratio = x / y;
+  if (!(fabs(ratio) <= 0x1p52)) return ratio;
+  if (fabs(ratio) < 1) return (x < 0 && y > 0) || (x > 0 && y < 0) ? -1 : 0;
+  /* The ratio may have been rounded up to a whole number. */
+  return floor(ratio) + floor(fma(-floor(ratio), y, x) / y);
+}
+
+/* By squaring, which is exact up to 1e22 on every device; pow() need not be. */
+CLB_SHARED double power_of_ten(int exponent) {
+  double power = 1, factor = 10;
+  for (int left = exponent < 0 ? -exponent : exponent; left > 0; left >>= 1) {
+    if (left & 1) power *= factor;
+    factor *= factor;
+  }
+  return exponent < 0 ? 1 / power : power;
+}
+
+/* Of the two neighbours with that many digits, the nearer as a double; the even one on a tie. */
+CLB_SHARED double r_round(double x, double digits) {
+  if (isnan(x) || isnan(digits)) return x + digits;
+  if (digits == 0) return rint(x);
+  if (isinf(x) || x == 0 || digits > 323) return x;
+  if (digits < -308) return 0;
+  const int places = (int)floor(digits + 0.5), excess = places > 308 ? places - 308 : 0;
+  const double size = fabs(x);
+  if (places + (logb(size) + 0.5) * 0.30102999566398120 > 15) return x;
+  const double scale = power_of_ten(places - excess), more = power_of_ten(excess);
+  const double scaled = scale * size * more;
+  const double down = floor(scaled) / scale / more, up = ceil(scaled) / scale / more;
+  const bool even = is_whole(floor(scaled) / 2);
+  return copysign(size - down < up - size || (size - down == up - size && even) ? down : up, x);
+}
+
+CLB_SHARED double r_signif(double x, double digits) {
+  if (isnan(x) || isnan(digits)) return x + digits;
+  if (isinf(x) || x == 0 || digits > 22) return x;
+  const int places = (int)fmax(round(digits), 1.0) - 1 - (int)floor(log10(fabs(x)));
+  if (places <= 0) {
+    const double unit = power_of_ten(-places), nearest = rint(x / unit) * unit;
+    return isinf(nearest) ? trunc(x / unit) * unit : nearest;
+  }
+  const int excess = places > 308 ? places - 308 : 0;
+  const double scale = power_of_ten(places - excess), more = power_of_ten(excess);
+  return rint(x * scale * more) / scale / more;
+}
+
+/* The next three take whole turns off exactly, so that multiples of a half give exact results. */
+CLB_SHARED double r_sinpi(double x) {
+  const double near = x - 2 * rint(x / 2);
+  return sin(CLB_HALF_TURN * (fabs(near) > 0.5 ? copysign(1.0, near) - near : near));
+}
+
+CLB_SHARED double r_cospi(double x) { return r_sinpi(0.5 - fabs(x - 2 * rint(x / 2))); }
+
+CLB_SHARED double r_tanpi(double x) {
+  const double near = x - rint(x);
+  if (fabs(near) == 0.5) return clb_nan();
+  return fabs(near) == 0.25 ? copysign(1.0, near) : tan(CLB_HALF_TURN * near);
+}
+
+CLB_SHARED bool is_pole(double x) { return x <= 0 && is_whole(x); }
+
+/* Reflection to positive x, recurrence up to 15, then the asymptotic series. */
+CLB_SHARED double r_digamma(double x) {
+  if (is_pole(x)) return clb_nan();
+  double sum = x < 0 ? -CLB_HALF_TURN * r_cospi(x) / r_sinpi(x) : 0;
+  x = x < 0 ? 1 - x : x;
+  while (x < 15) sum -= 1 / x++;
+  const double s = 1 / (x * x);
+  const double tail = 1.0 / 252 - s * (1.0 / 240 - s * (1.0 / 132 - s * (691.0 / 32760)));
+  return sum + log(x) - 0.5 / x - s * (1.0 / 12 - s * (1.0 / 120 - s * tail));
+}
+
+CLB_SHARED double r_trigamma(double x) {
+  if (is_pole(x)) return isinf(x) ? clb_nan() : CLB_INFINITY;
+  double z = x < 0 ? 1 - x : x, sum = 0;
+  while (z < 15) {
+    sum += 1 / (z * z);
+    z += 1;
+  }
+  const double s = 1 / (z * z);
+  const double tail = 1.0 / 42 - s * (1.0 / 30 - s * (5.0 / 66 - s * (691.0 / 2730)));
+  sum += (1 + 0.5 / z + s * (1.0 / 6 - s * (1.0 / 30 - s * tail))) / z;
+  if (x > 0) return sum;
+  const double ratio = CLB_HALF_TURN / r_sinpi(x);
+  return ratio * ratio - sum;
+}
+
+CLB_SHARED double r_and(double a, double b) { return a == 0 || b == 0 ? 0 : r_compare(a, b, true); }
+
+CLB_SHARED double r_or(double a, double b) {
+  return is_true(a) || is_true(b) ? 1 : r_compare(a, b, false);
+}
+
+/* A device's math library need not pass a NaN's payload on, and the payload is what makes an NA. */
+#define CLB_KEEP_NA(value) (isnan(a) ? a : (value))
+
+/* X(name in C, name in R, value from the operands a, b and c) */
+#define CLB_OPERATIONS(X)                                                 \
+  X(add, "+", a + b)                                                      \
+  X(subtract, "-", a - b)                                                 \
+  X(multiply, "*", (a) * (b))                                             \
+  X(divide, "/", a / b)                                                   \
+  X(power, "^", r_power(a, b))                                            \
+  X(modulo, "%%", r_modulo(a, b))                                         \
+  X(quotient, "%/%", r_quotient(a, b))                                    \
+  X(negate, "negate", -a)                                                 \
+  X(equal, "==", r_compare(a, b, a == b))                                 \
+  X(unequal, "!=", r_compare(a, b, a != b))                               \
+  X(less, "<", r_compare(a, b, a < b))                                    \
+  X(greater, ">", r_compare(a, b, a > b))                                 \
+  X(at_most, "<=", r_compare(a, b, a <= b))                               \
+  X(at_least, ">=", r_compare(a, b, a >= b))                              \
+  X(both, "&", r_and(a, b))                                               \
+  X(either, "|", r_or(a, b))                                              \
+  X(opposite, "!", r_compare(a, a, a == 0))                               \
+  X(choose, "ifelse", isnan(a) ? clb_na() : (a != 0 ? b : c))             \
+  X(replace, "replace", is_true(a) ? b : c)                               \
+  X(is_na, "is.na", truth(isnan(a)))                                      \
+  X(is_nan, "is.nan", truth(isnan(a) && !clb_is_na(a)))                   \
+  X(is_finite, "is.finite", truth(isfinite(a)))                           \
+  X(is_infinite, "is.infinite", truth(isinf(a)))                          \
+  X(round, "round", r_round(a, b))                                        \
+  X(signif, "signif", r_signif(a, b))                                     \
+  X(abs, "abs", CLB_KEEP_NA(fabs(a)))                                     \
+  X(sign, "sign", CLB_KEEP_NA(truth(a > 0) - truth(a < 0)))               \
+  X(sqrt, "sqrt", CLB_KEEP_NA(sqrt(a)))                                   \
+  X(ceiling, "ceiling", CLB_KEEP_NA(ceil(a)))                             \
+  X(floor, "floor", CLB_KEEP_NA(floor(a)))                                \
+  X(trunc, "trunc", CLB_KEEP_NA(trunc(a)))                                \
+  X(exp, "exp", CLB_KEEP_NA(exp(a)))                                      \
+  X(expm1, "expm1", CLB_KEEP_NA(expm1(a)))                                \
+  X(log, "log", CLB_KEEP_NA(log(a)))                                      \
+  X(log2, "log2", CLB_KEEP_NA(log2(a)))                                   \
+  X(log10, "log10", CLB_KEEP_NA(log10(a)))                                \
+  X(log1p, "log1p", CLB_KEEP_NA(log1p(a)))                                \
+  X(cos, "cos", CLB_KEEP_NA(cos(a)))                                      \
+  X(sin, "sin", CLB_KEEP_NA(sin(a)))                                      \
+  X(tan, "tan", CLB_KEEP_NA(tan(a)))                                      \
+  X(cospi, "cospi", CLB_KEEP_NA(r_cospi(a)))                              \
+  X(sinpi, "sinpi", CLB_KEEP_NA(r_sinpi(a)))                              \
+  X(tanpi, "tanpi", CLB_KEEP_NA(r_tanpi(a)))                              \
+  X(acos, "acos", CLB_KEEP_NA(acos(a)))                                   \
+  X(asin, "asin", CLB_KEEP_NA(asin(a)))                                   \
+  X(atan, "atan", CLB_KEEP_NA(atan(a)))                                   \
+  X(cosh, "cosh", CLB_KEEP_NA(cosh(a)))                                   \
+  X(sinh, "sinh", CLB_KEEP_NA(sinh(a)))                                   \
+  X(tanh, "tanh", CLB_KEEP_NA(tanh(a)))                                   \
+  X(acosh, "acosh", CLB_KEEP_NA(acosh(a)))                                \
+  X(asinh, "asinh", CLB_KEEP_NA(asinh(a)))                                \
+  X(atanh, "atanh", CLB_KEEP_NA(atanh(a)))                                \
+  X(gamma, "gamma", CLB_KEEP_NA(is_pole(a) ? clb_nan() : tgamma(a)))      \
+  X(lgamma, "lgamma", CLB_KEEP_NA(is_pole(a) ? CLB_INFINITY : lgamma(a))) \
+  X(digamma, "digamma", CLB_KEEP_NA(r_digamma(a)))                        \
+  X(trigamma, "trigamma", CLB_KEEP_NA(r_trigamma(a)))                     \
+  X(logistic, "logistic", CLB_KEEP_NA(1 / (1 + exp(-a))))                 \
+  X(log_logistic, "log_logistic", CLB_KEEP_NA(fmin(a, 0.0) - log1p(exp(-fabs(a)))))
+
+#define CLB_DEFINE_OPERATION(name, symbol, value)             \
+  CLB_SHARED double op_##name(double a, double b, double c) { \
+    (void)b;                                                  \
+    (void)c;                                                  \
+    return value;                                             \
+  }
+CLB_OPERATIONS(CLB_DEFINE_OPERATION)
+
+/* What one kernel takes. R's side computes parts of a larger expression early. */
+enum { CLB_MAX_INPUTS = 8, CLB_MAX_SCALARS = 32 };
+
+typedef struct {
+  clb_long counts[CLB_MAX_INPUTS];
+  double scalars[CLB_MAX_SCALARS];
+} clb_constants;
+
+#endif

@@ -1,0 +1,54 @@
+/* An elementwise expression over matrices, computed in one pass with no temporaries: by a
+ * generated kernel on a device, and block by block on the host. */
+#ifndef CLB_MATRIX_EXPRESSION_H
+#define CLB_MATRIX_EXPRESSION_H
+
+#include "core/matrix.h"
+#include "core/status.h"
+#include "matrix/operations.h"
+#include "matrix/tally.h"
+
+enum { CLB_MAX_STEPS = 64 };
+
+#define CLB_NAME_OPERATION(name, symbol, value) CLB_OP_##name,
+typedef enum {
+  CLB_OPERATIONS(CLB_NAME_OPERATION)
+  /* The leaves. Their first operand is a position in `scalars` or `inputs`. */
+  CLB_LEAF_SCALAR,
+  CLB_LEAF_MATRIX,   /* an input with as many elements as the result */
+  CLB_LEAF_RECYCLED, /* a shorter input, repeated */
+  CLB_LEAF_ACROSS    /* an input with one element for each column */
+} clb_operation;
+
+typedef struct {
+  clb_operation operation;
+  size_t operands[3]; /* earlier steps; an operation that takes fewer repeats its first */
+} clb_step;
+
+/* The last step is the result. There is at least one input, each has one step, and all are in one
+ * place. */
+typedef struct {
+  size_t rows, columns;
+  size_t step_count, input_count, scalar_count;
+  clb_step steps[CLB_MAX_STEPS];
+  const clb_matrix *inputs[CLB_MAX_INPUTS];
+  double scalars[CLB_MAX_SCALARS];
+} clb_expression;
+
+typedef enum { CLB_WHOLE, CLB_BY_ROW, CLB_BY_COLUMN } clb_margin;
+
+typedef struct {
+  clb_reduction kind;
+  clb_margin margin;
+  bool skip_missing;
+} clb_summary;
+
+CLB_MUST_USE clb_status clb_expression_store(const clb_expression *expression, clb_matrix **out,
+                                             clb_error *err);
+
+/* Writes one value for each row or column to the host; for CLB_WHOLE, the value and then the
+ * tally's second number. The order of the additions depends only on the shape and the device. */
+CLB_MUST_USE clb_status clb_expression_reduce(const clb_expression *expression, clb_summary summary,
+                                              double *out, clb_error *err);
+
+#endif

@@ -1,0 +1,169 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/memory.h"
+#include "matrix/expression_backends.h"
+#include "matrix/launch.h"
+
+enum {
+  MAX_OWN_ARGUMENTS = 8,
+  FOLD_FACTOR = 32,   /* tallies that one item of `fold` merges */
+  HOST_TALLIES = 2200 /* so few are merged sooner by the host than by one more launch */
+};
+
+static size_t tuned(const char *name, size_t otherwise) {
+  const char *text = getenv(name);
+  return text && *text ? (size_t)atoi(text) : otherwise;
+}
+
+/* Elements that an item loads at once: fewer with many inputs, which take registers. */
+static size_t unroll_for(const clb_expression *expression) {
+  return tuned("TUNE_UNROLL", expression->input_count > 4 ? 2 : 4);
+}
+
+static clb_device *device_of(const clb_expression *expression) {
+  return expression->inputs[0]->placement.device;
+}
+
+static clb_status build(const clb_expression *expression, const char *file, const char *defines,
+                        const char *name, clb_kernel **out, clb_error *err) {
+  const char *const files[] = {"matrix/common.h",
+                               "matrix/operations.h",
+                               "matrix/tally.h",
+                               "matrix/expression.cl",
+                               file,
+                               NULL};
+  char text[CLB_EXPRESSION_TEXT], options[128];
+  clb_expression_text(expression, text);
+  const bool narrow = expression->rows * expression->columns <= INT32_MAX;
+  (void)snprintf(options, sizeof options, "-DINDEX=%s -DUNROLL=%u %s", narrow ? "uint" : "ulong",
+                 (unsigned)unroll_for(expression), defines);
+  const clb_program_source source = {.files = files, .text = text, .options = options};
+  return clb_kernel_get(device_of(expression), &source, name, out, err);
+}
+
+/* Passes INPUT_PARAMETERS, then the kernel's `own` arguments. */
+static clb_status launch(const clb_expression *expression, clb_kernel *kernel, clb_grid grid,
+                         const clb_arg *own, size_t own_count, clb_error *err) {
+  clb_arg args[CLB_MAX_INPUTS + 1 + MAX_OWN_ARGUMENTS];
+  clb_constants constants = {{0}, {0}};
+  memcpy(constants.scalars, expression->scalars, expression->scalar_count * sizeof(double));
+  for (size_t k = 0; k < CLB_MAX_INPUTS; k++) {
+    const clb_matrix *input = expression->inputs[k < expression->input_count ? k : 0];
+    args[k] = CLB_BUFFER(input->buffer);
+    constants.counts[k] = clb_matrix_count(input);
+  }
+  args[CLB_MAX_INPUTS] =
+      (clb_arg){.kind = CLB_ARG_VALUE, .value = &constants, .bytes = sizeof constants};
+  memcpy(args + CLB_MAX_INPUTS + 1, own, own_count * sizeof(clb_arg));
+  return clb_launch(kernel, grid, args, CLB_MAX_INPUTS + 1 + own_count, err);
+}
+
+clb_status clb_device_store(const clb_expression *expression, clb_matrix *out, clb_error *err) {
+  clb_kernel *kernel = NULL;
+  CLB_TRY(build(expression, "matrix/map.cl", "", "map", &kernel, err));
+  const size_t count = clb_matrix_count(out), items = clb_group_for(kernel);
+  const clb_arg own[] = {CLB_VALUE(uint64_t, out->rows), CLB_VALUE(uint64_t, count),
+                         CLB_BUFFER(out->buffer)};
+  const clb_grid grid = clb_line(clb_pieces(count, items * unroll_for(expression)), items);
+  const clb_status status = launch(expression, kernel, grid, own, sizeof own / sizeof *own, err);
+  clb_kernel_release(kernel);
+  return status;
+}
+
+/* A reduction under way: `slices` tallies for each result, or the values once it is `finished`. */
+typedef struct {
+  const clb_expression *expression;
+  const clb_reduction_job *job;
+  char defines[64];
+  clb_kernel *kernel;
+  clb_buffer *buffer;
+  size_t slices;
+  bool finished;
+} reducer;
+
+static clb_status make_room(reducer *state, size_t slices, clb_error *err) {
+  state->slices = slices;
+  state->finished = slices == 1 && state->job->summary.margin != CLB_WHOLE;
+  const size_t size = state->finished ? sizeof(double) : sizeof(clb_tally);
+  state->buffer = NULL;
+  return clb_buffer_create(device_of(state->expression), state->job->results * slices * size,
+                           &state->buffer, err);
+}
+
+static clb_status first_stage(reducer *state, clb_error *err) {
+  const clb_reduction_job *job = state->job;
+  const clb_expression *expression = state->expression;
+  CLB_TRY(build(expression, "matrix/reduce.cl", state->defines, "reduce", &state->kernel, err));
+  const size_t items = clb_group_for(state->kernel), unroll = unroll_for(expression);
+  /* Wide enough for whole memory transactions, but an item should have several turns to take. */
+  size_t width = 1;
+  while (job->summary.margin != CLB_BY_ROW && width < items &&
+         width * unroll * (width < 8 ? 1 : tuned("TUNE_TURNS", 8)) < job->length) {
+    width *= 2;
+  }
+  const size_t wanted = tuned("TUNE_GROUPS", 16) * CLB_MATRIX_GROUP *
+                        clb_device_describe(device_of(expression))->compute_units;
+  size_t slices = clb_smaller(wanted / (job->results * width), job->length / (4 * width * unroll));
+  if (slices == 0) slices = 1;
+  CLB_TRY(make_room(state, slices, err));
+  const clb_arg own[] = {CLB_VALUE(uint64_t, expression->rows),
+                         CLB_VALUE(uint64_t, job->results),
+                         CLB_VALUE(uint64_t, job->length),
+                         CLB_VALUE(uint32_t, slices),
+                         CLB_VALUE(uint32_t, width),
+                         CLB_VALUE(int32_t, job->summary.skip_missing),
+                         CLB_VALUE(int32_t, state->finished),
+                         CLB_BUFFER(state->buffer)};
+  const clb_grid grid = clb_line(clb_pieces(job->results * slices * width, items), items);
+  return launch(expression, state->kernel, grid, own, sizeof own / sizeof *own, err);
+}
+
+static clb_status fold_stage(reducer *state, clb_error *err) {
+  clb_kernel_release(state->kernel);
+  state->kernel = NULL;
+  CLB_TRY(
+      build(state->expression, "matrix/reduce.cl", state->defines, "fold", &state->kernel, err));
+  clb_buffer *tallies = state->buffer;
+  const size_t results = state->job->results, count = results * state->slices;
+  clb_status status = make_room(state, clb_pieces(state->slices, FOLD_FACTOR), err);
+  if (status == CLB_OK) {
+    const size_t kept = results * state->slices, items = clb_group_for(state->kernel);
+    status = CLB_LAUNCH(state->kernel, clb_line(clb_pieces(kept, items), items), err,
+                        CLB_VALUE(uint64_t, count), CLB_VALUE(uint64_t, kept),
+                        CLB_VALUE(int32_t, state->finished), CLB_BUFFER(tallies),
+                        CLB_BUFFER(state->buffer));
+  }
+  clb_buffer_release(tallies);
+  return status;
+}
+
+static clb_status reduce(reducer *state, clb_error *err) {
+  const clb_reduction_job *job = state->job;
+  const size_t threads = state->expression->inputs[0]->placement.threads;
+  CLB_TRY(first_stage(state, err));
+  while (!state->finished && job->results * state->slices > HOST_TALLIES) {
+    CLB_TRY(fold_stage(state, err));
+  }
+  if (state->finished) {
+    return clb_buffer_read(state->buffer, 0, job->results * sizeof(double), job->out, threads, err);
+  }
+  clb_tally tallies[HOST_TALLIES];
+  const size_t bytes = job->results * state->slices * sizeof(clb_tally);
+  CLB_TRY(clb_buffer_read(state->buffer, 0, bytes, tallies, 1, err));
+  clb_finish_tallies(job, tallies, state->slices);
+  return CLB_OK;
+}
+
+clb_status clb_device_reduce(const clb_expression *expression, const clb_reduction_job *job,
+                             clb_error *err) {
+  static const char *const margins[] = {"WHOLE", "BY_ROW", "BY_COLUMN"};
+  reducer state = {.expression = expression, .job = job};
+  (void)snprintf(state.defines, sizeof state.defines, "-D%s -DKIND=%d",
+                 margins[job->summary.margin], (int)job->summary.kind);
+  const clb_status status = reduce(&state, err);
+  clb_kernel_release(state.kernel);
+  clb_buffer_release(state.buffer);
+  return status;
+}

@@ -1,0 +1,51 @@
+/* A sparse matrix in compressed rows, on the host or on one device. A product with the transpose
+ * uses a second one, because adding by column would need atomics and so vary from run to run. */
+#ifndef CLB_MATRIX_SPARSE_H
+#define CLB_MATRIX_SPARSE_H
+
+#include "core/matrix.h"
+#include "core/status.h"
+
+enum { CLB_SPARSE_BLOCK = 1024 };
+
+/* Row i has the entries from start[i] to before start[i + 1]; `index` holds their columns. */
+typedef struct {
+  size_t rows, columns, entries;
+  const int *start, *index;
+  const double *value; /* NULL if every entry is 1 */
+} clb_sparse_rows;
+
+typedef struct {
+  void *host;
+  clb_buffer *buffer;
+  size_t bytes;
+} clb_sparse_array;
+
+/* A unit of work: whole rows with at most CLB_SPARSE_BLOCK entries, or one piece of a longer row,
+ * for which `rows` is 0 and `first_row` counts the pieces before it. The table of long rows has
+ * the same layout, with pieces in the place of entries. */
+typedef struct {
+  int first_row, rows, first_entry, entries;
+} clb_sparse_block;
+
+typedef struct {
+  clb_placement placement;
+  size_t rows, columns, entries;
+  size_t block_count, long_count, piece_count;
+  clb_sparse_array start, index, value, blocks, long_rows; /* `value` may have no bytes */
+} clb_sparse;
+
+/* Checks the indexes, since a wrong one would be read out of bounds. */
+CLB_MUST_USE clb_status clb_sparse_create(clb_placement placement, clb_sparse_rows from,
+                                          clb_sparse **out, clb_error *err);
+void clb_sparse_free(clb_sparse *sparse); /* NULL is allowed */
+CLB_MUST_USE clb_status clb_sparse_read(const clb_sparse *sparse, const clb_sparse_array *array,
+                                        void *destination, clb_error *err);
+
+/* `dense` is in the same place, and has a row for each of the sparse matrix's columns. */
+CLB_MUST_USE clb_status clb_sparse_multiply(const clb_sparse *sparse, const clb_matrix *dense,
+                                            clb_matrix **out, clb_error *err);
+CLB_MUST_USE clb_status clb_sparse_to_dense(const clb_sparse *sparse, clb_matrix **out,
+                                            clb_error *err);
+
+#endif

@@ -1,0 +1,168 @@
+#include <stdio.h>
+
+#include "core/threads.h"
+#include "matrix/launch.h"
+#include "matrix/sparse.h"
+#include "matrix/storage.h"
+
+enum { BLOCKS_PER_TASK = 16, GROUPS_PER_LAUNCH = 1 << 22 };
+
+typedef struct {
+  const clb_sparse *sparse;
+  const clb_matrix *dense;
+  clb_matrix *pieces, *out; /* `pieces` has the sums of the long rows' pieces */
+} product;
+
+static double sum_entries(const clb_sparse *sparse, const double *x, int first, int end) {
+  const int *index = sparse->index.host;
+  const double *value = sparse->value.host;
+  double sum = 0;
+  for (int k = first; k < end; k++) sum += value ? value[k] * x[index[k]] : x[index[k]];
+  return sum;
+}
+
+static void multiply_task(void *context, size_t task, size_t worker) {
+  (void)worker;
+  const product *job = context;
+  const clb_sparse *sparse = job->sparse;
+  const size_t column = task % job->out->columns,
+               first = task / job->out->columns * BLOCKS_PER_TASK;
+  const double *x = job->dense->host + column * sparse->columns;
+  const int *start = sparse->start.host;
+  for (size_t b = first; b < clb_smaller(first + BLOCKS_PER_TASK, sparse->block_count); b++) {
+    const clb_sparse_block block = ((const clb_sparse_block *)sparse->blocks.host)[b];
+    if (block.rows == 0) {
+      job->pieces->host[(size_t)block.first_row + column * sparse->piece_count] =
+          sum_entries(sparse, x, block.first_entry, block.first_entry + block.entries);
+    }
+    for (int i = block.first_row; i < block.first_row + block.rows; i++) {
+      job->out->host[(size_t)i + column * sparse->rows] =
+          sum_entries(sparse, x, start[i], start[i + 1]);
+    }
+  }
+}
+
+static clb_status multiply_on_host(product *job) {
+  const clb_sparse *sparse = job->sparse;
+  clb_parallel_for(sparse->placement.threads,
+                   clb_pieces(sparse->block_count, BLOCKS_PER_TASK) * job->out->columns,
+                   multiply_task, job);
+  const clb_sparse_block *long_rows = sparse->long_rows.host;
+  for (size_t column = 0; column < job->out->columns; column++) {
+    const double *pieces = job->pieces->host + column * sparse->piece_count;
+    for (size_t r = 0; r < sparse->long_count; r++) {
+      double sum = 0;
+      for (int k = 0; k < long_rows[r].entries; k++) sum += pieces[long_rows[r].first_entry + k];
+      job->out->host[(size_t)long_rows[r].first_row + column * sparse->rows] = sum;
+    }
+  }
+  return CLB_OK;
+}
+
+/* Builds for the largest group that the kernel allows, and says which that is. */
+static clb_status build(clb_device *device, const char *name, clb_kernel **kernel, size_t *items,
+                        clb_error *err) {
+  static const char *const files[] = {"matrix/common.h", "matrix/sparse.cl", NULL};
+  for (*items = CLB_MATRIX_GROUP;;) {
+    char options[64];
+    (void)snprintf(options, sizeof options, "-DBLOCK=%d -DGROUP=%u", CLB_SPARSE_BLOCK,
+                   (unsigned)*items);
+    const clb_program_source source = {.files = files, .options = options};
+    CLB_TRY(clb_kernel_get(device, &source, name, kernel, err));
+    if (clb_group_for(*kernel) >= *items) return CLB_OK;
+    *items = clb_group_for(*kernel);
+    clb_kernel_release(*kernel);
+  }
+}
+
+static clb_status multiply_blocks(const product *job, size_t first_column, size_t columns,
+                                  clb_error *err) {
+  const clb_sparse *sparse = job->sparse;
+  clb_kernel *kernel = NULL;
+  size_t items = 0;
+  CLB_TRY(build(sparse->placement.device, "multiply_blocks", &kernel, &items, err));
+  const clb_status status =
+      CLB_LAUNCH(kernel, clb_line(sparse->block_count * columns, items), err,
+                 CLB_VALUE(uint32_t, columns), CLB_VALUE(uint64_t, first_column),
+                 CLB_VALUE(uint64_t, sparse->rows), CLB_VALUE(uint64_t, sparse->columns),
+                 CLB_VALUE(uint64_t, sparse->piece_count), CLB_BUFFER(sparse->blocks.buffer),
+                 CLB_BUFFER(sparse->start.buffer), CLB_BUFFER(sparse->index.buffer),
+                 CLB_BUFFER(sparse->value.buffer), CLB_BUFFER(job->dense->buffer),
+                 CLB_BUFFER(job->pieces->buffer), CLB_BUFFER(job->out->buffer));
+  clb_kernel_release(kernel);
+  return status;
+}
+
+static clb_status join_pieces(const product *job, size_t first_column, size_t columns,
+                              clb_error *err) {
+  const clb_sparse *sparse = job->sparse;
+  if (sparse->long_count == 0) return CLB_OK;
+  clb_kernel *kernel = NULL;
+  size_t items = 0, width = 1;
+  CLB_TRY(build(sparse->placement.device, "join_pieces", &kernel, &items, err));
+  while (width < items && (width < 32 || width * sparse->long_count < sparse->piece_count))
+    width *= 2;
+  const clb_status status =
+      CLB_LAUNCH(kernel, clb_line(clb_pieces(sparse->long_count * columns * width, items), items),
+                 err, CLB_VALUE(uint32_t, sparse->long_count), CLB_VALUE(uint32_t, columns),
+                 CLB_VALUE(uint64_t, first_column), CLB_VALUE(uint64_t, sparse->rows),
+                 CLB_VALUE(uint64_t, sparse->piece_count), CLB_VALUE(int32_t, width),
+                 CLB_BUFFER(sparse->long_rows.buffer), CLB_BUFFER(job->pieces->buffer),
+                 CLB_BUFFER(job->out->buffer));
+  clb_kernel_release(kernel);
+  return status;
+}
+
+static clb_status multiply_on_device(const product *job, clb_error *err) {
+  const size_t step = clb_pieces(GROUPS_PER_LAUNCH, job->sparse->block_count);
+  for (size_t first = 0; first < job->out->columns; first += step) {
+    const size_t columns = clb_smaller(step, job->out->columns - first);
+    CLB_TRY(multiply_blocks(job, first, columns, err));
+    CLB_TRY(join_pieces(job, first, columns, err));
+  }
+  return CLB_OK;
+}
+
+clb_status clb_sparse_multiply(const clb_sparse *sparse, const clb_matrix *dense, clb_matrix **out,
+                               clb_error *err) {
+  if (sparse->entries == 0 || dense->columns == 0) {
+    return clb_matrix_zeros(sparse->placement, sparse->rows, dense->columns, out, err);
+  }
+  product job = {.sparse = sparse, .dense = dense};
+  CLB_TRY(clb_matrix_create(sparse->placement, sparse->rows, dense->columns, &job.out, err));
+  clb_status status =
+      clb_matrix_create(sparse->placement, sparse->piece_count, dense->columns, &job.pieces, err);
+  if (status == CLB_OK)
+    status = dense->host ? multiply_on_host(&job) : multiply_on_device(&job, err);
+  clb_matrix_free(job.pieces);
+  return clb_matrix_deliver(status, job.out, out);
+}
+
+static clb_status spread(const clb_sparse *sparse, clb_matrix *out, clb_error *err) {
+  if (sparse->entries == 0) return CLB_OK;
+  if (out->host) {
+    const int *start = sparse->start.host, *index = sparse->index.host;
+    const double *value = sparse->value.host;
+    for (size_t i = 0; i < sparse->rows; i++) {
+      for (int k = start[i]; k < start[i + 1]; k++) {
+        out->host[i + (size_t)index[k] * sparse->rows] = value ? value[k] : 1;
+      }
+    }
+    return CLB_OK;
+  }
+  clb_kernel *kernel = NULL;
+  size_t items = 0;
+  CLB_TRY(build(sparse->placement.device, "spread", &kernel, &items, err));
+  const clb_status status = CLB_LAUNCH(
+      kernel, clb_line(clb_pieces(sparse->rows, items), items), err,
+      CLB_VALUE(uint64_t, sparse->rows), CLB_BUFFER(sparse->start.buffer),
+      CLB_BUFFER(sparse->index.buffer), CLB_BUFFER(sparse->value.buffer), CLB_BUFFER(out->buffer));
+  clb_kernel_release(kernel);
+  return status;
+}
+
+clb_status clb_sparse_to_dense(const clb_sparse *sparse, clb_matrix **out, clb_error *err) {
+  clb_matrix *dense = NULL;
+  CLB_TRY(clb_matrix_zeros(sparse->placement, sparse->rows, sparse->columns, &dense, err));
+  return clb_matrix_deliver(spread(sparse, dense, err), dense, out);
+}

@@ -1,0 +1,48 @@
+/* Indexing. R has checked every position against the shape. */
+#include "matrix/select.h"
+#include "matrix/storage.h"
+#include "r/matrix_handle.h"
+
+static clb_axis axis_from_r(SEXP axis) {
+  SEXP listed = list_field(axis, "listed");
+  return (clb_axis){field_size(axis, "count"), field_size(axis, "first"),
+                    Rf_isNull(listed) ? NULL : matrix_from_handle(listed)};
+}
+
+static clb_selection selection_from_r(SEXP selection) {
+  return (clb_selection){axis_from_r(list_field(selection, "rows")),
+                         axis_from_r(list_field(selection, "columns"))};
+}
+
+SEXP ffi_matrix_gather(SEXP x, SEXP selection) {
+  const clb_matrix *matrix = matrix_from_handle(x);
+  const clb_selection chosen = selection_from_r(selection);
+  SEXP handle = PROTECT(new_matrix_handle());
+  clb_matrix *result = NULL;
+  clb_error err;
+  const clb_status status = clb_matrix_gather(matrix, chosen, &result, &err);
+  finish_matrix_handle(handle, result, status, &err);
+  UNPROTECT(1);
+  return handle;
+}
+
+/* A copy of `x`, or if `dim` is given a new matrix beside it, with each piece's `values` written to
+ * its selection. */
+SEXP ffi_matrix_assemble(SEXP x, SEXP dim, SEXP pieces) {
+  const clb_matrix *matrix = matrix_from_handle(x);
+  const int *shape = Rf_isNull(dim) ? NULL : INTEGER_RO(dim);
+  SEXP handle = PROTECT(new_matrix_handle());
+  clb_matrix *result = NULL;
+  clb_error err;
+  const clb_status status = shape ? clb_matrix_create(matrix->placement, (size_t)shape[0],
+                                                      (size_t)shape[1], &result, &err)
+                                  : clb_matrix_copy(matrix, &result, &err);
+  finish_matrix_handle(handle, result, status, &err);
+  for (R_xlen_t k = 0; k < XLENGTH(pieces); k++) {
+    SEXP piece = VECTOR_ELT(pieces, k);
+    const clb_matrix *values = matrix_from_handle(list_field(piece, "values"));
+    raise_on_failure(clb_matrix_scatter(result, selection_from_r(piece), values, &err), &err);
+  }
+  UNPROTECT(1);
+  return handle;
+}
