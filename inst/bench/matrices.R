@@ -1,0 +1,106 @@
+# Fused elementwise work, reductions and sparse products, as a share of the memory's bandwidth.
+# Each time is that of the whole R call, with the download of its result.
+#   Rscript matrices.R [--device=H100] [--values=1e8] [--bandwidth=GB/s] [--only=dense,sparse,random]
+# Without --bandwidth, the reference is the fastest of several plain kernels that only read.
+library(clbayes)
+source(system.file("bench", "helpers.R", package = "clbayes"))
+
+device <- bench_device()
+values <- bench_option("values", 1e8)
+bench_header("Device matrices", device)
+
+seconds_of <- function(work) bench_seconds(work, repeats = 21)
+
+# The time of one call among many in the queue. Reading an element makes a lazy matrix compute.
+queued_seconds <- function(work, calls = 10) {
+  bench_seconds(function() {
+    for (call in seq_len(calls)) clbayes:::matrix_handle(work())
+    device_wait()
+  }) / calls
+}
+
+read_bandwidth <- function() {
+  x <- device_runif(values, device = device)
+  if (device$kind == "cpu") {
+    return(8 * values / seconds_of(function() sum(x)) / 1e9)
+  }
+  read <- cl_kernel(device = device, "
+    kernel void read_all(ulong pairs, global const double *x, global double *out) {
+      double2 sum = 0;
+      #pragma unroll 4
+      for (ulong k = get_global_id(0); k < pairs; k += get_global_size(0)) {
+        sum += ((global const double2 *)x)[k];
+      }
+      if (sum.x + sum.y < 0) out[0] = 1;
+    }")
+  out <- device_matrix(0, device)
+  seconds <- vapply(c(4, 16, 64), function(share) {
+    queued_seconds(function() read(values %/% 2, x, out, .size = values %/% share, .group = 256))
+  }, 0)
+  8 * values / min(seconds) / 1e9
+}
+
+bandwidth <- bench_option("bandwidth", NA_real_)
+if (is.na(bandwidth)) bandwidth <- read_bandwidth()
+bench_report("memory bandwidth", bandwidth, "GB/s")
+
+report <- function(label, bytes, seconds, must = 80, aim = 90) {
+  label <- sprintf("%s (%.3f ms)", label, 1e3 * seconds)
+  bench_report(label, 100 * bytes / seconds / (1e9 * bandwidth), "%", must, aim, "higher")
+}
+
+bench_dense <- function(rows) {
+  x <- device_rnorm(rows, values %/% rows, device = device)
+  w <- device_runif(rows, values %/% rows, device = device)
+  bytes <- 8 * length(x)
+  cat(sprintf("\n%.0f x %.0f\n", nrow(x), ncol(x)))
+  report("x * w + 1, stored", 3 * bytes, queued_seconds(function() x * w + 1))
+  report("exp(-x^2 / 2) * w, stored", 3 * bytes, queued_seconds(function() exp(-x^2 / 2) * w))
+  report("t(x), stored", 2 * bytes, queued_seconds(function() t(x)), NA, NA)
+  report("sum(exp(-x^2 / 2) * w)", 2 * bytes, seconds_of(function() sum(exp(-x^2 / 2) * w)))
+  for (name in c("sum", "max", "log_sum_exp", "rowSums", "colSums")) {
+    report(paste0(name, "(x)"), bytes, seconds_of(function() get(name)(x)))
+  }
+}
+
+# A row's entries lie one in each of as many equal stretches of the columns, at random.
+sparse_matrix <- function(lengths, columns) {
+  stretch <- rep(as.integer(columns %/% lengths), lengths)
+  offset <- as.integer(as.vector(device_runif(length(stretch), device = device)) * stretch)
+  methods::new(
+    methods::getClass("dgRMatrix", where = asNamespace("Matrix")),
+    j = (sequence(lengths) - 1L) * stretch + offset, p = c(0L, cumsum(lengths)),
+    x = as.vector(device_rnorm(length(stretch), device = device)),
+    Dim = as.integer(c(length(lengths), columns))
+  )
+}
+
+bench_sparse <- function(label, lengths, columns) {
+  lengths <- as.integer(pmin(ceiling(lengths * values / sum(lengths)), columns))
+  s <- device_matrix(sparse_matrix(lengths, columns), device)
+  cat(sprintf("\n%.0f x %.0f, %.3g entries, %s\n", nrow(s), ncol(s), sum(lengths), label))
+  for (name in c("s %*% v", "t(s) %*% v")) {
+    v <- device_rnorm(ncol(s), device = device)
+    bytes <- 12 * sum(lengths) + 12 * nrow(s) + 8 * ncol(s)
+    report(name, bytes, queued_seconds(function() s %*% v), 50, 80)
+    s <- t(s)
+  }
+}
+
+set.seed(1)
+if (bench_selected("dense")) {
+  for (rows in bench_option("rows", round(c(sqrt(values), values / 100)))) bench_dense(rows)
+}
+if (bench_selected("sparse")) {
+  rows <- values / 100
+  bench_sparse("equal rows", rep(1, rows), rows / 100)
+  bench_sparse("equal rows", rep(1, rows), rows)
+  bench_sparse("row lengths as 1 / rank", sample(1 / seq_len(rows)), rows)
+}
+if (bench_selected("random")) {
+  cat("\n")
+  for (name in c("device_runif", "device_rnorm")) {
+    seconds <- queued_seconds(function() get(name)(values, device = device))
+    bench_report(name, values / seconds / 1e9, "1e9/s")
+  }
+}
