@@ -1,0 +1,130 @@
+/* The map from coordinates that are about N(0, I), whatever the hyperparameters, to the head and
+ * the effects. docs/sampler.md derives it. Effects are ordered by block, then by column, with the
+ * predictor fastest. */
+#ifndef CLB_MODEL_EFFECTS_H
+#define CLB_MODEL_EFFECTS_H
+
+#include "model/glm_model.h"
+#include "model/sparse_cholesky.h"
+
+/* A run of sparse columns: a group term, or part of a wide design. */
+typedef struct {
+  size_t first_column, columns;
+  const clb_group_term *term; /* or NULL */
+  bool overlapping;           /* its columns share rows, and their products are left out */
+  size_t block, first_effect;
+} clb_piece;
+
+/* Pieces whose joint curvature is factorised exactly. */
+typedef struct {
+  size_t first_effect, first_lower;
+  clb_pattern pattern;
+  bool overlapping;
+  /* The block's coupling with the whitened head is about `coupling` times `directions`'. */
+  size_t rank, most_rank;
+  double *coupling;   /* size x rank */
+  double *directions; /* head x rank */
+} clb_block;
+
+/* A block's part of a factor. With L its sparse factor, V = inv(L) coupling and R'R = I - V'V, its
+ * effects are inv(L') (I + V inv(R'R + R) V') times their coordinates. */
+typedef struct {
+  double *v, *r, *r_plus_identity;
+  double *work;
+} clb_ridge;
+
+/* Everything that depends on the hyperparameters. */
+typedef struct {
+  double *hyper;
+  bool is_set;
+  clb_covariance *covariances; /* by term, then predictor */
+  double *diagonal, *lower;
+  clb_ridge *ridges;
+  double *mean;        /* where the effects' coordinates are offset from the reference */
+  double sigma_ratio;  /* the reference's sigma over this one */
+  double log_density;  /* the hyperparameters' prior and the map's Jacobian; NaN if it failed */
+  double log_marginal; /* the hyperparameters' approximate posterior */
+  double *work, *slot_work;
+} clb_factor;
+
+typedef struct {
+  clb_factor kept, proposed;
+  const clb_factor *in_use;
+} clb_chain_factors;
+
+struct clb_effects {
+  clb_glm *model;
+  size_t piece_count, block_count, lower_count;
+  clb_piece *pieces;
+  clb_block *blocks;
+  size_t *slots;           /* by effect */
+  size_t *column_position; /* by sparse column: its first effect */
+  size_t work;             /* about what an evaluation costs, in effects */
+  bool coupled;            /* some products between effects are left out */
+
+  /* The expansion about the reference. */
+  double sigma, squares;
+  double *data_diagonal, *data_lower;
+  double *wide_precision; /* the prior's, for a wide design's slopes */
+  double *head_force;     /* the whitened gradient of the head */
+  double *force;          /* that of the effects, with the head following them */
+  double *column_work;
+  double *hyper_scale;
+
+  clb_chain_factors *chains;
+};
+
+static inline size_t clb_effect_of(const clb_effects *effects, size_t column, size_t predictor) {
+  return effects->column_position[column] + predictor;
+}
+
+/* effects_reference.c: builds the map, and moves the model's reference to where it fits best. */
+CLB_MUST_USE clb_status clb_effects_create(clb_glm *model, bool shrink_wide, clb_error *err);
+
+/* effects_blocks.c: fills the pieces, blocks and order. */
+CLB_MUST_USE clb_status clb_effects_arrange(clb_effects *effects, clb_error *err);
+
+/* effects_curvature.c */
+
+/* Sets the effects' curvature between predictors a and b from the rows' weights. */
+void clb_effects_add_curvature(clb_effects *effects, size_t a, size_t b, const double *weights);
+/* Expands the likelihood about the reference. `factor` is scratch. */
+CLB_MUST_USE clb_status clb_effects_expand(clb_effects *effects, clb_factor *factor,
+                                           clb_error *err);
+/* Renews only the expansion's gradients. */
+void clb_effects_set_forces(clb_effects *effects);
+
+/* effects_factor.c */
+
+void clb_factor_create(const clb_effects *effects, clb_factor *factor, clb_arena *arena);
+void clb_factor_set(const clb_effects *effects, clb_factor *factor, const double *hyper);
+/* Only the sparse factors, with the priors' precision multiplied by `share`. */
+void clb_factor_set_loosened(const clb_effects *effects, clb_factor *factor, const double *hyper,
+                             double share);
+/* The group effects' log prior; its gradient is added to `gradient`. Both are by slot. */
+double clb_factor_prior(const clb_effects *effects, const clb_factor *factor,
+                        const double *parameters, double *gradient);
+/* In place, for one block: from coordinates to changes of the effects, and gradients back. */
+void clb_factor_apply(const clb_effects *effects, const clb_factor *factor, size_t block,
+                      double *x);
+void clb_factor_apply_transposed(const clb_effects *effects, const clb_factor *factor, size_t block,
+                                 double *x);
+
+/* effects_map.c: each is safe for different chains at once. */
+
+/* Adds a block's changes to a point's effects, and the shift that they cause to the whitened head.
+ */
+void clb_effects_move_block(const clb_effects *effects, size_t block, const double *changes,
+                            clb_glm_point *point);
+/* A block's gradient when the head follows it, from the whitened head's and that by slot. */
+void clb_effects_block_gradient(const clb_effects *effects, size_t block, const double *head,
+                                const double *by_slot, double *out);
+/* Turns the whitened shift in a point's head into its coordinates. */
+void clb_effects_place_head(const clb_effects *effects, clb_glm_point *point);
+void clb_effects_forward(const clb_effects *effects, size_t chain, const double *theta,
+                         clb_glm_point *point);
+void clb_effects_pull_back(const clb_effects *effects, size_t chain, clb_glm_point *point);
+void clb_effects_keep(const clb_effects *effects, size_t chain);
+double *clb_effects_report_covariances(const clb_effects *effects, size_t chain, double *out);
+
+#endif

@@ -1,0 +1,192 @@
+/* The regression's life, and its face to the sampler. */
+#include "model/glm.h"
+
+#include <math.h>
+
+#include "core/family.h"
+#include "core/linalg.h"
+#include "core/threads.h"
+#include "model/effects.h"
+
+size_t clb_glm_output_count(const clb_glm_spec *spec) {
+  size_t each = spec->intercept + spec->data.dense_columns + spec->sparse_fixed;
+  for (size_t t = 0; t < spec->term_count; t++) {
+    each += spec->terms[t].covariance.size * (spec->terms[t].covariance.size + 1) / 2;
+  }
+  return spec->data.predictors * each + spec->data.auxiliaries;
+}
+
+size_t clb_glm_effect_count(const clb_glm_spec *spec) {
+  return spec->data.predictors * (spec->data.sparse.columns - spec->sparse_fixed);
+}
+
+/* Points whose parameter vectors are adjacent, as a pass wants them. */
+static void make_points(clb_glm *model, size_t count, clb_glm_point *points) {
+  const size_t size = clb_parameter_count(model->data);
+  double *parameters = CLB_TAKE(&model->arena, double, (count * size));
+  double *gradient = CLB_TAKE(&model->arena, double, (count * size));
+  for (size_t k = 0; k < count && !model->arena.failed; k++) {
+    points[k] = (clb_glm_point){.x = CLB_TAKE(&model->arena, double, model->dimension),
+                                .gradient = CLB_TAKE(&model->arena, double, model->dimension),
+                                .parameters = parameters + k * size,
+                                .parameter_gradient = gradient + k * size};
+  }
+}
+
+clb_status clb_glm_open(const clb_glm_spec *spec, size_t chains, clb_placement placement,
+                        clb_glm **out, clb_error *err) {
+  clb_glm *model = *out = clb_allocate(1, sizeof(clb_glm));
+  if (model == NULL) return clb_no_memory(err, "the model");
+  *model =
+      (clb_glm){.spec = spec, .data = &spec->data, .chains = chains, .threads = placement.threads};
+  CLB_TRY(clb_glm_lay_out(model, err));
+  CLB_TRY(clb_glm_check_priors(model, err));
+  const size_t compact = clb_glm_compact_count(model);
+  model->information = CLB_TAKE(&model->arena, double, (compact * compact));
+  model->head_root = CLB_TAKE(&model->arena, double, (model->head * model->head));
+  model->start = CLB_TAKE(&model->arena, double, model->dimension);
+  model->points = CLB_TAKE(&model->arena, clb_glm_point, chains);
+  make_points(model, chains, model->points);
+  make_points(model, 1, &model->reference);
+  make_points(model, 1, &model->trial);
+  if (model->arena.failed) return clb_no_memory(err, "the model");
+  if (model->total_weight == 0) return clb_glm_drop_likelihood(model, err);
+  return clb_pass_open(model->data, chains, placement, &model->pass, err);
+}
+
+void clb_glm_close(clb_glm *model) {
+  if (model == NULL) return;
+  if (model->pass != NULL) model->pass->methods->close(model->pass);
+  clb_arena_release(&model->arena);
+  clb_free(model);
+}
+
+static void place_point(const clb_glm *model, size_t k, const double *theta) {
+  clb_glm_point *point = &model->points[k];
+  const size_t mapped = model->effects == NULL ? 0 : model->head + model->effect_count;
+  clb_copy(model->dimension - mapped, theta + mapped, point->x + mapped);
+  if (model->effects != NULL) clb_effects_forward(model->effects, k, theta, point);
+  clb_glm_forward(model, point);
+}
+
+typedef struct {
+  const clb_glm *model;
+  const double *theta;
+  double *value, *gradient;
+} evaluation;
+
+static void before_pass(void *context, size_t k, size_t worker) {
+  (void)worker;
+  const evaluation *job = context;
+  place_point(job->model, k, job->theta + k * job->model->dimension);
+}
+
+static void after_pass(void *context, size_t k, size_t worker) {
+  (void)worker;
+  const evaluation *job = context;
+  const clb_glm *model = job->model;
+  clb_glm_point point = model->points[k];
+  point.value = job->value[k];
+  point.gradient = job->gradient + k * model->dimension;
+  clb_glm_pull_back(model, &point);
+  if (model->effects != NULL) clb_effects_pull_back(model->effects, k, &point);
+  job->value[k] = point.value;
+}
+
+static clb_status evaluate(void *self, size_t count, const double *theta, double *value,
+                           double *gradient, clb_error *err) {
+  const clb_glm *model = self;
+  evaluation job = {.model = model, .theta = theta, .value = value};
+  job.gradient = gradient;
+  const size_t work =
+      8 * model->horseshoe.count + (model->effects == NULL ? 0 : model->effects->work);
+  const size_t threads = work > 1500 ? model->threads : 1;
+  clb_parallel_for(threads, count, before_pass, &job);
+  CLB_TRY(model->pass->methods->gradient(model->pass, count, model->points->parameters, value,
+                                         model->points->parameter_gradient, err));
+  clb_parallel_for(threads, count, after_pass, &job);
+  return CLB_OK;
+}
+
+/* Undoes the centring, so that draws are in the data's own units. */
+static void report(void *self, size_t chain, const double *theta, double *values) {
+  const clb_glm *model = self;
+  const clb_glm_data *data = model->data;
+  place_point(model, chain, theta);
+  const double *parameters = model->points[chain].parameters;
+  double intercept = 0;
+  for (size_t a = 0; a < data->predictors; a++) {
+    const double *slopes = parameters + a * model->stride + 1;
+    intercept = slopes[-1] - clb_dot(data->dense_columns, data->centre, slopes);
+    if (model->spec->intercept) *values++ = intercept;
+    clb_copy(model->fixed, slopes, values);
+    values += model->fixed;
+  }
+  for (size_t k = 0; k < data->auxiliaries; k++) {
+    const double shift = data->family->aux == CLB_AUX_CUTPOINTS ? intercept : 0;
+    *values++ = parameters[model->aux_slot + k] - shift;
+  }
+  if (model->effects == NULL) return;
+  values = clb_effects_report_covariances(model->effects, chain, values);
+  const size_t count = model->stride - 1 - model->fixed;
+  for (size_t a = 0; a < data->predictors; a++) {
+    clb_copy(count, parameters + a * model->stride + 1 + model->fixed, values + a * count);
+  }
+}
+
+static void keep(void *self, size_t chain) {
+  clb_effects_keep(((const clb_glm *)self)->effects, chain);
+}
+
+enum { NEWTON_LIMIT = 100, SHRINKING_ROUNDS = 8 };
+
+static clb_status approximate(clb_glm *model, bool horseshoe, clb_error *err) {
+  double *direction = model->start;
+  CLB_TRY(clb_glm_start(model, err));
+  CLB_TRY(clb_glm_check_rank(model, err));
+  /* A wide design's slopes are still zero here, so they are shrunk later, with the effects. */
+  const bool shrinking = horseshoe && model->narrow == model->spec->sparse_fixed;
+  for (size_t round = 0; round < SHRINKING_ROUNDS && shrinking; round++) {
+    CLB_TRY(clb_glm_climb(model, round == 0 ? 8 : 1, direction, err));
+    clb_glm_shrink_stand_ins(model);
+    CLB_TRY(clb_glm_evaluate(model, &model->reference, err));
+  }
+  CLB_TRY(clb_glm_climb(model, NEWTON_LIMIT, direction, err));
+  CLB_TRY(clb_glm_check_mode(model, direction, err));
+  if (model->effect_count > 0) return clb_effects_create(model, horseshoe && !shrinking, err);
+  const bool quadratic = model->information_sigma > 0 && model->total_weight > 0;
+  return quadratic ? clb_glm_freeze_quadratic(model, err) : CLB_OK;
+}
+
+clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, clb_error *err) {
+  const bool horseshoe = model->dimension > model->head + model->effect_count + model->hyper;
+  CLB_TRY(approximate(model, horseshoe, err));
+  if (horseshoe) CLB_TRY(clb_glm_start_horseshoe(model, err));
+  clb_glm_use_priors(model, false);
+  clb_copy(model->dimension, model->reference.x, model->start);
+  *passes = (double)model->passes;
+  *target = (clb_target){.self = model,
+                         .dimension = model->dimension,
+                         .evaluate = evaluate,
+                         .report = report,
+                         .outputs = clb_glm_output_count(model->spec),
+                         .effects = clb_glm_effect_count(model->spec),
+                         .centre = model->start,
+                         .root = model->head_root,
+                         .dense = model->head,
+                         .funnels = horseshoe};
+  if (model->effects == NULL) return CLB_OK;
+
+  /* The effects' map already whitens the head; a small one is left dense for warm-up to refine. */
+  target->dense = model->head <= 100 ? model->head : 0;
+  double *identity = CLB_TAKE(&model->arena, double, (target->dense * target->dense));
+  if (identity == NULL) return clb_no_memory(err, "the model");
+  clb_set_identity(target->dense, identity);
+  clb_clear(model->head + model->effect_count, model->start);
+  target->root = identity;
+  target->hyper = model->hyper;
+  target->hyper_scale = model->effects->hyper_scale;
+  target->keep = keep;
+  target->coupled = model->effects->coupled;
+  return CLB_OK;
+}

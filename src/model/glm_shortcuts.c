@@ -1,0 +1,103 @@
+/* Passes that read no data: the empty likelihood, and a linear model's from its sums of squares. */
+#include <math.h>
+
+#include "core/linalg.h"
+#include "model/glm_model.h"
+
+typedef struct {
+  clb_pass pass;
+  const clb_glm *model;
+  /* At the reference, in units of its sigma. */
+  double sigma, squares;
+  double *coefficients, *gradient;
+  double *matrix; /* width x width: the curvature, or its factor */
+  double *step;
+} shortcut;
+
+static void close_nothing(clb_pass *pass) { (void)pass; }
+
+static clb_status no_gradient(clb_pass *pass, size_t count, const double *parameters, double *value,
+                              double *gradient, clb_error *err) {
+  (void)parameters, (void)err;
+  clb_clear(count, value);
+  clb_clear(count * clb_parameter_count(((const shortcut *)pass)->model->data), gradient);
+  return CLB_OK;
+}
+
+static clb_status no_curvature(clb_pass *pass, const double *parameters, size_t a, size_t b,
+                               double *gram, double *row_weights, clb_error *err) {
+  (void)parameters, (void)a, (void)b, (void)err;
+  const clb_glm_data *data = ((const shortcut *)pass)->model->data;
+  if (gram != NULL) clb_clear((1 + data->dense_columns) * (1 + data->dense_columns), gram);
+  if (row_weights != NULL) clb_clear(data->rows, row_weights);
+  return CLB_OK;
+}
+
+clb_status clb_glm_drop_likelihood(clb_glm *model, clb_error *err) {
+  static const clb_pass_methods methods = {no_gradient, no_curvature, NULL, close_nothing};
+  shortcut *empty = CLB_TAKE(&model->arena, shortcut, 1);
+  if (empty == NULL) return clb_no_memory(err, "the model");
+  *empty = (shortcut){.pass = {&methods}, .model = model};
+  model->pass = &empty->pass;
+  return CLB_OK;
+}
+
+/* Writes the curvature times the step to `out`, and returns the step's product with that. */
+static double apply_curvature(const shortcut *quadratic, double *out) {
+  const size_t n = quadratic->model->width;
+  if (!quadratic->model->information_is_root) {
+    for (size_t j = 0; j < n; j++) out[j] = clb_dot(n, quadratic->matrix + j * n, quadratic->step);
+    return clb_dot(n, quadratic->step, out);
+  }
+  clb_copy(n, quadratic->step, out);
+  clb_upper_times(n, quadratic->matrix, out);
+  const double squares = clb_dot(n, out, out);
+  clb_upper_transposed_times(n, quadratic->matrix, out);
+  return squares;
+}
+
+static clb_status quadratic_gradient(clb_pass *pass, size_t count, const double *parameters,
+                                     double *value, double *gradient, clb_error *err) {
+  (void)err;
+  const shortcut *quadratic = (const shortcut *)pass;
+  const size_t n = quadratic->model->width;
+  const double rows = quadratic->model->total_weight;
+  for (size_t k = 0; k < count; k++, parameters += n + 1, gradient += n + 1) {
+    const double sigma = parameters[n], ratio = pow(quadratic->sigma / sigma, 2);
+    for (size_t j = 0; j < n; j++) quadratic->step[j] = parameters[j] - quadratic->coefficients[j];
+    const double squares = quadratic->squares + apply_curvature(quadratic, gradient) -
+                           2 * clb_dot(n, quadratic->step, quadratic->gradient);
+    for (size_t j = 0; j < n; j++) gradient[j] = ratio * (quadratic->gradient[j] - gradient[j]);
+    gradient[n] = (ratio * squares - rows) / sigma;
+    value[k] = -rows * log(sigma * 2.5066282746310002) - ratio * squares / 2;
+  }
+  return CLB_OK;
+}
+
+clb_status clb_glm_freeze_quadratic(clb_glm *model, clb_error *err) {
+  static const clb_pass_methods methods = {quadratic_gradient, NULL, NULL, close_nothing};
+  const size_t n = model->width;
+  clb_arena *arena = &model->arena;
+  shortcut *quadratic = CLB_TAKE(arena, shortcut, 1);
+  if (quadratic == NULL) return clb_no_memory(err, "the model");
+  *quadratic = (shortcut){.pass = {&methods},
+                          .model = model,
+                          .sigma = model->information_sigma,
+                          .coefficients = CLB_TAKE(arena, double, n + 1),
+                          .gradient = CLB_TAKE(arena, double, n + 1),
+                          .matrix = CLB_TAKE(arena, double, (n * n)),
+                          .step = CLB_TAKE(arena, double, n)};
+  if (arena->failed) return clb_no_memory(err, "the model");
+  for (size_t j = 0; j < n; j++)
+    clb_copy(n, model->information + j * (n + 1), quadratic->matrix + j * n);
+  clb_copy(n, model->reference.parameters, quadratic->coefficients);
+  quadratic->coefficients[n] = quadratic->sigma;
+  double value = 0;
+  model->passes++;
+  CLB_TRY(model->pass->methods->gradient(model->pass, 1, quadratic->coefficients, &value,
+                                         quadratic->gradient, err));
+  quadratic->squares = quadratic->gradient[n] * quadratic->sigma + model->total_weight;
+  model->pass->methods->close(model->pass);
+  model->pass = &quadratic->pass;
+  return CLB_OK;
+}

@@ -1,0 +1,67 @@
+#include "model/horseshoe.h"
+
+#include <math.h>
+
+#include "model/prior.h"
+
+typedef struct {
+  double local;     /* 1 / (local scale times global scale)^2 */
+  double prior;     /* the slope's prior precision */
+  double precision; /* and its approximate posterior's */
+  double mean;
+} conditional;
+
+static conditional condition(const clb_shrunk_slope *slope, double log_scale, double slab) {
+  conditional out = {.local = exp(-2 * log_scale)};
+  out.prior = out.local + slab;
+  out.precision = out.prior + slope->data_precision;
+  out.mean = slope->mean * slope->root_precision * slope->root_precision / out.precision;
+  return out;
+}
+
+void clb_horseshoe_forward(const clb_horseshoe *horseshoe, const double *coordinates, double unit,
+                           double *parameters) {
+  const size_t n = horseshoe->count;
+  const double log_global = coordinates[n] + log(unit), slab = exp(-coordinates[n + 1]);
+  for (size_t j = 0; j < n; j++) {
+    const clb_shrunk_slope *slope = &horseshoe->slopes[j];
+    const conditional given = condition(slope, coordinates[j] + log_global, slab);
+    const double standard = (parameters[slope->slot] - slope->mean) * slope->root_precision;
+    parameters[slope->slot] = given.mean + standard / sqrt(given.precision);
+  }
+}
+
+double clb_horseshoe_pull_back(const clb_horseshoe *horseshoe, const double *coordinates,
+                               double unit, const double *parameters, double *gradient,
+                               double *coordinate_gradient, double *unit_gradient) {
+  const size_t n = horseshoe->count;
+  const clb_horseshoe_prior *prior = &horseshoe->prior;
+  const clb_prior local_prior = {CLB_STUDENT_T, 0, 1, prior->df};
+  const double log_global = coordinates[n] + log(unit), slab = exp(-coordinates[n + 1]);
+  double value = 0, by_global = 0, by_slab = 0;
+  for (size_t j = 0; j < n; j++) {
+    const clb_shrunk_slope *slope = &horseshoe->slopes[j];
+    const conditional given = condition(slope, coordinates[j] + log_global, slab);
+    const double beta = parameters[slope->slot];
+    const double by_beta = gradient[slope->slot] - given.prior * beta;
+    const double by_prior = (slope->data_precision / given.prior - by_beta * (beta + given.mean)) /
+                                (2 * given.precision) -
+                            beta * beta / 2;
+    value -= (given.prior * beta * beta + log1p(slope->data_precision / given.prior)) / 2;
+    gradient[slope->slot] = by_beta * slope->root_precision / sqrt(given.precision);
+    coordinate_gradient[j] = -2 * given.local * by_prior;
+    by_global += coordinate_gradient[j];
+    by_slab -= slab * by_prior;
+    value += clb_prior_log_scale_density(&local_prior, coordinates[j], &coordinate_gradient[j]);
+  }
+  *unit_gradient += by_global / unit;
+  const double half_df = prior->slab_df / 2;
+  const clb_prior global_prior = {CLB_STUDENT_T, 0, prior->global_scale, prior->global_df};
+  const clb_prior slab_prior = {CLB_INVERSE_GAMMA, 0,
+                                half_df * prior->slab_scale * prior->slab_scale, half_df};
+  value += clb_prior_log_scale_density(&global_prior, coordinates[n], &by_global);
+  value += clb_prior_log_scale_density(&slab_prior, coordinates[n + 1], &by_slab);
+  coordinate_gradient[n] = by_global;
+  coordinate_gradient[n + 1] = by_slab;
+  return value;
+}

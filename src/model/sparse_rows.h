@@ -1,0 +1,25 @@
+/* A sparse design by rows, for products of its columns with each other. */
+#ifndef CLB_MODEL_SPARSE_ROWS_H
+#define CLB_MODEL_SPARSE_ROWS_H
+
+#include "core/glm_data.h"
+#include "core/memory.h"
+
+typedef struct {
+  int *start, *column;
+  double *value; /* NULL when every entry is 1 */
+} clb_sparse_rows;
+
+static inline double clb_entry(const double *values, int at) {
+  return values == NULL ? 1 : values[at];
+}
+
+/* Does nothing if `rows` is already built. */
+CLB_MUST_USE clb_status clb_sparse_rows_build(clb_sparse_rows *rows, const clb_glm_data *data,
+                                              clb_arena *arena, clb_error *err);
+
+/* Adds Z'W times Z's column `column` to `out`, which has a place for each column. */
+void clb_sparse_cross(const clb_sparse *sparse, const clb_sparse_rows *rows, size_t column,
+                      const double *weights, double *out);
+
+#endif
