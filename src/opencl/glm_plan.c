@@ -156,6 +156,8 @@ clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, size_t batch, const clb
   clb_glm_plan plan = {.is_cpu = clb_tuning("cpu", info->is_cpu) != 0,
                        .chains = clb_most(batch, 1)};
   plan.span_rows = plan.is_cpu ? CLB_PANEL_ROWS : 2;
+  /* Its check for uninitialised values crashes on vectors that are shuffled. */
+  if (strcmp(info->platform_name, "Oclgrind") == 0) plan.span_rows = 1;
   plan.segment_length = clb_most(clb_tuning("segment_length", 64), 2);
   /* A launch over at most 4 GB stays far below a display's watchdog. */
   plan.part_rows = clb_dense_part_rows(data, clb_least(buffer_bytes, UINT32_MAX));

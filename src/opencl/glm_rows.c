@@ -113,10 +113,8 @@ static clb_status form_gram(clb_opencl_pass *pass, clb_error *err) {
 
   clb_grid grid = clb_glm_cover(pass, side * side * square_items);
   grid.groups[1] = slices;
-  const size_t count = slices * lanes * slot;
-  CLB_TRY(clb_glm_reserve(pass, CLB_GLM_GRAM_SLOTS, count, err));
+  CLB_TRY(clb_glm_reserve(pass, CLB_GLM_GRAM_SLOTS, slices * lanes * slot, err));
   CLB_TRY(clb_glm_reserve(pass, CLB_GLM_GRAM, order * order, err));
-  CLB_TRY(clb_buffer_zero(pass->buffers[CLB_GLM_GRAM_SLOTS], 0, count * sizeof(double), err));
   for (size_t i = 0; i < pass->dense.count; i++) {
     CLB_TRY(add_part_to_gram(pass, &pass->dense.parts[i], grid, launch_rows, err));
   }

@@ -18,6 +18,11 @@ GLM_INLINE double span_total(span s) {
   ((p)[0] = (s).s0, (p)[step] = (s).s1, (p)[2 * (step)] = (s).s2, (p)[3 * (step)] = (s).s3, \
    (p)[4 * (step)] = (s).s4, (p)[5 * (step)] = (s).s5, (p)[6 * (step)] = (s).s6,            \
    (p)[7 * (step)] = (s).s7)
+#elif SPAN_ROWS == 1
+typedef double span;
+GLM_INLINE double span_total(span s) { return s; }
+#define SPAN_GATHER(p, step) (*(p))
+#define SPAN_SCATTER(s, p, step) (*(p) = (s))
 #else
 typedef double2 span;
 GLM_INLINE double span_total(span s) { return s.x + s.y; }

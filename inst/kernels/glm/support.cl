@@ -103,9 +103,9 @@ GLM_INLINE ulong gram_index(uint square_row, uint square_column, uint i, uint j)
   return (square * CLB_GRAM_SIDE + i) * CLB_GRAM_SIDE + j;
 }
 
-/* Adds rows [first, end) of [X 1]' W [X 1] to the slots. Axis 0 counts, fastest first, the spans
- * of a panel, the work-items of a square and the squares; axis 1 counts slices of the rows.
- * `weights` is padded with zeros like X. */
+/* Adds rows [first, end) of [X 1]' W [X 1] to the slots, which row 0 starts. Axis 0 counts, fastest
+ * first, the spans of a panel, the work-items of a square and the squares; axis 1 counts slices of
+ * the rows. `weights` is padded with zeros like X. */
 GLM_KERNEL glm_gram(clb_glm_sizes sizes, global const double *x, global const double *weights,
                     uint first, uint end, global double *partial) {
   const uint side = pieces(sizes.columns + 1, CLB_GRAM_SIDE);
@@ -139,8 +139,9 @@ GLM_KERNEL glm_gram(clb_glm_sizes sizes, global const double *x, global const do
   for (uint a = 0; a < CLB_GRAM_RUN; a++) {
 #pragma unroll
     for (uint b = 0; b < CLB_GRAM_RUN; b++) {
-      partial[gram_index(square_row, square_column, i + a * CLB_GRAM_ITEMS,
-                         j + b * CLB_GRAM_ITEMS)] += span_total(sum[a][b]);
+      global double *to = partial + gram_index(square_row, square_column, i + a * CLB_GRAM_ITEMS,
+                                               j + b * CLB_GRAM_ITEMS);
+      *to = (sizes.first_row + first == 0 ? 0 : *to) + span_total(sum[a][b]);
     }
   }
 }
