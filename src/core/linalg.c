@@ -2,6 +2,7 @@
 
 #include <R_ext/BLAS.h>
 #include <R_ext/Lapack.h>
+#include <limits.h>
 #include <math.h>
 
 #include "core/memory.h"
@@ -97,12 +98,18 @@ enum { LAPACK_BLOCK = 64 };
 
 clb_status clb_eigen(size_t n, double *a, double *values, clb_error *err) {
   if (n == 0) return CLB_OK;
-  const int order = (int)n, work_size = (LAPACK_BLOCK + 2) * order;
-  double *work = clb_allocate((size_t)work_size, sizeof(double));
+  const int order = (int)n, integer_count = 3 + 5 * order;
+  const size_t real_count = 1 + 6 * n + 2 * n * n;
+  const int work_size = (int)real_count;
+  double *work = real_count > INT_MAX
+                     ? NULL
+                     : clb_allocate(real_count + (size_t)integer_count, sizeof(double));
   if (work == NULL) return clb_no_memory(err, "an eigendecomposition");
   int info = 1;
   if (clb_all_finite(n * n, a)) {
-    F77_CALL(dsyev)("V", "U", &order, a, &order, values, work, &work_size, &info FCONE FCONE);
+    F77_CALL(dsyevd)
+    ("V", "U", &order, a, &order, values, work, &work_size, (int *)(work + real_count),
+     &integer_count, &info FCONE FCONE);
   }
   clb_free(work);
   if (info == 0) return CLB_OK;

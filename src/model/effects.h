@@ -35,7 +35,7 @@ typedef struct {
 
 /* Everything that depends on the hyperparameters. */
 typedef struct {
-  double *hyper;
+  double *hyper, *unshifted;
   bool is_set;
   clb_covariance *covariances; /* by term, then predictor */
   double *diagonal, *lower;
@@ -70,6 +70,8 @@ struct clb_effects {
   double *force;          /* that of the effects, with the head following them */
   double *column_work;
   double *hyper_scale;
+  double
+      *hyper_shift; /* if positive, the coordinate is the log of a standard deviation plus this */
 
   clb_chain_factors *chains;
 };

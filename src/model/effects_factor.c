@@ -9,6 +9,7 @@ void clb_factor_create(const clb_effects *effects, clb_factor *factor, clb_arena
   const size_t n = model->effect_count, predictors = model->data->predictors;
   const size_t covariances = model->spec->term_count * predictors;
   *factor = (clb_factor){.hyper = CLB_TAKE(arena, double, model->hyper),
+                         .unshifted = CLB_TAKE(arena, double, model->hyper),
                          .covariances = CLB_TAKE(arena, clb_covariance, covariances),
                          .diagonal = CLB_TAKE(arena, double, n),
                          .lower = CLB_TAKE(arena, double, effects->lower_count),
@@ -55,9 +56,16 @@ double clb_factor_prior(const clb_effects *effects, const clb_factor *factor,
 static void set_covariances(const clb_effects *effects, clb_factor *factor, const double *hyper) {
   const clb_glm *model = effects->model;
   const size_t predictors = model->data->predictors;
+  double log_jacobian = 0;
+  for (size_t k = 0; k < model->hyper; k++) {
+    const double shift = effects->hyper_shift[k];
+    factor->unshifted[k] = shift > 0 ? log(exp(hyper[k]) - shift) : hyper[k];
+    log_jacobian += hyper[k] - factor->unshifted[k];
+  }
+  hyper = factor->unshifted;
   const double sigma = model->sigma == NULL ? effects->sigma : exp(*hyper++);
   factor->sigma_ratio = model->total_weight > 0 ? effects->sigma / sigma : 1;
-  factor->log_density = -(double)model->head * log(factor->sigma_ratio);
+  factor->log_density = log_jacobian - (double)model->head * log(factor->sigma_ratio);
   for (size_t k = 0; k < model->spec->term_count * predictors; k++) {
     const clb_covariance_prior *prior = &model->spec->terms[k / predictors].covariance;
     factor->log_density += clb_covariance_set(prior, hyper, sigma, &factor->covariances[k]);

@@ -152,10 +152,31 @@ static void allocate(clb_effects *effects) {
     block->coupling = CLB_TAKE(arena, double, (block->pattern.size * block->most_rank));
     block->directions = CLB_TAKE(arena, double, (d * block->most_rank));
   }
+  effects->hyper_shift = CLB_TAKE(arena, double, model->hyper);
   effects->chains = CLB_TAKE(arena, clb_chain_factors, model->chains);
   for (size_t k = 0; k < model->chains && !arena->failed; k++) {
     clb_factor_create(effects, &effects->chains[k].kept, arena);
     clb_factor_create(effects, &effects->chains[k].proposed, arena);
+  }
+}
+
+/* The log of a standard deviation that may be zero has a long left tail, which bends wherever two
+ * terms compete for the same variance. Adding its mode first removes the tail, and leaves a wall at
+ * zero that only rejects. It is done where the prior's density is bounded at that wall. */
+static void shift_standard_deviations(const clb_effects *effects) {
+  const clb_glm *model = effects->model;
+  double *hyper = hyper_of(model);
+  size_t at = model->sigma != NULL;
+  for (size_t k = 0; k < model->spec->term_count * model->data->predictors; k++) {
+    const clb_covariance_prior *prior = &model->spec->terms[k / model->data->predictors].covariance;
+    const bool bounded = prior->sd_priors != NULL || (prior->size == 1 && prior->shape >= 1);
+    for (size_t j = 0, next = at; j < prior->size && bounded; j++) {
+      if (!clb_sd_is_free(prior, j)) continue;
+      effects->hyper_shift[next] = exp(hyper[next]);
+      effects->hyper_scale[next] /= 2;
+      hyper[next++] += log(2);
+    }
+    at += clb_covariance_coordinates(prior);
   }
 }
 
@@ -173,5 +194,7 @@ clb_status clb_effects_create(clb_glm *model, bool shrink_wide, clb_error *err) 
   if (model->arena.failed) return clb_no_memory(err, "the group effects");
   for (size_t k = 0; k < model->hyper; k++) effects->hyper_scale[k] = 1;
   guess_covariances(model);
-  return settle(effects, &effects->chains->proposed, shrink_wide, err);
+  CLB_TRY(settle(effects, &effects->chains->proposed, shrink_wide, err));
+  if (model->total_weight > 0) shift_standard_deviations(effects);
+  return CLB_OK;
 }

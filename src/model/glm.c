@@ -66,6 +66,7 @@ static void place_point(const clb_glm *model, size_t k, const double *theta) {
   const size_t mapped = model->effects == NULL ? 0 : model->head + model->effect_count;
   clb_copy(model->dimension - mapped, theta + mapped, point->x + mapped);
   if (model->effects != NULL) clb_effects_forward(model->effects, k, theta, point);
+  if (model->sigma_map != NULL) clb_sigma_map_forward(model, theta, point->x);
   clb_glm_forward(model, point);
 }
 
@@ -90,6 +91,9 @@ static void after_pass(void *context, size_t k, size_t worker) {
   point.gradient = job->gradient + k * model->dimension;
   clb_glm_pull_back(model, &point);
   if (model->effects != NULL) clb_effects_pull_back(model->effects, k, &point);
+  if (model->sigma_map != NULL) {
+    clb_sigma_map_pull_back(model, job->theta + k * model->dimension, &point);
+  }
   job->value[k] = point.value;
 }
 
@@ -98,8 +102,9 @@ static clb_status evaluate(void *self, size_t count, const double *theta, double
   const clb_glm *model = self;
   evaluation job = {.model = model, .theta = theta, .value = value};
   job.gradient = gradient;
-  const size_t work =
-      8 * model->horseshoe.count + (model->effects == NULL ? 0 : model->effects->work);
+  size_t work = 8 * model->horseshoe.count;
+  if (model->effects != NULL) work += model->effects->work;
+  if (model->sigma_map != NULL) work += model->head * model->head / 16;
   const size_t threads = work > 1500 ? model->threads : 1;
   clb_parallel_for(threads, count, before_pass, &job);
   CLB_TRY(model->pass->methods->gradient(model->pass, count, model->points->parameters, value,
@@ -154,8 +159,9 @@ static clb_status approximate(clb_glm *model, bool horseshoe, clb_error *err) {
   CLB_TRY(clb_glm_climb(model, NEWTON_LIMIT, direction, err));
   CLB_TRY(clb_glm_check_mode(model, direction, err));
   if (model->effect_count > 0) return clb_effects_create(model, horseshoe && !shrinking, err);
-  const bool quadratic = model->information_sigma > 0 && model->total_weight > 0;
-  return quadratic ? clb_glm_freeze_quadratic(model, err) : CLB_OK;
+  if (model->information_sigma == 0 || model->total_weight == 0) return CLB_OK;
+  CLB_TRY(clb_glm_freeze_quadratic(model, err));
+  return model->sigma == NULL || horseshoe ? CLB_OK : clb_sigma_map_create(model, err);
 }
 
 clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, clb_error *err) {
@@ -175,15 +181,16 @@ clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, c
                          .root = model->head_root,
                          .dense = model->head,
                          .funnels = horseshoe};
-  if (model->effects == NULL) return CLB_OK;
+  if (model->effects == NULL && model->sigma_map == NULL) return CLB_OK;
 
-  /* The effects' map already whitens the head; a small one is left dense for warm-up to refine. */
+  /* These maps already whiten the head; a small one is left dense for warm-up to refine. */
   target->dense = model->head <= 100 ? model->head : 0;
   double *identity = CLB_TAKE(&model->arena, double, (target->dense * target->dense));
   if (identity == NULL) return clb_no_memory(err, "the model");
   clb_set_identity(target->dense, identity);
   clb_clear(model->head + model->effect_count, model->start);
   target->root = identity;
+  if (model->effects == NULL) return CLB_OK;
   target->hyper = model->hyper;
   target->hyper_scale = model->effects->hyper_scale;
   target->keep = keep;

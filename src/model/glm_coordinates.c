@@ -13,7 +13,7 @@ static double transformed(const clb_scalar *scalar, const clb_glm_point *point) 
     case CLB_EXP:
       return exp(x);
     case CLB_GAP:
-      return point->parameters[scalar->slot - 1] + exp(x);
+      return point->parameters[scalar->slot - 1] + fmax(x, 0) + log1p(exp(-fabs(x)));
     case CLB_SINH:
       return prior->location + prior->scale * sinh(x);
     default:
@@ -23,7 +23,13 @@ static double transformed(const clb_scalar *scalar, const clb_glm_point *point) 
 
 static double derivative(const clb_scalar *scalar, double x) {
   if (scalar->transform == CLB_AS_IS) return 1;
+  if (scalar->transform == CLB_GAP) return 1 / (1 + exp(-x));
   return scalar->transform == CLB_SINH ? scalar->prior->scale * cosh(x) : exp(x);
+}
+
+static double jacobian_slope(const clb_scalar *scalar, double x) {
+  if (scalar->transform == CLB_GAP) return 1 / (1 + exp(x));
+  return scalar->transform == CLB_SINH ? tanh(x) : scalar->transform == CLB_EXP;
 }
 
 /* The sparse population-level columns' part of a predictor at the columns' means. */
@@ -80,8 +86,8 @@ static void pull_back_scalar(const clb_glm *model, const clb_scalar *scalar, clb
   *out = *slope * derivative(scalar, x);
   if (scalar->transform == CLB_AS_IS) return;
   if (scalar->transform == CLB_GAP) slope[-1] += *slope;
-  point->value += scalar->transform == CLB_SINH ? log(cosh(x)) : x;
-  *out += scalar->transform == CLB_SINH ? tanh(x) : 1;
+  point->value += log(derivative(scalar, x));
+  *out += jacobian_slope(scalar, x);
 }
 
 void clb_glm_pull_back(const clb_glm *model, clb_glm_point *point) {
@@ -135,10 +141,10 @@ void clb_glm_chain_rule(const clb_glm *model, double *compact, double *out, size
   }
 }
 
-/* At the mode, a log transform's second-order terms add up to exactly 1. */
+/* At the mode, the second-order terms of exp and softplus add up to their Jacobian's slope. */
 double clb_glm_prior_curvature(const clb_glm *model, const clb_scalar *scalar) {
-  const double slope = derivative(scalar, model->reference.x[scalar->coordinate]);
+  const double x = model->reference.x[scalar->coordinate], slope = derivative(scalar, x);
   const double parameter = transformed(scalar, &model->reference);
   return slope * slope * clb_prior_curvature(scalar->prior, parameter) +
-         (scalar->transform != CLB_AS_IS);
+         (scalar->transform == CLB_SINH ? 1 : jacobian_slope(scalar, x));
 }

@@ -72,8 +72,9 @@ static double longest_fraction(const clb_glm *model, const double *direction) {
   for (size_t i = 0; i < model->scalar_count; i++) {
     const clb_scalar *scalar = &model->scalars[i];
     if (scalar->transform == CLB_AS_IS || scalar->transform == CLB_FIXED) continue;
-    if (scalar->coordinate < model->head)
-      longest = fmax(longest, fabs(direction[scalar->coordinate]));
+    if (scalar->coordinate >= model->head) continue;
+    if (scalar->transform == CLB_GAP && model->reference.x[scalar->coordinate] > 0) continue;
+    longest = fmax(longest, fabs(direction[scalar->coordinate]));
   }
   return longest_log_step / longest;
 }

@@ -12,7 +12,8 @@
 #include "model/glm.h"
 #include "model/sparse_rows.h"
 
-/* How a coordinate becomes a parameter. A gap is the log of the step from the slot before. */
+/* How a coordinate becomes a parameter. A gap is the step from the slot before, through softplus:
+ * wide gaps grow in line with the slopes, and a log would bend that line. */
 typedef enum { CLB_AS_IS, CLB_EXP, CLB_GAP, CLB_SINH, CLB_FIXED } clb_transform;
 
 typedef struct {
@@ -29,6 +30,7 @@ typedef struct {
 } clb_glm_point;
 
 typedef struct clb_effects clb_effects;
+typedef struct clb_sigma_map clb_sigma_map;
 
 struct clb_glm {
   const clb_glm_spec *spec;
@@ -65,7 +67,10 @@ struct clb_glm {
   bool information_is_root;
   double information_sigma; /* where it was computed, if the likelihood is quadratic; else 0 */
 
-  clb_effects *effects;  /* or NULL */
+  /* At most one of these stands between the sampler and the coordinates. */
+  clb_effects *effects;
+  clb_sigma_map *sigma_map;
+
   clb_glm_point *points; /* by chain, with adjacent parameter vectors */
   double *start;
 };
@@ -152,6 +157,12 @@ CLB_MUST_USE clb_status clb_glm_check_rank(clb_glm *model, clb_error *err);
 CLB_MUST_USE clb_status clb_glm_check_residuals(const clb_glm *model, clb_error *err);
 CLB_MUST_USE clb_status clb_glm_check_mode(clb_glm *model, double *direction, clb_error *err);
 bool clb_glm_has_flat_coefficients(const clb_glm *model);
+
+/* glm_sigma_map.c, for a linear model whose head ends with log sigma. */
+
+CLB_MUST_USE clb_status clb_sigma_map_create(clb_glm *model, clb_error *err);
+void clb_sigma_map_forward(const clb_glm *model, const double *theta, double *x);
+void clb_sigma_map_pull_back(const clb_glm *model, const double *theta, clb_glm_point *point);
 
 /* glm_shortcuts.c: passes that read no data. They live in the model's arena. */
 

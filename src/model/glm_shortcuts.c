@@ -65,8 +65,9 @@ static clb_status quadratic_gradient(clb_pass *pass, size_t count, const double 
   for (size_t k = 0; k < count; k++, parameters += n + 1, gradient += n + 1) {
     const double sigma = parameters[n], ratio = pow(quadratic->sigma / sigma, 2);
     for (size_t j = 0; j < n; j++) quadratic->step[j] = parameters[j] - quadratic->coefficients[j];
-    const double squares = quadratic->squares + apply_curvature(quadratic, gradient) -
-                           2 * clb_dot(n, quadratic->step, quadratic->gradient);
+    double squares = quadratic->squares + apply_curvature(quadratic, gradient) -
+                     2 * clb_dot(n, quadratic->step, quadratic->gradient);
+    if (squares < 0) squares = 0; /* by rounding, where the fit is nearly exact */
     for (size_t j = 0; j < n; j++) gradient[j] = ratio * (quadratic->gradient[j] - gradient[j]);
     gradient[n] = (ratio * squares - rows) / sigma;
     value[k] = -rows * log(sigma * 2.5066282746310002) - ratio * squares / 2;

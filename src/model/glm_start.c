@@ -89,6 +89,7 @@ clb_status clb_glm_start(clb_glm *model, clb_error *err) {
     const double size = scalar->transform == CLB_GAP ? parameter - before : parameter;
     double *x = &model->reference.x[scalar->coordinate];
     *x = scalar->transform == CLB_AS_IS ? parameter : log(size > 0 ? size : 0.1);
+    if (scalar->transform == CLB_GAP) *x = size + log1p(-exp(-size));
     before = parameter;
   }
   CLB_TRY(clb_glm_evaluate(model, &model->reference, err));

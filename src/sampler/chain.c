@@ -30,7 +30,7 @@ static void end_metropolis(clb_chain *chain, const clb_tuning *tuning) {
   if (clb_metropolis(&chain->stream, log_ratio, &probability)) {
     clb_swap_points(&chain->current, &chain->trial);
     if (tuning->target->keep != NULL) tuning->target->keep(tuning->target->self, chain->index);
-    chain->moved = tuning->algorithm == CLB_INDEPENDENCE;
+    chain->jumped = true;
   }
   const double share = (tuning->stride > 0 ? 2 : 1) / (double)move_count(tuning);
   *(is_walk(chain, tuning) ? &chain->walk_acceptance : &chain->redraw_acceptance) +=
@@ -56,7 +56,8 @@ void clb_chain_begin(clb_chain *chain, const clb_tuning *tuning) {
   clb_clear(CLB_STATISTIC_COUNT, chain->statistics);
   chain->moves_made = 0;
   chain->redraw_acceptance = chain->walk_acceptance = 0;
-  chain->moved = false;
+  chain->jumped = move_count(tuning) == 0;
+  chain->moved = tuning->algorithm == CLB_INDEPENDENCE;
   begin_next_move(chain, tuning);
 }
 

@@ -36,7 +36,7 @@ typedef struct {
   double move_correction;
   double redraw_acceptance, walk_acceptance; /* the means over this iteration */
   double start_energy;
-  bool moved;
+  bool jumped, moved; /* by Metropolis and by the Hamiltonian move; true for a kind not in use */
   double statistics[CLB_STATISTIC_COUNT];
 } clb_chain;
 

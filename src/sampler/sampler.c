@@ -7,6 +7,8 @@
 #include "core/monitor.h"
 #include "sampler/ensemble.h"
 
+enum { MOST_ATTEMPTS = 4, LONGEST_HEALTHY_STALL = 25 };
+
 typedef struct {
   double *theta, *values;
   double *effect_mean, *effect_squares; /* Welford's running sums */
@@ -42,6 +44,10 @@ static void record_draw(void *context, clb_chain *chain, size_t iteration) {
   const clb_control *control = out->ensemble->control;
   const clb_target *target = out->ensemble->target;
   chain_record *record = &out->chains[chain->index];
+  if (iteration == 0) {
+    record->effect_draws = record->stall = record->longest_stall = 0;
+    clb_clear(target->effects, record->effect_squares);
+  }
   const size_t draw = iteration + control->draws * chain->index;
   clb_map_forward(&out->ensemble->map, chain->current.z, record->theta);
   target->report(target->self, chain->index, record->theta, record->values);
@@ -52,7 +58,7 @@ static void record_draw(void *context, clb_chain *chain, size_t iteration) {
   for (size_t k = 0; k < CLB_STATISTIC_COUNT; k++) {
     out->result->statistics[k][draw] = chain->statistics[k];
   }
-  record->stall = chain->moved ? 0 : record->stall + 1;
+  record->stall = chain->jumped && chain->moved ? 0 : record->stall + 1;
   if (record->stall > record->longest_stall) record->longest_stall = record->stall;
 }
 
@@ -70,10 +76,21 @@ static void pool_chains(const recorder *out) {
     result->effect_mean[j] = mean;
     result->effect_sd[j] = sqrt(squares / (draws * (double)chains - 1));
   }
+  result->longest_stall = 0;
   for (size_t k = 0; k < chains; k++) {
     const size_t stall = out->chains[k].longest_stall;
     if (stall > result->longest_stall) result->longest_stall = stall;
   }
+}
+
+/* Warm-up is too short to meet a rare steep region. If the draws met one, they count as warm-up and
+ * are taken again with shorter steps, and with random walks among the Metropolis moves. */
+static bool needs_shorter_steps(const clb_ensemble *ensemble, const clb_result *result) {
+  const clb_control *control = ensemble->control;
+  if (ensemble->tuning.algorithm != CLB_SPLIT_HMC || control->warmup > 0) return false;
+  const double *divergent = result->statistics[CLB_DIVERGENT];
+  return result->longest_stall > LONGEST_HEALTHY_STALL ||
+         clb_dot(control->draws * control->chains, divergent, divergent) > 0;
 }
 
 static clb_status draw(clb_ensemble *ensemble, clb_result *result, clb_error *err) {
@@ -90,9 +107,15 @@ static clb_status draw(clb_ensemble *ensemble, clb_result *result, clb_error *er
   }
   if (arena->failed) return clb_no_memory(err, "the draws");
   const clb_run run = {control->draws, record_draw, &out, "Sampling", 0, control->draws};
-  CLB_TRY(clb_ensemble_run(ensemble, &run, err));
-  pool_chains(&out);
-  return CLB_OK;
+  for (size_t attempt = 1;; attempt++) {
+    CLB_TRY(clb_ensemble_run(ensemble, &run, err));
+    pool_chains(&out);
+    if (attempt == MOST_ATTEMPTS || !needs_shorter_steps(ensemble, result)) return CLB_OK;
+    ensemble->tuning.steps *= 2;
+    ensemble->tuning.sweeps *= 2;
+    if (ensemble->tuning.stride == 0) ensemble->tuning.stride = 1;
+    result->warmup += control->draws;
+  }
 }
 
 static clb_status set_up(clb_ensemble *ensemble, clb_result *result, clb_error *err) {
