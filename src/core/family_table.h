@@ -5,6 +5,9 @@
 #include <stddef.h>
 
 #include "families/common.h"
+#ifdef CLB_PREDICTS
+#include "families/random.h"
+#endif
 
 /* after common.h */
 #include "families/binomial.h"
@@ -15,8 +18,8 @@
 #include "families/ordered_logistic.h"
 #include "families/poisson.h"
 
-/* ROW(key, file's stem, auxiliaries, support, traits), for the families with one predictor. */
-#define CLB_SINGLE_FAMILIES(ROW)                                                               \
+/* ROW(key, file's stem, auxiliaries, support, traits), for the families that have a mean. */
+#define CLB_MEAN_FAMILIES(ROW)                                                                 \
   ROW(gaussian_identity, gaussian, CLB_AUX_POSITIVE, CLB_SUPPORT_REAL, 0)                      \
   ROW(gaussian_log, gaussian, CLB_AUX_POSITIVE, CLB_SUPPORT_REAL, 0)                           \
   ROW(binomial_logit, binomial, CLB_AUX_NONE, CLB_SUPPORT_TRIALS, CLB_FOLDS)                   \
@@ -25,8 +28,12 @@
   ROW(poisson_log, poisson, CLB_AUX_NONE, CLB_SUPPORT_COUNT, CLB_EXTRAS)                       \
   ROW(neg_binomial_2_log, neg_binomial_2, CLB_AUX_POSITIVE, CLB_SUPPORT_COUNT, CLB_FIXED_BY_Y) \
   ROW(gamma_log, gamma, CLB_AUX_POSITIVE, CLB_SUPPORT_POSITIVE, CLB_EXTRAS)                    \
-  ROW(gamma_inverse, gamma, CLB_AUX_POSITIVE, CLB_SUPPORT_POSITIVE, 0)                         \
-  ROW(ordered_logistic, ordered_logistic, CLB_AUX_CUTPOINTS, CLB_SUPPORT_ORDERED,              \
+  ROW(gamma_inverse, gamma, CLB_AUX_POSITIVE, CLB_SUPPORT_POSITIVE, 0)
+
+/* Those with one predictor. */
+#define CLB_SINGLE_FAMILIES(ROW)                                                  \
+  CLB_MEAN_FAMILIES(ROW)                                                          \
+  ROW(ordered_logistic, ordered_logistic, CLB_AUX_CUTPOINTS, CLB_SUPPORT_ORDERED, \
       CLB_FOLDS | CLB_FIXED_BY_Y)
 
 #define CLB_FAMILIES(ROW)  \

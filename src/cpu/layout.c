@@ -12,7 +12,7 @@ enum {
   PIECE = 16384           /* values that are worth a thread's turn */
 };
 
-static const clb_tile_steps *choose_steps(void) {
+const clb_tile_steps *clb_choose_tile_steps(void) {
 #ifdef CLB_HAVE_X86_VECTORS
   if (clb_cpu_lanes() == 8) return &clb_tile_steps_8;
   if (clb_cpu_lanes() == 4) return &clb_tile_steps_4;
@@ -82,7 +82,8 @@ static void fill_extras(void *context, size_t piece, size_t worker) {
 
 clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *arena,
                            clb_layout *out, clb_error *err) {
-  *out = (clb_layout){.data = data, .steps = choose_steps(), .tile_rows = choose_tile_rows(data)};
+  *out = (clb_layout){
+      .data = data, .steps = clb_choose_tile_steps(), .tile_rows = choose_tile_rows(data)};
   out->tile_count = (data->rows + out->tile_rows - 1) / out->tile_rows;
   const bool makes_extras = clb_family_has_extras(data) && data->trials == NULL;
   double *extras = CLB_TAKE(arena, double, makes_extras ? data->rows : 0);

@@ -31,12 +31,16 @@
 
 typedef double real __attribute__((vector_size(8 * CLB_LANES)));
 typedef __typeof__((real){0} < (real){0}) clb_mask;
-typedef uint64_t clb_bits __attribute__((vector_size(8 * CLB_LANES)));
+typedef uint64_t clb_word;
+typedef clb_word clb_bits __attribute__((vector_size(8 * CLB_LANES)));
 typedef double loose_real __attribute__((vector_size(8 * CLB_LANES), aligned(8), may_alias));
 typedef int loose_integers __attribute__((vector_size(4 * CLB_LANES), aligned(4), may_alias));
 
 #define clb_real(x) ((x) - (real){0})
 #define clb_select(mask, yes, no) clb_blend(mask, clb_real(yes), clb_real(no))
+
+#define clb_not(mask) (~(mask))
+#define clb_bits_as_real(bits) ((real)(bits))
 
 CLB_INLINE real clb_load(const double *from) { return *(const loose_real *)from; }
 CLB_INLINE void clb_store(double *to, real x) { *(loose_real *)to = x; }
@@ -78,6 +82,32 @@ CLB_INLINE unsigned clb_mask_bits(clb_mask mask) {
 CLB_INLINE bool clb_any(clb_mask mask) { return clb_mask_bits(mask) != 0; }
 
 CLB_INLINE real clb_abs(real x) { return (real)((clb_bits)x & (uint64_t)INT64_MAX); }
+
+CLB_INLINE real clb_sqrt(real x) {
+#if CLB_LANES == 8
+  return _mm512_sqrt_pd(x);
+#elif CLB_LANES == 4
+  return _mm256_sqrt_pd(x);
+#else
+  return (real){sqrt(x[0]), sqrt(x[1])};
+#endif
+}
+
+CLB_INLINE real clb_floor(real x) {
+#if CLB_LANES == 8
+  return _mm512_floor_pd(x);
+#elif CLB_LANES == 4
+  return _mm256_floor_pd(x);
+#else
+  return (real){floor(x[0]), floor(x[1])};
+#endif
+}
+
+/* first, first + 1, ... */
+CLB_INLINE real clb_count_from(double first) {
+  static const double lanes[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  return clb_load(lanes) + first;
+}
 
 CLB_INLINE double clb_lane_sum(real x) {
   double sum = x[0];

@@ -92,3 +92,30 @@ CLB_INLINE clb_term binomial_cloglog_term(real y, real extra, real eta, real fir
   term.curvature = y * clb_times(slope, bend) + failing;
   return term;
 }
+
+#ifdef CLB_PREDICTS
+
+CLB_INLINE real binomial_logit_mean(real eta) { return clb_logistic_at(eta).at_x; }
+
+CLB_INLINE real binomial_probit_mean(real eta) {
+  const real height = clb_exp(-0.5 * eta * eta - CLB_LOG_ROOT_TWO_PI);
+  const real small = height * binomial_mills_ratio(clb_abs(eta));
+  return clb_select(eta < 0, small, 1 - small);
+}
+
+CLB_INLINE real binomial_cloglog_mean(real eta) {
+  const real rate = clb_exp(eta);
+  return -clb_exp_less_one(-rate, clb_exp(-rate));
+}
+
+CLB_INLINE real binomial_variance(real mean, real first, real second) {
+  (void)first, (void)second;
+  return mean * (1 - mean);
+}
+
+CLB_INLINE real binomial_draw(real mean, real trials, real first, real second, clb_bits key) {
+  (void)first, (void)second;
+  return clb_draw_binomial(key, trials, mean);
+}
+
+#endif

@@ -12,7 +12,10 @@
  *   extra          clb_family_extras() per row, or 1 if clb_family_has_extras() is false
  *   first, second  from clb_family_prepare(): elements 0 and 1, or y and y + 1 with cutpoints
  * The pass sums value, d_first and d_second over the rows, each as clb_times(weight, ...), and
- * hands the sums to clb_family_finish(). categorical.h has several predictors and its own call. */
+ * hands the sums to clb_family_finish(). categorical.h has several predictors and its own call.
+ *
+ * For predictions, a program defines CLB_PREDICTS and joins random.h before the family's file. That
+ * adds KEY_mean(), STEM_variance() and STEM_draw(). */
 #ifndef CLB_FAMILIES_COMMON_H
 #define CLB_FAMILIES_COMMON_H
 

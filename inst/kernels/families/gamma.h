@@ -39,3 +39,21 @@ CLB_INLINE clb_term gamma_inverse_term(real y, real extra, real eta, real first,
   term.curvature = first * mean * mean;
   return term;
 }
+
+#ifdef CLB_PREDICTS
+
+CLB_INLINE real gamma_log_mean(real eta) { return clb_exp(eta); }
+
+CLB_INLINE real gamma_inverse_mean(real eta) { return clb_select(eta > 0, 1 / eta, (double)NAN); }
+
+CLB_INLINE real gamma_variance(real mean, real first, real second) {
+  (void)second;
+  return mean * mean / first;
+}
+
+CLB_INLINE real gamma_draw(real mean, real trials, real first, real second, clb_bits key) {
+  (void)trials, (void)second;
+  return mean * (clb_draw_gamma(key, first) / first);
+}
+
+#endif

@@ -37,3 +37,21 @@ CLB_INLINE clb_term gaussian_log_term(real y, real extra, real eta, real first, 
   term.curvature = (mean * first) * (mean * first);
   return term;
 }
+
+#ifdef CLB_PREDICTS
+
+CLB_INLINE real gaussian_identity_mean(real eta) { return eta; }
+
+CLB_INLINE real gaussian_log_mean(real eta) { return clb_exp(eta); }
+
+CLB_INLINE real gaussian_variance(real mean, real first, real second) {
+  (void)mean, (void)first;
+  return second * second;
+}
+
+CLB_INLINE real gaussian_draw(real mean, real trials, real first, real second, clb_bits key) {
+  (void)trials, (void)first;
+  return mean + second * clb_draw_normal(key);
+}
+
+#endif

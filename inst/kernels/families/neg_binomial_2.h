@@ -35,3 +35,20 @@ CLB_INLINE clb_term neg_binomial_2_log_term(real y, real extra, real eta, real f
   term.curvature = (y + first) * share.at_x * share.at_minus_x;
   return term;
 }
+
+#ifdef CLB_PREDICTS
+
+CLB_INLINE real neg_binomial_2_log_mean(real eta) { return clb_exp(eta); }
+
+CLB_INLINE real neg_binomial_2_variance(real mean, real first, real second) {
+  (void)second;
+  return mean + mean * mean / first;
+}
+
+CLB_INLINE real neg_binomial_2_draw(real mean, real trials, real first, real second, clb_bits key) {
+  (void)trials, (void)second;
+  const real rate = mean * (clb_draw_gamma(clb_key_child(key, 0), first) / first);
+  return clb_draw_poisson(clb_key_child(key, 1), rate);
+}
+
+#endif

@@ -37,3 +37,18 @@ CLB_INLINE clb_term ordered_logistic_term(real y, real extra, real eta, real fir
   term.curvature = low_tail * low * low + high_tail * high * high;
   return term;
 }
+
+#ifdef CLB_PREDICTS
+
+CLB_INLINE real ordered_logistic_chance(real eta, real first, real second) {
+  const real inside = -clb_exp_less_one(first - second, clb_exp(first - second));
+  return clb_logistic_at(eta - first).at_x * clb_logistic_at(second - eta).at_x * inside;
+}
+
+/* A draw's class is the number of cutpoints below this. */
+CLB_INLINE real ordered_logistic_latent(real eta, clb_bits key) {
+  const real uniform = clb_draw_uniform(key, 0);
+  return eta + clb_log(uniform / (1 - uniform));
+}
+
+#endif

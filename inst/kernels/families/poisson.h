@@ -23,3 +23,19 @@ CLB_INLINE clb_term poisson_log_term(real y, real extra, real eta, real first, r
   term.curvature = clb_select(y == 0, ratio, y * ratio);
   return term;
 }
+
+#ifdef CLB_PREDICTS
+
+CLB_INLINE real poisson_log_mean(real eta) { return clb_exp(eta); }
+
+CLB_INLINE real poisson_variance(real mean, real first, real second) {
+  (void)first, (void)second;
+  return mean;
+}
+
+CLB_INLINE real poisson_draw(real mean, real trials, real first, real second, clb_bits key) {
+  (void)trials, (void)first, (void)second;
+  return clb_draw_poisson(key, mean);
+}
+
+#endif

@@ -1,0 +1,164 @@
+/* Draws from the families' distributions. A draw is a function of its key and its parameters alone,
+ * so it does not depend on blocks, threads or the other lanes of a vector. Keys are mixed with
+ * SplitMix64 (Steele, Lea and Flood 2014). A parameter outside its range gives NaN. */
+
+/* The n-th key derived from `key`, which also serves as 64 random bits. */
+CLB_INLINE clb_bits clb_key_child(clb_bits key, clb_word n) {
+  key += (n + 1) * 0x9e3779b97f4a7c15;
+  key = (key ^ (key >> 30)) * 0xbf58476d1ce4e5b9;
+  key = (key ^ (key >> 27)) * 0x94d049bb133111eb;
+  return key ^ (key >> 31);
+}
+
+/* From the top 52 bits; never 0 or 1. */
+CLB_INLINE real clb_unit(clb_bits bits) {
+  return clb_bits_as_real((bits >> 12) | 0x3ff0000000000000) - (1 - 0x1p-53);
+}
+
+CLB_INLINE real clb_draw_uniform(clb_bits key, clb_word n) {
+  return clb_unit(clb_key_child(key, n));
+}
+
+/* Marsaglia's polar method. */
+CLB_INLINE real clb_draw_normal(clb_bits key) {
+  real side = clb_real(0), square = clb_real(1);
+  for (clb_word turn = 0; clb_any(square >= 1); turn++) {
+    const clb_bits bits = clb_key_child(key, turn);
+    const real u = 2 * clb_unit(bits) - 1, v = 2 * clb_unit(bits << 32) - 1;
+    side = clb_select(square >= 1, u, side);
+    square = clb_select(square >= 1, u * u + v * v, square);
+  }
+  return side * clb_sqrt(-2 * clb_log(square) / square);
+}
+
+/* With scale 1, by Marsaglia and Tsang (2000). */
+CLB_INLINE real clb_draw_gamma(clb_bits key, real shape) {
+  const clb_mask valid = (shape > 0) & (shape < 1e300), small = shape < 1;
+  const real d = clb_select(valid, clb_select(small, shape + 1, shape), 1.0) - 1.0 / 3;
+  const real c = 1 / clb_sqrt(9 * d);
+  real result = clb_real(0);
+  for (clb_word turn = 1; clb_any(result == 0); turn += 2) {
+    const real z = clb_draw_normal(clb_key_child(key, turn)), root = 1 + c * z;
+    const real uniform = clb_draw_uniform(key, turn + 1), cube = root * root * root;
+    const clb_mask open = (result == 0) & (root > 0);
+    clb_mask taken = uniform < 1 - 0.0331 * (z * z) * (z * z);
+    if (clb_any(open & clb_not(taken))) {
+      const real log_cube = 3 * clb_log1p(clb_select(open, c * z, 0.0));
+      taken |= clb_log(uniform) < 0.5 * z * z - d * clb_exp_gap(log_cube, cube);
+    }
+    result = clb_select(open & taken, d * cube, result);
+  }
+  if (clb_any(small)) {
+    result *= clb_select(small, clb_exp(clb_log(clb_draw_uniform(key, 0)) / shape), 1.0);
+  }
+  return clb_select(valid, result, (double)NAN);
+}
+
+/* Counts with a mean below this are drawn by inversion. */
+#define CLB_INVERTED_BELOW 10
+
+/* The chance of 0 is `chance`, and that of k is (growth / k - decay) times that of k - 1. */
+CLB_INLINE real clb_invert_count(clb_bits key, real chance, real growth, real decay) {
+  real left = clb_draw_uniform(key, 0) - chance, count = clb_real(0);
+  for (int k = 1; clb_any((left > 0) & (chance > 1e-20)); k++) {
+    count += clb_select((left > 0) & (chance > 1e-20), 1.0, 0.0);
+    chance *= growth * (1.0 / k) - decay;
+    left -= clb_above_zero(chance);
+  }
+  return count;
+}
+
+CLB_INLINE real clb_log_poisson(real count, real mean) {
+  const real rise = (mean - count) / clb_at_least(count, clb_real(1));
+  return clb_select(count == 0, -mean,
+                    count * (clb_log1p(rise) - rise) + clb_count_constant(count));
+}
+
+/* Hormann's transformed rejection with squeeze (1993): PTRS and BTRS differ in these constants. */
+typedef struct {
+  real a, b, centre, squeeze, height, most;
+} clb_hat;
+
+typedef struct {
+  real count, height;
+  clb_mask inside, squeezed;
+} clb_proposal;
+
+CLB_INLINE clb_proposal clb_propose(clb_bits key, clb_word turn, clb_hat hat) {
+  const real u = clb_draw_uniform(key, turn) - 0.5, v = clb_draw_uniform(key, turn + 1);
+  const real margin = 0.5 - clb_abs(u), reach = hat.a / margin;
+  const real count = clb_floor((2 * reach + hat.b) * u + hat.centre);
+  const clb_mask inside = (count >= 0) & (count <= hat.most);
+  const clb_proposal proposal = {clb_select(inside, count, clb_floor(hat.centre)),
+                                 v * hat.height / (reach / margin + hat.b), inside,
+                                 (margin >= 0.07) & (v <= hat.squeeze)};
+  return proposal;
+}
+
+CLB_INLINE real clb_draw_poisson(clb_bits key, real mean) {
+  const clb_mask small = (mean >= 0) & (mean < CLB_INVERTED_BELOW);
+  const clb_mask large = (mean >= CLB_INVERTED_BELOW) & (mean < 1e30);
+  real result = clb_select(large, -1.0, clb_select(mean >= 0, mean, (double)NAN));
+  if (clb_any(small)) {
+    const real low = clb_select(small, mean, 0.0);
+    result = clb_select(small, clb_invert_count(key, clb_exp(-low), low, clb_real(0)), result);
+  }
+  if (!clb_any(large)) return result;
+  const real high = clb_select(large, mean, CLB_INVERTED_BELOW), b = 0.931 + 2.53 * clb_sqrt(high);
+  const clb_hat hat = {
+      0.02483 * b - 0.059, b, high + 0.43, 0.9277 - 3.6224 / (b - 2), 1.1239 + 1.1328 / (b - 3.4),
+      clb_real(1e300)};
+  for (clb_word turn = 1; clb_any(result < 0); turn += 2) {
+    const clb_proposal next = clb_propose(key, turn, hat);
+    const clb_mask open = (result < 0) & next.inside;
+    clb_mask taken = next.squeezed;
+    if (clb_any(open & clb_not(taken))) {
+      taken |= clb_log(next.height) <= clb_log_poisson(next.count, high);
+    }
+    result = clb_select(open & taken, next.count, result);
+  }
+  return result;
+}
+
+/* Up to a constant. */
+CLB_INLINE real clb_log_binomial(real count, real trials, real mean) {
+  return clb_log_poisson(count, mean) + clb_log_poisson(trials - count, trials - mean);
+}
+
+/* For a chance of at most a half and a mean that is not small. Lanes where `result` is not negative
+ * keep it. */
+CLB_INLINE real clb_reject_binomial(clb_bits key, real trials, real chance, real result) {
+  const real mean = trials * chance, spread = clb_sqrt(mean * (1 - chance));
+  const real b = 1.15 + 2.53 * spread;
+  const clb_hat hat = {0.0248 * b + 0.01 * chance - 0.0873, b,     mean + 0.5, 0.92 - 4.2 / b,
+                       (2.83 + 5.1 / b) * spread,           trials};
+  const real at_mode = clb_log_binomial(clb_floor(mean + chance), trials, mean);
+  for (clb_word turn = 1; clb_any(result < 0); turn += 2) {
+    const clb_proposal next = clb_propose(key, turn, hat);
+    const clb_mask open = (result < 0) & next.inside;
+    clb_mask taken = next.squeezed;
+    if (clb_any(open & clb_not(taken))) {
+      taken |= clb_log(next.height) <= clb_log_binomial(next.count, trials, mean) - at_mode;
+    }
+    result = clb_select(open & taken, next.count, result);
+  }
+  return result;
+}
+
+/* `trials` is the same in every lane. */
+CLB_INLINE real clb_draw_binomial(clb_bits key, real trials, real chance) {
+  const clb_mask valid = (chance >= 0) & (chance <= 1) & (trials >= 0) & (trials < 1e30);
+  if (clb_any(trials == 1)) {
+    return clb_select(valid, clb_select(clb_draw_uniform(key, 0) < chance, 1.0, 0.0), (double)NAN);
+  }
+  const real rare = clb_select(valid, clb_select(chance > 0.5, 1 - chance, chance), 0.0);
+  const clb_mask large = valid & (trials * rare >= CLB_INVERTED_BELOW);
+  const real low = clb_select(large, 0.0, rare), odds = low / (1 - low);
+  real count = clb_invert_count(key, clb_exp(trials * clb_log1p(-low)), (trials + 1) * odds, odds);
+  if (clb_any(large)) {
+    count = clb_reject_binomial(key, trials, clb_select(large, rare, 0.5),
+                                clb_select(large, -1.0, count));
+  }
+  count = clb_at_most(count, trials);
+  return clb_select(valid, clb_select(chance > 0.5, trials - count, count), (double)NAN);
+}

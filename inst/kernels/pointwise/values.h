@@ -1,0 +1,109 @@
+/* From linear predictors to the quantities of job.h, for one row and the draws in one `real`. It
+ * follows the families' files. Arrays run over the draws, and are in the space CLB_ETA_SPACE. */
+
+typedef struct {
+  clb_point_row row;
+  size_t classes, predictors;
+  clb_bits key;
+  CLB_ETA_SPACE const double *prepared; /* see clb_family_prepare() */
+  CLB_ETA_SPACE const double *fixed;    /* the fixed part by y, for y below `fixed_count` */
+  size_t fixed_count, table_stride;
+  CLB_ETA_SPACE double *eta; /* by predictor; overwritten */
+  CLB_ETA_SPACE double *out; /* by component */
+  size_t eta_stride, out_stride;
+} clb_point;
+
+/* A draw's key is its row's plus this times the draw's index. */
+#define CLB_KEY_PER_DRAW 0xd1b54a32d192ed03
+
+CLB_INLINE clb_bits clb_row_key(clb_bits seed, clb_word row) {
+  return clb_key_child(clb_key_child(seed, 0), row);
+}
+
+CLB_INLINE real clb_prepared(const clb_point *at, size_t index) {
+  return clb_load(at->prepared + index * at->table_stride);
+}
+
+CLB_INLINE void clb_put(const clb_point *at, size_t component, real value) {
+  clb_store(at->out + component * at->out_stride, value);
+}
+
+CLB_INLINE void clb_put_log_lik(const clb_point *at, real term, real fixed) {
+  clb_put(at, 0, clb_times(clb_real(at->row.weight), term + (fixed + at->row.own_part)));
+}
+
+CLB_INLINE real clb_tabled_fixed(const clb_point *at, double y) {
+  return clb_load(at->fixed + (size_t)y * at->table_stride);
+}
+
+/* Defines KEY_values() for a family that has a mean. */
+#define CLB_DEFINE_VALUES(name, stem, by_y)                                                        \
+  CLB_INLINE void name##_values(clb_quantity quantity, const clb_point *at) {                      \
+    const real eta = clb_load(at->eta), first = clb_prepared(at, 0), second = clb_prepared(at, 1); \
+    const real y = clb_real(at->row.y), trials = clb_real(at->row.trials);                         \
+    if (quantity == CLB_LOG_LIK || quantity == CLB_LOG_LIK_EXPECTED) {                             \
+      const real fixed = (by_y) && at->row.y >= (double)at->fixed_count                            \
+                             ? stem##_fixed(y, first, second).value                                \
+                             : clb_tabled_fixed(at, (by_y) ? at->row.y : 0);                       \
+      clb_put_log_lik(at, name##_term(y, clb_real(at->row.extra), eta, first, second).value,       \
+                      fixed);                                                                      \
+      if (quantity == CLB_LOG_LIK) return;                                                         \
+    }                                                                                              \
+    const real mean = name##_mean(eta);                                                            \
+    if (quantity == CLB_PREDICTED) {                                                               \
+      clb_put(at, 0, stem##_draw(mean, trials, first, second, at->key));                           \
+    } else if (quantity == CLB_MEAN_VARIANCE) {                                                    \
+      clb_put(at, 0, trials *mean);                                                                \
+      clb_put(at, 1, trials *stem##_variance(mean, first, second));                                \
+    } else {                                                                                       \
+      clb_put(at, quantity == CLB_LOG_LIK_EXPECTED ? 1 : 0, mean);                                 \
+    }                                                                                              \
+  }
+
+#ifdef CLB_ORDERED_VALUES
+CLB_INLINE void ordered_logistic_values(clb_quantity quantity, const clb_point *at) {
+  const real eta = clb_load(at->eta);
+  if (quantity == CLB_LOG_LIK) {
+    const size_t y = (size_t)at->row.y;
+    const clb_term term = ordered_logistic_term(clb_real(at->row.y), clb_real(1), eta,
+                                                clb_prepared(at, y), clb_prepared(at, y + 1));
+    clb_put_log_lik(at, term.value, clb_tabled_fixed(at, at->row.y));
+  } else if (quantity == CLB_PREDICTED) {
+    const real latent = ordered_logistic_latent(eta, at->key);
+    real level = clb_select(latent >= -HUGE_VAL, 1.0, latent);
+    for (size_t k = 1; k < at->classes; k++) {
+      level += clb_select(latent > clb_prepared(at, k), 1.0, 0.0);
+    }
+    clb_put(at, 0, level);
+  } else {
+    for (size_t k = 0; k < at->classes; k++) {
+      clb_put(at, k, ordered_logistic_chance(eta, clb_prepared(at, k), clb_prepared(at, k + 1)));
+    }
+  }
+}
+#endif
+
+#ifdef CLB_CATEGORICAL_VALUES
+/* With y = 0, categorical_term() leaves minus the chances of the other classes. */
+CLB_INLINE void categorical_values(clb_quantity quantity, const clb_point *at) {
+  const clb_term term = categorical_term(clb_real(quantity == CLB_LOG_LIK ? at->row.y : 0),
+                                         (CLB_ETA_SPACE real *)at->eta, at->predictors,
+                                         at->eta_stride * sizeof(double) / sizeof(real));
+  if (quantity == CLB_LOG_LIK) {
+    clb_put_log_lik(at, term.value, clb_real(0));
+  } else if (quantity == CLB_PREDICTED) {
+    real left = clb_draw_uniform(at->key, 0);
+    real level = clb_select(term.excess >= 0, (double)at->classes, term.excess);
+    for (size_t a = at->predictors; a > 0; a--) {
+      left += clb_load(at->eta + (a - 1) * at->eta_stride);
+      level -= clb_select(left > 0, 1.0, 0.0);
+    }
+    clb_put(at, 0, level);
+  } else {
+    clb_put(at, 0, clb_exp(term.value));
+    for (size_t a = 0; a < at->predictors; a++) {
+      clb_put(at, a + 1, -clb_load(at->eta + a * at->eta_stride));
+    }
+  }
+}
+#endif
