@@ -5,7 +5,7 @@
 #' The OpenCL loader is looked for under its usual name, or under the one in the environment
 #' variable `CLBAYES_OPENCL_LIBRARY`. Containers often hold NVIDIA's driver without the file
 #' `nvidia.icd` that tells the loader about it. The GPU is found all the same, unless an `OCL_ICD_*`
-#' variable is set.
+#' variable steers the loader elsewhere.
 #'
 #' @returns A data frame with one row for each device, and none if there is no OpenCL:
 #'   * `platform`, `device`: the indexes for [opencl()], counted from 0;
@@ -94,7 +94,12 @@ registered_drivers <- function(folder) {
 #' @returns The folder, or `NULL` if none is needed or the user has steered the loader.
 #' @noRd
 supply_nvidia_icd <- function() {
-  if (Sys.info()[["sysname"]] != "Linux" || any(startsWith(names(Sys.getenv()), "OCL_ICD_"))) {
+  steering <- grep("^OCL_ICD_", names(Sys.getenv()), value = TRUE)
+  # Naming the driver there asks for it, but Debian's and Ubuntu's loader ignores that variable.
+  if (grepl(nvidia_library, Sys.getenv("OCL_ICD_FILENAMES"), fixed = TRUE)) {
+    steering <- setdiff(steering, "OCL_ICD_FILENAMES")
+  }
+  if (Sys.info()[["sysname"]] != "Linux" || length(steering) > 0) {
     return(NULL)
   }
   drivers <- registered_drivers(system_vendors_folder())

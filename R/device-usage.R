@@ -37,7 +37,7 @@ device_memory <- function(device = NULL) {
 #' @export
 clear_cache <- function(disk = TRUE) {
   if (check_flag(disk)) unlink(kernel_cache_files(kernel_cache_folder()))
-  .Call(ffi_trim_devices)
+  .Call(ffi_trim_devices, TRUE)
   invisible()
 }
 

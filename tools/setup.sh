@@ -4,6 +4,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 library=$PWD/.library
 mkdir -p "$library"
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
 cores=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN 2>/dev/null || echo 2)
 export R_LIBS=$library${R_LIBS:+:$R_LIBS} MAKEFLAGS=${MAKEFLAGS:--j$cores}
 
@@ -59,16 +61,21 @@ set_up() {
   Rscript tools/dependencies.R install "$purpose"
 }
 
-# install_package LIBRARY [OPTION...]: builds a copy, so that no stale object file is used.
-install_package() {
-  local target=$1 copy status=0
-  shift
-  copy=$(mktemp -d)
-  mkdir "$copy/clbayes"
-  cp -R DESCRIPTION LICENSE NAMESPACE R cleanup configure inst man src "$copy/clbayes"
+# copy_package FOLDER: builds happen in a copy, so that no stale object file is used or left.
+copy_package() {
+  mkdir -p "$1"
+  cp -R DESCRIPTION LICENSE NAMESPACE R cleanup configure inst man src "$1"
+  (cd "$1" && ./cleanup && rm -f src/*.so)
+}
+
+# install_copy FOLDER LIBRARY [OPTION...]
+install_copy() {
   echo "Building clbayes"
-  R CMD INSTALL --preclean -l "$target" "$@" "$copy/clbayes" >"$copy/log" 2>&1 || status=$?
-  [ $status = 0 ] || cat "$copy/log" >&2
-  rm -rf "$copy"
-  return $status
+  mkdir -p "$2"
+  R CMD INSTALL "${@:3}" -l "$2" "$1" >"$1.log" 2>&1 || { cat "$1.log" >&2; return 1; }
+}
+
+install_package() {
+  copy_package "$scratch/clbayes"
+  install_copy "$scratch/clbayes" "$library"
 }

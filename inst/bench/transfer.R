@@ -6,7 +6,7 @@ device <- bench_device()
 if (device$kind != "opencl") stop("This benchmark needs an OpenCL device.")
 bench_header("Transfers", device)
 megabytes <- bench_option("megabytes", 800)
-values <- stats::runif(megabytes * 1e6 / 8)
+values <- matrix(stats::runif(megabytes * 1e6 / 8), ncol = 100)
 rate <- function(seconds) megabytes / 1e3 / seconds
 
 upload <- function() {

@@ -4,6 +4,12 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)0)
+#endif
+
 enum { ALIGNMENT = 64 };
 
 /* Stands just before each block. */
@@ -27,6 +33,8 @@ void *clb_allocate(size_t count, size_t size) {
   if (start == NULL) return NULL;
   char *block = start + overhead - ((uintptr_t)start + overhead) % ALIGNMENT;
   *header_of(block) = (header){.start = start, .bytes = bytes};
+  /* The padding would hide a small overrun from AddressSanitizer. */
+  ASAN_POISON_MEMORY_REGION(block + count * size, overhead - (size_t)(block - start));
   atomic_fetch_add(&live_bytes, bytes);
   return block;
 }

@@ -21,4 +21,8 @@ CLB_MUST_USE clb_status clb_progress(const char *stage, size_t done, size_t tota
 typedef bool (*clb_observer)(const char *stage, size_t done, size_t total);
 void clb_set_observer(clb_observer observer);
 
+/* For tests: the poll after `polls` more of them sends this process SIGINT; negative disarms.
+ * Returns the count that was left from the previous call, which is negative if it was sent. */
+long clb_interrupt_after(long polls);
+
 #endif

@@ -22,6 +22,13 @@ void clb_set_binary_folder(const char *folder, bool always) {
   always_keep_binaries = always;
 }
 
+/* FNV-1a */
+static uint64_t hash_bytes(const void *data, size_t size) {
+  uint64_t hash = 0xcbf29ce484222325U;
+  for (size_t i = 0; i < size; i++) hash = (hash ^ ((const uint8_t *)data)[i]) * 0x100000001b3U;
+  return hash;
+}
+
 /* Bytes that grow, followed by a zero. Once `failed` is set, nothing more is added. */
 typedef struct {
   char *bytes;
@@ -111,8 +118,7 @@ typedef struct {
 } file_header;
 
 static file_header header_for(const recipe *plan, const unsigned char *binary, size_t size) {
-  return (file_header){"clbayes", plan->text.size, size,
-                       clb_hash_more(CLB_HASH_START, binary, size)};
+  return (file_header){"clbayes", plan->text.size, size, hash_bytes(binary, size)};
 }
 
 /* False if this program is not cached. Binaries do not keep the names of parameters. */
@@ -120,7 +126,7 @@ static bool cache_path(const clb_device *device, const recipe *plan, char path[P
   const bool is_pocl = strstr(device->found.info.platform_name, "Portable Computing") != NULL;
   if (binary_folder[0] == '\0' || (is_pocl && !always_keep_binaries)) return false;
   if (strstr(options_of(plan), "-cl-kernel-arg-info") != NULL) return false;
-  const uint64_t hash = clb_hash_more(CLB_HASH_START, plan->text.bytes, plan->text.size);
+  const uint64_t hash = hash_bytes(plan->text.bytes, plan->text.size);
   (void)snprintf(path, PATH_SIZE, "%s/%08x%08x.clbin", binary_folder, (unsigned)(hash >> 32),
                  (unsigned)hash);
   return true;

@@ -54,15 +54,15 @@ static cl_int create_queue(clb_device *device) {
   return code;
 }
 
-static void trim(clb_device *device) {
+static void trim(clb_device *device, bool programs) {
   clb_buffers_trim(device);
-  clb_programs_trim(device);
+  if (programs) clb_programs_trim(device);
   clb_staging_release(device);
 }
 
 static void close_if_unused(clb_device *device) {
   if (device->context == NULL) return;
-  trim(device);
+  trim(device, true);
   if (device->dependants > 0 || clb_driver_inherited()) return;
   (void)clb_cl.clReleaseCommandQueue(device->queue);
   (void)clb_cl.clReleaseContext(device->context);
@@ -106,9 +106,9 @@ void clb_device_set_budget(clb_device *device, uint64_t bytes) {
   device->budget = bytes == 0 ? usual : bytes < info->global_bytes ? bytes : info->global_bytes;
 }
 
-void clb_devices_trim(void) {
+void clb_devices_trim(bool programs) {
   for (size_t i = 0; i < device_count; i++) {
-    if (devices[i].context != NULL) trim(&devices[i]);
+    if (devices[i].context != NULL) trim(&devices[i], programs);
   }
 }
 

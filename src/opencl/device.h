@@ -6,7 +6,7 @@
 #include "opencl/loader.h"
 #include "opencl/runtime.h"
 
-enum { CLB_STAGES = 3, CLB_BRIEF_BATCHES = 64 };
+enum { CLB_STAGES = 3 };
 
 struct clb_buffer {
   clb_device *device;
@@ -48,10 +48,6 @@ struct clb_device {
   clb_pinned ring, stages[CLB_STAGES];
   size_t ring_used; /* since the queue was last empty */
 
-  /* A hash of what was queued since then, 0 if nothing; and those that were seen to end quickly. */
-  uint64_t batch, brief_batches[CLB_BRIEF_BATCHES];
-  double batch_start;
-
   clb_program *programs; /* the most recently used first */
 };
 
@@ -63,20 +59,17 @@ clb_device *clb_device_find(size_t platform, size_t index);
 CLB_MUST_USE clb_status clb_device_check(const clb_device *device, clb_error *err);
 /* 0 restores the default. */
 void clb_device_set_budget(clb_device *device, uint64_t bytes);
-/* Frees what open devices keep for reuse: cached data, pooled buffers, programs, pinned memory. */
-void clb_devices_trim(void);
+/* Frees what open devices keep for reuse: cached data, pooled buffers, pinned memory and, if
+ * `programs`, those too. */
+void clb_devices_trim(bool programs);
 /* Also closes each device that no buffer or kernel depends on. */
 void clb_devices_close(void);
 
 /* queue.c */
 
-void clb_queue_note(clb_device *device, const void *description, size_t bytes);
-/* Whether the queued work is known to end so soon that a blocking call will not delay Ctrl-C. */
-bool clb_queue_is_brief(const clb_device *device);
-/* Records that all queued work has ended. */
-void clb_queue_drained(clb_device *device);
-/* Waits, polling for interrupts. The caller still owns the event. */
-CLB_MUST_USE clb_status clb_queue_await(clb_device *device, cl_event event, clb_error *err);
+/* Waits, polling for interrupts, for the event of the last command in the queue, and releases it.
+ */
+CLB_MUST_USE clb_status clb_queue_drain(clb_device *device, cl_event last, clb_error *err);
 /* clb_cl_check() for a call on the queue; finds out whether the device survived a failure. */
 CLB_MUST_USE clb_status clb_queue_check(clb_device *device, cl_int code, const char *step,
                                         clb_error *err);
@@ -97,12 +90,5 @@ void clb_staging_release(clb_device *device);
 /* program.c */
 
 void clb_programs_trim(clb_device *device);
-
-/* FNV-1a. Start from CLB_HASH_START. */
-#define CLB_HASH_START 0xcbf29ce484222325U
-static inline uint64_t clb_hash_more(uint64_t hash, const void *data, size_t bytes) {
-  for (size_t i = 0; i < bytes; i++) hash = (hash ^ ((const uint8_t *)data)[i]) * 0x100000001b3U;
-  return hash;
-}
 
 #endif

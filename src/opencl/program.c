@@ -11,7 +11,6 @@ struct clb_kernel {
   clb_program *program;
   cl_kernel handle;
   clb_kernel *next;
-  uint64_t serial;
   size_t max_group, required_group[3];
   cl_ulong local_bytes;
   cl_uint parameter_count;
@@ -136,7 +135,6 @@ static cl_int query_kernel(clb_kernel *kernel, cl_device_id id) {
 }
 
 static clb_status add_kernel(clb_program *program, const char *name, clb_error *err) {
-  static uint64_t serial;
   clb_kernel *kernel = clb_allocate(1, sizeof *kernel + strlen(name) + 1);
   if (kernel == NULL) return clb_no_memory(err, "a kernel's record");
   cl_int code = CL_SUCCESS;
@@ -152,7 +150,6 @@ static clb_status add_kernel(clb_program *program, const char *name, clb_error *
   }
   memcpy(kernel->name, name, strlen(name) + 1);
   kernel->program = program;
-  kernel->serial = ++serial;
   kernel->next = program->kernels;
   program->kernels = kernel;
   return CLB_OK;
@@ -235,10 +232,8 @@ static clb_status set_argument(const clb_kernel *kernel, cl_uint index, const cl
     }
     cl_mem memory = arg->buffer == NULL ? NULL : arg->buffer->memory;
     code = clb_cl.clSetKernelArg(kernel->handle, index, sizeof(cl_mem), &memory);
-    if (memory != NULL) clb_queue_note(device, &arg->buffer->bytes, sizeof(size_t));
   } else if (arg->kind == CLB_ARG_VALUE) {
     code = clb_cl.clSetKernelArg(kernel->handle, index, arg->bytes, arg->value);
-    clb_queue_note(device, arg->value, arg->bytes);
   } else {
     code = clb_cl.clSetKernelArg(kernel->handle, index, arg->bytes == 0 ? 1 : arg->bytes, NULL);
   }
@@ -272,8 +267,6 @@ clb_status clb_launch(clb_kernel *kernel, clb_grid grid, const clb_arg *args, si
   const size_t global[] = {grid.groups[0] * grid.items[0], grid.groups[1] * grid.items[1]};
   if (global[0] == 0 || global[1] == 0) return CLB_OK;
   for (cl_uint i = 0; i < count; i++) CLB_TRY(set_argument(kernel, i, &args[i], err));
-  clb_queue_note(device, &kernel->serial, sizeof kernel->serial);
-  clb_queue_note(device, global, sizeof global);
   cl_int code = clb_cl.clEnqueueNDRangeKernel(device->queue, kernel->handle, global[1] == 1 ? 1 : 2,
                                               NULL, global, grid.items, 0, NULL, NULL);
   /* NVIDIA's driver starts work unasked; others may hold it back until a flush. */

@@ -3,6 +3,9 @@
  * empty one while the device works on another. */
 #include <stdlib.h>
 #include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "core/monitor.h"
 #include "core/threads.h"
@@ -62,7 +65,6 @@ static clb_status take_from_ring(clb_device *device, size_t bytes, char **out, c
   if (device->ring_used + bytes > RING_BYTES) CLB_TRY(clb_device_finish(device, err));
   *out = device->ring.host + device->ring_used;
   device->ring_used += round_up(bytes, LINE_BYTES);
-  clb_queue_note(device, &bytes, sizeof bytes);
   return CLB_OK;
 }
 
@@ -98,6 +100,30 @@ static void copy_bytes(void *source, size_t first, size_t bytes, void *out) {
   memcpy(out, (const char *)source + first, bytes);
 }
 
+static size_t trial_mode;
+
+/* Stores that bypass the cache spare the read of each line that is about to be overwritten. */
+static void stream_bytes(void *source, size_t first, size_t bytes, void *out) {
+  size_t done = 0;
+#ifdef __SSE2__
+  const char *from = (const char *)source + first;
+  if (trial_mode >= 2 && (uintptr_t)out % sizeof(__m128i) == 0) {
+    const size_t runs = trial_mode == 2 ? 1 : trial_mode == 3 ? 4 : 8, run = bytes / runs / 64 * 64;
+    for (size_t line = 0; line < run; line += 64) {
+      for (size_t at = line; at < runs * run; at += run) {
+        __builtin_prefetch(from + at + 1024, 0, 2);
+        for (size_t i = at; i < at + 64; i += sizeof(__m128i)) {
+          _mm_stream_si128((void *)((char *)out + i), _mm_loadu_si128((const void *)(from + i)));
+        }
+      }
+    }
+    _mm_sfence();
+    done = runs * run;
+  }
+#endif
+  copy_bytes(source, first + done, bytes - done, (char *)out + done);
+}
+
 /* Only transfers are queued during a large one, so blocking is brief. */
 static clb_status await_stage(clb_device *device, clb_pinned *stage, clb_error *err) {
   if (stage->last_use == NULL) return CLB_OK;
@@ -106,12 +132,14 @@ static clb_status await_stage(clb_device *device, clb_pinned *stage, clb_error *
   return clb_queue_check(device, code, "finish a transfer", err);
 }
 
-static clb_status prepare_stages(clb_device *device, size_t stage_bytes, size_t bytes,
+/* Readies the stages for `bytes` in turns of `turn_bytes`. */
+static clb_status prepare_stages(clb_device *device, size_t turn_bytes, size_t bytes,
                                  clb_error *err) {
   CLB_TRY(clb_device_finish(device, err));
-  for (size_t i = 0; i < CLB_STAGES && i * stage_bytes < bytes; i++) {
+  const size_t usual = usual_stage_bytes();
+  for (size_t i = 0; i < CLB_STAGES && i * turn_bytes < bytes; i++) {
     forget_use(&device->stages[i]);
-    CLB_TRY(pin(device, &device->stages[i], stage_bytes, err));
+    CLB_TRY(pin(device, &device->stages[i], turn_bytes > usual ? turn_bytes : usual, err));
   }
   return CLB_OK;
 }
@@ -151,11 +179,7 @@ static clb_status send_large(clb_buffer *buffer, size_t offset, share job, size_
   clb_device *device = buffer->device;
   const size_t usual = usual_stage_bytes();
   const size_t stage_bytes = job.piece > usual ? job.piece : usual / job.piece * job.piece;
-  CLB_TRY(prepare_stages(device, stage_bytes > usual ? stage_bytes : usual, job.bytes, err));
-  /* Stages hold whole pieces, so a transfer can take one more turn than its size suggests. */
-  for (size_t i = 1; i < CLB_STAGES && i * stage_bytes < job.bytes; i++) {
-    CLB_TRY(pin(device, &device->stages[i], device->stages[0].bytes, err));
-  }
+  CLB_TRY(prepare_stages(device, stage_bytes, job.bytes, err));
   const double start = clb_now();
   const clb_status status = send_stages(buffer, offset, job, stage_bytes, threads, err);
   device->counters.transfer_seconds += clb_now() - start;
@@ -175,7 +199,9 @@ clb_status clb_buffer_produce(clb_buffer *buffer, size_t offset, size_t bytes, s
 
 clb_status clb_buffer_write(clb_buffer *buffer, size_t offset, size_t bytes, const void *source,
                             size_t threads, clb_error *err) {
-  return clb_buffer_produce(buffer, offset, bytes, 1, copy_bytes, (void *)source, threads, err);
+  if (bytes > SMALL_BYTES) trial_mode = getenv("CLBAYES_COPY") ? atoi(getenv("CLBAYES_COPY")) : 0;
+  const clb_producer copy = bytes > SMALL_BYTES ? stream_bytes : copy_bytes;
+  return clb_buffer_produce(buffer, offset, bytes, 1, copy, (void *)source, threads, err);
 }
 
 static clb_status fetch_small(clb_buffer *buffer, size_t offset, size_t bytes, void *destination,
@@ -183,17 +209,11 @@ static clb_status fetch_small(clb_buffer *buffer, size_t offset, size_t bytes, v
   clb_device *device = buffer->device;
   char *pinned = NULL;
   CLB_TRY(take_from_ring(device, bytes, &pinned, err));
-  const bool brief = clb_queue_is_brief(device) && getenv("CLBAYES_POLL") == NULL;
   cl_event done = NULL;
-  const cl_int code = clb_cl.clEnqueueReadBuffer(device->queue, buffer->memory, brief, offset,
-                                                 bytes, pinned, 0, NULL, brief ? NULL : &done);
+  const cl_int code = clb_cl.clEnqueueReadBuffer(device->queue, buffer->memory, CL_FALSE, offset,
+                                                 bytes, pinned, 0, NULL, &done);
   CLB_TRY(clb_queue_check(device, code, "download data", err));
-  if (!brief) {
-    const clb_status status = clb_queue_await(device, done, err);
-    (void)clb_cl.clReleaseEvent(done);
-    CLB_TRY(status);
-  }
-  clb_queue_drained(device);
+  CLB_TRY(clb_queue_drain(device, done, err));
   memcpy(destination, pinned, bytes);
   return CLB_OK;
 }
@@ -216,7 +236,7 @@ static clb_status fetch_stages(clb_buffer *buffer, size_t offset, size_t bytes, 
     clb_pinned *stage = &device->stages[turn % CLB_STAGES];
     CLB_TRY(await_stage(device, stage, err));
     const size_t first = turn * stage_bytes;
-    produce_in_parallel((share){.produce = copy_bytes,
+    produce_in_parallel((share){.produce = stream_bytes,
                                 .context = stage->host,
                                 .bytes = smaller(stage_bytes, bytes - first),
                                 .piece = PIECE_BYTES,
@@ -250,7 +270,6 @@ clb_status clb_buffer_copy(clb_buffer *to, size_t to_offset, clb_buffer *from, s
   CLB_TRY(check_range(from, from_offset, bytes, err));
   if (bytes == 0) return CLB_OK;
   clb_device *device = to->device;
-  clb_queue_note(device, &bytes, sizeof bytes);
   const cl_int code = clb_cl.clEnqueueCopyBuffer(device->queue, from->memory, to->memory,
                                                  from_offset, to_offset, bytes, 0, NULL, NULL);
   return clb_queue_check(device, code, "copy on the device", err);
@@ -262,7 +281,6 @@ clb_status clb_buffer_zero(clb_buffer *buffer, size_t offset, size_t bytes, clb_
   clb_device *device = buffer->device;
   const cl_uint zero = 0;
   const size_t width = (offset | bytes) % sizeof zero == 0 ? sizeof zero : 1;
-  clb_queue_note(device, &bytes, sizeof bytes);
   const cl_int code = clb_cl.clEnqueueFillBuffer(device->queue, buffer->memory, &zero, width,
                                                  offset, bytes, 0, NULL, NULL);
   return clb_queue_check(device, code, "clear device memory", err);

@@ -137,3 +137,7 @@ SEXP ffi_host_live_bytes(void) { return Rf_ScalarReal((double)clb_live_bytes());
 SEXP ffi_fail_allocation_after(SEXP successes) {
   return Rf_ScalarReal((double)clb_fail_allocation_after(Rf_asInteger(successes)));
 }
+
+SEXP ffi_interrupt_after(SEXP polls) {
+  return Rf_ScalarReal((double)clb_interrupt_after(Rf_asInteger(polls)));
+}

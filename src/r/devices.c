@@ -153,8 +153,8 @@ SEXP ffi_device_wait(SEXP platform, SEXP index) {
   return R_NilValue;
 }
 
-SEXP ffi_trim_devices(void) {
-  clb_devices_trim();
+SEXP ffi_trim_devices(SEXP programs) {
+  clb_devices_trim(Rf_asLogical(programs) == TRUE);
   return R_NilValue;
 }
 

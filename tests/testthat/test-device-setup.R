@@ -6,7 +6,7 @@ examine <- function(...) {
       explicit = tryCatch(resolve_device("opencl"), clbayes_no_device = conditionMessage),
       vendors = Sys.getenv("OCL_ICD_VENDORS")
     )
-  }, env = c(...))
+  }, env = c(..., OCL_ICD_FILENAMES = NA))
 }
 
 failed_checks <- function(seen) seen$report$check[!seen$report$ok]
@@ -74,7 +74,9 @@ test_that("NVIDIA's driver is found without its .icd file, unless the user steer
   expect_match(seen$report$remedy[seen$report$check == "platforms"], "nvidia.icd", fixed = TRUE)
   expect_identical(failed_checks(seen), "build")
 
-  expect_identical(nrow(examine(settings, OCL_ICD_VENDORS = vendors_folder())$devices), 0L)
+  count <- function(...) nrow(examine(settings, ...)$devices)
+  expect_identical(count(OCL_ICD_VENDORS = vendors_folder()), 0L)
+  expect_identical(count(OCL_ICD_VENDORS = NA, OCL_ICD_FILENAMES = nvidia_library), 1L)
 })
 
 test_that("loading and short jobs start no driver, and auto takes no CPU driver", {

@@ -1,0 +1,13 @@
+# Runs the tests' small jobs on Oclgrind, which logs races, stray accesses and uninitialised reads.
+library(clbayes)
+source("tests/testthat/helper-jobs.R")
+device <- opencl("Oclgrind")
+jobs <- small_jobs()
+for (name in names(jobs)) {
+  seconds <- system.time(result <- jobs[[name]](device))[["elapsed"]]
+  # Rounding sends two chains apart, so draws are compared only in their shape.
+  compared <- if (grepl("fit", name)) dim else identity
+  agreement <- all.equal(compared(result), compared(jobs[[name]](cpu(1))), tolerance = 1e-9)
+  if (!isTRUE(agreement)) stop(name, " differs from the CPU's: ", toString(agreement))
+  cat(sprintf("%s: %.0f s\n", name, seconds))
+}

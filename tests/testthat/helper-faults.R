@@ -1,0 +1,67 @@
+# Each injector makes one event fail after `n` successes, or disarms if `n` is negative. It returns
+# the successes that were left of the previous call's: negative if that failure happened.
+fail_allocation <- function(n) .Call(ffi_fail_allocation_after, n)
+
+# The codes stand for no device memory, no resources and no host memory.
+fail_opencl <- function(n) .Call(ffi_fail_opencl_after, n, -4L - as.integer(n %% 3), FALSE)
+
+send_interrupt <- function(n) .Call(ffi_interrupt_after, n)
+
+held_resources <- function(device) {
+  gc()
+  if (device$kind == "cpu") {
+    return(c(host = .Call(ffi_host_live_bytes)))
+  }
+  fail_opencl(-1) # starts the count of objects
+  .Call(ffi_trim_devices, FALSE)
+  c(
+    host = .Call(ffi_host_live_bytes), device = device_memory(device)$used,
+    objects = .Call(ffi_live_opencl_objects)
+  )
+}
+
+# The middle of a long job repeats itself, so it is sampled unless CLBAYES_ALL_FAULTS is "true".
+fault_points <- function(count, edge = 100) {
+  points <- seq_len(count) - 1
+  if (count <= 3 * edge || Sys.getenv("CLBAYES_ALL_FAULTS") == "true") {
+    return(points)
+  }
+  unique(c(head(points, edge), round(seq(edge, count - edge, length.out = 53)), tail(points, edge)))
+}
+
+# Makes each event of `job(device)` fail in turn. Every run must give the right result or a worded,
+# classed error; nothing may leak; and the job must work afterwards. Built programs are kept between
+# runs unless `cold`.
+expect_survives_faults <- function(job, device, inject, cold = FALSE) {
+  .Call(ffi_trim_devices, cold)
+  expected <- job(device)
+  before <- held_resources(device)
+  on.exit(inject(-1))
+  attempt <- function(n) {
+    .Call(ffi_trim_devices, cold)
+    inject(n)
+    value <- tryCatch(job(device), error = identity, interrupt = identity)
+    list(value = value, left = inject(-1))
+  }
+  plenty <- 1e9
+  points <- fault_points(plenty - attempt(plenty)$left)
+  verdicts <- vapply(points, function(n) judge_outcome(attempt(n)$value, expected), "")
+  wrong <- !verdicts %in% c("right", "refused")
+  expect_identical(head(sprintf("after %.0f: %s", points, verdicts)[wrong]), character())
+  expect_true(any(verdicts == "refused"))
+  expect_identical(job(device), expected)
+  expect_identical(held_resources(device), before)
+}
+
+judge_outcome <- function(value, expected) {
+  if (!inherits(value, "condition")) {
+    return(if (isTRUE(all.equal(value, expected, tolerance = 1e-10))) "right" else "a wrong result")
+  }
+  classes <- paste0("clbayes_", c("no_host_memory", "no_device_memory", "device_failed"))
+  if (inherits(value, "interrupt")) {
+    return("refused")
+  }
+  # A cause and a remedy make at least two sentences.
+  message <- conditionMessage(value)
+  if (inherits(value, classes) && grepl("\\. [A-Z]", message)) "refused" else message
+}

@@ -1,0 +1,64 @@
+# Small pieces of work that between them reach every part of the C code. Each is a function of a
+# device that returns plain R values, the same on every run. The tests of faults use them, and so do
+# CI's runs under Oclgrind and gctorture. Only the package's exports may be used here.
+# Calls are not nested in S4 generics, because R drops the class of an error in their arguments.
+small_jobs <- function() c(matrix_jobs(), model_jobs())
+
+matrix_jobs <- function() {
+  a <- matrix(sin(seq_len(37 * 5)^2), 37)
+  square <- 0.5^abs(outer(1:37, 1:37, "-"))
+  sparse <- Matrix::sparseMatrix(c(1:37, 1:37), c(rep(1, 37), 2 + 1:37 %% 4), x = cos(1:74))
+  plain <- function(...) lapply(list(...), as.matrix)
+  list(
+    products = function(device) {
+      x <- device_matrix(a, device)
+      plain(x %*% t(a), crossprod(x), t(x), x %*% a[1, ], crossprod(x, a[, 1]))
+    },
+    cholesky = function(device) {
+      root <- chol(device_matrix(square, device))
+      plain(chol2inv(root), backsolve(root, a))
+    },
+    lu = function(device) {
+      x <- device_matrix(square[37:1, ], device)
+      plain(solve(x, a))
+    },
+    qr = function(device) {
+      factors <- qr(device_matrix(a, device))
+      plain(qr.coef(factors, square[, 1:2]), qr.Q(factors))
+    },
+    expressions = function(device) {
+      x <- device_matrix(a, device)
+      noise <- device_rnorm(37, 5, seed = 1, device = device)
+      plain(sum(exp(-x^2) * a), rowSums(x), colMeans(x), x + noise)
+    },
+    indexing = function(device) {
+      x <- device_matrix(a, device)
+      x[c(3, 1), 2:3] <- 7
+      plain(x[37:30, -1], cbind(x, 1), diag(x))
+    },
+    sparse = function(device) {
+      x <- device_matrix(sparse, device)
+      plain(x %*% t(a), crossprod(x, a), x)
+    }
+  )
+}
+
+model_jobs <- function() {
+  data <- data.frame(x = sin((1:45)^2), z = cos(1:45), group = gl(5, 9), kind = gl(3, 1, 45))
+  data$y <- as.numeric(data$x + sin(7 * (1:45)) > 0)
+  data$height <- data$x + cos(as.numeric(data$group)) + sin(11 * (1:45))
+  short <- function(fitter, device, ...) {
+    fit <- suppressWarnings(classes = "clbayes_warning", fitter(
+      ...,
+      chains = 2, draws = 4, warmup = 5, max_treedepth = 2, seed = 1, refresh = 0, device = device
+    ))
+    as.array(fit)
+  }
+  list(
+    "a logistic fit" = function(device) short(fit_glm, device, y ~ x + z, data, binomial()),
+    "a multilevel fit" = function(device) short(fit_glm, device, height ~ z + (x | group), data),
+    "a fit by NUTS" = function(device) {
+      short(fit_glm, device, kind ~ x, data, categorical(), prior = hs(), algorithm = "nuts")
+    }
+  )
+}

@@ -1,0 +1,66 @@
+jobs <- small_jobs()
+
+for (device in test_devices()) {
+  injectors <- list("host allocation" = fail_allocation)
+  if (device$kind == "opencl") injectors[["OpenCL call"]] <- fail_opencl
+  for (job in names(jobs)) {
+    for (event in names(injectors)) {
+      test_that(sprintf("%s survives the failure of each %s on %s", job, event, device$kind), {
+        expect_survives_faults(jobs[[job]], device, injectors[[event]])
+      })
+    }
+  }
+  for (job in names(model_jobs())) {
+    test_that(sprintf("%s survives Ctrl-C at each poll on %s", job, device$kind), {
+      skip_on_os("windows")
+      expect_survives_faults(jobs[[job]], device, send_interrupt)
+    })
+  }
+}
+
+test_that("building a kernel survives each failure", {
+  job <- function(device) .Call(ffi_probe_kernel, device_placement(device), c(1, 2), 2L)
+  expect_survives_faults(job, test_opencl(), fail_opencl, cold = TRUE)
+  expect_survives_faults(job, test_opencl(), fail_allocation, cold = TRUE)
+})
+
+test_that("large transfers survive each failure", {
+  values <- as.double(seq_len(1.1e6)) + 0.5
+  job <- function(device) sum(.Call(ffi_probe_transfers, device_placement(device), values, 7L))
+  expect_survives_faults(job, test_opencl(), fail_opencl)
+  skip_on_os("windows")
+  expect_survives_faults(job, test_opencl(), send_interrupt)
+})
+
+test_that("a failure of any call that finds or opens a device is survived", {
+  seen <- in_new_process(function(ids) {
+    device <- resolve_device(ids)
+    attempt <- function(n) {
+      state$inventory <- NULL
+      .Call(ffi_close_devices)
+      .Call(ffi_fail_opencl_after, n, -5L, FALSE)
+      result <- tryCatch(class(device_memory(device)), clbayes_error = function(error) "refused")
+      c(result, .Call(ffi_fail_opencl_after, -1, 0L, FALSE))
+    }
+    results <- vapply(seq_len(1e6 - as.numeric(attempt(1e6)[2]) + 1) - 1, attempt, c("", ""))
+    .Call(ffi_close_devices)
+    list(results = results[1, ], objects = .Call(ffi_live_opencl_objects))
+  }, test_opencl()$ids)
+  expect_gt(sum(seen$results == "refused"), 10)
+  expect_identical(tail(seen$results, 1), "data.frame")
+  expect_identical(seen$objects, 0)
+})
+
+test_that("a lost device refuses its old matrices, and is opened anew", {
+  seen <- in_new_process(function(ids) {
+    old <- device_matrix(diag(2), opencl(ids))
+    .Call(ffi_fail_opencl_after, 0, -5L, TRUE)
+    first <- tryCatch(as.matrix(old), clbayes_device_failed = conditionMessage)
+    .Call(ffi_fail_opencl_after, -1, 0L, FALSE)
+    second <- tryCatch(as.matrix(old), clbayes_device_failed = conditionMessage)
+    list(first = first, second = second, new = as.matrix(device_matrix(diag(3), opencl(ids))))
+  }, test_opencl()$ids)
+  expect_match(seen$first, "OpenCL failed to .*CL_OUT_OF_RESOURCES")
+  expect_match(seen$second, "was lost")
+  expect_identical(seen$new, diag(3))
+})
