@@ -173,18 +173,19 @@ plain_family <- function(family) Filter(is.character, unclass(family))
 #' @param frame A frame.
 #' @param family A resolved or plain family.
 #' @param levels The fit's response levels, or `NULL` when it is being made.
-#' @returns A result of `encode_response()`.
+#' @returns A result of `encode_response()`, with the flag `from_weights`: were the weights trials?
 #' @noRd
 frame_response <- function(frame, family, levels = NULL) {
   y <- frame$values[["(response)"]]
-  if (is.factor(y) && is.null(levels) && any(tabulate(y, nlevels(y)) == 0)) {
-    # With one level left, dropping the others would turn all successes into failures.
-    if (length(unique(y)) > 1) y <- droplevels(y)
-  }
+  # With one level left, dropping the others would turn all successes into failures.
+  if (is.factor(y) && is.null(levels) && sum(tabulate(y) > 0) > 1) y <- drop_unused_levels(y)
   weights <- frame_numbers(frame, "(weights)")
   if (!is.null(weights) && min(weights) < 0) {
     refuse <- row_refuser(frame$labels[["(weights)"]], frame_row_names(frame))
     refuse(weights < 0, weights, "holds the weights, which must not be negative")
   }
-  encode_response(y, family, weights, frame$labels[["(response)"]], frame_row_names(frame), levels)
+  label <- frame$labels[["(response)"]]
+  response <- encode_response(y, family, weights, label, frame_row_names(frame), levels)
+  response$from_weights <- !is.null(weights) && is.null(response$weights)
+  response
 }

@@ -41,7 +41,7 @@ new_fit <- function(result, names, options, device, call, description, started, 
     control = options$control, algorithm = result$algorithm, switch_reason = result$switch_reason,
     warmup = result$warmup, longest_stall = result$longest_stall, passes = result$passes,
     seconds = c(unlist(result$seconds), total = now() - started), device = device,
-    device_label = format(device), session = session_id()
+    device_label = format(device), session = session_id(), progress = options$progress
   )
   fit <- list(
     format = fit_format, call = portable_call(call), description = description, draws = draws,
@@ -269,14 +269,15 @@ refit_environment <- function(fit, call, env) {
 #'
 #' @inheritParams check_fit
 #' @param all_rows A flag: include the rows that the fit left out?
+#' @param columns A character vector.
 #' @noRd
-stored_data_frame <- function(fit, all_rows = FALSE) {
+stored_data_frame <- function(fit, all_rows = FALSE, columns = names(fit$data$columns)) {
   data <- stored_data(fit)
   rows <- if (!all_rows) data$rows
   names <- if (is.null(data$row_names)) rows else take_rows(data$row_names, rows)
   if (anyDuplicated(names) > 0) names <- make.unique(as.character(names))
   structure(
-    lapply(data$columns, take_rows, rows),
+    lapply(data$columns[columns], take_rows, rows),
     row.names = names %||% .set_row_names(data$size), class = "data.frame"
   )
 }

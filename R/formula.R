@@ -7,16 +7,19 @@
 #'   `term_block()`), `fixed_formula` (a call), `offsets` (variable names) and `groups`.
 #' @noRd
 read_formula <- function(formula, data, force_intercept = FALSE) {
-  bars <- if (has_bars(formula[[3]])) reformulas::findbars(formula)
+  sides <- split_bars(formula[[3]])
   fixed <- formula
-  if (length(bars) > 0) fixed[[3]] <- reformulas::nobars(formula[[3]]) %||% 1
+  fixed[[3]] <- sides$fixed %||% 1
   terms <- formula_terms(fixed, data)
   if (force_intercept) attr(terms, "intercept") <- 1L
   variables <- term_variables(terms)
   block <- term_block(terms)
   offsets <- names(variables)[attr(terms, "offset")]
   used <- c(unlist(lapply(block$terms, `[[`, "variables")), offsets)
-  groups <- lapply(bars, read_group_term)
+  if (!all(names(variables)[-1] %in% used)) {
+    terms <- stats::terms(stats::as.formula(bare_call(terms)), simplify = TRUE)
+  }
+  groups <- lapply(sides$bars, read_group_term)
   variables <- c(
     list("(response)" = variables[[1]]), variables[names(variables) %in% used],
     unlist(lapply(groups, `[[`, "expressions"), recursive = FALSE)
@@ -28,16 +31,34 @@ read_formula <- function(formula, data, force_intercept = FALSE) {
   )
 }
 
-#' Does a formula's right side hold a group term? Asking reformulas would load Matrix.
+#' Separate a formula's group terms from the rest
 #'
-#' @param side A language object.
+#' reformulas expands each group term. It does not get the whole formula, since it would read
+#' `I(a | b)` as a group term and lose the `- 1` of `(1 | g) - 1`; and loading it loads Matrix.
+#'
+#' @param side A language object: a formula's right side.
+#' @returns `list(fixed, bars)`: a language object or `NULL`, and a list of calls to `|`.
 #' @noRd
-has_bars <- function(side) {
+split_bars <- function(side) {
   if (!any(c("|", "||") %in% all.names(side))) {
-    return(FALSE)
+    return(list(fixed = side))
   }
-  is_call_to(side, c("|", "||")) ||
-    (is_call_to(side, c("+", "-", "(", "*", ":")) && any(vapply(as.list(side)[-1], has_bars, NA)))
+  if (is_call_to(side, c("|", "||"))) {
+    return(list(bars = reformulas::findbars(call("~", call("(", side)))))
+  }
+  if (!is_call_to(side, c("+", "-", "(", "*", ":", "/", "^"))) {
+    return(list(fixed = side))
+  }
+  parts <- lapply(as.list(side)[-1], split_bars)
+  bars <- unlist(lapply(parts, `[[`, "bars"), recursive = FALSE)
+  subtracted <- is_call_to(side, "-") && length(parts[[length(parts)]]$bars) > 0
+  if (subtracted || (length(bars) > 0 && !is_call_to(side, c("+", "-", "(")))) {
+    abort("Group terms can only be added, as in {.code x + (x | g)}: not {.code {deparse1(side)}}.")
+  }
+  rest <- Filter(Negate(is.null), lapply(parts, `[[`, "fixed"))
+  alone <- length(rest) == 1 && is_call_to(side, "+")
+  fixed <- if (alone) rest[[1]] else as.call(c(side[[1]], rest))
+  list(fixed = if (length(rest) > 0) fixed, bars = bars)
 }
 
 #' Is this a call to a function with one of these names?

@@ -77,11 +77,12 @@ evaluate_variable <- function(expression, label, columns, env) {
 #' @inheritParams training_frame
 #' @inheritParams evaluate_variable
 #' @param size A count of rows.
+#' @param labels A named character vector for messages, or `NULL`.
 #' @returns A named list. Only weights and offsets may be `NULL`.
 #' @noRd
-evaluate_variables <- function(variables, columns, env, size) {
+evaluate_variables <- function(variables, columns, env, size, labels = NULL) {
   lapply(stats::setNames(seq_along(variables), names(variables)), function(i) {
-    delayedAssign("label", variable_label(variables, i))
+    label <- labels[[names(variables)[i]]] %||% variable_label(variables, i)
     value <- plain_column(evaluate_variable(variables[[i]], label, columns, env), label)
     optional <- is.null(value) && names(variables)[i] %in% c("(weights)", "(offset)")
     if (!optional && NROW(value) != size) {
@@ -151,14 +152,16 @@ keep_frame_rows <- function(frame, rows) {
   if (is.null(rows) || identical(rows, seq_len(frame$size))) {
     return(frame)
   }
-  frame$values <- lapply(frame$values, function(x) {
-    part <- take_rows(x, rows)
-    if (is.double(x)) attr(part, "digits") <- attr(x, "digits", exact = TRUE)[rows]
-    part
-  })
+  frame$values <- lapply(frame$values, take_variable_rows, rows)
   frame$rows <- if (is.null(frame$rows)) rows else frame$rows[rows]
   frame$size <- length(rows)
   frame
+}
+
+take_variable_rows <- function(x, rows) {
+  part <- take_rows(x, rows)
+  if (is.double(x)) attr(part, "digits") <- attr(x, "digits", exact = TRUE)[rows]
+  part
 }
 
 #' The names of a frame's rows

@@ -38,6 +38,7 @@ complete_model <- function(inputs) {
   model$predictors <- if (is_categorical(model)) paste0(levels[-1], ":") else ""
   model$auxiliaries <- as.character(model$family$aux_name)
   model$has_trials <- !is.null(inputs$response$trials)
+  model$weights_are_trials <- isTRUE(inputs$response$from_weights)
   model$columns <- usable_columns(model$columns$names, inputs$moments, model$intercept)
   if (is_ordinal(model)) {
     model$intercept <- FALSE
@@ -109,9 +110,9 @@ glm_parameter_sets <- function(model) {
 #'
 #' @inheritParams check_informative
 #' @param inputs A list of `design`, `effects`, `response` and `offset`.
-#' @param centre Numbers: one for each of the design's columns, in the model matrix's order.
 #' @noRd
-glm_data_list <- function(model, inputs, centre = numeric(length(inputs$design$order))) {
+glm_data_list <- function(model, inputs) {
+  centre <- model$columns$mean * (model$intercept || is_ordinal(model))
   design <- inputs$design
   dense <- seq_len(length(design$order) - (design$sparse$columns %||% 0))
   list(
@@ -119,7 +120,7 @@ glm_data_list <- function(model, inputs, centre = numeric(length(inputs$design$o
     device_dense = if (!is.null(design$device_matrix)) matrix_handle(design$device_matrix),
     centre = centre[design$order[dense]], sparse = bind_sparse(list(design$sparse, inputs$effects)),
     family = model$family$key,
-    classes = if (is_ordinal(model) || is_categorical(model)) length(model$levels) else 0,
+    classes = if (has_classes(model)) length(model$levels) else 0,
     y = inputs$response$y, trials = inputs$response$trials, weights = inputs$response$weights,
     offset = inputs$offset
   )
@@ -156,7 +157,7 @@ sampler_model <- function(model, design) {
 #' @returns The C code's result, with coefficients in the model matrix's order, and `device`.
 #' @noRd
 sample_glm <- function(model, inputs, options) {
-  data <- glm_data_list(model, inputs, model$columns$mean * (model$intercept || is_ordinal(model)))
+  data <- glm_data_list(model, inputs)
   settings <- sampler_model(model, inputs$design)
   device <- resolve_device(options$device, sampling_seconds(data, model, options), options$cores)
   result <- with_device_fallback(device, function(device) {

@@ -1,5 +1,6 @@
 .onLoad <- function(libname, pkgname) {
   state$process <- Sys.getpid()
+  register_model_class()
   .Call(ffi_start_runtime, system.file("kernels", package = pkgname))
 }
 

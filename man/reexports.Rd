@@ -9,6 +9,21 @@
 \alias{fixef}
 \alias{ranef}
 \alias{VarCorr}
+\alias{tidy}
+\alias{glance}
+\alias{augment}
+\alias{posterior_linpred}
+\alias{posterior_epred}
+\alias{posterior_predict}
+\alias{predictive_interval}
+\alias{predictive_error}
+\alias{log_lik}
+\alias{bayes_R2}
+\alias{loo_R2}
+\alias{loo}
+\alias{waic}
+\alias{kfold}
+\alias{loo_compare}
 \title{Objects exported from other packages}
 \keyword{internal}
 \description{
@@ -16,8 +31,12 @@ These objects are imported from other packages. Follow the links
 below to see their documentation.
 
 \describe{
+  \item{generics}{\code{\link[generics]{augment}}, \code{\link[generics]{glance}}, \code{\link[generics]{tidy}}}
+
+  \item{loo}{\code{\link[loo:kfold-generic]{kfold}}, \code{\link[loo]{loo}}, \code{\link[loo]{loo_compare}}, \code{\link[loo]{waic}}}
+
   \item{nlme}{\code{\link[nlme:fixed.effects]{fixef}}, \code{\link[nlme:random.effects]{ranef}}, \code{\link[nlme]{VarCorr}}}
 
-  \item{rstantools}{\code{\link[rstantools]{nsamples}}, \code{\link[rstantools]{posterior_interval}}, \code{\link[rstantools]{prior_summary}}}
+  \item{rstantools}{\code{\link[rstantools]{bayes_R2}}, \code{\link[rstantools]{log_lik}}, \code{\link[rstantools:bayes_R2]{loo_R2}}, \code{\link[rstantools]{nsamples}}, \code{\link[rstantools]{posterior_epred}}, \code{\link[rstantools]{posterior_interval}}, \code{\link[rstantools]{posterior_linpred}}, \code{\link[rstantools]{posterior_predict}}, \code{\link[rstantools]{predictive_error}}, \code{\link[rstantools]{predictive_interval}}, \code{\link[rstantools]{prior_summary}}}
 }}
 

@@ -1,0 +1,171 @@
+#' Evaluate a fit's variables on new rows
+#'
+#' @param recipe The fit's recipe (docs/fit-format.md).
+#' @param newdata What the user gave.
+#' @param wanted A character vector: the variables to evaluate.
+#' @param by_label A character vector: variables that only label groups, and may be of any type.
+#' @param given A named list of values that stand in for variables.
+#' @returns A frame of the complete rows, with `total`, the number of all rows.
+#' @noRd
+new_frame <- function(recipe, newdata, wanted, by_label = NULL, given = list()) {
+  newdata <- check_newdata(newdata)
+  variables <- recipe$variables[setdiff(wanted, names(given))]
+  bound <- intersect(names(variables), recipe$bound)
+  if (length(bound) > 0) {
+    abort(c(
+      "{.var {recipe$labels[bound]}} cannot be computed for new rows: it depends on other rows.",
+      "Make it a column of the data, and refit."
+    ))
+  }
+  columns <- new_columns(recipe, newdata, variables)
+  size <- nrow(newdata)
+  values <- evaluate_new_variables(variables, columns, recipe, size)
+  for (name in setdiff(names(values), by_label)) {
+    values[[name]] <- as_fitted_kind(values[[name]], recipe$kinds[[name]], recipe$labels[[name]])
+  }
+  frame <- list(
+    values = c(values, given), size = size, total = size,
+    labels = replace(recipe$labels, "(offset)", c(recipe$labels, "(offset)" = "offset")["(offset)"]),
+    row_names = if (.row_names_info(newdata) > 0) attr(newdata, "row.names")
+  )
+  drop_incomplete(frame)
+}
+
+check_newdata <- function(newdata) {
+  if (is.list(newdata) && !is.data.frame(newdata) && !is.null(names(newdata))) {
+    sizes <- vapply(newdata, NROW, 0L)
+    newdata <- lapply(newdata, function(x) if (NROW(x) == 1) take_rows(x, rep(1, max(sizes))) else x)
+    newdata <- structure(newdata, row.names = .set_row_names(max(sizes)), class = "data.frame")
+  }
+  if (!is.data.frame(newdata)) abort("{.arg newdata} must be a data frame, not {describe(newdata)}.")
+  if (nrow(newdata) == 0) abort("{.arg newdata} has no rows.")
+  newdata
+}
+
+#' The columns of the data that some variables use
+#'
+#' @param variables A list of expressions.
+#' @inheritParams new_frame
+#' @returns A character vector.
+#' @noRd
+input_names <- function(variables, recipe) {
+  intersect(unlist(lapply(variables, free_names)), recipe$inputs)
+}
+
+#' The columns of new data that some variables use, made to look like the fitted ones
+#'
+#' @inheritParams input_names
+#' @inheritParams new_frame
+#' @noRd
+new_columns <- function(recipe, newdata, variables) {
+  needed <- input_names(variables, recipe)
+  absent <- setdiff(needed, names(newdata))
+  for_offset <- setdiff(absent, input_names(variables[names(variables) != "(offset)"], recipe))
+  if (length(absent) > 0 && identical(absent, for_offset)) {
+    abort(c(
+      "The fit's offset cannot be found for the new rows: {.arg newdata} lacks {.var {absent}}.",
+      "Add it, or give the offset's values as {.arg offset}."
+    ))
+  }
+  if (length(absent) > 0) abort("{.arg newdata} lacks the column{?s} {.var {absent}}.")
+  columns <- Map(plain_column, .subset(newdata, needed), needed)
+  as_label <- function(x) is.name(x) || (is_call_to(x, factor_makers) && is.name(x[[2]]))
+  computed <- input_names(Filter(Negate(as_label), variables), recipe)
+  for (name in intersect(computed, names(recipe$prototypes))) {
+    columns[[name]] <- like_prototype(columns[[name]], recipe$prototypes[[name]], name)
+  }
+  columns
+}
+
+factor_makers <- c("factor", "as.factor", "ordered", "as.ordered", "as.character")
+
+#' Give a column that enters a computation the type, levels and time zone that it had in the fit
+#'
+#' @param x The new column.
+#' @param prototype The fitted column, with no rows.
+#' @param name A string.
+#' @noRd
+like_prototype <- function(x, prototype, name) {
+  if (!is.atomic(prototype)) {
+    return(x)
+  }
+  x <- as_fitted_kind(x, column_kind(prototype, name), name)
+  if (is.factor(prototype)) {
+    levels <- union(levels(prototype), as_labels(x)$levels)
+    return(factor(as.character(x), levels, ordered = is.ordered(prototype)))
+  }
+  if (inherits(x, "POSIXct")) attr(x, "tzone") <- attr(prototype, "tzone")
+  if (is.character(prototype)) as.character(x) else x
+}
+
+#' Check that a new variable has the kind that it had in the fit
+#'
+#' @param x The variable, which is returned in the fit's units.
+#' @param kind A string from `column_kind()`.
+#' @param label A string: its name.
+#' @noRd
+as_fitted_kind <- function(x, kind, label) {
+  if (inherits(x, "difftime") && startsWith(kind, "difftime")) {
+    units(x) <- sub("difftime in ", "", kind, fixed = TRUE)
+  }
+  found <- column_kind(x, label)
+  if (found != kind && !(is.logical(x) && all(is.na(x)))) {
+    words <- function(kind) if (kind == "factor") "a factor or text" else kind
+    abort("{.var {label}} is {words(found)} in {.arg newdata}, but was {words(kind)} in the fit.")
+  }
+  x
+}
+
+#' Evaluate variables on new columns
+#'
+#' @inheritParams input_names
+#' @param columns A list.
+#' @param size A count of rows.
+#' @noRd
+evaluate_new_variables <- function(variables, columns, recipe, size) {
+  env <- restore_scope(recipe$scope)
+  if (size > 1) {
+    return(evaluate_variables(variables, columns, env, size, recipe$labels))
+  }
+  # poly(a, b) takes a lone b for its degree, so one row is evaluated as two.
+  twice <- lapply(columns, take_rows, c(1, 1))
+  lapply(evaluate_variables(variables, twice, env, 2, recipe$labels), take_variable_rows, 1)
+}
+
+#' Drop a new frame's incomplete rows, and refuse infinite values
+#'
+#' @param frame A frame.
+#' @noRd
+drop_incomplete <- function(frame) {
+  if (length(frame$values) == 0) {
+    return(frame)
+  }
+  frame <- scan_frame(frame, host_threads())
+  if (length(frame$incomplete) > 0) {
+    dropped <- missing_rows(frame$values[frame$incomplete])
+    check_missing_allowed(frame, dropped, "omit")
+    frame <- scan_frame(keep_frame_rows(frame, which(!dropped)), host_threads())
+  }
+  check_frame_finite(frame)
+}
+
+#' The frame of the rows that a fit used, from the columns that it kept
+#'
+#' @param fit A fit with `model$recipe` and `data`.
+#' @inheritParams new_frame
+#' @noRd
+fitted_frame <- function(fit, wanted) {
+  data <- stored_data(fit)
+  recipe <- fit$model$recipe
+  variables <- recipe$variables[setdiff(wanted, recipe$bound)]
+  needed <- input_names(variables, recipe)
+  columns <- Map(plain_column, data$columns[needed], needed)
+  values <- suppressWarnings(
+    evaluate_variables(variables, columns, restore_scope(recipe$scope), data$size, recipe$labels)
+  )
+  frame <- list(
+    values = c(values, data$values)[wanted], size = data$size, labels = recipe$labels,
+    row_names = data$row_names
+  )
+  keep_frame_rows(frame, data$rows)
+}

@@ -1,0 +1,216 @@
+#' Draws of predictions and of the log likelihood
+#'
+#' Each gives a matrix with a row per draw and a column per row of data. At a million rows that is
+#' 32 GB, so a matrix that would take more than half of the free memory is refused;
+#' `options(clbayes.matrix_limit = )` sets another limit, in bytes. [predict()][predict.clbayes_glm]
+#' and [loo()][loo.clbayes_glm] give summaries without forming it.
+#'
+#' @section New data:
+#' * Terms such as `poly(x, 2)`, `scale(x)` and `I(x - mean(x))` keep the constants of the fitted
+#'   data. A term whose value depends on the other rows, such as `rank(x)`, is refused.
+#' * Factors are matched by label. An unseen level is an error in a population-level term. In a
+#'   group term each distinct new level gets its own draw from the group distribution.
+#' * Offsets and binomial trials are evaluated in `newdata`. So are weights, which are 1 if it lacks
+#'   their columns.
+#' * A row with a missing value gives `NA`.
+#' * For a fit of [fit_glm_matrix()], `newdata` is a matrix, or `list(x, y, weights)` where the
+#'   response or the trials are needed.
+#'
+#' @param object A fit of [fit_glm()] or [fit_glm_matrix()].
+#' @param newdata A data frame, or `NULL` for the rows that were fitted.
+#' @param ndraws,draws How many draws to use, or `NULL` for all. They are evenly spaced, and so the
+#'   same in every call. `draws` is rstanarm's name.
+#' @param re.form,re_formula The group terms to include: `NULL` for all, `NA` or `~0` for none, or a
+#'   formula such as `~ (1 | g)`. `re_formula` is brms's name.
+#' @param offset Numbers that replace the model's whole offset.
+#' @param transform A flag: apply the inverse link, as `posterior_epred()` does?
+#' @param fun A function to apply to the result.
+#' @param seed A whole number that fixes the random draws without changing R's generator.
+#' @param device Where to compute. The default is the fit's device if it was chosen explicitly in
+#'   this session, and otherwise that of [set_device()].
+#' @param ... `allow_new_levels` or `allow.new.levels`, which if `FALSE` makes a new group level an
+#'   error. Any other argument is an error.
+#' @returns A matrix of draws x rows.
+#' * `posterior_linpred()`: the linear predictor. A categorical model gives an array, with a layer
+#'   for each level but the first.
+#' * `posterior_epred()`: the response's mean, or the probability in a binomial model. Ordinal and
+#'   categorical models give an array, with a layer of probabilities for each level.
+#' * `posterior_predict()`: new responses. Ordinal and categorical ones are numbers from 1, and the
+#'   attribute `levels` names them.
+#' * `predictive_error()`: the response minus `posterior_predict()`.
+#' * `log_lik()`: each row's log likelihood with all constants, times its weight.
+#' @examples
+#' fit <- fit_glm(weight ~ Time + (1 | Chick), ChickWeight, device = cpu())
+#' new <- data.frame(Time = 10, Chick = c("1", "a new chick"))
+#' apply(posterior_epred(fit, new), 2, sd)
+#' posterior_predict(fit, new, ndraws = 3)
+#' dim(log_lik(fit))
+#' @export
+posterior_predict.clbayes_glm <- function(object, newdata = NULL, draws = NULL, re.form = NULL,
+                                          fun = NULL, seed = NULL, offset = NULL, ...,
+                                          ndraws = NULL, re_formula = NULL, device = NULL) {
+  if (!is.null(fun)) fun <- match.fun(fun)
+  values <- draws_by_rows(object, "predict", newdata, prediction_request(...,
+    draws = draws, ndraws = ndraws, re.form = re.form, re_formula = re_formula, offset = offset,
+    seed = seed, device = device
+  ))
+  if (is.null(fun)) values else fun(values)
+}
+
+#' @rdname posterior_predict.clbayes_glm
+#' @export
+posterior_epred.clbayes_glm <- function(object, newdata = NULL, draws = NULL, re.form = NULL,
+                                        offset = NULL, ..., ndraws = NULL, re_formula = NULL,
+                                        seed = NULL, device = NULL) {
+  draws_by_rows(object, "epred", newdata, prediction_request(...,
+    draws = draws, ndraws = ndraws, re.form = re.form, re_formula = re_formula, offset = offset,
+    seed = seed, device = device
+  ))
+}
+
+#' @rdname posterior_predict.clbayes_glm
+#' @export
+posterior_linpred.clbayes_glm <- function(object, transform = FALSE, newdata = NULL, draws = NULL,
+                                          re.form = NULL, offset = NULL, ..., ndraws = NULL,
+                                          re_formula = NULL, seed = NULL, device = NULL) {
+  if (is.list(transform)) abort("The second argument is {.arg transform}. Name {.arg newdata}.")
+  what <- if (check_flag(transform)) "epred" else "linpred"
+  draws_by_rows(object, what, newdata, prediction_request(...,
+    draws = draws, ndraws = ndraws, re.form = re.form, re_formula = re_formula, offset = offset,
+    seed = seed, device = device
+  ))
+}
+
+#' @rdname posterior_predict.clbayes_glm
+#' @export
+predictive_error.clbayes_glm <- function(object, newdata = NULL, draws = NULL, re.form = NULL,
+                                         seed = NULL, offset = NULL, ..., ndraws = NULL,
+                                         re_formula = NULL, device = NULL) {
+  check_numeric_response(object, "predictive_error")
+  draws_by_rows(object, "error", newdata, prediction_request(...,
+    draws = draws, ndraws = ndraws, re.form = re.form, re_formula = re_formula, offset = offset,
+    seed = seed, device = device
+  ))
+}
+
+#' @rdname posterior_predict.clbayes_glm
+#' @export
+log_lik.clbayes_glm <- function(object, newdata = NULL, offset = NULL, ..., draws = NULL,
+                                ndraws = NULL, re.form = NULL, re_formula = NULL, seed = NULL,
+                                device = NULL) {
+  draws_by_rows(object, "log_lik", newdata, prediction_request(...,
+    draws = draws, ndraws = ndraws, re.form = re.form, re_formula = re_formula, offset = offset,
+    seed = seed, device = device
+  ))
+}
+
+#' Check the arguments that all predictions share, and merge their synonyms
+#'
+#' @inheritParams posterior_predict.clbayes_glm
+#' @returns `list(ndraws, re_form, offset, seed, device, new_levels)`.
+#' @noRd
+prediction_request <- function(..., draws = NULL, ndraws = NULL, re.form = NULL, re_formula = NULL,
+                               offset = NULL, seed = NULL, device = NULL, allow_new_levels = TRUE,
+                               allow.new.levels = TRUE) {
+  check_dots_empty(...)
+  if (!is.null(draws) && !is.null(ndraws)) abort("Give {.arg ndraws} or {.arg draws}, not both.")
+  if (!is.null(re.form) && !is.null(re_formula)) {
+    abort("Give {.arg re.form} or {.arg re_formula}, not both.")
+  }
+  if (!is.null(draws)) check_count(draws)
+  list(
+    ndraws = ndraws %||% draws, re_form = re.form %||% re_formula, offset = offset,
+    seed = check_seed(seed), device = device,
+    new_levels = check_flag(allow_new_levels) && check_flag(allow.new.levels)
+  )
+}
+
+has_classes <- function(model) is_ordinal(model) || is_categorical(model)
+
+check_numeric_response <- function(fit, name) {
+  if (has_classes(check_fit(fit)$model)) {
+    abort(c(
+      "{.fn {name}} needs a numeric response, which the {fit$model$family$family} family lacks.",
+      "{.fn posterior_epred} and {.fn predict} give each level's probability."
+    ))
+  }
+}
+
+#' The rows for a request
+#'
+#' @param fit A `clbayes_glm`.
+#' @param what "linpred", "epred", "predict", "error" or "log_lik".
+#' @param newdata What the user gave.
+#' @param request A result of `prediction_request()`.
+#' @param subset `NULL`, or positions among the fitted rows.
+#' @returns A result of `glm_rows()`.
+#' @noRd
+requested_rows <- function(fit, what, newdata, request, subset = NULL) {
+  needs <- switch(what, predict = "trials", error = , log_lik = "response", "nothing")
+  rows <- glm_rows(fit, newdata, request$re_form, request$offset, needs, subset)
+  for (place in rows$terms[!request$new_levels]) {
+    if (anyNA(place$levels)) {
+      abort("{.var {fit$model$groups[[place$index]]$name}} has levels that the fit has not seen.")
+    }
+  }
+  rows
+}
+
+#' The names of the layers of a result with several values per row, or `NULL`
+#'
+#' @param model A model list.
+#' @inheritParams requested_rows
+#' @noRd
+layer_names <- function(model, what) {
+  if (what == "epred" && has_classes(model)) {
+    return(model$levels)
+  }
+  if (what == "linpred" && is_categorical(model)) model$levels[-1]
+}
+
+#' A matrix or array of draws x rows
+#'
+#' @inheritParams requested_rows
+#' @noRd
+draws_by_rows <- function(fit, what, newdata, request, subset = NULL) {
+  rows <- requested_rows(fit, what, newdata, request, subset)
+  draws <- chosen_draws(fit, request$ndraws, effects = length(rows$terms) > 0)
+  layers <- layer_names(fit$model, what)
+  count <- nrow(draws$main)
+  check_matrix_fits(
+    as.double(count) * rows$design$rows * max(1, length(layers)),
+    sprintf("a matrix of %d draws by %d rows", count, rows$design$rows),
+    c(
+      "Ask for fewer draws with {.arg ndraws}, or for a summary, which needs no such matrix:",
+      "{.fn predict}, {.fn predictive_interval}, {.fn loo}, {.fn waic} or {.fn bayes_R2}."
+    )
+  )
+  values <- with_seed(request$seed, {
+    job <- glm_job(fit, rows, draws, request$device)
+    job_matrix(job, if (what == "error") "predict" else what)
+  })
+  if (what == "error") values <- rep(rows$response$y, each = count) - values
+  padding <- new_row_padding(rows$frame)
+  if (!is.null(padding$index)) {
+    dim(values) <- c(count, rows$design$rows, max(1, length(layers)))
+    values <- values[, padding$index, , drop = FALSE]
+  }
+  dim(values) <- c(count, length(padding$names), if (!is.null(layers)) length(layers))
+  dimnames(values) <- c(list(NULL, padding$names), if (!is.null(layers)) list(layers))
+  if (what == "predict" && has_classes(fit$model)) attr(values, "levels") <- fit$model$levels
+  values
+}
+
+#' Where a frame's rows stand among all the rows of the new data
+#'
+#' @param frame A frame.
+#' @returns `list(names, index)`: all rows' names, and each one's position in the frame or `NA`.
+#'   `index` is `NULL` if no row is missing.
+#' @noRd
+new_row_padding <- function(frame) {
+  if (is.null(frame$total) || frame$total == frame$size) {
+    return(list(names = frame_row_names(frame)))
+  }
+  all <- seq_len(frame$total)
+  list(names = as.character(frame$row_names %||% all), index = match(all, frame$rows))
+}

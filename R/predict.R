@@ -1,0 +1,141 @@
+#' Predictions summarised for each row
+#'
+#' These work on blocks of rows, on the device or the CPU, and never form the matrix of draws by
+#' rows.
+#'
+#' `fitted()` is the response's mean at the posterior medians of the parameters, and `residuals()`
+#' is the response minus that. For a binomial model both are proportions. Under `na.exclude`, these
+#' and `predict()` have `NA` for the rows that were dropped.
+#'
+#' @inheritParams posterior_predict.clbayes_glm
+#' @inheritSection posterior_predict.clbayes_glm New data
+#' @param type For `predict()`, `"link"` or `"response"`: summarise the draws of
+#'   `posterior_linpred()` or of `posterior_epred()`. For `residuals()`, `"response"`.
+#' @param se.fit A flag: also give the posterior standard deviation?
+#' @param interval `"none"`; `"confidence"` or its synonym `"credible"`, a central interval of the
+#'   mean; or `"prediction"`, one of a new response, which is always on the response's scale (a
+#'   count, if binomial).
+#' @param level,prob A number between 0 and 1: the probability inside the interval.
+#' @param ... `ndraws`, `re.form`, `offset`, `seed`, `device` and the other arguments that
+#'   [posterior_epred()][posterior_predict.clbayes_glm] takes.
+#' @returns `predict()` gives the posterior means as a vector; with `interval`, a matrix of `fit`,
+#'   `lwr` and `upr`; with `se.fit`, `list(fit, se.fit)`. Where there is a value for each level of
+#'   an ordinal or categorical response, the levels are a further, last dimension.
+#'
+#'   `predictive_interval()` gives a matrix with a row per row of data and a column for each end.
+#' @examples
+#' fit <- fit_glm(dist ~ poly(speed, 2), cars, device = cpu())
+#' new <- data.frame(speed = c(10, 20))
+#' predict(fit, new, interval = "credible")
+#' predictive_interval(fit, newdata = new)
+#' head(residuals(fit))
+#' @export
+predict.clbayes_glm <- function(object, newdata = NULL, type = "link", se.fit = FALSE,
+                                interval = "none", level = 0.95, ...) {
+  request <- prediction_request(...)
+  if (identical(type, c("link", "response"))) type <- "link"
+  what <- c(link = "linpred", response = "epred")[[check_choice(type, c("link", "response"))]]
+  check_choice(interval, c("none", "confidence", "credible", "prediction"))
+  probs <- if (interval != "none") interval_ends(level)
+  if (interval == "prediction") {
+    check_numeric_response(object, "predict")
+    what <- "predict"
+  }
+  rows <- requested_rows(object, what, newdata, request)
+  shape <- function(values, columns = NULL) {
+    shape_rows(values, object, rows, is.null(newdata), layer_names(object$model, what), columns)
+  }
+  if (!check_flag(se.fit) && is.null(probs) && what == "linpred" && is.null(request$ndraws)) {
+    # The mean of a linear function needs only the parameters' means.
+    job <- glm_job(object, rows, point_estimates(object, "mean"), request$device)
+    return(shape(job_matrix(job, what)))
+  }
+  summary <- summarise_rows(object, rows, what, probs, request)
+  fit <- summary$mean
+  if (what == "predict") fit <- mean_response(object, rows, request)
+  fit <- if (is.null(probs)) shape(fit) else shape(c(fit, summary$quantiles), c("fit", "lwr", "upr"))
+  if (se.fit) list(fit = fit, se.fit = shape(summary$sd)) else fit
+}
+
+#' Each row's mean, standard deviation and quantiles
+#'
+#' @inheritParams requested_rows
+#' @param rows A result of `glm_rows()`.
+#' @param probs Numbers or `NULL`.
+#' @noRd
+summarise_rows <- function(fit, rows, what, probs, request) {
+  draws <- chosen_draws(fit, request$ndraws, effects = length(rows$terms) > 0)
+  with_seed(request$seed, job_summary(glm_job(fit, rows, draws, request$device), what, probs))
+}
+
+#' The mean of new responses, without the noise of simulating them
+#'
+#' @inheritParams summarise_rows
+#' @noRd
+mean_response <- function(fit, rows, request) {
+  summarise_rows(fit, rows, "epred", NULL, request)$mean * (rows$response$trials %||% 1)
+}
+
+#' Name the values of each row, and pad them for rows that were dropped
+#'
+#' @param values Numbers: rows fastest, then layers, then columns.
+#' @inheritParams summarise_rows
+#' @param fitted A flag: are these the rows that were fitted?
+#' @param layers,columns Character vectors or `NULL`.
+#' @returns A vector, a matrix, or an array of rows x columns x layers.
+#' @noRd
+shape_rows <- function(values, fit, rows, fitted, layers = NULL, columns = NULL) {
+  padding <- new_row_padding(rows$frame)
+  omitted <- fit$model$na_action
+  if (fitted && inherits(omitted, "exclude")) {
+    index <- stats::napredict(omitted, stats::setNames(seq_along(padding$names), padding$names))
+    padding <- list(names = names(index), index = unname(index))
+  }
+  dim(values) <- c(rows$design$rows, max(1, length(layers)), max(1, length(columns)))
+  if (!is.null(padding$index)) values <- values[padding$index, , , drop = FALSE]
+  if (!is.null(layers) && !is.null(columns)) values <- aperm(values, c(1, 3, 2))
+  names <- Filter(Negate(is.null), list(padding$names, columns, layers))
+  if (length(names) == 1) {
+    return(stats::setNames(as.vector(values), padding$names))
+  }
+  array(values, lengths(names), names)
+}
+
+#' @rdname predict.clbayes_glm
+#' @export
+predictive_interval.clbayes_glm <- function(object, prob = 0.9, newdata = NULL, ...) {
+  if (is.list(prob)) abort("The second argument is {.arg prob}. Name {.arg newdata}.")
+  if (is_categorical(check_fit(object)$model)) check_numeric_response(object, "predictive_interval")
+  request <- prediction_request(...)
+  probs <- interval_ends(prob)
+  rows <- requested_rows(object, "predict", newdata, request)
+  ends <- summarise_rows(object, rows, "predict", probs, request)$quantiles
+  shape_rows(ends, object, rows, fitted = FALSE, columns = percent(probs))
+}
+
+#' @rdname predict.clbayes_glm
+#' @export
+fitted.clbayes_glm <- function(object, ...) {
+  check_dots_empty(...)
+  rows <- glm_rows(object)
+  shape_rows(fitted_means(object, rows), object, rows, TRUE, layer_names(object$model, "epred"))
+}
+
+fitted_means <- function(fit, rows) {
+  as.vector(job_matrix(glm_job(fit, rows, point_estimates(fit, "median")), "epred"))
+}
+
+#' @rdname predict.clbayes_glm
+#' @export
+residuals.clbayes_glm <- function(object, type = "response", ...) {
+  check_dots_empty(...)
+  check_choice(type, "response")
+  rows <- glm_rows(object, needs = "response")
+  layers <- layer_names(object$model, "epred")
+  y <- rows$response$y
+  trials <- rows$response$trials
+  observed <- if (is.null(layers)) y / (trials %||% 1) else outer(y, seq_along(layers) - 1, `==`)
+  values <- as.vector(observed - fitted_means(object, rows))
+  values[which(trials == 0)] <- 0
+  shape_rows(values, object, rows, TRUE, layers)
+}
