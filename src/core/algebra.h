@@ -12,6 +12,16 @@
 
 typedef enum { CLB_SET, CLB_ADD, CLB_SUBTRACT } clb_update;
 
+typedef enum { CLB_EXP_QUAD, CLB_MATERN32, CLB_MATERN52 } clb_covariance_kind;
+
+/* The covariance of a Gaussian process between two sets of points. */
+typedef struct {
+  clb_covariance_kind kind;
+  clb_view rows, columns; /* column-major, a point a row; clb_repeated() over the batch */
+  /* A column: the variance, a term for the diagonal, and 1 / length scale for each input. */
+  clb_view scales;
+} clb_covariance;
+
 typedef struct clb_algebra clb_algebra;
 
 #define CLB_OPERATION(name, ...) \
@@ -44,7 +54,19 @@ struct clb_algebra {
   /* Replaces L by (L L')^-1, both as lower triangles. `work` has the same shape. */
   CLB_OPERATION(invert_cholesky, clb_view factor, clb_view work);
 
-  /* These take column-major matrices, and keep factors as LAPACK does. */
+  /* The rest take column-major matrices. */
+
+  /* Fills c, which is full or clb_lower(). */
+  CLB_OPERATION(covariance, clb_view c, const clb_covariance *k);
+  /* What the derivatives of a weighted sum of a covariance of points with themselves are made of.
+   * Column j of `sums` is about column j of `weights`, under the diagonal: the sum of weight times
+   * correlation; the diagonal's own weight; then for each input the sum of weight times the
+   * correlation's derivative in the log of its length scale. */
+  CLB_OPERATION(covariance_slopes, clb_view sums, const clb_covariance *k, clb_view weights);
+  /* Each row's sum of squares. */
+  CLB_OPERATION(square_rows, clb_view sums, clb_view x);
+
+  /* These keep factors as LAPACK does. */
 
   /* Row i of L U is row order[i] of the square `a`, counted from 0. */
   CLB_OPERATION(lu, clb_view a, int *order);

@@ -7,11 +7,27 @@
 typedef struct {
   clb_algebra table;
   clb_arena taken;
+  double *scratch;
+  int64_t scratch_size;
 } cpu_algebra;
 
 static void close_algebra(clb_algebra *self) {
   clb_arena_release(&((cpu_algebra *)self)->taken);
+  clb_free(((cpu_algebra *)self)->scratch);
   clb_free(self);
+}
+
+clb_status clb_cpu_scratch(clb_algebra *self, int64_t rows, int64_t columns, clb_view *out,
+                           clb_error *err) {
+  cpu_algebra *own = (cpu_algebra *)self;
+  if (own->scratch_size < rows * columns) {
+    clb_free(own->scratch);
+    own->scratch = clb_allocate((size_t)(rows * columns), sizeof(double));
+    own->scratch_size = own->scratch == NULL ? 0 : rows * columns;
+  }
+  if (own->scratch == NULL) return clb_no_memory(err, "a working matrix");
+  *out = clb_view_packed(own->scratch, NULL, rows, columns, 1);
+  return CLB_OK;
 }
 
 static clb_status take(clb_algebra *self, int64_t rows, int64_t columns, int64_t batch,
@@ -98,6 +114,7 @@ clb_status clb_cpu_algebra(clb_placement placement, clb_algebra **out, clb_error
                                  .copy = copy,
                                  .rescale = rescale};
   clb_cpu_use_lapack(&algebra->table);
+  clb_cpu_use_covariances(&algebra->table);
   *out = &algebra->table;
   return CLB_OK;
 }

@@ -11,6 +11,8 @@ static const char *const copy_files[] = {"algebra/view.cl", "algebra/copy.cl", N
 static const char *const thin_files[] = {"algebra/view.cl", "algebra/multiply_plan.cl",
                                          "algebra/multiply_thin.cl", NULL};
 static const char *const triangle_files[] = {"algebra/view.cl", "algebra/triangle.cl", NULL};
+static const char *const covariance_files[] = {
+    "algebra/view.cl", "families/scalar.h", "algebra/correlation.h", "algebra/covariance.cl", NULL};
 static const char *const lu_files[] = {"algebra/view.cl", "algebra/panel.cl", "algebra/lu.cl",
                                        NULL};
 static const char *const qr_files[] = {"algebra/view.cl", "algebra/panel.cl", "algebra/qr.cl",
@@ -25,7 +27,11 @@ static const struct {
     [KERNEL_MULTIPLY_THIN] = {thin_files, "multiply_thin"},
     [KERNEL_ADD_SPLITS] = {thin_files, "add_splits"},
     [KERNEL_CHOLESKY_BLOCK] = {triangle_files, "cholesky_block"},
+    [KERNEL_SOLVE_COLUMN] = {triangle_files, "solve_column"},
     [KERNEL_SOLVE_BLOCK] = {triangle_files, "solve_block"},
+    [KERNEL_COVARIANCE] = {covariance_files, "covariance"},
+    [KERNEL_COVARIANCE_SLOPES] = {covariance_files, "covariance_slopes"},
+    [KERNEL_SQUARE_ROWS] = {covariance_files, "square_rows"},
     [KERNEL_LU_PANEL] = {lu_files, "lu_panel"},
     [KERNEL_PERMUTE_ROWS] = {lu_files, "permute_rows"},
     [KERNEL_QR_PANEL] = {qr_files, "qr_panel"},
@@ -201,6 +207,7 @@ clb_status clb_opencl_algebra(clb_placement placement, clb_algebra **out, clb_er
                               .multiply = clb_opencl_multiply};
   clb_opencl_use_triangles(&self->table);
   clb_opencl_use_panels(&self->table);
+  clb_opencl_use_covariances(&self->table);
   self->info = info;
   self->side = (int64_t)side;
   self->items = self->side * self->side;

@@ -47,11 +47,11 @@ static tiling tiling_of(const opencl_algebra *self, int size) {
     return t;
   }
   if (has_tensor_cores(self)) {
-    return size == LARGE ? (tiling){128, 128, 8, 64, 32, 2, 1, 1, 100}
+    return size == LARGE ? (tiling){128, 64, 8, 64, 32, 3, 2, 1, 40}
                          : (tiling){64, 64, 16, 32, 32, 2, 3, 1.25, 24};
   }
-  const int stages = self->info->local_bytes >= 36 << 10 ? 2 : 1, tile = 4 * (int)self->side;
-  return size == LARGE ? (tiling){128, 128, 8, 8, 8, stages, 1, 1, 50}
+  const int tile = 4 * (int)self->side;
+  return size == LARGE ? (tiling){128, 64, 8, 8, 8, 2, 2, 1, 30}
                        : (tiling){tile, tile, 8, 4, 4, 2, 3, 1.4, 16};
 }
 

@@ -3,7 +3,8 @@
 #include "opencl/algebra_state.h"
 
 typedef struct {
-  int64_t first, last, arrivals;
+  int64_t first, last, slots, slot_size;
+  double absent;
 } steps;
 
 #define STEPS(s) ((clb_arg){.kind = CLB_ARG_VALUE, .value = &(s), .bytes = sizeof(steps)})
@@ -13,21 +14,20 @@ enum { PANELS_PER_BLOCK = 8, MOST_RECORDS = 256 };
 
 static int64_t panel_width(const opencl_algebra *self) { return 2 * self->side; }
 
-static clb_status prepare_panels(opencl_algebra *self, int64_t rows, clb_error *err) {
-  const int64_t side = (parts_of(rows, self->items) + 1) * (panel_width(self) + 2);
-  CLB_TRY(clb_algebra_scratch(self, SCRATCH_EXCHANGE, 2 * (size_t)side * sizeof(double), err));
-  CLB_TRY(clb_algebra_scratch(self, SCRATCH_COUNTER, sizeof(uint32_t), err));
-  self->arrivals = 0;
-  return clb_buffer_zero(self->scratch[SCRATCH_COUNTER], 0, sizeof(uint32_t), err);
-}
-
-/* The steps of the next launch. OpenCL does not promise that groups run at the same time, but
- * NVIDIA's cards do so when each can have a compute unit. */
-static steps next_steps(opencl_algebra *self, int64_t groups, int64_t first, int64_t width) {
-  const bool resident = self->capability > 0 && groups <= (int64_t)self->info->compute_units;
-  const steps s = {first, resident || groups == 1 ? width : first, self->arrivals};
-  if (groups > 1) self->arrivals += (uint32_t)((s.last - s.first) * groups);
-  return s;
+/* The steps of a panel's first launch. OpenCL does not promise that groups run at the same time,
+ * but NVIDIA's cards do so when each can have a compute unit. */
+static clb_status first_steps(opencl_algebra *self, int64_t groups, int64_t width, steps *s,
+                              clb_error *err) {
+  const bool waits =
+      self->capability > 0 && groups > 1 && groups <= (int64_t)self->info->compute_units;
+  *s = (steps){.last = waits || groups == 1 ? width : 0,
+               .slots = waits ? 2 * panel_width(self) : 2,
+               .slot_size = (groups + 1) * (panel_width(self) + 2),
+               .absent = -0x1.5a5a5a5a5a5a5p1023};
+  clb_view exchange;
+  CLB_TRY(
+      clb_algebra_scratch_view(self, SCRATCH_EXCHANGE, s->slot_size, s->slots, 1, &exchange, err));
+  return waits ? self->table.rescale(&self->table, exchange, 0, s->absent, err) : CLB_OK;
 }
 
 /* Factors `width` columns from the diagonal's entry `first` down, and swaps whole rows of `a`. */
@@ -39,11 +39,12 @@ static clb_status lu_panel(opencl_algebra *self, clb_view a, int64_t first, int6
   const clb_view rows = clb_rest(a, first, 0),
                  panel = clb_block(rows, 0, first, rows.at.rows, width);
   const int64_t groups = parts_of(rows.at.rows, self->items);
-  for (steps s = {.last = -1}; s.last < width;) {
-    s = next_steps(self, groups, s.last + 1, width);
+  steps s;
+  CLB_TRY(first_steps(self, groups, width, &s, err));
+  for (; s.first <= width; s.first = ++s.last) {
     CLB_TRY(CLB_LAUNCH(factor, batch_grid(groups, self->items, 1), err, CLB_VIEW(panel), STEPS(s),
-                       SCRATCH(SCRATCH_EXCHANGE), SCRATCH(SCRATCH_COUNTER),
-                       SCRATCH(SCRATCH_POSITIONS), SCRATCH(SCRATCH_MOVES)));
+                       SCRATCH(SCRATCH_EXCHANGE), SCRATCH(SCRATCH_POSITIONS),
+                       SCRATCH(SCRATCH_MOVES)));
   }
   const int64_t moves = 2 * panel_width(self) * (a.at.columns + 1);
   return CLB_LAUNCH(permute, batch_grid(parts_of(moves, self->items), self->items, 1), err,
@@ -71,7 +72,7 @@ static clb_status lu(clb_algebra *table, clb_view a, int *order, clb_error *err)
   opencl_algebra *self = (opencl_algebra *)table;
   if (clb_view_empty(a)) return CLB_OK;
   const size_t bytes = (size_t)a.at.rows * sizeof(int), threads = table->placement.threads;
-  CLB_TRY(prepare_panels(self, a.at.rows, err));
+
   CLB_TRY(clb_algebra_scratch(self, SCRATCH_POSITIONS, bytes, err));
   CLB_TRY(
       clb_algebra_scratch(self, SCRATCH_MOVES, 2 * (size_t)panel_width(self) * sizeof(int), err));
@@ -89,16 +90,17 @@ static clb_status qr_panel(opencl_algebra *self, clb_view a, clb_view scales, cl
   CLB_TRY(clb_algebra_kernel(self, KERNEL_QR_PANEL, &factor, err));
   CLB_TRY(clb_algebra_kernel(self, KERNEL_FOLD_RECORDS, &fold, err));
   const int64_t groups = parts_of(a.at.rows, self->items), width = panel_width(self);
-  for (steps s = {.last = -1}; s.last < a.at.columns;) {
-    s = next_steps(self, groups, s.last + 1, a.at.columns);
+  steps s;
+  CLB_TRY(first_steps(self, groups, a.at.columns, &s, err));
+  for (; s.first <= a.at.columns; s.first = ++s.last) {
     const bool folds = s.first == s.last &&
                        groups > clb_least(MOST_RECORDS, 8 * (int64_t)self->info->compute_units);
     CLB_TRY(CLB_LAUNCH(factor, batch_grid(groups, self->items, 1), err, CLB_VIEW(a), STEPS(s),
-                       SCRATCH(SCRATCH_EXCHANGE), SCRATCH(SCRATCH_COUNTER),
-                       CLB_VALUE(int32_t, folds ? 1 : groups), SCALES(scales)));
+                       SCRATCH(SCRATCH_EXCHANGE), CLB_VALUE(int32_t, folds ? 1 : groups),
+                       SCALES(scales)));
     if (!folds) continue;
     CLB_TRY(CLB_LAUNCH(fold, batch_grid(width, self->items, 1), err, SCRATCH(SCRATCH_EXCHANGE),
-                       CLB_VALUE(int64_t, (s.last % 2 * (groups + 1) + 1) * width),
+                       CLB_VALUE(int64_t, s.last % 2 * s.slot_size + width),
                        CLB_VALUE(int32_t, groups)));
   }
   return CLB_OK;
@@ -154,7 +156,7 @@ static clb_status qr_blocks(opencl_algebra *self, clb_view a, clb_view scales, i
 static clb_status qr(clb_algebra *table, clb_view a, clb_view scales, clb_error *err) {
   opencl_algebra *self = (opencl_algebra *)table;
   if (clb_view_empty(a)) return CLB_OK;
-  CLB_TRY(prepare_panels(self, a.at.rows, err));
+
   return qr_blocks(self, a, scales, PANELS_PER_BLOCK * panel_width(self), err);
 }
 

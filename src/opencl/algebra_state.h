@@ -12,7 +12,11 @@ typedef enum {
   KERNEL_ADD_SPLITS,
   KERNEL_CHOLESKY_BLOCK,
   KERNEL_SOLVE_BLOCK,
-  KERNEL_LU_PANEL,
+  KERNEL_SOLVE_COLUMN,
+  KERNEL_COVARIANCE,
+  KERNEL_COVARIANCE_SLOPES,
+  KERNEL_SQUARE_ROWS,
+  KERNEL_LU_PANEL, /* this and the rest may use PTX */
   KERNEL_PERMUTE_ROWS,
   KERNEL_QR_PANEL,
   KERNEL_FOLD_RECORDS,
@@ -25,7 +29,7 @@ typedef enum {
   SCRATCH_STAGING,
   SCRATCH_SPLITS,
   SCRATCH_EXCHANGE,
-  SCRATCH_COUNTER,
+
   SCRATCH_POSITIONS,
   SCRATCH_MOVES,
   SCRATCH_ORDER,
@@ -43,7 +47,7 @@ typedef struct {
   int64_t side, items; /* a work-group has side x side items */
   unsigned capability; /* NVIDIA's, or 0 where PTX is not used */
   bool small_tiles_only;
-  uint32_t arrivals; /* the value of the panels' counter after the queued work */
+
   /* All of these are made at first use. */
   clb_kernel *kernels[KERNEL_COUNT], *products[TILINGS][LAYOUTS];
   clb_buffer *scratch[SCRATCH_COUNT], *taken[MOST_TAKEN];
@@ -86,6 +90,7 @@ void clb_algebra_forgo_ptx(opencl_algebra *self);
 CLB_MUST_USE clb_status clb_opencl_multiply(clb_algebra *table, clb_view c, clb_update update,
                                             clb_view a, clb_view b, clb_error *err);
 void clb_opencl_use_triangles(clb_algebra *table);
+void clb_opencl_use_covariances(clb_algebra *table);
 void clb_opencl_use_panels(clb_algebra *table);
 
 #endif

@@ -4,6 +4,8 @@
 
 static int64_t block_size(const opencl_algebra *self) { return 4 * self->side; }
 
+static bool has_few_columns(clb_view b) { return b.at.columns <= 8; }
+
 /* Backwards along its rows, and along its columns too if asked. */
 static clb_view reversed(clb_view v, bool columns) {
   v.at.offset += (v.at.rows - 1) * v.at.row_step;
@@ -25,13 +27,15 @@ static clb_view occupied_columns(clb_view v, clb_view pattern) {
 static clb_status solve_block(opencl_algebra *self, clb_view t, bool unit, clb_view b,
                               clb_error *err) {
   clb_kernel *kernel = NULL;
-  CLB_TRY(clb_algebra_kernel(self, KERNEL_SOLVE_BLOCK, &kernel, err));
+  CLB_TRY(clb_algebra_kernel(self, has_few_columns(b) ? KERNEL_SOLVE_COLUMN : KERNEL_SOLVE_BLOCK,
+                             &kernel, err));
   if (t.at.above != 0) {
     t = reversed(t, true);
     b = reversed(b, false);
   }
-  const clb_grid grid =
-      batch_grid(parts_of(b.at.columns, self->items / 8), self->items / 2, b.batch);
+  const clb_grid grid = has_few_columns(b) ? batch_grid(b.at.columns, self->items, b.batch)
+                                           : batch_grid(parts_of(b.at.columns, self->items / 8),
+                                                        self->items / 2, b.batch);
   return CLB_LAUNCH(kernel, grid, err, CLB_VIEW(t), CLB_VALUE(int32_t, unit), CLB_VIEW(b));
 }
 
@@ -41,11 +45,11 @@ static clb_status solve_triangular(clb_algebra *table, clb_view t, bool unit, cl
   opencl_algebra *self = (opencl_algebra *)table;
   b = occupied_columns(b, b);
   if (clb_view_empty(b)) return CLB_OK;
-  const int64_t size = t.at.rows;
-  if (size <= block_size(self)) return solve_block(self, t, unit, b, err);
+  const int64_t size = t.at.rows, block = has_few_columns(b) ? self->items : block_size(self);
+  if (size <= block) return solve_block(self, t, unit, b, err);
   /* A lower triangle gives its first rows first, and an upper one its last. */
   const bool lower = t.at.above == 0;
-  const int64_t cut = halve(size, block_size(self));
+  const int64_t cut = halve(size, block);
   const int64_t early = lower ? 0 : cut, early_rows = lower ? cut : size - cut;
   const int64_t late = lower ? cut : 0, late_rows = size - early_rows;
   const clb_view known = clb_block(b, early, 0, early_rows, b.at.columns);

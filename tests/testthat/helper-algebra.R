@@ -1,10 +1,10 @@
-normal_matrix <- function(rows, columns = rows) matrix(rnorm(rows * columns), rows, columns)
+gaussian_matrix <- function(rows, columns = rows) matrix(rnorm(rows * columns), rows, columns)
 
 # Singular values fall evenly on the log scale from 1 to 1 / condition.
 conditioned_matrix <- function(rows, columns, condition, symmetric = FALSE) {
   rank <- min(rows, columns)
-  left <- qr.Q(qr(normal_matrix(rows, rank)))
-  right <- if (symmetric) left else qr.Q(qr(normal_matrix(columns, rank)))
+  left <- qr.Q(qr(gaussian_matrix(rows, rank)))
+  right <- if (symmetric) left else qr.Q(qr(gaussian_matrix(columns, rank)))
   x <- left %*% (condition^-seq(0, 1, length.out = rank) * t(right))
   if (symmetric) (x + t(x)) / 2 else x
 }

@@ -45,8 +45,8 @@ for (name in names(test_devices())) {
     withr::local_seed(3)
     for (size in algebra_sizes) {
       # A random triangle's condition number grows exponentially with its size.
-      full <- normal_matrix(size)
-      b <- normal_matrix(size, sample(c(1, 3, 33, 70), 1))
+      full <- gaussian_matrix(size)
+      b <- gaussian_matrix(size, sample(c(1, 3, 33, 70), 1))
       for (upper in c(TRUE, FALSE)) {
         unread <- if (upper) lower.tri(full) else upper.tri(full)
         for (transpose in c(TRUE, FALSE)) {
@@ -62,7 +62,7 @@ for (name in names(test_devices())) {
     withr::local_seed(4)
     a <- conditioned_matrix(150, 150, 10, symmetric = TRUE)
     l <- t(chol(a))
-    b <- normal_matrix(150, 7)
+    b <- gaussian_matrix(150, 7)
     expect_equal(forwardsolve(up(l), b[, 1]), forwardsolve(l, b[, 1]))
     expect_equal(as.matrix(forwardsolve(l, up(b), k = 70)), forwardsolve(l, b, k = 70))
     expect_equal(as.matrix(backsolve(chol(up(a)), chol(up(a)))), diag(150))
@@ -79,7 +79,7 @@ for (name in names(test_devices())) {
   test_that(paste("LU pivots, and is backward stable on", name), {
     withr::local_seed(5)
     for (size in c(algebra_sizes, 530)) {
-      a <- if (size > 300) normal_matrix(size) else conditioned_matrix(size, size, 1e12)
+      a <- if (size > 300) gaussian_matrix(size) else conditioned_matrix(size, size, 1e12)
       factors <- factor_lu(up(a))
       packed <- as.matrix(factors$packed)
       l <- packed * lower.tri(packed) + diag(size)
@@ -119,7 +119,7 @@ for (name in names(test_devices())) {
 
   test_that(paste("solve() refuses singular matrices on", name), {
     withr::local_seed(7)
-    a <- normal_matrix(70)
+    a <- gaussian_matrix(70)
     a[, 40] <- 0
     expect_error(solve(up(a)), "exactly singular: U\\[40,40\\] = 0", class = "clbayes_numerical")
     expect_identical(det(up(a)), 0)
@@ -153,7 +153,7 @@ for (name in names(test_devices())) {
 
   test_that(paste("qr() has base R's factors, rank and coefficients on", name), {
     withr::local_seed(9)
-    tall <- normal_matrix(90, 40)
+    tall <- gaussian_matrix(90, 40)
     colnames(tall) <- paste0("x", 1:40)
     aliased <- cbind(tall[, 1:3], sum = tall[, 1] + tall[, 2], zero = 0, tall[, 4:9])
     extreme <- tall[, 1:3] * rep(c(1e-250, 1, 1e250), each = 90)

@@ -15,8 +15,8 @@ for (name in names(test_devices())) {
       list(c(3, 0, 6), c(0, 3, 6), c(900, 17, 8), c(128, 64, 128))
     )
     for (shape in shapes) {
-      a <- normal_matrix(shape[1], shape[2])
-      b <- normal_matrix(shape[2], shape[3])
+      a <- gaussian_matrix(shape[1], shape[2])
+      b <- gaussian_matrix(shape[2], shape[3])
       expect_product(up(a) %*% up(b), a, b)
       expect_product(crossprod(up(t(a)), b), a, b)
       expect_product(tcrossprod(a, up(t(b))), a, b)
@@ -27,7 +27,7 @@ for (name in names(test_devices())) {
   test_that(paste("products with a matrix's own transpose are exactly symmetric on", name), {
     withr::local_seed(2)
     for (shape in list(c(1, 1), c(3, 70), c(65, 129), c(300, 131), c(9001, 6), c(0, 5))) {
-      x <- normal_matrix(shape[1], shape[2])
+      x <- gaussian_matrix(shape[1], shape[2])
       on_device <- up(x)
       expect_product(crossprod(on_device), t(x), x)
       expect_product(tcrossprod(up(t(x))), t(x), x)
@@ -40,12 +40,12 @@ for (name in names(test_devices())) {
   test_that(paste("products with triangular factors are right on", name), {
     withr::local_seed(3)
     for (size in c(3, 65, 300)) {
-      upper <- chol(up(crossprod(normal_matrix(size + 9, size))))
-      other <- chol(up(crossprod(normal_matrix(size + 9, size))))
-      operands <- list(upper, t(upper), other, t(other), up(normal_matrix(size)))
+      upper <- chol(up(crossprod(gaussian_matrix(size + 9, size))))
+      other <- chol(up(crossprod(gaussian_matrix(size + 9, size))))
+      operands <- list(upper, t(upper), other, t(other), up(gaussian_matrix(size)))
       for (a in operands[c(1, 2, 5)]) {
         for (b in operands) expect_product(a %*% b, as.matrix(a), as.matrix(b))
-        v <- normal_matrix(size, 2)
+        v <- gaussian_matrix(size, 2)
         expect_product(a %*% v, as.matrix(a), v)
         expect_product(crossprod(v, a), t(v), as.matrix(a))
       }
@@ -69,9 +69,9 @@ for (name in names(test_devices())) {
 
   test_that(paste("NA, NaN and Inf propagate through products on", name), {
     withr::local_seed(4)
-    a <- normal_matrix(70, 9)
+    a <- gaussian_matrix(70, 9)
     a[cbind(c(2, 40, 70), c(1, 5, 9))] <- c(NA, NaN, Inf)
-    for (b in list(normal_matrix(9, 11), matrix(0, 9, 11), matrix(0, 9, 1))) {
+    for (b in list(gaussian_matrix(9, 11), matrix(0, 9, 11), matrix(0, 9, 1))) {
       found <- as.matrix(up(a) %*% b)
       expect_identical(is.na(found), is.na(a %*% b))
       expect_identical(is.infinite(found), is.infinite(a %*% b))
@@ -81,7 +81,7 @@ for (name in names(test_devices())) {
 
   test_that(paste("a split product gives the same bits every time on", name), {
     withr::local_seed(5)
-    x <- up(normal_matrix(30011, 7))
+    x <- up(gaussian_matrix(30011, 7))
     expect_identical(as.matrix(crossprod(x)), as.matrix(crossprod(x)))
   })
 }

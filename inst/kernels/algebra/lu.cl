@@ -1,105 +1,91 @@
 /* LU with partial pivoting of one panel. A work-item keeps one row, which stays where it is: only
- * its position changes, and permute_rows moves whole rows afterwards. */
+ * its position changes, and permute_rows moves whole rows afterwards. The row is shifted by a
+ * place at each step, so that the current column is always its first entry. */
 
-/* What a group publishes: its best row's values, then that row's size and position. */
+/* What a group publishes: its best row, then that row's position (-1 for none) and index. */
 #define OFFER (PANEL + 2)
 
-/* The first work-item with the largest size, known to all. */
-INLINE int largest(double size, local double *sizes, local int *winners) {
-  const int item = get_local_id(0);
-  sizes[item % SIDE * SIDE + item / SIDE] = size;
+/* The first candidate of the largest size, or NaN, known to all. A size's last 8 bits make room for
+ * the work-item. `best` is two zeros, and `other` becomes so for the next call. */
+INLINE int largest(bool candidate, double value, local uint *best, local uint *other) {
+  const ulong bits = as_ulong(fabs(value));
+  const uint high = candidate ? (uint)(bits >> 32) + 1 : 0;
+  atomic_max(best, high);
   barrier(CLK_LOCAL_MEM_FENCE);
-  if (item < SIDE) {
-    double best = sizes[item];
-    int winner = 0;
-    UNROLL for (int i = 1; i < SIDE; i++) {
-      const double other = sizes[i * SIDE + item];
-      winner = other > best ? i : winner;
-      best = other > best ? other : best;
-    }
-    sizes[ITEMS + item] = best;
-    winners[item] = item * SIDE + winner;
-  }
+  if (high == best[0]) atomic_max(best + 1, ((uint)bits & ~255U) | (255 - (uint)get_local_id(0)));
+  if (get_local_id(0) < 2) other[get_local_id(0)] = 0;
   barrier(CLK_LOCAL_MEM_FENCE);
-  double best = sizes[ITEMS];
-  int winner = 0;
-  UNROLL for (int i = 1; i < SIDE; i++) {
-    const double other = sizes[ITEMS + i];
-    winner = other > best ? i : winner;
-    best = other > best ? other : best;
-  }
-  return winners[winner];
-}
-
-INLINE double entry(const double row[PANEL], int column) {
-  double value = 0;
-  UNROLL for (int j = 0; j < PANEL; j++) value = j == column ? row[j] : value;
-  return value;
+  return 255 - (best[1] & 255);
 }
 
 /* Copies the best of `count` offers to `pivot`. */
 INLINE void choose_pivot(local double *pivot, volatile global const double *offers, int count,
-                         local double *sizes, local int *winners, local int *groups) {
+                         steps s, local uint *best, local int *groups) {
   const int item = get_local_id(0);
-  double best = -2;
+  double size = -1;
   groups[item] = 0;
   for (int group = item; group < count; group += ITEMS) {
-    const double size = offers[group * OFFER + PANEL];
-    if (size > best) groups[item] = group;
-    best = fmax(best, size);
+    volatile global const double *offer = offers + group * OFFER;
+    const double head = offer[0], position = offer[PANEL];
+    const double offered = fabs(await(offer, head, s));
+    if (await(offer + PANEL, position, s) < 0 || offered <= size || isnan(size)) continue;
+    groups[item] = group;
+    size = offered;
   }
-  const int group = groups[largest(best, sizes, winners)];
-  if (item < OFFER && count > 0) pivot[item] = offers[group * OFFER + item];
+  const int group = groups[largest(!(size < 0), size, best, best + 2)];
+  if (item < OFFER && count > 0) pivot[item] = collect(offers + group * OFFER + item, s);
   barrier(CLK_LOCAL_MEM_FENCE);
-}
-
-INLINE void eliminate(double row[PANEL], local const double *pivot, int column) {
-  const double factor = pivot[column] == 0 ? 0 : entry(row, column) / pivot[column];
-  UNROLL for (int j = 0; j < PANEL; j++) {
-    row[j] = j > column ? row[j] - factor * pivot[j] : j == column ? factor : row[j];
-  }
 }
 
 /* Afterwards moves[j] is the row that belongs at position j, and moves[PANEL + j] the position at
  * which row j belongs, for each j below the panel's width. */
 kernel GROUP(ITEMS) void lu_panel(global double *values, view a, steps s,
-                                  volatile global double *exchange, volatile global uint *counter,
-                                  global int *positions, global int *moves) {
-  local double sizes[ITEMS + SIDE], pivot[OFFER];
-  local int winners[SIDE], groups[ITEMS];
-  const int own = get_global_id(0), width = a.columns, side = get_num_groups(0) * OFFER;
+                                  volatile global double *exchange, global int *positions,
+                                  global int *moves) {
+  local double pivot[OFFER];
+  local uint best[4];
+  local int groups[ITEMS];
+  const int item = get_local_id(0), own = get_global_id(0), width = a.columns;
+  const int rivals = get_num_groups(0) > 1 ? get_num_groups(0) : 0,
+            start = max((int)s.first - 1, 0);
   const bool present = own < a.rows;
-  int position = present && s.first > 0 ? positions[own] : own;
+  int position = !present ? -1 : s.first > 0 ? positions[own] : own;
   double row[PANEL];
-  UNROLL for (int j = 0; j < PANEL; j++) row[j] = present && j < width ? values[at(a, own, j)] : 0;
+  UNROLL for (int j = 0; j < PANEL; j++) {
+    row[j] = position >= start && start + j < width ? values[at(a, own, start + j)] : 0;
+  }
+  if (item < 4) best[item] = 0;
 
   int step = s.first;
   do {
-    choose_pivot(pivot, exchange + (step + 1) % 2 * side, step > 0 ? get_num_groups(0) : 0, sizes,
-                 winners, groups);
+    const int column = step - 1;
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    choose_pivot(pivot, exchange + slot_of(s, column), step > 0 ? rivals : 0, s, best, groups);
     if (step > 0) {
-      const int column = step - 1;
-
-      const int chosen = (int)pivot[PANEL + 1];
+      const int chosen = (int)pivot[PANEL], origin = (int)pivot[PANEL + 1];
+      if (origin / ITEMS == get_group_id(0) && column + item < width) {
+        values[at(a, origin, column + item)] = pivot[item];
+      }
       position = position == chosen ? column : position == column ? chosen : position;
-      if (position > column) eliminate(row, pivot, column);
+      const double factor = pivot[0] == 0 ? 0 : row[0] / pivot[0];
+      if (position > column) values[at(a, own, column)] = factor;
+      UNROLL for (int j = 1; j < PANEL; j++) row[j - 1] = row[j] - factor * pivot[j];
     }
-    /* A NaN wins, so that it spreads as it does through any other arithmetic. */
-    const double value = entry(row, step);
-    const double size = !present || position < step ? -1 : isnan(value) ? INFINITY : fabs(value);
-    if (largest(size, sizes, winners) == get_local_id(0)) {
-      volatile global double *offer = exchange + step % 2 * side + get_group_id(0) * OFFER;
-      UNROLL for (int j = 0; j < PANEL; j++) offer[j] = row[j];
-      offer[PANEL] = size;
-      offer[PANEL + 1] = position;
+    if (largest(position >= step, row[0], best + 2, best) == item) {
+      UNROLL for (int j = 0; j < PANEL; j++) pivot[j] = row[j];
+      pivot[PANEL] = position >= step ? position : -1;
+      pivot[PANEL + 1] = own;
     }
-    await_groups(counter, s, step);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item < OFFER && rivals > 0) {
+      publish(exchange + slot_of(s, step) + get_group_id(0) * OFFER + item, pivot[item], s);
+    }
   } while (++step <= s.last);
 
   if (!present) return;
   positions[own] = position;
   UNROLL for (int j = 0; j < PANEL; j++) {
-    if (j < width && j + 1 >= s.first) values[at(a, own, j)] = row[j];
+    if (position >= s.last && s.last + j < width) values[at(a, own, s.last + j)] = row[j];
   }
   if (s.last == width && position < width) moves[position] = own;
   if (s.last == width && own < width) moves[PANEL + own] = position;

@@ -12,7 +12,7 @@ typedef struct {
 typedef struct {
   long row, column, first, last; /* the corner, and the depths at which it can be non-zero */
   long shift;                    /* of this split's result */
-  bool wanted;
+  bool wanted, whole;            /* whether some of it, and all of it, is in the band of c */
 } tile;
 
 /* Neighbouring groups fill a strip of this many tiles' height, so they share operands in cache. */
@@ -36,6 +36,7 @@ INLINE tile find_tile(view a, view b, view c, plan p, int rows, int columns) {
   t.shift = split * p.split_step;
   t.wanted =
       t.row - (t.column + columns - 1) <= c.below && t.column - (t.row + rows - 1) <= c.above;
+  t.whole = in_band(c, t.row + rows - 1, t.column) && in_band(c, t.row, t.column + columns - 1);
   return t;
 }
 
@@ -57,6 +58,15 @@ INLINE window open_window(global double *values, view c, tile t, int row, int co
   w.above = clamp(c.above + (top - left), -far, far);
   return w;
 }
+
+/* Compiles `work` a second time for a whole tile, whose tests then fold away. */
+#define WITH_WINDOW(w, t, work)                            \
+  if ((t).whole) {                                         \
+    (w).rows = (w).columns = (w).below = (w).above = 1024; \
+    work;                                                  \
+  } else {                                                 \
+    work;                                                  \
+  }
 
 INLINE bool in_window(window w, int row, int column) {
   return row < w.rows && column < w.columns && row - column <= w.below && column - row <= w.above;

@@ -23,6 +23,11 @@ INLINE int slab_depth(int i, int rows, bool along) {
 /* `from` is the work-item's first element. */
 INLINE void fetch(double *share, global const double *from, long step, int rows, bool along,
                   int rows_left, int depth_left) {
+  if (rows_left == rows && depth_left >= DEPTH) {
+    REPEAT(i, rows * DEPTH / ITEMS, A_SHARE + B_SHARE)
+    share[i] = from[i * (along ? ITEMS / DEPTH : ITEMS / rows) * step];
+    return;
+  }
   REPEAT(i, rows * DEPTH / ITEMS, A_SHARE + B_SHARE) {
     const bool inside =
         slab_row(i, rows, along) < rows_left && slab_depth(i, rows, along) < depth_left;
@@ -63,7 +68,9 @@ kernel GROUP(ITEMS) void multiply(global const double *a_values, view a,
   local double2 a_slab[STAGES][DEPTH * (ROWS / 2 + 1)], b_slab[STAGES][DEPTH * (COLUMNS / 2 + 1)];
   const tile t = find_tile(a, b, c, p, ROWS, COLUMNS);
   if (!t.wanted) return; /* the whole group leaves */
-  const int down = get_local_id(0) % DOWN, across = get_local_id(0) / DOWN;
+  /* Four neighbours make a square, so that pairs of them read the same address in both slabs. */
+  const int item = get_local_id(0), down = item / 2 % DOWN,
+            across = item / (2 * DOWN) * 2 + item % 2;
   const int a_rows = min(a.rows - t.row, (long)ROWS),
             b_rows = min(b.rows - t.column, (long)COLUMNS);
   const long a_step = A_ALONG ? a.row_step : a.column_step;

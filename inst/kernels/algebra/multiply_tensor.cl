@@ -9,14 +9,14 @@
 #define FETCH_AFTER 0
 #endif
 
-/* A slab is stored as planes of four depths, in its operand's own order. The padding keeps both
- * the copies and the fragments' reads free of bank conflicts. */
-#define PLANE(rows, along) (4 * (rows) + ((along) ? 64 / DEPTH : 16))
-#define A_SLAB (PLANES * PLANE(ROWS, A_ALONG))
-#define B_SLAB (PLANES * PLANE(COLUMNS, B_ALONG))
+#define A_SLAB (ROWS * DEPTH)
+#define B_SLAB (COLUMNS * DEPTH)
 
-INLINE int slab_place(int row, int depth, int rows, bool along) {
-  return along ? depth / 4 * PLANE(rows, true) + 4 * row + depth % 4 : depth * (rows + 4) + row;
+/* A slab keeps its operand's order, so that copies fill whole lines of 128 bytes. Within a line,
+ * sets of four values are shuffled, which keeps the fragments' reads free of bank conflicts. */
+INLINE int slab_place(uint row, uint depth, int rows, bool along) {
+  if (along) return row * DEPTH + (depth ^ (row * DEPTH / 16 % PLANES * 4));
+  return depth * rows + (row ^ (depth % 4 * 4));
 }
 
 /* A work-item's share of the copying: pairs of neighbours, `jump` apart. */
@@ -46,25 +46,33 @@ INLINE feed open_feed(global const double *values, view v, long row, long first,
 
 INLINE void fetch(local double *slab, feed *f, int depth_left, int rows, bool along) {
   const int gap = pair_gap(rows, along), pairs = rows * DEPTH / 2 / ITEMS;
-  const int slab_gap = along ? 4 * gap : gap * (rows + 4);
-  local double *to = slab + slab_place(f->row, f->depth, rows, along);
+  const int down = along ? gap : 0, across = along ? 0 : gap;
   if (f->whole && depth_left >= DEPTH) {
-    REPEAT(i, pairs, MOST_PAIRS) copy_pair(to + i * slab_gap, f->from + i * f->jump);
+    REPEAT(i, pairs, MOST_PAIRS) {
+      copy_pair(slab + slab_place(f->row + i * down, f->depth + i * across, rows, along),
+                f->from + i * f->jump);
+    }
   } else if (depth_left > 0) {
     REPEAT(i, pairs, MOST_PAIRS) {
+      const int row = f->row + i * down, depth = f->depth + i * across;
       UNROLL for (int second = 0; second < 2; second++) {
-        const int row = f->row + (along ? i * gap : second);
-        const int depth = f->depth + (along ? second : i * gap);
-        copy_or_zero(to + i * slab_gap + second, f->from + i * f->jump + second,
-                     row < f->rows_left && depth < depth_left);
+        const bool inside =
+            row + second * !along < f->rows_left && depth + second * along < depth_left;
+        copy_or_zero(slab + slab_place(row, depth, rows, along) + second,
+                     f->from + i * f->jump + second, inside);
       }
     }
   }
   f->from += f->advance;
 }
 
-INLINE void read_fragments(double *fragments, int count, local const double *plane, bool along) {
-  REPEAT(i, count, 8) fragments[i] = plane[i * (along ? 32 : 8)];
+/* A plane is four depths. `place` is that of the lane's first fragment in the first plane. */
+INLINE void read_fragments(double *fragments, int count, local const double *slab, int place,
+                           int plane, int rows, bool along) {
+  REPEAT(i, count, 8) {
+    fragments[i] = along ? (slab + (place ^ 4 * plane))[8 * DEPTH * i]
+                         : (slab + (place ^ i % 2 * 8))[4 * plane * rows + i / 2 * 16];
+  }
 }
 
 #define FETCH(stage, depth_left)                                            \
@@ -74,12 +82,12 @@ INLINE void read_fragments(double *fragments, int count, local const double *pla
     END_COPIES();                                                           \
   } while (0)
 
-#define READ(stage, plane)                                                              \
-  do {                                                                                  \
-    read_fragments(left[(plane) % 2], PART_ROWS / 8,                                    \
-                   a_lane + (stage)*A_SLAB + (plane)*PLANE(ROWS, A_ALONG), A_ALONG);    \
-    read_fragments(right[(plane) % 2], PART_COLUMNS / 8,                                \
-                   b_lane + (stage)*B_SLAB + (plane)*PLANE(COLUMNS, B_ALONG), B_ALONG); \
+#define READ(stage, plane)                                                                        \
+  do {                                                                                            \
+    read_fragments(left[(plane) % 2], PART_ROWS / 8, a_slabs + (stage)*A_SLAB, a_lane, plane,     \
+                   ROWS, A_ALONG);                                                                \
+    read_fragments(right[(plane) % 2], PART_COLUMNS / 8, b_slabs + (stage)*B_SLAB, b_lane, plane, \
+                   COLUMNS, B_ALONG);                                                             \
   } while (0)
 
 #define EACH_SUM                                    \
@@ -89,24 +97,27 @@ INLINE void read_fragments(double *fragments, int count, local const double *pla
 kernel GROUP(ITEMS) void multiply(global const double *a_values, view a,
                                   global const double *b_values, view b, global double *c_values,
                                   view c, plan p) {
-  local double a_slabs[STAGES * A_SLAB] __attribute__((aligned(16)));
-  local double b_slabs[STAGES * B_SLAB] __attribute__((aligned(16)));
+  local double a_slabs[STAGES * A_SLAB] __attribute__((aligned(128)));
+  local double b_slabs[STAGES * B_SLAB] __attribute__((aligned(128)));
   const tile t = find_tile(a, b, c, p, ROWS, COLUMNS);
   if (!t.wanted) return; /* the whole group leaves */
   const int warp = get_local_id(0) / 32, quad = get_local_id(0) % 32 / 4,
             lane = get_local_id(0) % 4;
   const int top = warp % DOWN * PART_ROWS, side = warp / DOWN * PART_COLUMNS;
-  local const double *a_lane = a_slabs + slab_place(top + quad, lane, ROWS, A_ALONG);
-  local const double *b_lane = b_slabs + slab_place(side + quad, lane, COLUMNS, B_ALONG);
+  const int a_lane = slab_place(top + quad, lane, ROWS, A_ALONG);
+  const int b_lane = slab_place(side + quad, lane, COLUMNS, B_ALONG);
   feed a_feed = open_feed(a_values, a, t.row, t.first, ROWS, A_ALONG);
   feed b_feed = open_feed(b_values, b, t.column, t.first, COLUMNS, B_ALONG);
 
   int depth_left = max(t.last - t.first, 0L);
   UNROLL for (int stage = 0; stage < STAGES; stage++) FETCH(stage, depth_left - stage * DEPTH);
-  const window w = open_window(c_values, c, t, top + quad, side + 2 * lane);
+  window w = open_window(c_values, c, t, top + quad, side + 2 * lane);
   double sum[PART_ROWS / 16][PART_COLUMNS / 8][4];
-  EACH_SUM sum[i][j][e] = start_sum(w, p, 16 * i + e / 2 * 8, 8 * j + e % 2);
-  EACH_SUM sum[i][j][e] *= p.sign;
+  EACH_SUM sum[i][j][e] = 0;
+  if (p.adds) {
+    WITH_WINDOW(w, t, EACH_SUM sum[i][j][e] = start_sum(w, p, 16 * i + e / 2 * 8, 8 * j + e % 2));
+    EACH_SUM sum[i][j][e] *= p.sign;
+  }
 
   /* Fragments are read one plane ahead, so a slab is free for the next copy while its last plane
    * is still being multiplied. */
@@ -133,5 +144,6 @@ kernel GROUP(ITEMS) void multiply(global const double *a_values, view a,
     }
     stage = next;
   }
-  EACH_SUM finish_sum(w, 16 * i + e / 2 * 8, 8 * j + e % 2, p.sign * sum[i][j][e]);
+  WITH_WINDOW(w, t,
+              EACH_SUM finish_sum(w, 16 * i + e / 2 * 8, 8 * j + e % 2, p.sign * sum[i][j][e]));
 }

@@ -11,10 +11,16 @@ INLINE double add_slices(local const double *partial, int column) {
   return sum;
 }
 
-INLINE double add_records(volatile global const double *records, int count, int column, int slice) {
+INLINE double add_records(volatile global const double *records, int count, steps s) {
   double sum = 0;
-  _Pragma("unroll 4") for (int i = slice; i < count; i += SLICES) sum +=
-      records[i * PANEL + column];
+  for (int first = get_local_id(0) % SLICES; first < count; first += 4 * SLICES) {
+    double seen[4];
+    UNROLL for (int i = 0; i < 4; i++) {
+      seen[i] = first + i * SLICES < count ? records[(first + i * SLICES) * PANEL] : 0;
+    }
+    UNROLL for (int i = 0; i < 4; i++) sum +=
+        await(records + (first + i * SLICES) * PANEL, seen[i], s);
+  }
   return sum;
 }
 
@@ -28,14 +34,14 @@ INLINE void share_column(local double *shared, const double own[PANEL], int colu
   }
 }
 
-/* One side of `exchange` is the diagonal's row, then a record per group, of which `records` count.
+/* A slot of `exchange` is the diagonal's row, then a record per group, of which `records` count.
  * Signs are LINPACK's, as in R's qr(): only a zero column and the last row are not reflected. */
 kernel GROUP(ITEMS) void qr_panel(global double *values, view a, steps s,
-                                  volatile global double *exchange, volatile global uint *counter,
-                                  int records, global double *scales, long first_scale) {
+                                  volatile global double *exchange, int records,
+                                  global double *scales, long first_scale) {
   local double shared[ITEMS], partial[ITEMS];
   const int item = get_local_id(0), slice = item % SLICES, column = item / SLICES;
-  const long top = (long)get_group_id(0) * ITEMS, side = (get_num_groups(0) + 1) * PANEL;
+  const long top = (long)get_group_id(0) * ITEMS;
   const int rows = column < a.columns ? min(a.rows - top, (long)ITEMS) : 0;
   values += at(a, top + slice, column);
   double own[PANEL];
@@ -48,9 +54,11 @@ kernel GROUP(ITEMS) void qr_panel(global double *values, view a, steps s,
   int step = s.first;
   do {
     const int done = step - 1;
-    volatile global const double *published = exchange + (step + 1) % 2 * side;
-    const double head = step > 0 ? published[done] : 0, own_head = step > 0 ? published[column] : 0;
-    partial[item] = add_records(published + PANEL, step > 0 ? records : 0, column, slice);
+    volatile global const double *published = exchange + slot_of(s, done);
+    double head = step > 0 ? published[done] : 0, own_head = step > 0 ? published[column] : 0;
+    partial[item] = add_records(published + PANEL + column, step > 0 ? records : 0, s);
+    own_head = await(published + column, own_head, s);
+    head = await(published + done, head, s);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (step > 0) {
       const double norm = sqrt(head * head + add_slices(partial, done));
@@ -73,17 +81,18 @@ kernel GROUP(ITEMS) void qr_panel(global double *values, view a, steps s,
     barrier(CLK_LOCAL_MEM_FENCE);
     share_column(shared, own, step, top);
     barrier(CLK_LOCAL_MEM_FENCE);
-    volatile global double *publishing = exchange + step % 2 * side;
+    volatile global double *publishing = exchange + slot_of(s, step);
     double product = 0, next_head = 0;
     UNROLL for (int i = 0; i < PANEL; i++) {
       product += step < a.columns ? shared[slice + i * SLICES] * own[i] : 0;
       next_head = i == step / SLICES ? own[i] : next_head;
     }
-    if (top == 0 && slice == step % SLICES) publishing[column] = next_head;
+    if (top == 0 && slice == step % SLICES) publish(publishing + column, next_head, s);
     partial[item] = product;
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (item < PANEL) publishing[(get_group_id(0) + 1) * PANEL + item] = add_slices(partial, item);
-    await_groups(counter, s, step);
+    if (item < PANEL)
+      publish(publishing + (get_group_id(0) + 1) * PANEL + item, add_slices(partial, item), s);
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   } while (++step <= s.last);
 
   UNROLL for (int i = 0; i < PANEL; i++) {

@@ -117,3 +117,33 @@ kernel GROUP(ITEMS / 2) void solve_block(global const double *t_values, view t, 
     if (i < count) b_values[i * b.row_step] = x[i];
   }
 }
+
+INLINE void load_entries(double entries[SIDE], global const double *row, long step, int first,
+                         int count) {
+  UNROLL for (int k = 0; k < SIDE; k++) entries[k] =
+      first + k < count ? row[(first + k) * step] : 0;
+}
+
+/* solve_block for a few columns and up to ITEMS rows: a group takes a column, a work-item a row. */
+kernel GROUP(ITEMS) void solve_column(global const double *t_values, view t, int unit,
+                                      global double *b_values, view b) {
+  local double solved[ITEMS];
+  const int row = get_local_id(0), count = row < t.rows ? row : 0;
+  t_values += at(t, row, 0);
+  b_values += at(b, row, get_group_id(0));
+  double x = row < t.rows ? *b_values : 0, now[SIDE], next[SIDE];
+  const double inverse = row < t.rows && !unit ? 1 / t_values[row * t.column_step] : 1;
+  load_entries(next, t_values, t.column_step, 0, count);
+  int first = 0;
+  do {
+    UNROLL for (int k = 0; k < SIDE; k++) now[k] = next[k];
+    load_entries(next, t_values, t.column_step, first + SIDE, count);
+    UNROLL for (int k = 0; k < SIDE; k++) {
+      if (row == first + k) solved[row] = x * inverse;
+      barrier(CLK_LOCAL_MEM_FENCE);
+      if (row > first + k) x -= now[k] * solved[first + k];
+    }
+    first += SIDE;
+  } while (first < t.rows);
+  if (row < t.rows) *b_values = x * inverse;
+}

@@ -1,5 +1,4 @@
 /* What every kernel of dense algebra starts with. The grid's second axis counts a batch. */
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
 #define UNROLL _Pragma("unroll")
 /* Only loops of constant length are sure to be unrolled, which keeps the arrays that they index in

@@ -1,0 +1,182 @@
+/* The sampler sees only the logs of the hyperparameters that are not constant. Each evaluation also
+ * draws the mean's coefficients from their exact conditional distribution, and remembers them for
+ * a while, so that a kept draw seldom needs another factorisation. */
+#include "model/gp_fit.h"
+
+#include <math.h>
+
+#include "core/linalg.h"
+#include "core/monitor.h"
+
+enum { REMEMBERED_PER_CHAIN = 64 };
+
+typedef struct {
+  const clb_gp_model *model;
+  clb_gp_density density;
+  clb_stream stream;
+  size_t width, dimension, outputs; /* hyperparameters; the free ones; all and the coefficients */
+  double *hyperparameters, *slopes; /* of a batch */
+  double *recent;                   /* a ring of outputs, each with a spare place */
+  size_t capacity, evaluated;
+} posterior;
+
+static bool is_free(const posterior *self, size_t j) {
+  return self->model->priors[j].kind != CLB_CONSTANT;
+}
+
+static void constrain(const posterior *self, const double *theta, double *hyperparameters) {
+  for (size_t j = 0; j < self->width; j++) {
+    hyperparameters[j] = is_free(self, j) ? exp(*theta++) : self->model->priors[j].location;
+  }
+}
+
+static double *recent(const posterior *self, size_t evaluation) {
+  return self->recent + evaluation % self->capacity * (self->outputs + 1);
+}
+
+/* Adds the priors to a member of the batch that was just evaluated. */
+static void finish_member(posterior *self, size_t member, const double *theta, double *value,
+                          double *gradient) {
+  for (size_t j = 0, i = 0; j < self->width; j++) {
+    if (!is_free(self, j)) continue;
+    double slope = self->slopes[member * self->width + j];
+    *value += clb_prior_log_scale_density(&self->model->priors[j], theta[i], &slope);
+    if (gradient != NULL) gradient[i] = slope;
+    i++;
+  }
+  double *record = recent(self, self->evaluated++);
+  clb_copy(self->width, self->hyperparameters + member * self->width, record);
+  clb_gp_draw_coefficients(&self->density, (int64_t)member, &self->stream, record + self->width);
+}
+
+static clb_status evaluate(void *context, size_t count, const double *theta, double *value,
+                           double *gradient, clb_error *err) {
+  posterior *self = context;
+  const size_t batch =
+      (size_t)(gradient == NULL ? self->density.batch : self->density.gradient_batch);
+  for (size_t first = 0; first < count; first += batch) {
+    const size_t members = count - first < batch ? count - first : batch;
+    for (size_t k = 0; k < members; k++) {
+      constrain(self, theta + (first + k) * self->dimension,
+                self->hyperparameters + k * self->width);
+    }
+    CLB_TRY(
+        clb_gp_values(&self->density, (int64_t)members, self->hyperparameters, value + first, err));
+    if (gradient != NULL) {
+      CLB_TRY(clb_gp_gradients(&self->density, (int64_t)members, self->hyperparameters,
+                               self->slopes, err));
+    }
+    for (size_t k = 0; k < members; k++) {
+      const size_t at = (first + k) * self->dimension;
+      finish_member(self, k, theta + at, value + first + k,
+                    gradient == NULL ? NULL : gradient + at);
+    }
+  }
+  return CLB_OK;
+}
+
+/* Coefficients that are no longer remembered are NaN, for complete_draws(). */
+static void report(void *context, size_t chain, const double *theta, double *values) {
+  (void)chain;
+  const posterior *self = context;
+  constrain(self, theta, values);
+  for (size_t age = 1; age <= self->capacity && age <= self->evaluated; age++) {
+    const double *record = recent(self, self->evaluated - age);
+    if (!clb_gp_same(&self->model->data, record, values)) continue;
+    clb_copy(self->outputs, record, values);
+    return;
+  }
+  for (size_t j = self->width; j < self->outputs; j++) values[j] = NAN;
+}
+
+static clb_status complete_draws(posterior *self, size_t count, double *draws, clb_error *err) {
+  double *row = recent(self, 0), value = 0;
+  bool factored = false;
+  for (size_t i = 0; i < count && self->outputs > self->width; i++) {
+    if (!isnan(draws[i + self->width * count])) continue;
+    for (size_t j = 0; j < self->width; j++) row[j] = draws[i + j * count];
+    if (!factored || !clb_gp_same(&self->model->data, row, self->hyperparameters)) {
+      clb_copy(self->width, row, self->hyperparameters);
+      CLB_TRY(clb_gp_values(&self->density, 1, row, &value, err));
+      factored = true;
+    }
+    if (!isfinite(value)) return clb_gp_indefinite(err);
+    clb_gp_draw_coefficients(&self->density, 0, &self->stream, row + self->width);
+    for (size_t j = self->width; j < self->outputs; j++) draws[i + j * count] = row[j];
+  }
+  return CLB_OK;
+}
+
+/* Leaves the best of the starts in `centre`. */
+static clb_status choose_start(posterior *self, double **centre, double *highest, clb_error *err) {
+  const size_t count = self->dimension == 0 ? 1 : self->model->start_count;
+  double *theta = CLB_TAKE(&self->density.gp.arena, double, (count * self->dimension));
+  double *values = CLB_TAKE(&self->density.gp.arena, double, count);
+  if (self->density.gp.arena.failed) return clb_no_memory(err, "a Gaussian process");
+  for (size_t i = 0, filled = 0; i < count * self->width; i++) {
+    if (is_free(self, i % self->width)) theta[filled++] = log(self->model->starts[i]);
+  }
+  CLB_TRY(evaluate(self, count, theta, values, NULL, err));
+  *highest = -INFINITY;
+  for (size_t i = 0; i < count; i++) {
+    if (values[i] > *highest) *centre = theta + i * self->dimension;
+    *highest = fmax(*highest, values[i]);
+  }
+  return isfinite(*highest) ? CLB_OK : clb_gp_indefinite(err);
+}
+
+/* With every hyperparameter constant, the draws are independent and need no sampler. */
+static void hold_constant(const posterior *self, size_t count, double value, clb_result *result) {
+  for (size_t i = 0; i < count; i++) {
+    for (size_t j = 0; j < self->outputs; j++) {
+      result->draws[i + j * count] = j < self->width ? self->model->priors[j].location : NAN;
+    }
+    for (int k = 0; k < CLB_STATISTIC_COUNT; k++) {
+      result->statistics[k][i] = k == CLB_LOG_DENSITY ? value : k == CLB_ACCEPT;
+    }
+  }
+  result->algorithm = CLB_INDEPENDENCE;
+}
+
+static clb_status sample(posterior *self, const clb_control *control, clb_result *result,
+                         clb_error *err) {
+  clb_arena *arena = &self->density.gp.arena;
+  self->hyperparameters = CLB_TAKE(arena, double, ((size_t)self->density.batch * self->width));
+  self->slopes = CLB_TAKE(arena, double, ((size_t)self->density.batch * self->width));
+  self->recent = CLB_TAKE(arena, double, (self->capacity * (self->outputs + 1)));
+  if (arena->failed) return clb_no_memory(err, "a Gaussian process");
+  const double started = clb_now();
+  double *centre = NULL, value = 0;
+  CLB_TRY(choose_start(self, &centre, &value, err));
+  result->seconds[CLB_SETUP] += clb_now() - started;
+  const clb_target target = {.self = self,
+                             .dimension = self->dimension,
+                             .evaluate = evaluate,
+                             .report = report,
+                             .outputs = self->outputs,
+                             .centre = centre,
+                             .dense = self->dimension,
+                             .costly_gradient = true};
+  const size_t count = control->chains * control->draws;
+  if (self->dimension == 0) hold_constant(self, count, value, result);
+  if (self->dimension > 0) CLB_TRY(clb_sample(&target, control, result, err));
+  return complete_draws(self, count, result->draws, err);
+}
+
+clb_status clb_gp_fit(const clb_gp_model *model, clb_placement placement,
+                      const clb_control *control, clb_result *result, clb_error *err) {
+  const size_t width = (size_t)clb_gp_hyperparameters(&model->data);
+  posterior self = {.model = model,
+                    .stream = clb_stream_start(control->seed, UINT32_MAX),
+                    .width = width,
+                    .outputs = width + (size_t)model->data.sides - 1,
+                    .capacity = REMEMBERED_PER_CHAIN * control->chains};
+  for (size_t j = 0; j < width; j++) self.dimension += is_free(&self, j);
+  const double started = clb_now();
+  clb_status status = clb_gp_density_open(&self.density, placement, &model->data, model->mean_prior,
+                                          (int64_t)control->chains, err);
+  result->seconds[CLB_UPLOAD] += clb_now() - started;
+  if (status == CLB_OK) status = sample(&self, control, result, err);
+  clb_gp_close(&self.density.gp);
+  return status;
+}

@@ -1,0 +1,22 @@
+/* Samples a Gaussian process's posterior. */
+#ifndef CLB_MODEL_GP_FIT_H
+#define CLB_MODEL_GP_FIT_H
+
+#include "model/gp_density.h"
+#include "model/prior.h"
+#include "sampler/sampler.h"
+
+typedef struct {
+  clb_gp_data data;
+  const double *mean_prior; /* as clb_gp_density's `prior` */
+  const clb_prior *priors;  /* one for each hyperparameter */
+  /* Sets of hyperparameters. The search for the mode starts at the best. */
+  const double *starts;
+  size_t start_count;
+} clb_gp_model;
+
+/* A draw's outputs are the hyperparameters, then the coefficients of the mean. */
+CLB_MUST_USE clb_status clb_gp_fit(const clb_gp_model *model, clb_placement placement,
+                                   const clb_control *control, clb_result *result, clb_error *err);
+
+#endif

@@ -1,0 +1,135 @@
+/* Gaussian processes: covariance matrices, fits and predictions. */
+#include <string.h>
+
+#include "model/gp_fit.h"
+#include "model/gp_predict.h"
+#include "r/fit_result.h"
+#include "r/view.h"
+
+static int choice(SEXP list, const char *field, const char *const names[3]) {
+  const char *name = field_string(list, field);
+  for (int i = 0; i < 3; i++) {
+    if (strcmp(name, names[i]) == 0) return i;
+  }
+  raise_bad_input("\"%s\" is not a known %s.", name, field);
+}
+
+static clb_covariance_kind kind_from_r(SEXP list) {
+  static const char *const names[] = {
+      [CLB_EXP_QUAD] = "exp_quad", [CLB_MATERN32] = "matern32", [CLB_MATERN52] = "matern52"};
+  return (clb_covariance_kind)choice(list, "kernel", names);
+}
+
+static int64_t field_columns(SEXP list, const char *name) {
+  return Rf_ncols(list_field(list, name));
+}
+static int64_t field_rows(SEXP list, const char *name) { return Rf_nrows(list_field(list, name)); }
+
+static const double *field_matrix(SEXP list, const char *name, int64_t rows, int64_t columns) {
+  return field_reals(list, name, (size_t)(rows * columns));
+}
+
+typedef struct {
+  clb_covariance covariance;
+  const double *scales;
+  bool factors;
+} covariance_job;
+
+static clb_status fill_covariance(clb_algebra *algebra, const void *context, clb_view result,
+                                  clb_error *err) {
+  const covariance_job *job = context;
+  clb_covariance k = job->covariance;
+  CLB_TRY(algebra->take(algebra, k.rows.at.columns + 2, 1, 1, &k.scales, err));
+  CLB_TRY(algebra->write(algebra, k.scales, job->scales, err));
+  CLB_TRY(algebra->covariance(algebra, job->factors ? clb_lower(result) : result, &k, err));
+  if (!job->factors) return CLB_OK;
+  CLB_TRY(algebra->rescale(algebra, clb_banded(result, -1, CLB_NO_BAND), 0, 0, err));
+  return algebra->cholesky(algebra, result, err);
+}
+
+SEXP ffi_gp_covariance(SEXP rows, SEXP columns, SEXP settings) {
+  const clb_view a = view_from_r(rows), b = view_from_r(columns);
+  const covariance_job job = {{.kind = kind_from_r(settings), .rows = a, .columns = b},
+                              field_matrix(settings, "scales", a.at.columns + 2, 1),
+                              field_flag(settings, "factors")};
+  return run_algebra_job(view_placement(rows), a.at.rows, b.at.rows, fill_covariance, &job);
+}
+
+static clb_gp_data gp_data_from_r(SEXP data) {
+  const int64_t size = field_rows(data, "points"), inputs = field_columns(data, "points");
+  const int64_t sides = field_columns(data, "sides");
+  return (clb_gp_data){.kind = kind_from_r(data),
+                       .size = size,
+                       .inputs = inputs,
+                       .lengthscales = field_flag(data, "ard") ? inputs : 1,
+                       .sides = sides,
+                       .points = field_matrix(data, "points", size, inputs),
+                       .side_values = field_matrix(data, "sides", size, sides)};
+}
+
+SEXP ffi_fit_gp(SEXP data, SEXP settings, SEXP control, SEXP placement) {
+  clb_gp_model model = {.data = gp_data_from_r(data),
+                        .start_count = (size_t)field_columns(settings, "starts")};
+  const int64_t width = clb_gp_hyperparameters(&model.data), sides = model.data.sides;
+  model.mean_prior = field_matrix(settings, "mean_prior", sides, sides);
+  model.priors = priors_from_r(list_field(settings, "priors"), (size_t)width);
+  model.starts = field_matrix(settings, "starts", width, (int64_t)model.start_count);
+  const clb_placement where = placement_from_r(placement);
+  const clb_control options = control_from_r(control, where.threads);
+  clb_result result;
+  SEXP list = PROTECT(fit_result_create(&options, (size_t)(width + sides - 1), 0, &result));
+  clb_error err;
+  raise_on_failure(clb_gp_fit(&model, where, &options, &result, &err), &err);
+  fit_result_finish(list, &result);
+  UNPROTECT(1);
+  return list;
+}
+
+/* For tests and benchmarks: the log likelihood, then its derivatives in the logs. */
+SEXP ffi_gp_density(SEXP data, SEXP settings, SEXP placement) {
+  const clb_gp_data gp = gp_data_from_r(data);
+  const int64_t width = clb_gp_hyperparameters(&gp);
+  const double *prior = field_matrix(settings, "mean_prior", gp.sides, gp.sides);
+  const double *hyperparameters = field_matrix(settings, "hyperparameters", width, 1);
+  const clb_placement where = placement_from_r(placement);
+  SEXP result = PROTECT(Rf_allocVector(REALSXP, 1 + width));
+  clb_gp_density density;
+  clb_error err;
+  clb_status status = clb_gp_density_open(&density, where, &gp, prior, 1, &err);
+  if (status == CLB_OK) status = clb_gp_values(&density, 1, hyperparameters, REAL(result), &err);
+  if (status == CLB_OK)
+    status = clb_gp_gradients(&density, 1, hyperparameters, REAL(result) + 1, &err);
+  clb_gp_close(&density.gp);
+  raise_on_failure(status, &err);
+  UNPROTECT(1);
+  return result;
+}
+
+/* Gives the request's `first` and `second`. */
+SEXP ffi_gp_predict(SEXP data, SEXP asked, SEXP placement) {
+  static const char *const tasks[] = {[CLB_GP_MARGINAL] = "marginal",
+                                      [CLB_GP_JOINT] = "joint",
+                                      [CLB_GP_LEAVE_ONE_OUT] = "leave_one_out"};
+  const clb_gp_data gp = gp_data_from_r(data);
+  clb_gp_request request = {.task = (clb_gp_task)choice(asked, "task", tasks),
+                            .draws = field_columns(asked, "weights"),
+                            .new_size = field_rows(asked, "points")};
+  request.new_points = field_matrix(asked, "points", request.new_size, gp.inputs);
+  request.hyperparameters =
+      field_matrix(asked, "hyperparameters", clb_gp_hyperparameters(&gp), request.draws);
+  request.weights = field_matrix(asked, "weights", gp.sides, request.draws);
+  const bool joint = request.task == CLB_GP_JOINT;
+  const int points = (int)(request.task == CLB_GP_LEAVE_ONE_OUT ? gp.size : request.new_size);
+  const int draws = (int)request.draws;
+  SEXP result = PROTECT(Rf_allocVector(VECSXP, 2));
+  request.first = REAL(SET_VECTOR_ELT(result, 0, Rf_allocMatrix(REALSXP, points, draws)));
+  request.second =
+      REAL(SET_VECTOR_ELT(result, 1, Rf_allocMatrix(REALSXP, points, joint ? 0 : draws)));
+  if (joint)
+    memcpy(request.first, field_matrix(asked, "noise", points, draws),
+           sizeof(double) * (size_t)points * (size_t)draws);
+  clb_error err;
+  raise_on_failure(clb_gp_predict(&gp, placement_from_r(placement), &request, &err), &err);
+  UNPROTECT(1);
+  return result;
+}
