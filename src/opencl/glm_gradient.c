@@ -20,7 +20,7 @@ static clb_grid fused_grid(const clb_opencl_pass *pass, const clb_glm_sizes *siz
   const size_t affordable = SLOT_BYTES / (plan->row_slices * slot_size(sizes) * sizeof(double));
   const size_t useful = clb_least(clb_pieces(blocks, clb_least(plan->tile_blocks, 4)), affordable);
   const size_t down = clb_most(clb_least(plan->groups / across, useful), 1);
-  return (clb_grid){{down, across}, {plan->group_size, 1}};
+  return (clb_grid){{down, across}, {plan->fused_size, 1}};
 }
 
 static clb_status reserve_for_fused(clb_opencl_pass *pass, const clb_glm_sizes *sizes,
@@ -30,7 +30,7 @@ static clb_status reserve_for_fused(clb_opencl_pass *pass, const clb_glm_sizes *
   const size_t slots = grid.groups[0] * plan->row_slices;
   CLB_TRY(clb_glm_reserve(pass, CLB_GLM_SLOTS, slots * slot_size(sizes), err));
   if (pass->data->family->aux == CLB_AUX_CUTPOINTS && plan->private_cutpoints == 0) {
-    const size_t count = groups * plan->group_size * sizes->prepared;
+    const size_t count = groups * plan->fused_size * sizes->prepared;
     CLB_TRY(clb_glm_reserve(pass, CLB_GLM_CUTPOINT_SUMS, count, err));
   }
   if (plan->global_scratch) {
@@ -47,20 +47,21 @@ static clb_status reserve_for_fused(clb_opencl_pass *pass, const clb_glm_sizes *
 
 static clb_status launch_fused(clb_opencl_pass *pass, size_t chains, clb_grid grid,
                                clb_error *err) {
+  const clb_glm_plan *plan = &pass->plan;
   clb_buffer *const *buffers = pass->buffers;
   const clb_device_sparse *sparse = &pass->sparse;
   clb_buffer *d_eta = pass->data->sparse.columns > 0 ? buffers[CLB_GLM_D_ETA] : NULL;
   for (size_t i = 0; i < pass->dense.count; i++) {
     const clb_dense_part *part = &pass->dense.parts[i];
     const clb_glm_sizes sizes = clb_glm_sizes_for(pass, chains, part);
-    CLB_TRY(CLB_LAUNCH(pass->kernels[CLB_KERNEL_GRADIENT], grid, err, CLB_GLM_SIZES(sizes),
-                       CLB_BUFFER(part->x), CLB_BUFFER(buffers[CLB_GLM_COEFFICIENTS]),
-                       CLB_BUFFER(buffers[CLB_GLM_Y]), CLB_BUFFER(buffers[CLB_GLM_EXTRA]),
-                       CLB_BUFFER(buffers[CLB_GLM_WEIGHTS]), CLB_BUFFER(buffers[CLB_GLM_OFFSET]),
-                       CLB_BUFFER(sparse->row_start), CLB_BUFFER(sparse->row_column),
-                       CLB_BUFFER(sparse->row_value), CLB_BUFFER(d_eta),
-                       CLB_BUFFER(buffers[CLB_GLM_SLOTS]),
-                       CLB_BUFFER(buffers[CLB_GLM_CUTPOINT_SUMS]), clb_glm_scratch(pass)));
+    CLB_TRY(CLB_LAUNCH(
+        pass->kernels[CLB_KERNEL_GRADIENT], grid, err, CLB_GLM_SIZES(sizes), CLB_BUFFER(part->x),
+        CLB_BUFFER(buffers[CLB_GLM_COEFFICIENTS]), CLB_BUFFER(buffers[CLB_GLM_Y]),
+        CLB_BUFFER(buffers[CLB_GLM_EXTRA]), CLB_BUFFER(buffers[CLB_GLM_WEIGHTS]),
+        CLB_BUFFER(buffers[CLB_GLM_OFFSET]), CLB_BUFFER(sparse->row_start),
+        CLB_BUFFER(sparse->row_column), CLB_BUFFER(sparse->row_value), CLB_BUFFER(d_eta),
+        CLB_BUFFER(buffers[CLB_GLM_SLOTS]), CLB_BUFFER(buffers[CLB_GLM_CUTPOINT_SUMS]),
+        plan->tensor.capability > 0 ? CLB_LOCAL(sizeof(double)) : clb_glm_scratch(pass)));
   }
   return CLB_OK;
 }

@@ -8,10 +8,10 @@
 
 enum {
   WARP = 32,
-  UNIT_REGISTERS = 65536,   /* in a compute unit of every card with these tensor cores */
-  CACHED_BYTES = 128 << 10, /* of X that such a unit's first-level cache keeps for X' d */
-  MOST_OUTPUT_BLOCKS = 5,   /* of 8 outputs, in a warp's registers */
-  MOST_SUM_BLOCKS = 8,      /* of 16 columns by 8 outputs, likewise */
+  UNIT_REGISTERS = 65536, /* in a compute unit of every card with these tensor cores */
+  FAMILY_REGISTERS = 48,  /* of a work-item, beside those of the products */
+  MOST_OUTPUT_BLOCKS = 5, /* of 8 outputs, in a warp's registers */
+  MOST_SUM_BLOCKS = 6,    /* of 16 columns by 8 outputs, likewise */
   PORTABLE_TILE_BYTES = 32 << 10,
   MOST_PORTABLE_OUTPUTS = 16,
   MOST_PRIVATE_CUTPOINTS = 16,
@@ -79,72 +79,119 @@ static void plan_portable(const clb_glm_data *data, size_t local_bytes, clb_glm_
   plan->row_slices = tuned_count("row_slices", clb_least(power_below(row_slices), 32));
 }
 
-/* X' d: gives each warp a run of columns, or a slice of the rows when columns are few. */
-static void plan_tensor_backward(const clb_glm_data *data, clb_glm_plan *plan) {
+/* A warp's registers come from its quarter of a compute unit. */
+static size_t registers_for(size_t warps) {
+  return clb_least(UNIT_REGISTERS / 4 / WARP / clb_pieces(warps, 4) / 8 * 8, 255);
+}
+
+/* The registers that a warp's patch takes, and what the family's step needs beside them. */
+static size_t held_registers(const clb_glm_data *data, const clb_tensor_shape *tensor) {
+  const size_t eighths =
+      clb_least(2 * tensor->column_blocks, clb_pieces(data->dense_columns + 1, 8));
+  const size_t patch = 4 * eighths * tensor->forward_blocks * (1 + tensor->loads_early);
+  return 2 * (patch + 4 * eighths * tensor->output_blocks) + FAMILY_REGISTERS;
+}
+
+/* Gives each warp a patch of the tile. Returns the work-groups on a unit, or 0 if none fits. */
+static size_t plan_held(const clb_glm_data *data, size_t local_bytes, clb_glm_plan *plan) {
   clb_tensor_shape *tensor = &plan->tensor;
-  const size_t blocks = clb_pieces(data->dense_columns + 1, 16), warps = plan->group_size / WARP;
+  const size_t blocks = clb_pieces(data->dense_columns + 1, 16);
+  const size_t most_warps = tuned_count("warps", 8), room = scratch_blocks(plan, local_bytes);
+  tensor->column_blocks = tuned_count("column_blocks", clb_pieces(blocks, most_warps));
+  plan->column_slices = clb_pieces(blocks, tensor->column_blocks);
+  if (plan->column_slices > room) return 0;
+  plan->row_slices = clamp(most_warps / plan->column_slices, 1, room / plan->column_slices);
+  const size_t warps = plan->column_slices * plan->row_slices;
+  const size_t patch_blocks = data->dense_columns < 8 ? 4 : 2 / tensor->column_blocks;
+  tensor->forward_blocks = clamp(clb_tuning("forward_blocks", patch_blocks), 1, room / warps);
+  plan->tile_blocks = plan->row_slices * tensor->forward_blocks;
+  plan->fused_size = warps * WARP;
+
+  tensor->loads_early = 1;
+  if (held_registers(data, tensor) > registers_for(2 * warps)) tensor->loads_early = 0;
+  size_t groups = 2;
+  if (held_registers(data, tensor) > registers_for(2 * warps)) {
+    groups = 1;
+    tensor->loads_early = 1;
+    if (held_registers(data, tensor) > registers_for(warps)) tensor->loads_early = 0;
+  }
+  const bool fits = held_registers(data, tensor) <= registers_for(warps) &&
+                    (tensor->output_blocks <= 2 || plan->column_slices == 1);
+  tensor->loads_early = clb_tuning("loads_early", tensor->loads_early);
+  tensor->holds_tile = clb_tuning("holds_tile", fits);
+  tensor->fetch_ahead = clb_tuning("fetch_ahead", 1 + tensor->loads_early);
+  tensor->fetch_x = clb_tuning("fetch_x", !tensor->loads_early);
+  return tensor->holds_tile ? tuned_count("groups_per_unit", groups) : 0;
+}
+
+/* X' d: gives each warp a run of columns, or a slice of the rows when columns are few. */
+static void plan_streamed_backward(const clb_glm_data *data, clb_glm_plan *plan) {
+  clb_tensor_shape *tensor = &plan->tensor;
+  const size_t blocks = clb_pieces(data->dense_columns + 1, 16), warps = plan->fused_size / WARP;
   const size_t most = clb_most(MOST_SUM_BLOCKS / tensor->output_blocks, 1);
-  tensor->resident = clb_pieces(blocks, warps) <= most && clb_tuning("resident", 1) != 0;
-  tensor->column_blocks = tensor->resident ? clb_pieces(blocks, warps)
-                                           : tuned_count("column_blocks", clb_least(most, 2));
+  tensor->keeps_sums = clb_tuning("keeps_sums", clb_pieces(blocks, warps) <= most);
+  tensor->column_blocks = tensor->keeps_sums ? clb_pieces(blocks, warps)
+                                             : tuned_count("column_blocks", clb_least(most, 2));
   plan->row_slices = power_below(warps / blocks);
-  tensor->backward_panels = tuned_count("backward_panels", tensor->column_blocks > 1 ? 2 : 4);
+  const size_t panels = tuned_count("backward_panels", tensor->column_blocks > 2 ? 2 : 4);
+  tensor->backward_panels = clb_least(power_below(panels), 2 * plan->tile_blocks);
 }
 
 /* X b: gives each warp some blocks of rows, or a slice of the columns when the tile is short. */
-static void plan_tensor_forward(const clb_glm_data *data, size_t groups_per_unit,
-                                size_t local_bytes, clb_glm_plan *plan) {
+static void plan_streamed_forward(const clb_glm_data *data, size_t room, clb_glm_plan *plan) {
   clb_tensor_shape *tensor = &plan->tensor;
-  const size_t warps = plan->group_size / WARP, room = scratch_blocks(plan, local_bytes);
-  const size_t cached = CACHED_BYTES / groups_per_unit / block_bytes(data);
-  const size_t wanted = power_below(clb_least(tensor->resident ? clamp(cached, 1, 64) : 16, room));
-  plan->tile_blocks = clb_least(tuned_count("tile_blocks", wanted), room);
-  const size_t most_blocks = tensor->output_blocks == 1 ? 4 : tensor->output_blocks <= 3 ? 2 : 1;
+  const size_t warps = plan->fused_size / WARP, most_blocks = tensor->output_blocks <= 3 ? 2 : 1;
   tensor->forward_blocks =
       tuned_count("forward_blocks", clamp(plan->tile_blocks / warps, 1, most_blocks));
   const size_t bundles = clb_pieces(plan->tile_blocks, tensor->forward_blocks);
   plan->column_slices = clamp(warps / bundles, 1, room / plan->tile_blocks);
-  const size_t steps = clb_pieces(clb_pieces(data->dense_columns, 4), plan->column_slices);
+  const size_t steps = clb_pieces(clb_pieces(data->dense_columns + 1, 4), plan->column_slices);
   plan->slice_columns = 4 * steps;
-  const size_t sum_blocks = tensor->resident ? tensor->column_blocks * tensor->output_blocks : 0;
-  const size_t free_doubles = clb_most(28, 36 - 2 * sum_blocks) - 2 * sum_blocks;
   const size_t step_doubles = 2 * tensor->forward_blocks + tensor->output_blocks;
-  tensor->forward_steps = even_run(steps, clb_tuning("forward_steps", free_doubles / step_doubles));
+  tensor->forward_steps = even_run(steps, clb_tuning("forward_steps", 24 / step_doubles));
+}
+
+/* Returns the work-groups on a unit. */
+static size_t plan_streamed(const clb_glm_data *data, size_t local_bytes, clb_glm_plan *plan) {
+  clb_tensor_shape *tensor = &plan->tensor;
+  const size_t warps = power_below(clamp(clb_tuning("warps", 8), 1, 32));
+  const size_t room = scratch_blocks(plan, local_bytes);
+  plan->fused_size = warps * WARP;
+  plan->tile_blocks = power_below(clb_least(tuned_count("tile_blocks", 16), room));
+  plan_streamed_backward(data, plan);
+  plan_streamed_forward(data, room, plan);
+  tensor->fetch_ahead = clb_tuning("fetch_ahead", 1);
+  tensor->fetch_x = clb_tuning("fetch_x", 0);
+  return tuned_count("groups_per_unit", 16 / warps);
 }
 
 static size_t plan_tensor(const clb_glm_data *data, const clb_device_info *info, size_t local_bytes,
                           clb_glm_plan *plan) {
   clb_tensor_shape *tensor = &plan->tensor;
   tensor->capability = clb_tuning("capability", info->nvidia_capability);
-  const size_t most_chains = (size_t)8 * MOST_OUTPUT_BLOCKS / data->predictors;
+  const size_t most_chains =
+      (size_t)8 * (data->predictors <= 2 ? 2 : MOST_OUTPUT_BLOCKS) / data->predictors;
   plan->group_chains =
       even_run(plan->chains, clamp(clb_tuning("group_chains", most_chains), 1, WARP));
   const size_t outputs = plan->group_chains * data->predictors;
   tensor->output_blocks = clb_pieces(outputs, 8);
   plan->stride = outputs <= 4 ? outputs : (outputs + 1) / 4 * 4 + 2; /* spreads over the banks */
-
-  /* One large work-group keeps a gradient in registers that two small ones cannot. */
-  const size_t blocks = clb_pieces(data->dense_columns + 1, 16);
-  const size_t most = clb_most(MOST_SUM_BLOCKS / tensor->output_blocks, 1);
-  const bool large = blocks > 8 * most && blocks <= 16 * most;
-  plan->group_size = power_below(clamp(clb_tuning("group_size", large ? 512 : 256), WARP, 1024));
-  const size_t groups_per_unit = tuned_count("groups_per_unit", 512 / plan->group_size);
-  tensor->registers = clb_least(UNIT_REGISTERS / plan->group_size / groups_per_unit / 8 * 8, 255);
-  tensor->fetch_ahead = clb_tuning("fetch_ahead", 1);
-  plan_tensor_backward(data, plan);
-  tensor->fetch_x = clb_tuning("fetch_x", 0);
-  plan_tensor_forward(data, groups_per_unit, local_bytes, plan);
+  if (data->predictors > 4) plan->stride = outputs | 1U;
+  plan->group_size = 256;
+  size_t groups = plan_held(data, local_bytes, plan);
+  if (groups == 0) groups = plan_streamed(data, local_bytes, plan);
+  tensor->registers = registers_for(groups * plan->fused_size / WARP);
   if (clb_prepared_count(data) <= MOST_PRIVATE_CUTPOINTS) {
-    plan->private_cutpoints = MOST_PRIVATE_CUTPOINTS;
+    plan->private_cutpoints = clb_prepared_count(data);
   }
-  return groups_per_unit;
+  return groups;
 }
 
 /* Other NVIDIA cards accept the instruction but run it no faster than plain arithmetic. */
 static bool suits_tensor_cores(const clb_glm_data *data, const clb_device_info *info) {
   const unsigned capability = info->nvidia_capability;
-  return (capability == 80 || capability == 90 || capability == 100) &&
-         data->predictors <= (size_t)8 * MOST_SUM_BLOCKS && clb_tuning("tensor", 1) != 0;
+  return (capability == 80 || capability == 90 || capability == 100) && data->predictors <= 64 &&
+         clb_tuning("tensor", 1) != 0;
 }
 
 clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, size_t batch, const clb_device_info *info,
@@ -174,6 +221,7 @@ clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, size_t batch, const clb
     const size_t most = clb_least(group_limit, clb_least(info->max_group_size, local_bytes / 16));
     plan.group_size =
         power_below(clb_least(clb_tuning("group_size", plan.is_cpu ? 16 : 256), most));
+    plan.fused_size = plan.group_size;
     groups_per_unit = tuned_count("groups_per_unit", plan.is_cpu ? 2 : 512 / plan.group_size);
     plan_portable(data, plan.is_cpu ? usable_bytes : usable_bytes / 2, &plan);
   }
@@ -181,11 +229,11 @@ clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, size_t batch, const clb
   if (data->family->aux != CLB_AUX_CUTPOINTS) {
     plan.private_cutpoints = 0;
   } else {
-    const size_t group_bytes = plan.group_size * clb_prepared_count(data) * sizeof(double);
+    const size_t group_bytes = plan.fused_size * clb_prepared_count(data) * sizeof(double);
     plan.groups = clamp(clb_least(CUTPOINT_BYTES, buffer_bytes) / group_bytes, 1, plan.groups);
   }
   const size_t doubles = plan.column_slices * plan.tile_blocks * CLB_BLOCK_ROWS * plan.stride;
-  plan.scratch_bytes = sizeof(double) * (plan.global_scratch ? doubles + plan.group_size
-                                                             : clb_most(doubles, plan.group_size));
+  plan.scratch_bytes = sizeof(double) * (plan.global_scratch ? doubles + plan.fused_size
+                                                             : clb_most(doubles, plan.fused_size));
   return plan;
 }

@@ -5,17 +5,18 @@
 #include "core/glm_data.h"
 #include "opencl/runtime.h"
 
-/* The build options of inst/kernels/glm/products_tensor.cl. */
+/* The build options of inst/kernels/glm/tensor.cl and its products. */
 typedef struct {
   size_t capability; /* 0 for the portable products */
   size_t output_blocks, forward_blocks, forward_steps, column_blocks, backward_panels;
-  size_t resident, fetch_ahead, fetch_x, registers;
+  size_t holds_tile, loads_early, keeps_sums, fetch_ahead, fetch_x, registers;
 } clb_tensor_shape;
 
 /* Members that clb_glm_sizes has too mean the same here. */
 typedef struct {
   bool is_cpu;
-  size_t group_size, groups; /* work-items in a work-group, and work-groups that fill the device */
+  size_t group_size, fused_size; /* work-items in a work-group, and in one of the fused kernel */
+  size_t groups;                 /* of the fused kernel, that fill the device */
   size_t span_rows;
   size_t chains, group_chains; /* at most, in a launch and in a work-group */
   size_t tile_blocks, column_slices, slice_columns, row_slices, stride;

@@ -28,16 +28,35 @@ static void write_product_options(const clb_glm_data *data, const clb_glm_plan *
         data->family->support == CLB_SUPPORT_CLASSES ? "sizes.predictors" : "1");
     return;
   }
-  (void)snprintf(out, DEFINITIONS_SIZE,
-                 "-DPREDICTORS=%d -DCOLUMN_SLICES=%d -DROW_SLICES=%d -DCAPABILITY=%d "
-                 "-DOUTPUT_BLOCKS=%d -DFORWARD_BLOCKS=%d -DFORWARD_STEPS=%d -DCOLUMN_BLOCKS=%d "
-                 "-DBACKWARD_PANELS=%d -DRESIDENT=%d -DFETCH_AHEAD=%d -DFETCH_X=%d "
-                 "-cl-nv-maxrregcount=%d",
-                 (int)data->predictors, (int)plan->column_slices, (int)plan->row_slices,
-                 (int)tensor->capability, (int)tensor->output_blocks, (int)tensor->forward_blocks,
-                 (int)tensor->forward_steps, (int)tensor->column_blocks,
-                 (int)tensor->backward_panels, (int)tensor->resident, (int)tensor->fetch_ahead,
-                 (int)tensor->fetch_x, (int)tensor->registers);
+  const struct {
+    const char *name;
+    size_t value;
+  } options[] = {{"-DCOLUMNS", data->dense_columns},
+                 {"-DPREDICTORS", data->predictors},
+                 {"-DGROUP_CHAINS", plan->group_chains},
+                 {"-DTILE_BLOCKS", plan->tile_blocks},
+                 {"-DSTRIDE", plan->stride},
+                 {"-DSCRATCH_VALUES", plan->scratch_bytes / sizeof(double)},
+                 {"-DCOLUMN_SLICES", plan->column_slices},
+                 {"-DSLICE_COLUMNS", plan->slice_columns},
+                 {"-DROW_SLICES", plan->row_slices},
+                 {"-DCAPABILITY", tensor->capability},
+                 {"-DOUTPUT_BLOCKS", tensor->output_blocks},
+                 {"-DFORWARD_BLOCKS", tensor->forward_blocks},
+                 {"-DFORWARD_STEPS", tensor->forward_steps},
+                 {"-DCOLUMN_BLOCKS", tensor->column_blocks},
+                 {"-DBACKWARD_PANELS", tensor->backward_panels},
+                 {"-DLOADS_EARLY", tensor->loads_early},
+                 {"-DKEEPS_SUMS", tensor->keeps_sums},
+                 {"-DFETCH_AHEAD", tensor->fetch_ahead},
+                 {"-DFETCH_X", tensor->fetch_x},
+                 {"-DPOLICY", clb_tuning("policy", tensor->holds_tile)},
+                 {"-cl-nv-maxrregcount", tensor->registers}};
+  int length = 0;
+  for (size_t i = 0; i < sizeof options / sizeof *options; i++) {
+    length += snprintf(out + length, DEFINITIONS_SIZE - (size_t)length, " %s=%d", options[i].name,
+                       (int)options[i].value);
+  }
 }
 
 static clb_status get_kernels(const clb_glm_data *data, const clb_glm_plan *plan,
@@ -47,26 +66,29 @@ static clb_status get_kernels(const clb_glm_data *data, const clb_glm_plan *plan
   write_shared_options(data, plan, shared);
   write_product_options(data, plan, products);
   (void)snprintf(options, sizeof options,
-                 "%s %s -DTERM=%s_term -DCATEGORICAL=%d -DCUTPOINTS=%d -DPOSITIVE_AUXILIARY=%d "
+                 "%s %s -DFUSED_SIZE=%d -DTERM=%s_term -DCATEGORICAL=%d -DCUTPOINTS=%d "
+                 "-DPOSITIVE_AUXILIARY=%d "
                  "-DFOLDS=%d -DPRIVATE_CUTPOINTS=%d -DGLOBAL_SCRATCH=%d",
-                 shared, products, family->key, family->support == CLB_SUPPORT_CLASSES,
-                 family->aux == CLB_AUX_CUTPOINTS, family->aux == CLB_AUX_POSITIVE,
-                 !plan->is_cpu && clb_family_folds(data), (int)plan->private_cutpoints,
-                 plan->global_scratch);
+                 shared, products, (int)plan->fused_size, family->key,
+                 family->support == CLB_SUPPORT_CLASSES, family->aux == CLB_AUX_CUTPOINTS,
+                 family->aux == CLB_AUX_POSITIVE, !plan->is_cpu && clb_family_folds(data),
+                 (int)plan->private_cutpoints, plan->global_scratch);
 
   /* On a GPU each program costs more than its kernels do, so there is only one. On a processor
    * the families share the kernels that do not depend on them. */
   const bool apart = plan->is_cpu;
-  const char *const files[] = {
-      SHARED_FILES,
-      "glm/tile.cl",
-      CLB_FAMILY_PRELUDE,
-      family->file,
-      plan->tensor.capability == 0 ? "glm/products_portable.cl" : "glm/products_tensor.cl",
-      "glm/gradient.cl",
-      "glm/rows.cl",
-      apart ? NULL : "glm/support.cl",
-      NULL};
+  const char *files[12] = {SHARED_FILES, "glm/tile.cl", CLB_FAMILY_PRELUDE, family->file};
+  const char **next = files;
+  while (*next != NULL) next++;
+  if (plan->tensor.capability == 0) {
+    *next++ = "glm/products_portable.cl";
+  } else {
+    *next++ = "glm/tensor.cl";
+    *next++ = plan->tensor.holds_tile ? "glm/products_held.cl" : "glm/products_streamed.cl";
+  }
+  *next++ = "glm/gradient.cl";
+  *next++ = "glm/rows.cl";
+  if (!apart) *next = "glm/support.cl";
   const char *const support_files[] = {SHARED_FILES, "glm/support.cl", NULL};
   const clb_program_source own = {files, NULL, options}, support = {support_files, NULL, shared};
   for (size_t i = 0; i < CLB_GLM_KERNELS; i++) {

@@ -88,12 +88,14 @@ GLM_INLINE void evaluate_tile(clb_glm_sizes sizes, tile_view tile, row_data data
   if (sums->lane >= sums->lanes) return;
   CLB_ETA_SPACE double *own = tile.scratch + sums->chain * PREDICTORS;
   uint at = sums->lane;
+#pragma unroll 1
   for (; at < rows; at += sums->lanes) {
     const double next = response(data, first, at + sums->lanes, rows);
     evaluate_row(sizes, tile, data, first + at, y, own + at * sizes.stride, sums, cutpoint_sums);
     y = next;
   }
-  for (; at < tile.blocks * CLB_BLOCK_ROWS; at += sums->lanes) {
+#pragma unroll 1
+  for (; at < sizes.tile_blocks * CLB_BLOCK_ROWS; at += sums->lanes) {
     for (uint a = 0; a < PREDICTORS; a++) own[at * sizes.stride + a] = 0;
   }
 }
@@ -101,9 +103,9 @@ GLM_INLINE void evaluate_tile(clb_glm_sizes sizes, tile_view tile, row_data data
 /* Asks for what blocks [block, end) of this launch will read. */
 GLM_INLINE void fetch_blocks(clb_glm_sizes sizes, global const double *x, row_data data, uint block,
                              uint end) {
-  if (!FETCH_AHEAD || block >= end) return;
+  if (!FETCH_AHEAD || get_local_id(0) != FUSED_SIZE - 1 || block >= end) return;
   const uint own = block * CLB_BLOCK_ROWS, row = sizes.first_row + own;
-  const ulong rows = min(end * CLB_BLOCK_ROWS, sizes.rows) - own, bytes = rows * sizeof(double);
+  const uint rows = min(end * CLB_BLOCK_ROWS, sizes.rows) - own, bytes = rows * sizeof(double);
   if (FETCH_X) fetch_ahead(x + x_index(own, 0, sizes.columns), bytes * sizes.columns);
   fetch_ahead(data.y + row, bytes);
   if (!FOLDS && data.extra) fetch_ahead(data.extra + row, bytes);
@@ -111,10 +113,44 @@ GLM_INLINE void fetch_blocks(clb_glm_sizes sizes, global const double *x, row_da
   if (data.offset) fetch_ahead(data.offset + row, bytes);
   if (!SPARSE || sizes.sparse_columns == 0) return;
   const uint first = data.sparse.start ? data.sparse.start[row] : row * sizes.per_row;
-  const ulong count =
+  const uint count =
       data.sparse.start ? data.sparse.start[row + rows] - first : rows * sizes.per_row;
   fetch_ahead(data.sparse.column + first, count * sizeof(int));
   if (data.sparse.value) fetch_ahead(data.sparse.value + first, count * sizeof(double));
+}
+
+/* Takes the work-group's share of the rows through the three steps, tile by tile. */
+GLM_INLINE void sweep_rows(clb_glm_sizes sizes, global const double *x, row_data data,
+                           tile_view tile, chain_sums *sums, CUTPOINT_SPACE double *cutpoint_sums) {
+  const uint blocks = pieces(sizes.rows, CLB_BLOCK_ROWS), groups = get_num_groups(0);
+  const uint share = blocks / groups, spare = REMAINDER(blocks, groups), own = get_group_id(0);
+  const uint start = own * share + min(own, spare), end = start + share + (own < spare);
+  const uint tile_rows = sizes.tile_blocks * CLB_BLOCK_ROWS;
+  const uint end_row = sizes.first_row + min(end * CLB_BLOCK_ROWS, sizes.rows);
+  uint row = sizes.first_row + start * CLB_BLOCK_ROWS;
+  tile.x = x + x_index(start * CLB_BLOCK_ROWS, 0, sizes.columns);
+  tile.blocks = min(sizes.tile_blocks, end - start);
+  product_state products;
+  start_products(sizes, tile, &products);
+  double next_y = response(data, row, sums->lane, end_row - min(row, end_row));
+#pragma unroll 1
+  for (uint block = start; block < end; block += sizes.tile_blocks, row += tile_rows) {
+    const uint ahead = block + FETCH_AHEAD * sizes.tile_blocks;
+    const double y = next_y;
+    tile.blocks = min(sizes.tile_blocks, end - block);
+    tile.later_blocks = end - block - tile.blocks;
+    multiply_forward(sizes, tile, &products);
+    next_y = response(data, row, tile_rows + sums->lane, end_row - row);
+    barrier(SCRATCH_FENCE);
+    fetch_blocks(sizes, x, data, ahead, min(ahead + sizes.tile_blocks, end));
+    evaluate_tile(sizes, tile, data, row, min(tile_rows, end_row - row), y, sums, cutpoint_sums);
+    barrier(SCRATCH_FENCE);
+    multiply_backward(sizes, tile, &products);
+    tile.starts_sums = false;
+    tile.x += (ulong)tile_rows * sizes.columns;
+    barrier(SCRATCH_FENCE);
+  }
+  finish_products(sizes, tile, &products);
 }
 
 /* Sums one number over each chain's lanes, into `to[chain]` of the work-group's slots. */
@@ -123,9 +159,9 @@ GLM_INLINE void store_lane_sums(clb_glm_sizes sizes, tile_view tile, uint chains
   barrier(SCRATCH_FENCE);
   tile.scratch[get_local_id(0)] = own;
   barrier(SCRATCH_FENCE);
-  const uint used = GROUP_SIZE - REMAINDER((uint)GROUP_SIZE, chains),
+  const uint used = FUSED_SIZE - REMAINDER((uint)FUSED_SIZE, chains),
              step = sizes.row_slices * chains;
-  for (uint task = get_local_id(0); task < step; task += GROUP_SIZE) {
+  for (uint task = get_local_id(0); task < step; task += FUSED_SIZE) {
     global double *place = to + task / chains * slot_size(sizes) + REMAINDER(task, chains);
     double sum = sizes.first_row == 0 ? 0 : *place;
 #pragma unroll 8
@@ -134,16 +170,33 @@ GLM_INLINE void store_lane_sums(clb_glm_sizes sizes, tile_view tile, uint chains
   }
 }
 
+#ifdef COLUMNS
+/* A program for one shape lets the compiler work out its addresses. */
+GLM_INLINE void fix_sizes(clb_glm_sizes *sizes) {
+  sizes->columns = COLUMNS;
+  sizes->predictors = PREDICTORS;
+  sizes->group_chains = GROUP_CHAINS;
+  sizes->tile_blocks = TILE_BLOCKS;
+  sizes->row_slices = ROW_SLICES;
+  sizes->stride = STRIDE;
+}
+#endif
+
 /* Axis 0 of the work-groups shares out the rows, and axis 1 the chains. The launch for the first
  * buffer of X starts the sums, and must give each work-group a block; later ones add to them. */
-GLM_KERNEL glm_gradient(clb_glm_sizes sizes, global const double *restrict x,
-                        global const double *restrict coefficients, global const double *restrict y,
-                        global const double *restrict extra, global const double *restrict weights,
-                        global const double *restrict offset, global const int *restrict row_start,
-                        global const int *restrict row_column,
-                        global const double *restrict row_value, global double *restrict d_eta,
-                        global double *restrict partial, global double *restrict cutpoint_store,
-                        CLB_ETA_SPACE double *scratch) {
+GLM_KERNEL_OF(FUSED_SIZE)
+glm_gradient(clb_glm_sizes sizes, global const double *restrict x,
+             global const double *restrict coefficients, global const double *restrict y,
+             global const double *restrict extra, global const double *restrict weights,
+             global const double *restrict offset, global const int *restrict row_start,
+             global const int *restrict row_column, global const double *restrict row_value,
+             global double *restrict d_eta, global double *restrict partial,
+             global double *restrict cutpoint_store, CLB_ETA_SPACE double *scratch) {
+#ifdef COLUMNS
+  local double fixed_scratch[SCRATCH_VALUES];
+  scratch = fixed_scratch;
+  fix_sizes(&sizes);
+#endif
   const uint first_chain = get_group_id(1) * sizes.group_chains;
   const uint chains = min(sizes.group_chains, sizes.chains - first_chain);
   const uint first_output = first_chain * PREDICTORS, id = get_local_id(0);
@@ -157,45 +210,25 @@ GLM_KERNEL glm_gradient(clb_glm_sizes sizes, global const double *restrict x,
   global double *slots = partial + get_group_id(0) * sizes.row_slices * slot_size(sizes);
   tile_view tile = {x,
                     0,
+                    0,
                     chains * PREDICTORS,
                     coefficients + first_output,
                     slots + first_output,
                     sizes.first_row == 0,
                     scratch};
-  if (GLOBAL_SCRATCH) tile.scratch += group * (COLUMN_SLICES * slice_size(sizes) + GROUP_SIZE);
+  if (GLOBAL_SCRATCH) tile.scratch += group * (COLUMN_SLICES * slice_size(sizes) + FUSED_SIZE);
 
   const uint chain = REMAINDER(id, chains);
   global const double *prepared = prepared_of(sizes, coefficients, first_chain + chain);
   chain_sums sums = {
-      chain, id / chains, GROUP_SIZE / chains, prepared, prepared[0], prepared[1], 0, 0, 0};
+      chain, id / chains, FUSED_SIZE / chains, prepared, prepared[0], prepared[1], 0, 0, 0};
 #if PRIVATE_CUTPOINTS > 0
   double cutpoint_sums[PRIVATE_CUTPOINTS];
 #else
-  global double *cutpoint_sums = CUTPOINTS ? cutpoint_store + group * GROUP_SIZE + id : 0;
+  global double *cutpoint_sums = CUTPOINTS ? cutpoint_store + group * FUSED_SIZE + id : 0;
 #endif
   for (uint k = 0; CUTPOINTS && k < sizes.prepared; k++) CUTPOINT_SUM(k) = 0;
-  gradient_sums gradient;
-  start_gradient(sizes, tile, &gradient);
-
-  const uint blocks = pieces(sizes.rows, CLB_BLOCK_ROWS), groups = get_num_groups(0);
-  const uint share = blocks / groups, spare = REMAINDER(blocks, groups), own = get_group_id(0);
-  const uint start = own * share + min(own, spare), end = start + share + (own < spare);
-  for (uint block = start; block < end; block += sizes.tile_blocks) {
-    const uint next = block + sizes.tile_blocks, row = block * CLB_BLOCK_ROWS;
-    tile.x = x + x_index(row, 0, sizes.columns);
-    tile.blocks = min(next, end) - block;
-    const uint rows = min(tile.blocks * CLB_BLOCK_ROWS, sizes.rows - row);
-    const double first_y = response(data, sizes.first_row + row, sums.lane, rows);
-    multiply_forward(sizes, tile);
-    fetch_blocks(sizes, x, data, next, min(next + sizes.tile_blocks, end));
-    barrier(SCRATCH_FENCE);
-    evaluate_tile(sizes, tile, data, sizes.first_row + row, rows, first_y, &sums, cutpoint_sums);
-    barrier(SCRATCH_FENCE);
-    multiply_backward(sizes, tile, &gradient);
-    tile.starts_sums = false;
-    barrier(SCRATCH_FENCE);
-  }
-  finish_gradient(sizes, tile, &gradient);
+  sweep_rows(sizes, x, data, tile, &sums, cutpoint_sums);
 
   global double *totals = slots + slot_gradient_size(sizes) + first_chain;
   for (uint k = 0; k <= sizes.auxiliaries; k++) {

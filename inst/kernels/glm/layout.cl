@@ -2,7 +2,8 @@
 
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #define GLM_INLINE static inline __attribute__((always_inline))
-#define GLM_KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+#define GLM_KERNEL_OF(size) kernel __attribute__((reqd_work_group_size(size, 1, 1))) void
+#define GLM_KERNEL GLM_KERNEL_OF(GROUP_SIZE)
 
 /* A span is the rows of one column that a work-item loads at once. */
 #if SPAN_ROWS == 8
@@ -71,14 +72,13 @@ typedef struct {
   global const double *value;
 } sparse_rows;
 
-/* All of a linear predictor but the dense columns' share. `own` is the output's first
+/* The offset and the sparse columns' share of a linear predictor. `own` is the output's first
  * coefficient. */
 GLM_INLINE double rest_of_predictor(clb_glm_sizes sizes, global const double *own,
                                     global const double *offset, sparse_rows sparse, uint row) {
   const uint outputs = output_count(sizes);
   global const double *intercept = own + (ulong)sizes.columns * outputs;
-  double sum = *intercept;
-  if (offset) sum += offset[row];
+  double sum = offset ? offset[row] : 0;
 #if SPARSE
   if (sizes.sparse_columns == 0) return sum;
   const uint first = sparse.start ? sparse.start[row] : row * sizes.per_row;

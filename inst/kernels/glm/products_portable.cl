@@ -1,23 +1,26 @@
 /* The two products of a tile for any device. Sizes are known only at run time, so the gradient is
  * kept in the work-group's slots, where each element has one owner. */
 
-typedef int gradient_sums;
+typedef int product_state;
 
-GLM_INLINE void fetch_ahead(global const void *start, ulong bytes) {}
-GLM_INLINE void start_gradient(clb_glm_sizes sizes, tile_view tile, gradient_sums *sums) {}
-GLM_INLINE void finish_gradient(clb_glm_sizes sizes, tile_view tile, gradient_sums *sums) {}
+GLM_INLINE void fetch_ahead(global const void *start, uint bytes) {}
+GLM_INLINE void start_products(clb_glm_sizes sizes, tile_view tile, product_state *state) {}
+GLM_INLINE void finish_products(clb_glm_sizes sizes, tile_view tile, product_state *state) {}
 
-/* scratch = X b, one column slice at a time. */
-GLM_INLINE void multiply_forward(clb_glm_sizes sizes, tile_view tile) {
+/* scratch = [X 1] b, one column slice at a time. */
+GLM_INLINE void multiply_forward(clb_glm_sizes sizes, tile_view tile, product_state *state) {
   const uint spans = tile.blocks * (CLB_BLOCK_ROWS / SPAN_ROWS), width = output_count(sizes);
   const uint runs = pieces(tile.outputs, CLB_OUTPUT_RUN);
-  for (uint task = get_local_id(0); task < spans * runs * sizes.column_slices; task += GROUP_SIZE) {
+  for (uint task = get_local_id(0); task < spans * runs * sizes.column_slices; task += FUSED_SIZE) {
     const uint row = REMAINDER(task, spans) * SPAN_ROWS;
     const uint output = REMAINDER(task / spans, runs) * CLB_OUTPUT_RUN;
     const uint slice = task / spans / runs, last = tile.outputs - 1 - output;
     const uint end = min((slice + 1) * sizes.slice_columns, sizes.columns);
     const ulong first = x_index(row, 0, sizes.columns);
-    span sum[CLB_OUTPUT_RUN] = {0};
+    global const double *intercepts = tile.coefficients + (ulong)sizes.columns * width + output;
+    span sum[CLB_OUTPUT_RUN];
+#pragma unroll
+    for (uint k = 0; k < CLB_OUTPUT_RUN; k++) sum[k] = slice == 0 ? intercepts[min(k, last)] : 0;
 #pragma unroll 4
     for (ulong column = slice * sizes.slice_columns; column < end; column++) {
       const span x = *(global const span *)(tile.x + first + column * CLB_PANEL_ROWS);
@@ -34,9 +37,9 @@ GLM_INLINE void multiply_forward(clb_glm_sizes sizes, tile_view tile) {
 }
 
 /* slots += [X 1]' scratch. A task takes two columns, to share its reads of the scratch. */
-GLM_INLINE void multiply_backward(clb_glm_sizes sizes, tile_view tile, gradient_sums *sums) {
+GLM_INLINE void multiply_backward(clb_glm_sizes sizes, tile_view tile, product_state *state) {
   const uint pairs = sizes.columns / 2 + 1, runs = pieces(tile.outputs, CLB_OUTPUT_RUN);
-  for (uint task = get_local_id(0); task < pairs * runs * sizes.row_slices; task += GROUP_SIZE) {
+  for (uint task = get_local_id(0); task < pairs * runs * sizes.row_slices; task += FUSED_SIZE) {
     const uint column = REMAINDER(task, pairs);
     const uint output = REMAINDER(task / pairs, runs) * CLB_OUTPUT_RUN;
     const uint slice = task / pairs / runs, last = tile.outputs - 1 - output;

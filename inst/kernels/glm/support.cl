@@ -19,7 +19,7 @@ GLM_KERNEL glm_predict(clb_glm_sizes sizes, global const double *x,
   if (row >= sizes.rows) return;
   global const double *own = coefficients + predictor;
   const ulong first = x_index(row, 0, sizes.columns);
-  double sum = 0;
+  double sum = own[(ulong)sizes.columns * sizes.predictors];
 #pragma unroll 4
   for (ulong j = 0; j < sizes.columns; j++) {
     sum += x[first + j * CLB_PANEL_ROWS] * own[j * sizes.predictors];
@@ -72,9 +72,10 @@ GLM_KERNEL glm_sum_slots(clb_glm_sizes sizes, global const double *partial, uint
 #if SPARSE
 /* One level of the sparse gradient: a work-item sums one output over one segment. The first level
  * reads d_eta through `row`; the last writes into the result. */
-GLM_KERNEL glm_sum_segments(clb_glm_sizes sizes, uint count, global const int *start,
-                            global const int *row, global const double *value,
-                            global const double *in, uint is_last, global double *out) {
+GLM_KERNEL glm_sum_segments(clb_glm_sizes sizes, uint count, global const int *restrict start,
+                            global const int *restrict row, global const double *restrict value,
+                            global const double *restrict in, uint is_last,
+                            global double *restrict out) {
   const uint outputs = output_count(sizes);
   const ulong item = get_global_id(0), segment = item / outputs;
   if (segment >= count) return;
@@ -106,8 +107,9 @@ GLM_INLINE ulong gram_index(uint square_row, uint square_column, uint i, uint j)
 /* Adds rows [first, end) of [X 1]' W [X 1] to the slots, which row 0 starts. Axis 0 counts, fastest
  * first, the spans of a panel, the work-items of a square and the squares; axis 1 counts slices of
  * the rows. `weights` is padded with zeros like X. */
-GLM_KERNEL glm_gram(clb_glm_sizes sizes, global const double *x, global const double *weights,
-                    uint first, uint end, global double *partial) {
+GLM_KERNEL glm_gram(clb_glm_sizes sizes, global const double *restrict x,
+                    global const double *restrict weights, uint first, uint end,
+                    global double *restrict partial) {
   const uint side = pieces(sizes.columns + 1, CLB_GRAM_SIDE);
   const ulong item = get_global_id(0) / PANEL_SPANS;
   const ulong square = item / (CLB_GRAM_ITEMS * CLB_GRAM_ITEMS);

@@ -12,7 +12,7 @@
 /* The rows that a work-group has in hand, and its share of the outputs. */
 typedef struct {
   global const double *x;
-  uint blocks;
+  uint blocks, later_blocks; /* in it, and after it for this work-group */
   uint outputs;
   global const double *coefficients; /* from the work-group's first output on */
   global double *slots;              /* the work-group's first slot, likewise */
