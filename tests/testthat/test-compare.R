@@ -1,0 +1,119 @@
+pair <- list(first = cpu(1), second = cpu(2))
+
+# A result that depends on the device, as that of a faulty one would.
+on_second <- function(device, right, wrong) if (device$threads == 1) right else wrong
+
+test_that("a matrix expression runs on each device with the same random data", {
+  device <- test_opencl()
+  held <- device_matrix(matrix(1:90000, 300), cpu())
+  result <- compare_devices(t(device_matrix(matrix(rnorm(90000), 300))) * held, list(cpu(), device))
+  expect_identical(result$agrees, c(NA, TRUE))
+  expect_equal(result$total, result$transfer + result$compute)
+  expect_equal(result$speedup, result$total[1] / result$total)
+  expect_identical(result$transfer > 0, c(FALSE, TRUE))
+  expect_output(print(result), "transfer.*Agrees: largest relative difference 0")
+  expect_null(set_device(NULL))
+})
+
+test_that("an expression that ignores the device is pointed out", {
+  expect_warning(
+    compare_devices(sum(device_matrix(1, cpu())), list(cpu(), test_opencl())),
+    class = "clbayes_device_unused"
+  )
+})
+
+test_that("a device that runs out of memory gets a row that says so", {
+  device <- test_opencl()
+  withr::local_options(clbayes.memory_budget = device_memory(device)$used + 1e5)
+  result <- compare_devices(device_matrix(numeric(1e7))[1], list(cpu(), device), repeats = 1)
+  expect_identical(is.na(result$total), c(FALSE, TRUE))
+  expect_output(print(result), "Not compared.*no room")
+})
+
+test_that("the first call is kept apart", {
+  runs <- 0
+  slow_once <- function() if ((runs <<- runs + 1) == 1) Sys.sleep(0.3)
+  result <- compare_devices(slow_once(), cpu(), repeats = 5)
+  expect_identical(runs, 6)
+  expect_gt(result$first_call, result$total)
+  expect_output(print(result), "Only one device")
+})
+
+test_that("wrong numbers are noticed, wherever they are", {
+  right <- list(value = -1e9, gradient = list(beta = c(1:999, NA, Inf)))
+  with_beta <- function(at, value) {
+    right$gradient$beta[at] <- value
+    right
+  }
+  faults <- list(
+    with_beta(3, 3.001), with_beta(3, NaN), with_beta(1000, 0), with_beta(1001, -Inf),
+    with_beta(1002, 1), right[1], NULL
+  )
+  for (wrong in faults) {
+    expect_warning(
+      result <- compare_devices(on_second(device, right, wrong), pair, repeats = 1),
+      class = "clbayes_devices_disagree"
+    )
+    expect_output(print(result), "DIFFERS")
+  }
+  expect_true(compare_devices(on_second(device, right, with_beta(3, 3 + 1e-12)), pair)$agrees[2])
+  expect_identical(compare_devices(sum, pair)$agrees, c(NA, NA))
+})
+
+test_that("draws must agree within Monte Carlo error", {
+  set.seed(1)
+  draws <- function(mean = 0, sd = 1, fixed = 0.1) {
+    values <- c(rnorm(4000 * 19), rnorm(4000, mean, sd), rep(fixed, 4000))
+    array(values, c(1000, 4, 21), draws_dimnames(4, letters[1:21]))
+  }
+  worst <- function(other) draw_differences(draws(), other, 1e-8)[[1]]
+  for (turn in 1:5) expect_lt(worst(draws())$excess, 1)
+  for (wrong in list(draws(mean = 0.2), draws(sd = 1.2), draws(fixed = 0.11), draws(mean = 1e3))) {
+    expect_gt(worst(wrong)$excess, 1)
+  }
+  expect_match(worst(draws(sd = 2))$note, "variance of t")
+})
+
+test_that("fits are compared by their draws", {
+  fit <- function(data, seed) fit_glm(dist ~ speed, data, seed = seed, refresh = 0)
+  expect_true(compare_devices(fit(cars, device$threads), pair, repeats = 1)$agrees[2])
+  shifted <- transform(cars, dist = dist + 1)
+  expect_warning(
+    compare_devices(fit(on_second(device, cars, shifted), 1), pair, repeats = 1),
+    class = "clbayes_devices_disagree"
+  )
+})
+
+test_that("sizes give curves, and the size from which a device wins", {
+  result <- compare_devices(sum(x), pair, sizes = c(100, 1, 10), prepare = x <- runif(size))
+  expect_identical(result$size, c(1, 1, 10, 10, 100, 100))
+  expect_identical(result$agrees, rep(c(NA, TRUE), 3))
+  result$speedup <- c(1, 2, 1, 0.5, 1, 2)
+  expect_equal(crossover_size(result[c(2, 4, 6), ]), sqrt(1000))
+  expect_output(print(result), "faster than first from about size 32")
+  expect_output(print(result[1:4, ]), "not faster")
+  withr::local_pdf(NULL)
+  plot(result)
+  expect_true(par("xlog"))
+  plot(result[1:2, ], main = "One size")
+  expect_false(par("xlog"))
+})
+
+test_that("with no OpenCL device the CPU runs alone, and says so", {
+  output <- in_new_process(env = c(CLBAYES_OPENCL_LIBRARY = "none-such"), function() {
+    said <- utils::capture.output(result <- compare_devices(1 + 1), type = "message")
+    list(said, nrow(result))
+  })
+  expect_match(output[[1]], "only the CPU runs")
+  expect_identical(output[[2]], 1L)
+})
+
+test_that("bad arguments are refused, and an error leaves the default device alone", {
+  mistakes <- expression(
+    compare_devices(), compare_devices(1, list()), compare_devices(1, list(TRUE)),
+    compare_devices(1, pair, sizes = 0), compare_devices(1, pair, sizes = numeric()),
+    compare_devices(1, pair, repeats = 0), compare_devices(device_matrix("a"), pair)
+  )
+  for (code in mistakes) expect_error(eval(code), class = "clbayes_bad_input")
+  expect_null(set_device(NULL))
+})
