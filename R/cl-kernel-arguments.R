@@ -64,8 +64,11 @@ pack_kernel_argument <- function(value, parameter, device) {
     return(kernel_matrix(value, parameter, device))
   }
   if (!is_numbers) {
-    also <- if (parameter$type == "double") "a device matrix or " else ""
-    abort("{.code {parameter$declaration}} takes {also}ordinary numbers, not {describe(value)}.")
+    abort(paste(
+      "{.code {parameter$declaration}} takes",
+      if (parameter$type == "double") "a device matrix or ordinary" else "ordinary",
+      "numbers, not {describe(value)}."
+    ))
   }
   if (parameter$type != "double") { # carried as the bits of doubles
     bytes <- kernel_bytes(value, parameter)
@@ -99,7 +102,8 @@ unpack_kernel_output <- function(packed, value, parameter) {
   size <- kernel_type_bytes[[parameter$type]]
   bytes <- writeBin(as.double(packed), raw())[seq_len(size * length(value))]
   if (parameter$type %in% c("float", "int")) {
-    value[] <- readBin(bytes, if (parameter$type == "int") "integer" else "double", length(value), 4)
+    mode <- if (parameter$type == "int") "integer" else "double"
+    value[] <- readBin(bytes, mode, length(value), size)
     return(value)
   }
   digits <- matrix(as.integer(bytes), size)

@@ -94,9 +94,37 @@ kernel_signature <- function(kernel) {
 #' @returns A string: the name of a kernel in the source.
 #' @noRd
 choose_kernel <- function(kernel, name) {
-  found <- strsplit(.Call(ffi_kernel_names, kernel, device_placement(kernel$device)), ";")[[1]]
+  found <- tryCatch(kernel_names(kernel), clbayes_build_failed = function(error) {
+    abort_plain(renumber_log(conditionMessage(error), kernel), "build_failed")
+  })
   if (length(found) == 0) abort("{.arg source} has no function that starts with {.code kernel}.")
   if (is.null(name) && length(found) == 1) found else check_choice(name, found)
+}
+
+kernel_names <- function(kernel) {
+  strsplit(.Call(ffi_kernel_names, kernel, device_placement(kernel$device)), ";")[[1]]
+}
+
+#' Make a compiler's log count lines from the start of the user's source
+#'
+#' NVIDIA's ignores `#line`, and counts the package's own lines too. A planted error shows how many.
+#'
+#' @param log A string.
+#' @inheritParams choose_kernel
+#' @returns A string.
+#' @noRd
+renumber_log <- function(log, kernel) {
+  pattern <- "(?<=<kernel>:)[0-9]+"
+  places <- gregexpr(pattern, log, perl = TRUE)
+  if (places[[1]][1] < 0) {
+    return(log)
+  }
+  kernel$source <- "#error"
+  planted <- tryCatch(kernel_names(kernel), clbayes_build_failed = conditionMessage)
+  before <- as.integer(regmatches(planted, regexpr(pattern, planted, perl = TRUE)))[1] - 1L
+  lines <- as.integer(regmatches(log, places)[[1]])
+  if (!is.na(before)) regmatches(log, places) <- list(ifelse(lines > before, lines - before, lines))
+  log
 }
 
 #' @inheritParams choose_kernel

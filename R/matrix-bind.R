@@ -68,7 +68,7 @@ bind_matrices <- function(parts, along) {
 #' @noRd
 vector_as_slice <- function(x, along, extent) {
   if (extent > 0 && extent %% length(x) != 0) {
-    warn("The result's size, {extent}, is not a multiple of vector length {length(x)}.", "recycling")
+    warn("The size {extent} is not a multiple of vector length {length(x)}.", "recycling")
   }
   array(rep_len(x, extent), c(1L, extent)[c(along, 3L - along)])
 }

@@ -42,26 +42,9 @@ NULL
 #' @returns A device matrix; or an empty vector if an operand is one, as in base R.
 #' @noRd
 elementwise <- function(operation, operands, type = "double") {
-  x <- NULL
-  nodes <- operands
-  for (k in seq_along(operands)) {
-    operand <- operands[[k]]
-    if (is_plain_scalar(operand)) next
-    if (!is_device_matrix(operand) || !(is.null(x) || is_alike(x, operand))) {
-      return(mixed_elementwise(operation, operands, type))
-    }
-    if (is.null(x) || length(x@labels) == 0) x <- operand
-    nodes[[k]] <- operand@node
-  }
-  node <- .Call(ffi_matrix_lazy, operation, x@shape, nodes)
-  wrap_node(node, x@shape, x@device, x@labels, "general", type)
+  .Call(ffi_matrix_elementwise, operation, operands, type) %||%
+    mixed_elementwise(operation, operands, type)
 }
-
-is_plain_scalar <- function(x) {
-  is.null(attributes(x)) && length(x) == 1L && (is.numeric(x) || is.logical(x))
-}
-
-is_alike <- function(x, y) all(x@shape == y@shape) && identical(x@device, y@device)
 
 #' `elementwise()` for operands that need to be uploaded or recycled
 #'

@@ -2,8 +2,8 @@
 #'
 #' `x[i, j]`, `x[i]`, their replacement forms, `cbind()` and `rbind()` work on a [device_matrix()]
 #' as they do on an ordinary matrix, with positive, negative, logical, character and matrix
-#' subscripts. So do `dim()`, `dimnames()`, their replacement forms, `length()`, `t()` and
-#' `as.vector()`.
+#' subscripts. So do `dim()`, `dimnames()`, their replacement forms, `length()`, `t()`,
+#' `drop()` and `as.vector()`.
 #'
 #' Where base R drops a dimension, as in `x[, 1]`, the result is an ordinary vector. Give
 #' `drop = FALSE` to keep it on the device.
@@ -13,6 +13,7 @@
 #' with one value and a logical device matrix, is lazy like the [device_elementwise] operations. A
 #' subscript beyond the end is an error, where base R would lengthen the matrix into a vector.
 #'
+#' @param x A device matrix.
 #' @returns A device matrix, or an ordinary vector.
 #' @examples
 #' x <- device_matrix(as.matrix(cars), device = cpu())
@@ -130,7 +131,7 @@ scatter <- function(x, values, rows, columns = 1) {
   columns <- if (missing(j)) seq_len(ncol(x)) else subscript_positions(j, ncol(x), colnames(x))
   part <- gather(x, rows, columns)
   if (length(x@labels) > 0) dimnames(part) <- Map(`[`, x@labels, list(rows, columns))
-  if (check_flag(drop) && any(dim(part) == 1)) drop(as.matrix(part)) else part
+  if (check_flag(drop)) drop(part) else part
 }
 
 #' @export
@@ -140,6 +141,26 @@ scatter <- function(x, values, rows, columns = 1) {
   if (length(value) != 1) abort("{.code [[} takes exactly one element.")
   unname(value)
 }
+
+#' @export
+`[[<-.device_matrix` <- function(x, i, j, value) {
+  if (length(i) != 1 || length(value) != 1 || (!missing(j) && length(j) != 1)) {
+    abort("{.code [[} takes exactly one element.")
+  }
+  if (missing(j)) x[i] <- value else x[i, j] <- value
+  x
+}
+
+#' @rdname device_indexing
+#' @exportMethod drop
+setMethod("drop", "device_matrix", function(x) {
+  if (any(x@shape == 1)) base::drop(as.matrix(x)) else x
+})
+
+#' @importFrom stats na.omit
+#' @method na.omit device_matrix
+#' @export
+na.omit.device_matrix <- function(object, ...) object[rowSums(is.na(object)) == 0, , drop = FALSE]
 
 #' @export
 `[<-.device_matrix` <- function(x, i, j, ..., value) {
@@ -163,7 +184,7 @@ scatter <- function(x, values, rows, columns = 1) {
 #' @noRd
 replace_elements <- function(x, index, value) {
   is_mask <- is_device_matrix(index) && index@type == "logical" && all(index@shape == x@shape)
-  if (is_mask && is_plain_scalar(value)) {
+  if (is_mask && is.atomic(value) && length(value) == 1 && is.null(dim(value))) {
     replaced <- elementwise("replace", list(index, value, x), common_type(list(x, value)))
     attr(replaced, "labels") <- x@labels
     return(replaced)

@@ -40,16 +40,14 @@ reduce_matrix <- function(x, kind, margin = 0L, na.rm = FALSE) {
   if (is_device_sparse(x) && kind %in% c("sum", "mean")) {
     return(reduce_sparse(x, kind, margin, na.rm))
   }
-  stored <- .Call(ffi_matrix_untransposed, x@node)
-  if (!is.null(stored) && margin > 0L) margin <- 3L - margin
-  .Call(ffi_matrix_reduce, stored %||% x@node, reduction_codes[[kind]], margin, na.rm)
+  .Call(ffi_matrix_reduce, x@node, reduction_codes[[kind]], margin, na.rm)
 }
 
 reduce_margin <- function(x, kind, margin, na.rm = FALSE, dims = 1, ...) {
   check_dots_empty(...)
   if (!is_number(dims) || dims != 1) abort("{.arg dims} must be 1 for a matrix.")
   values <- reduce_matrix(x, kind, margin, check_flag(na.rm))
-  names(values) <- dimnames(x)[[margin]]
+  if (length(x@labels) > 0) names(values) <- x@labels[[margin]]
   values
 }
 
@@ -90,9 +88,14 @@ setMethod("Summary", "device_matrix", function(x, ..., na.rm = FALSE) {
   if (.Generic == "sum" || .Generic == "prod") {
     # A NaN that the sum itself makes is not one that `na.rm` removes.
     total <- summary_digest(x, .Generic, na.rm, FALSE)
-    summarise <- baseenv()[[.Generic]]
-    for (more in list(...)) total <- summarise(total, summarise(more, na.rm = na.rm))
+    for (more in list(...)) {
+      summarise <- baseenv()[[.Generic]]
+      total <- summarise(total, summarise(more, na.rm = na.rm))
+    }
     return(total)
+  }
+  if (...length() == 0) {
+    return(baseenv()[[.Generic]](summary_digest(x, .Generic, na.rm, FALSE), na.rm = na.rm))
   }
   finite <- .Generic == "range" && isTRUE(list(...)[["finite"]])
   digests <- lapply(list(x, ...), summary_digest, .Generic, na.rm, finite)

@@ -7,9 +7,11 @@
 #' by column or in all stay sparse too. `as_host_sparse()` brings the matrix back.
 #'
 #' The entries are stored twice, by row and by column: 24 bytes each, or 8 if all of them are 1.
+#' On a GPU, a large matrix with scattered entries takes 28 or 12, and keeps a copy on the host.
+#'
 #' As in the Matrix package, a zero that is not stored times `NA` or `Inf` is zero.
 #'
-#' Every other verb works on a dense copy, which is made on the device when it is first needed. So
+#' Every other verb works on a dense copy, which is made when it is first needed. So
 #' does a product of two sparse matrices, for its second operand.
 #'
 #' @param x A sparse device matrix.
@@ -36,9 +38,10 @@ new_device_sparse <- function(compressed, shape, device, dimnames, type) {
 
 #' @param x Any sparse matrix of the Matrix package.
 #' @param device A concrete `clbayes_device`.
+#' @param force_tiles A flag, for tests: use the layout that large matrices get on a GPU?
 #' @returns A `device_sparse_matrix`.
 #' @noRd
-upload_sparse <- function(x, device) {
+upload_sparse <- function(x, device, force_tiles = FALSE) {
   loadNamespace("Matrix")
   # Matrix's own code trusts the indexes too.
   problem <- validObject(x, test = TRUE)
@@ -49,7 +52,7 @@ upload_sparse <- function(x, device) {
   compressed <- lapply(list(Matrix::t(x), x), function(m) {
     parts <- list(
       rows = m@Dim[2], columns = m@Dim[1], entries = length(m@i),
-      start = m@p, index = m@i, value = m@x
+      start = m@p, index = m@i, value = m@x, force_tiles = force_tiles
     )
     .Call(ffi_sparse_upload, parts, device_placement(device))
   })

@@ -12,6 +12,8 @@
 #' [device_diagonals] and [device_sparse_matrix], and all together in
 #' `vignette("device-matrices", package = "clbayes")`.
 #'
+#' Other functions need `as.matrix(x)`.
+#'
 #' Elements are stored as doubles. Integer and logical matrices come back with their type, but
 #' arithmetic on them gives doubles.
 #'
@@ -132,6 +134,15 @@ c.device_matrix <- function(...) do.call(c, lapply(list(...), host_value))
 
 #' @export
 rep.device_matrix <- function(x, ...) rep(as.vector(x), ...)
+
+#' @export
+summary.device_matrix <- function(object, ...) summary(as.matrix(object), ...)
+
+#' @export
+format.device_matrix <- function(x, ...) format(as.matrix(x), ...)
+
+#' @export
+sort.device_matrix <- function(x, decreasing = FALSE, ...) sort(as.vector(x), decreasing, ...)
 
 #' @export
 all.equal.device_matrix <- function(target, current, ...) {

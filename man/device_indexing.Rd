@@ -2,15 +2,22 @@
 % Please edit documentation in R/matrix-index.R
 \name{device_indexing}
 \alias{device_indexing}
+\alias{drop,device_matrix-method}
 \title{Index, replace and bind device matrices}
+\usage{
+\S4method{drop}{device_matrix}(x)
+}
+\arguments{
+\item{x}{A device matrix.}
+}
 \value{
 A device matrix, or an ordinary vector.
 }
 \description{
 \code{x[i, j]}, \code{x[i]}, their replacement forms, \code{cbind()} and \code{rbind()} work on a \code{\link[=device_matrix]{device_matrix()}}
 as they do on an ordinary matrix, with positive, negative, logical, character and matrix
-subscripts. So do \code{dim()}, \code{dimnames()}, their replacement forms, \code{length()}, \code{t()} and
-\code{as.vector()}.
+subscripts. So do \code{dim()}, \code{dimnames()}, their replacement forms, \code{length()}, \code{t()},
+\code{drop()} and \code{as.vector()}.
 }
 \details{
 Where base R drops a dimension, as in \code{x[, 1]}, the result is an ordinary vector. Give

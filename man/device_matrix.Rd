@@ -34,6 +34,8 @@ The verbs are described under \link{device_elementwise}, \link{device_reductions
 \link{device_diagonals} and \link{device_sparse_matrix}, and all together in
 \code{vignette("device-matrices", package = "clbayes")}.
 
+Other functions need \code{as.matrix(x)}.
+
 Elements are stored as doubles. Integer and logical matrices come back with their type, but
 arithmetic on them gives doubles.
 

@@ -33,9 +33,11 @@ by column or in all stay sparse too. \code{as_host_sparse()} brings the matrix b
 }
 \details{
 The entries are stored twice, by row and by column: 24 bytes each, or 8 if all of them are 1.
+On a GPU, a large matrix with scattered entries takes 28 or 12, and keeps a copy on the host.
+
 As in the Matrix package, a zero that is not stored times \code{NA} or \code{Inf} is zero.
 
-Every other verb works on a dense copy, which is made on the device when it is first needed. So
+Every other verb works on a dense copy, which is made when it is first needed. So
 does a product of two sparse matrices, for its second operand.
 }
 \examples{

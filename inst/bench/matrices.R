@@ -1,7 +1,7 @@
 # Fused elementwise work, reductions and sparse products, as a share of the memory's bandwidth.
 # Each time is that of the whole R call, with the download of its result.
-#   Rscript matrices.R [--device=H100] [--values=1e8] [--bandwidth=GB/s] [--only=dense,sparse,random]
-# Without --bandwidth, the reference is the fastest of several plain kernels that only read.
+#   Rscript matrices.R [--device=H100] [--values=1e8] [--rows=1e4,1e6] [--only=dense,sparse,random]
+# Without --bandwidth=GB/s, the reference is the fastest of several plain kernels that only read.
 library(clbayes)
 source(system.file("bench", "helpers.R", package = "clbayes"))
 

@@ -13,11 +13,14 @@ clb_status clb_expression_store(const clb_expression *expression, clb_matrix **o
   return clb_matrix_deliver(status, result, out);
 }
 
-/* In pairs, so that rounding errors grow with the logarithm of the count. */
+/* By halves, so that rounding errors grow with the logarithm of the count. */
 static clb_tally merge_all(clb_reduction kind, const clb_tally *tallies, size_t count,
                            size_t stride) {
-  if (count == 0) return tally_empty(kind);
-  if (count == 1) return *tallies;
+  if (count <= 32) {
+    clb_tally tally = tally_empty(kind);
+    for (size_t k = 0; k < count; k++) tally = tally_merge(kind, tally, tallies[k * stride]);
+    return tally;
+  }
   const size_t half = count / 2;
   return tally_merge(kind, merge_all(kind, tallies, half, stride),
                      merge_all(kind, tallies + half * stride, count - half, stride));

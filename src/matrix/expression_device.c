@@ -19,7 +19,9 @@ static size_t tuned(const char *name, size_t otherwise) {
 
 /* Elements that an item loads at once: fewer with many inputs, which take registers. */
 static size_t unroll_for(const clb_expression *expression) {
-  return tuned("TUNE_UNROLL", expression->input_count > 4 ? 2 : 4);
+  return tuned("TUNE_UNROLL", expression->input_count == 1  ? 8
+                              : expression->input_count > 4 ? 2
+                                                            : 4);
 }
 
 static clb_device *device_of(const clb_expression *expression) {
@@ -103,7 +105,7 @@ static clb_status first_stage(reducer *state, clb_error *err) {
          width * unroll * (width < 8 ? 1 : tuned("TUNE_TURNS", 8)) < job->length) {
     width *= 2;
   }
-  const size_t wanted = tuned("TUNE_GROUPS", 16) * CLB_MATRIX_GROUP *
+  const size_t wanted = tuned("TUNE_GROUPS", 8) * CLB_MATRIX_GROUP *
                         clb_device_describe(device_of(expression))->compute_units;
   size_t slices = clb_smaller(wanted / (job->results * width), job->length / (4 * width * unroll));
   if (slices == 0) slices = 1;

@@ -3,6 +3,8 @@
 #ifndef CLB_MATRIX_SPARSE_H
 #define CLB_MATRIX_SPARSE_H
 
+#include <stdbool.h>
+
 #include "core/matrix.h"
 #include "core/status.h"
 
@@ -28,16 +30,25 @@ typedef struct {
   int first_row, rows, first_entry, entries;
 } clb_sparse_block;
 
+/* The device's copy of a clb_tiling (matrix/sparse_tiles.h). */
+typedef struct {
+  size_t count;
+  clb_sparse_array tiles, first_tile, row_slots, index, slot, value;
+} clb_sparse_tiles;
+
+/* If there are tiles, there are no blocks, and the compressed rows stay on the host. */
 typedef struct {
   clb_placement placement;
   size_t rows, columns, entries;
   size_t block_count, long_count, piece_count;
   clb_sparse_array start, index, value, blocks, long_rows; /* `value` may have no bytes */
+  clb_sparse_tiles tiled;
 } clb_sparse;
 
-/* Checks the indexes, since a wrong one would be read out of bounds. */
+/* Checks the indexes, since a wrong one would be read out of bounds. Tests set `force_tiles` to get
+ * that layout on any OpenCL device and at any size. */
 CLB_MUST_USE clb_status clb_sparse_create(clb_placement placement, clb_sparse_rows from,
-                                          clb_sparse **out, clb_error *err);
+                                          bool force_tiles, clb_sparse **out, clb_error *err);
 void clb_sparse_free(clb_sparse *sparse); /* NULL is allowed */
 CLB_MUST_USE clb_status clb_sparse_read(const clb_sparse *sparse, const clb_sparse_array *array,
                                         void *destination, clb_error *err);

@@ -1,16 +1,17 @@
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "core/threads.h"
 #include "matrix/launch.h"
-#include "matrix/sparse.h"
+#include "matrix/sparse_tiles.h"
 #include "matrix/storage.h"
 
-enum { BLOCKS_PER_TASK = 16, GROUPS_PER_LAUNCH = 1 << 22 };
+enum { BLOCKS_PER_TASK = 16, PIECES_PER_ITEM = 64, GROUPS_PER_LAUNCH = 1 << 22 };
 
 typedef struct {
   const clb_sparse *sparse;
   const clb_matrix *dense;
-  clb_matrix *pieces, *out; /* `pieces` has the sums of the long rows' pieces */
+  clb_matrix *pieces, *out; /* `pieces` has the sums of the long rows' pieces, or of the tiles */
 } product;
 
 static double sum_entries(const clb_sparse *sparse, const double *x, int first, int end) {
@@ -60,15 +61,17 @@ static clb_status multiply_on_host(product *job) {
 }
 
 /* Builds for the largest group that the kernel allows, and says which that is. */
-static clb_status build(clb_device *device, const char *name, clb_kernel **kernel, size_t *items,
-                        clb_error *err) {
+static clb_status build(const clb_sparse *sparse, const char *name, clb_kernel **kernel,
+                        size_t *items, clb_error *err) {
   static const char *const files[] = {"matrix/common.h", "matrix/sparse.cl", NULL};
   for (*items = CLB_MATRIX_GROUP;;) {
-    char options[64];
-    (void)snprintf(options, sizeof options, "-DBLOCK=%d -DGROUP=%u", CLB_SPARSE_BLOCK,
-                   (unsigned)*items);
+    /* A device with little local memory may refuse a program that holds the tiles' kernel. */
+    char options[128];
+    (void)snprintf(options, sizeof options, "-DGROUP=%u -DBLOCK=%d -DSLOTS=%d -DSTEP=%d -DAHEAD=%d",
+                   (unsigned)*items, CLB_SPARSE_BLOCK, sparse->tiled.count ? CLB_TILE_SLOTS : 0,
+                   CLB_TILE_STEP, getenv("TUNE_AHEAD") ? atoi(getenv("TUNE_AHEAD")) : 4);
     const clb_program_source source = {.files = files, .options = options};
-    CLB_TRY(clb_kernel_get(device, &source, name, kernel, err));
+    CLB_TRY(clb_kernel_get(sparse->placement.device, &source, name, kernel, err));
     if (clb_group_for(*kernel) >= *items) return CLB_OK;
     *items = clb_group_for(*kernel);
     clb_kernel_release(*kernel);
@@ -80,7 +83,7 @@ static clb_status multiply_blocks(const product *job, size_t first_column, size_
   const clb_sparse *sparse = job->sparse;
   clb_kernel *kernel = NULL;
   size_t items = 0;
-  CLB_TRY(build(sparse->placement.device, "multiply_blocks", &kernel, &items, err));
+  CLB_TRY(build(sparse, "multiply_blocks", &kernel, &items, err));
   const clb_status status =
       CLB_LAUNCH(kernel, clb_line(sparse->block_count * columns, items), err,
                  CLB_VALUE(uint32_t, columns), CLB_VALUE(uint64_t, first_column),
@@ -99,7 +102,7 @@ static clb_status join_pieces(const product *job, size_t first_column, size_t co
   if (sparse->long_count == 0) return CLB_OK;
   clb_kernel *kernel = NULL;
   size_t items = 0, width = 1;
-  CLB_TRY(build(sparse->placement.device, "join_pieces", &kernel, &items, err));
+  CLB_TRY(build(sparse, "join_pieces", &kernel, &items, err));
   while (width < items && (width < 32 || width * sparse->long_count < sparse->piece_count))
     width *= 2;
   const clb_status status =
@@ -113,7 +116,48 @@ static clb_status join_pieces(const product *job, size_t first_column, size_t co
   return status;
 }
 
+static clb_status multiply_tiles(const product *job, size_t column, clb_error *err) {
+  const clb_sparse *sparse = job->sparse;
+  const clb_sparse_tiles *tiled = &sparse->tiled;
+  clb_kernel *kernel = NULL;
+  size_t items = 0;
+  CLB_TRY(build(sparse, "multiply_tiles", &kernel, &items, err));
+  const clb_status status =
+      CLB_LAUNCH(kernel, clb_line(tiled->count, items), err, CLB_VALUE(uint64_t, sparse->rows),
+                 CLB_VALUE(uint64_t, job->pieces->rows),
+                 CLB_VALUE(uint64_t, column * sparse->columns), CLB_BUFFER(tiled->tiles.buffer),
+                 CLB_BUFFER(tiled->row_slots.buffer), CLB_BUFFER(tiled->index.buffer),
+                 CLB_BUFFER(tiled->slot.buffer), CLB_BUFFER(tiled->value.buffer),
+                 CLB_BUFFER(job->dense->buffer), CLB_BUFFER(job->pieces->buffer));
+  clb_kernel_release(kernel);
+  return status;
+}
+
+static clb_status join_tiles(const product *job, size_t column, clb_error *err) {
+  const clb_sparse *sparse = job->sparse;
+  clb_kernel *kernel = NULL;
+  size_t items = 0, width = 1;
+  CLB_TRY(build(sparse, "join_tiles", &kernel, &items, err));
+  const size_t tiles_per_band = sparse->tiled.count / clb_pieces(sparse->rows, CLB_BAND_ROWS);
+  while (width < items && PIECES_PER_ITEM * width < tiles_per_band) width *= 2;
+  const clb_status status =
+      CLB_LAUNCH(kernel, clb_line(clb_pieces(sparse->rows * width, items), items), err,
+                 CLB_VALUE(uint64_t, sparse->rows), CLB_VALUE(uint64_t, job->pieces->rows),
+                 CLB_VALUE(uint64_t, column * sparse->rows), CLB_VALUE(int32_t, width),
+                 CLB_BUFFER(sparse->tiled.first_tile.buffer), CLB_BUFFER(job->pieces->buffer),
+                 CLB_BUFFER(job->out->buffer));
+  clb_kernel_release(kernel);
+  return status;
+}
+
 static clb_status multiply_on_device(const product *job, clb_error *err) {
+  if (job->sparse->tiled.count > 0) {
+    for (size_t column = 0; column < job->out->columns; column++) {
+      CLB_TRY(multiply_tiles(job, column, err));
+      CLB_TRY(join_tiles(job, column, err));
+    }
+    return CLB_OK;
+  }
   const size_t step = clb_pieces(GROUPS_PER_LAUNCH, job->sparse->block_count);
   for (size_t first = 0; first < job->out->columns; first += step) {
     const size_t columns = clb_smaller(step, job->out->columns - first);
@@ -130,39 +174,12 @@ clb_status clb_sparse_multiply(const clb_sparse *sparse, const clb_matrix *dense
   }
   product job = {.sparse = sparse, .dense = dense};
   CLB_TRY(clb_matrix_create(sparse->placement, sparse->rows, dense->columns, &job.out, err));
-  clb_status status =
-      clb_matrix_create(sparse->placement, sparse->piece_count, dense->columns, &job.pieces, err);
+  const size_t tiles = sparse->tiled.count;
+  clb_status status = clb_matrix_create(
+      sparse->placement, tiles ? clb_smaller(sparse->rows, CLB_BAND_ROWS) : sparse->piece_count,
+      tiles ? tiles : dense->columns, &job.pieces, err);
   if (status == CLB_OK)
     status = dense->host ? multiply_on_host(&job) : multiply_on_device(&job, err);
   clb_matrix_free(job.pieces);
   return clb_matrix_deliver(status, job.out, out);
-}
-
-static clb_status spread(const clb_sparse *sparse, clb_matrix *out, clb_error *err) {
-  if (sparse->entries == 0) return CLB_OK;
-  if (out->host) {
-    const int *start = sparse->start.host, *index = sparse->index.host;
-    const double *value = sparse->value.host;
-    for (size_t i = 0; i < sparse->rows; i++) {
-      for (int k = start[i]; k < start[i + 1]; k++) {
-        out->host[i + (size_t)index[k] * sparse->rows] = value ? value[k] : 1;
-      }
-    }
-    return CLB_OK;
-  }
-  clb_kernel *kernel = NULL;
-  size_t items = 0;
-  CLB_TRY(build(sparse->placement.device, "spread", &kernel, &items, err));
-  const clb_status status = CLB_LAUNCH(
-      kernel, clb_line(clb_pieces(sparse->rows, items), items), err,
-      CLB_VALUE(uint64_t, sparse->rows), CLB_BUFFER(sparse->start.buffer),
-      CLB_BUFFER(sparse->index.buffer), CLB_BUFFER(sparse->value.buffer), CLB_BUFFER(out->buffer));
-  clb_kernel_release(kernel);
-  return status;
-}
-
-clb_status clb_sparse_to_dense(const clb_sparse *sparse, clb_matrix **out, clb_error *err) {
-  clb_matrix *dense = NULL;
-  CLB_TRY(clb_matrix_zeros(sparse->placement, sparse->rows, sparse->columns, &dense, err));
-  return clb_matrix_deliver(spread(sparse, dense, err), dense, out);
 }

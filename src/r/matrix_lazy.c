@@ -190,8 +190,13 @@ SEXP ffi_matrix_untransposed(SEXP node) {
 }
 
 SEXP ffi_matrix_reduce(SEXP node, SEXP kind, SEXP margin, SEXP skip_missing) {
-  const clb_summary summary = {(clb_reduction)Rf_asInteger(kind), (clb_margin)Rf_asInteger(margin),
-                               Rf_asLogical(skip_missing) == TRUE};
+  clb_summary summary = {(clb_reduction)Rf_asInteger(kind), (clb_margin)Rf_asInteger(margin),
+                         Rf_asLogical(skip_missing) == TRUE};
+  if (!Rf_isNull(ffi_matrix_untransposed(node))) {
+    static const clb_margin flipped[] = {CLB_WHOLE, CLB_BY_COLUMN, CLB_BY_ROW};
+    summary.margin = flipped[summary.margin];
+    node = operand(node, 0);
+  }
   plan work;
   make_plan(node, &work);
   mark_used(&work);

@@ -14,13 +14,14 @@ SEXP ffi_sparse_upload(SEXP parts, SEXP placement) {
   from.start = field_integers(parts, "start", from.rows + 1);
   from.index = field_integers(parts, "index", from.entries);
   from.value = field_reals_or_null(parts, "value", from.entries);
+  const bool force_tiles = field_flag(parts, "force_tiles");
   const clb_placement where = placement_from_r(placement);
   collect_host_matrices();
   SEXP handle = PROTECT(R_MakeExternalPtr(NULL, Rf_install(SPARSE_TAG), R_NilValue));
   R_RegisterCFinalizerEx(handle, finalize, FALSE);
   clb_sparse *sparse = NULL;
   clb_error err;
-  raise_on_failure(clb_sparse_create(where, from, &sparse, &err), &err);
+  raise_on_failure(clb_sparse_create(where, from, force_tiles, &sparse, &err), &err);
   R_SetExternalPtrAddr(handle, sparse);
   UNPROTECT(1);
   return handle;

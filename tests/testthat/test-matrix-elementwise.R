@@ -1,7 +1,7 @@
 # Applies each function to its own column, all in one expression, since each kernel takes a while
 # to build.
 apply_by_column <- function(functions, device, ...) {
-  spread <- function(values) device_matrix(matrix(values, length(values), length(functions)), device)
+  spread <- function(x) device_matrix(matrix(x, length(x), length(functions)), device)
   operands <- lapply(list(...), spread)
   column <- device_matrix(col(as.matrix(operands[[1]])), device)
   result <- NA
@@ -43,14 +43,17 @@ for (device in test_devices()) {
     result <- apply_by_column(lapply(names, get), device, pairs$a, pairs$b)
     for (k in seq_along(names)) {
       expected <- suppressWarnings(as.double(get(names[k])(pairs$a, pairs$b)))
-      expect_same_values(result[, k], expected, if (names[k] %in% c("^", "%%")) 1e-13 else 0, names[k])
+      tolerance <- if (names[k] %in% c("^", "%%")) 1e-13 else 0
+      expect_same_values(result[, k], expected, tolerance, names[k])
     }
   })
 
   test_that(on("rounding agrees with base R to the bit, at ties too"), {
     set.seed(3)
     x <- matrix(c(seq(-5.005, 5, by = 0.005), rnorm(998) * 10^runif(998, -8, 8)), 1000)
-    for (digits in c(-3, 0:4, 9)) expect_identical(as.matrix(round(up(x), digits)), round(x, digits))
+    for (digits in c(-3, 0:4, 9)) {
+      expect_identical(as.matrix(round(up(x), digits)), round(x, digits))
+    }
   })
 
   test_that(on("vectors are recycled, at every shape"), {
@@ -110,7 +113,8 @@ test_that("an expression is one kernel, whatever its scalars and sizes", {
   operands <- list(device_matrix(x, device), device_matrix(w, device))
   cost <- cost_of(value <- density(operands[[1]], operands[[2]], 7))
   expect_equal(value, density(x, w, 7))
-  expect_equal(cost[c("kernels_launched", "programs_built", "bytes_uploaded")], c(1, 0, 0), ignore_attr = TRUE)
+  expected <- c(kernels_launched = 1, programs_built = 0, bytes_uploaded = 0)
+  expect_equal(cost[names(expected)], expected)
 })
 
 test_that("a shared part is computed once, and a result is kept", {

@@ -56,7 +56,8 @@ test_that("a kernel draws from the package's streams", {
 
 test_that("groups and local memory can be set", {
   group_sums <- cl_kernel(source_text, "group_sums", test_opencl())
-  expect_identical(as.vector(group_sums(10, 1:10, 4, numeric(3), .size = 10, .group = 4)), c(10, 26, 19))
+  sums <- group_sums(10, 1:10, 4, numeric(3), .size = 10, .group = 4)
+  expect_identical(as.vector(sums), c(10, 26, 19))
   expect_error(group_sums(1, 1, 1e9, 0), "local arrays", class = "clbayes_bad_input")
   expect_error(group_sums(1, 1, 1, 0, .group = 2^20), "allows", class = "clbayes_bad_input")
 })

@@ -17,18 +17,21 @@ for (device in test_devices()) {
 
   test_that(on("streams have the right distribution and are independent"), {
     set.seed(1)
-    expect_gt(ks.test(as.vector(device_runif(1e5, 1, -1, 3, device = device)), "punif", -1, 3)$p.value, 1e-3)
-    expect_gt(ks.test(as.vector(device_rnorm(1e5, 1, 2, 5, device = device)), "pnorm", 2, 5)$p.value, 1e-3)
+    p_value <- function(x, ...) ks.test(as.vector(x), ...)$p.value
+    expect_gt(p_value(device_runif(1e5, 1, -1, 3, device = device), "punif", -1, 3), 1e-3)
+    expect_gt(p_value(device_rnorm(1e5, 1, 2, 5, device = device), "pnorm", 2, 5), 1e-3)
     draw <- function(seed, stream) as.vector(device_rnorm(1e5, 1, 0, 1, seed, stream, device))
-    z <- cbind(draw(1, 0), draw(1, 1), draw(1, 2^32), draw(2, 0), draw(2^32 + 1, 0), draw(1, 0)[c(2:1e5, 1)])
+    z <- cbind(draw(1, 0), draw(1, 1), draw(1, 2^32), draw(2, 0), draw(2^32 + 1, 0))
+    z <- cbind(z, next_number = z[c(2:1e5, 1), 1])
     expect_lt(max(abs(cor(z) - diag(6))), 4 / sqrt(1e5))
   })
 
   test_that(on("set.seed() fixes the numbers, which are the CPU's to the bit"), {
     draw <- function(device) {
       set.seed(7)
-      list(device_rnorm(10001, 3, 1, 3, device = device), device_rnorm(10001, 3, 1, 3, device = device),
-           device_runif(33, 1, -2, 5, device = device), device_runif(0, 2, device = device)) |> lapply(as.matrix)
+      normal <- function() device_rnorm(10001, 3, 1, 3, device = device)
+      uniform <- function(rows) device_runif(rows, 3, -2, 5, device = device)
+      lapply(list(normal(), normal(), uniform(33), uniform(0)), as.matrix)
     }
     numbers <- draw(device)
     expect_identical(numbers, draw(cpu(1)))
@@ -43,5 +46,5 @@ test_that("bad parameters are refused", {
     device_runif(1, min = -1e308, max = 1e308), device_runif(2^31 - 1, 2^31 - 1)
   )
   withr::local_options(clbayes.device = cpu())
-  for (code in mistakes) expect_error(eval(code), class = "clbayes_bad_input", label = deparse1(code))
+  for (code in mistakes) expect_error(eval(code), class = "clbayes_bad_input")
 })

@@ -37,8 +37,8 @@ for (device in test_devices()) {
   test_that(on("the Summary group agrees with base R in value and type"), {
     set.seed(3)
     cases <- list(
-      rnorm(5000, 1, 0.01), c(2, NA, -1), c(NaN, 3), c(Inf, -Inf, 1), c(0, Inf), c(-3L, 8L, NA), 1:4,
-      c(TRUE, NA), c(FALSE, NA), c(TRUE, TRUE), FALSE, NA_real_, numeric(), logical()
+      rnorm(5000, 1, 0.01), c(2, NA, -1), c(NaN, 3), c(Inf, -Inf, 1), c(0, Inf), c(-3L, 8L, NA),
+      1:4, c(TRUE, NA), c(FALSE, NA), c(TRUE, TRUE), FALSE, NA_real_, numeric(), logical()
     )
     for (x in cases) {
       for (name in getGroupMembers("Summary")) {

@@ -51,12 +51,14 @@ test_that("base R's and Matrix's methods survive in either order of attaching", 
         diag(x) <- diag(x) + 1
         results <- list(
           colSums(x), rowSums(x), colMeans(x), rowMeans(x), t(x), mean(x), sum(x), log(x), x * s,
-          s - x, s > x, round(x), cbind(x, s), rbind(s, x), x %*% s, s %*% x, crossprod(x), tcrossprod(x),
-          crossprod(s, x), tcrossprod(x, s), chol(x), solve(x)
+          s - x, s > x, round(x), cbind(x, s), rbind(s, x), x %*% s, s %*% x, crossprod(x),
+          tcrossprod(x), crossprod(s, x), tcrossprod(x, s), chol(x), solve(x)
         )
         lapply(results, function(result) as.vector(as.matrix(result)))
       }
-      plain <- list(diag(2), diag(3, 1), diag(nrow = 1), colSums(cars), plogis(0), ifelse(TRUE, 1, stop()))
+      plain <- list(
+        diag(2), diag(3, 1), diag(nrow = 1), colSums(cars), plogis(0), ifelse(TRUE, 1, stop())
+      )
       list(base = verbs(m), sparse = verbs(s), device = verbs(d), plain = plain)
     })
     expect_equal(results$sparse, results$base)

@@ -43,6 +43,8 @@ for (device in test_devices()) {
     expect_like_base(x[is.na(x)], replace(named, 3, NA))
     expect_like_base(c(x[[2, 3]], x[[7]]))
     expect_like_base(x[])
+    expect_like_base(list(drop(x[, 2, drop = FALSE]), sort(x), summary(x), format(x)))
+    expect_identical(as.matrix(na.omit(up(replace(named, 3, NA)))), named[-3, ])
     expect_like_base(head(x, 2))
   })
 
@@ -56,6 +58,7 @@ for (device in test_devices()) {
     expect_like_base(`[<-`(x, cbind(1:2, 2:3), value = c(8, 9)))
     expect_like_base(`[<-`(x, 1, 1, value = 0.5), matrix(TRUE, 2, 2))
     expect_like_base(`[<-`(x, x > 2, value = 0), replace(named, 3, NA))
+    expect_like_base(`[[<-`(x, 2, 3, value = 0))
     expect_like_base(`diag<-`(x, 4:1))
     expect_like_base(`dim<-`(x, c(2, 10)))
     expect_like_base(`rownames<-`(x, 4:1))
@@ -108,7 +111,7 @@ for (device in test_devices()) {
       x[c(1, NA), 1] <- 1:2, x[1, 1] <- "a", diag(x) <- 1:3, diag(x, 2), dim(x) <- c(3, 7),
       dimnames(x) <- list(1:3, NULL), up(letters), up(iris), up(NULL), up(array(0, c(1, 1, 1)))
     )
-    for (code in mistakes) expect_error(eval(code), class = "clbayes_bad_input", label = deparse1(code))
+    for (code in mistakes) expect_error(eval(code), class = "clbayes_bad_input")
   })
 
   test_that(on("a matrix that lost its memory says what to do"), {
@@ -125,6 +128,6 @@ for (device in test_devices()) {
 
 test_that("printing downloads only a corner", {
   x <- device_matrix(matrix(1:6000, 200), test_opencl())
-  cost <- cost_of(expect_output(show(x), "200 x 30 integer.*1010.*190 more rows and 24 more columns"))
+  cost <- cost_of(expect_output(show(x), "200 x 30 integer.*1010.*190 more rows and 24 more"))
   expect_equal(cost[["bytes_downloaded"]], 60 * 8)
 })

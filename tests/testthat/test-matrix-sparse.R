@@ -60,6 +60,25 @@ for (device in test_devices()) {
   })
 }
 
+test_that("the layout in tiles gives the same products", {
+  device <- test_opencl()
+  set.seed(4)
+  cases <- list(
+    with_row_lengths(1, 1), with_row_lengths(c(0, 0), 2), with_row_lengths(rpois(3585, 30), 3583),
+    with_row_lengths(c(rep(0, 7200), 9000, rpois(500, 2)), 9001),
+    with_row_lengths(c(2, 70001, 2), 70001), Matrix::bandSparse(700, 800, 0:100)
+  )
+  for (s in cases) {
+    x <- upload_sparse(s, resolve_device(device), force_tiles = TRUE)
+    right <- normal_matrix(c(ncol(s), 2))
+    left <- normal_matrix(c(2, nrow(s)))
+    expect_equal(as.matrix(x %*% right), as.matrix(s %*% right))
+    expect_equal(as.matrix(left %*% x), as.matrix(left %*% s))
+    expect_equal(sum(as_host_sparse(x) != s), 0)
+  }
+  expect_equal(as.matrix(x), as.matrix(s))
+})
+
 test_that("a matrix of zeros and ones uploads no values", {
   device <- test_opencl()
   set.seed(3)

@@ -8,11 +8,13 @@ kernel void transpose(ulong rows, ulong columns, global const double *from, glob
   const ulong down = (rows + TILE - 1) / TILE, tiles = down * ((columns + TILE - 1) / TILE);
   for (ulong t = get_group_id(0); t < tiles; t += get_num_groups(0)) {
     const ulong top = t % down * TILE, left = t / down * TILE;
+#pragma unroll 4
     for (uint k = get_local_id(0); k < TILE * TILE; k += get_local_size(0)) {
       const ulong i = top + k % TILE, j = left + k / TILE;
       if (i < rows && j < columns) tile[k / TILE][k % TILE] = from[i + j * rows];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll 4
     for (uint k = get_local_id(0); k < TILE * TILE; k += get_local_size(0)) {
       const ulong i = top + k / TILE, j = left + k % TILE;
       if (i < rows && j < columns) to[j + i * columns] = tile[k % TILE][k / TILE];

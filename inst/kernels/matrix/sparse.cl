@@ -2,7 +2,8 @@
  * BLOCK entries (matrix/sparse.h), so every group has the same work however unequal the rows are.
  * GROUP, a power of two, is the size of a group. `value` is null if every entry is 1. */
 
-#define EACH(u) _Pragma("unroll") for (int u = 0; u < BLOCK / GROUP; u++)
+#define UP_TO(u, count) _Pragma("unroll") for (int u = 0; u < (count); u++)
+#define EACH(u) UP_TO(u, BLOCK / GROUP)
 
 /* The sum over `width` neighbouring items, in the first of them. Every item must call it. */
 CLB_SHARED double team_sum(double sum, int width, local double *scratch) {
@@ -79,10 +80,64 @@ kernel void join_pieces(uint long_count, uint columns, ulong first_column, ulong
   if (active && lane == 0) out[row.x + column * rows] = sum;
 }
 
-/* Writes the entries into a matrix of zeros. */
-kernel void spread(ulong rows, global const int *start, global const int *index,
-                   global const double *value, global double *out) {
-  const size_t i = get_global_id(0);
-  if (i >= rows) return;
-  for (int k = start[i]; k < start[i + 1]; k++) out[i + index[k] * rows] = value ? value[k] : 1;
+#if SLOTS
+/* The layout of matrix/sparse_tiles.h. A tile is (band, first step, steps); it writes a sum for
+ * each row of its band. AHEAD entries are loaded before any is added. */
+kernel void multiply_tiles(ulong rows, ulong height, ulong dense_start,
+                           global const int4 *restrict tiles,
+                           global const ushort *restrict row_slots,
+                           global const int *restrict index, global const ushort *restrict slot,
+                           global const double *restrict value, global const double *restrict dense,
+                           global double *restrict pieces) {
+  local double sums[SLOTS];
+  const int item = get_local_id(0);
+  const int4 tile = tiles[get_group_id(0)];
+  const size_t base = (size_t)tile.y * STEP + item;
+  global const double *x = dense + dense_start;
+  for (int k = item; k < SLOTS; k += GROUP) sums[k] = 0;
+
+  for (int done = 0; done < tile.z * STEP; done += AHEAD * GROUP) {
+    int at[AHEAD], into[AHEAD];
+    double term[AHEAD];
+    UP_TO(u, AHEAD) {
+      const int k = done + u * GROUP;
+      const bool inside = k < tile.z * STEP;
+      at[u] = inside ? index[base + k] : -1;
+      into[u] = inside ? slot[base + k] : 0;
+      term[u] = inside && value ? value[base + k] : 1;
+    }
+    UP_TO(u, AHEAD) term[u] *= at[u] >= 0 ? x[at[u]] : 0;
+    UP_TO(u, AHEAD) {
+      barrier(CLK_LOCAL_MEM_FENCE);
+      if (at[u] >= 0) sums[into[u]] += term[u];
+    }
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+
+  const ulong top = tile.x * height;
+  for (int i = item; i < height && top + i < rows; i += GROUP) {
+    const int first = row_slots[2 * (top + i)], end = first + row_slots[2 * (top + i) + 1];
+    double sum = 0;
+    for (int k = first; k < end; k++) sum += sums[k];
+    pieces[get_group_id(0) * height + i] = sum;
+  }
 }
+
+/* `width` items add up each row's pieces, one from each tile of its band. */
+kernel void join_tiles(ulong rows, ulong height, ulong out_start, int width,
+                       global const int *restrict first_tile, global const double *restrict pieces,
+                       global double *restrict out) {
+  local double scratch[GROUP];
+  const ulong row = get_global_id(0) >> (31 - clz(width));
+  const int lane = get_local_id(0) & (width - 1);
+  double sum = 0;
+  if (row < rows) {
+    const uint band = (uint)row / (uint)height, end = first_tile[band + 1];
+#pragma unroll 4
+    for (uint t = first_tile[band] + lane; t < end; t += width)
+      sum += pieces[t * height + row - band * height];
+  }
+  sum = team_sum(sum, width, scratch);
+  if (row < rows && lane == 0) out[out_start + row] = sum;
+}
+#endif

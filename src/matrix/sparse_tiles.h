@@ -1,0 +1,43 @@
+/* A second layout for large sparse matrices whose entries are scattered. Walked by row, each entry
+ * fetches its own piece of the vector, and a GPU's cache cannot serve that many. Here a band of
+ * rows is walked by column, so neighbours share fetches, while the rows' sums wait in local memory.
+ *
+ * Each row of a band owns a slot there, and a long row several. The entries are dealt into steps in
+ * which no slot occurs twice, so a barrier between steps replaces atomics and fixes the order of
+ * the additions. A tile is a run of one band's steps: the work of one group. */
+#ifndef CLB_MATRIX_SPARSE_TILES_H
+#define CLB_MATRIX_SPARSE_TILES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/memory.h"
+#include "matrix/sparse.h"
+
+enum {
+  CLB_TILE_STEP = 256,
+  CLB_TILE_SLOTS = 4096,
+  CLB_BAND_ROWS = CLB_TILE_SLOTS - 2 * CLB_TILE_STEP
+};
+
+typedef struct {
+  int band, first_step, steps, unused;
+} clb_tile;
+
+typedef struct {
+  size_t band_count, tile_count, length; /* `length` counts the entries and the gaps in steps */
+  clb_tile *tiles;
+  int *first_tile;     /* of each band, and then the count */
+  uint16_t *row_slots; /* for each row, its first slot and how many it has */
+  int *index;          /* each entry's column, or -1 for a gap */
+  uint16_t *slot;
+  double *value; /* NULL if every entry is 1 */
+} clb_tiling;
+
+bool clb_tiles_would_help(const clb_device *device, clb_sparse_rows from);
+
+/* The arrays belong to `arena`. */
+CLB_MUST_USE clb_status clb_make_tiles(clb_sparse_rows from, size_t threads, clb_arena *arena,
+                                       clb_tiling *out, clb_error *err);
+
+#endif

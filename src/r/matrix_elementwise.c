@@ -1,0 +1,47 @@
+/* The common case of R's elementwise(): numbers, and dense matrices of one shape and device. Done
+ * in R, a few such calls would take a fifth of the time that a GPU needs for 1e8 elements. */
+#include "r/matrix_handle.h"
+
+static SEXP slot(SEXP x, const char *name) { return Rf_getAttrib(x, Rf_install(name)); }
+
+static void set_slot(SEXP x, const char *name, SEXP value) {
+  PROTECT(value);
+  Rf_setAttrib(x, Rf_install(name), value);
+  UNPROTECT(1);
+}
+
+static bool is_plain_number(SEXP x) {
+  return !Rf_isObject(x) && Rf_isNumeric(x) && XLENGTH(x) == 1 && Rf_isNull(slot(x, "dim"));
+}
+
+static bool is_dense(SEXP x) {
+  return Rf_isS4(x) && Rf_inherits(x, "device_matrix") && Rf_isNull(slot(x, "compressed"));
+}
+
+static bool same_slot(SEXP x, SEXP y, const char *name) {
+  return R_compute_identical(slot(x, name), slot(y, name), 0);
+}
+
+/* The lazy device matrix, or NULL if the operands are not of the common case. */
+SEXP ffi_matrix_elementwise(SEXP symbol, SEXP operands, SEXP type) {
+  SEXP nodes = PROTECT(Rf_shallow_duplicate(operands)), model = R_NilValue;
+  for (R_xlen_t k = 0; k < XLENGTH(operands); k++) {
+    SEXP x = VECTOR_ELT(operands, k);
+    if (is_plain_number(x)) continue;
+    if (!is_dense(x) ||
+        !(Rf_isNull(model) || (same_slot(x, model, "shape") && same_slot(x, model, "device")))) {
+      model = R_NilValue;
+      break;
+    }
+    if (Rf_isNull(model) || XLENGTH(slot(model, "labels")) == 0) model = x;
+    SET_VECTOR_ELT(nodes, k, slot(x, "node"));
+  }
+  SEXP result = PROTECT(Rf_shallow_duplicate(model));
+  if (!Rf_isNull(result)) {
+    set_slot(result, "node", ffi_matrix_lazy(symbol, slot(model, "shape"), nodes));
+    set_slot(result, "type", type);
+    set_slot(result, "structure", Rf_mkString("general"));
+  }
+  UNPROTECT(2);
+  return result;
+}
