@@ -6,11 +6,17 @@ expected <- callr::r(function() {
   lapply(list(cpu(1), opencl()), function(device) lapply(small_jobs(), function(job) job(device)))
 })
 
+invisible(compiler::enableJIT(0)) # compiling under torture takes minutes
 pkgload::load_all(commandArgs(TRUE)[1], compile = FALSE, helpers = FALSE, quiet = TRUE)
 source("tests/testthat/helper-jobs.R")
 jobs <- small_jobs()
+calls <- asNamespace("clbayes")$entry_calls
+run <- function(device, job) {
+  for (entry in ls(calls)) calls[[entry]] <- 0
+  job(device)
+}
 for (name in names(jobs)) {
-  seconds <- system.time(results <- lapply(list(cpu(1), opencl()), jobs[[name]]))[["elapsed"]]
+  seconds <- system.time(results <- lapply(list(cpu(1), opencl()), run, jobs[[name]]))[["elapsed"]]
   if (!identical(results, lapply(expected, `[[`, name))) stop("The results of ", name, " changed.")
   cat(sprintf("%s: %.0f s\n", name, seconds))
 }
@@ -18,4 +24,4 @@ stopifnot(check_setup(opencl())$ok, nrow(device_memory()) > 0, is.null(device_wa
 stopifnot(is.null(clear_cache(disk = FALSE)))
 
 entries <- grep("^ffi_", ls(asNamespace("clbayes")), value = TRUE)
-cat("Entry points that were not reached:", toString(setdiff(entries, ls(entry_calls))), "\n")
+cat("Entry points that were not reached:", toString(setdiff(entries, ls(calls))), "\n")

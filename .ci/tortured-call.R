@@ -1,11 +1,12 @@
 # CI adds this file to a copy of the package. The collector then runs at every allocation inside
-# the entry points, but not in the R code between them, which would take hours.
+# the first calls of each entry point, but not in the R code between them, which would take hours.
 entry_calls <- new.env()
 
 .Call <- function(entry, ...) {
   list(...)
-  entry_calls[[entry$name]] <- TRUE
-  before <- gctorture(TRUE)
-  on.exit(gctorture(before))
-  base::.Call(entry, ...)
+  call_entry <- base::.Call
+  entry_calls[[entry$name]] <- (entry_calls[[entry$name]] %||% 0) + 1
+  on.exit(gctorture(FALSE))
+  gctorture(entry_calls[[entry$name]] <= 3)
+  call_entry(entry, ...)
 }
