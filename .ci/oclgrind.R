@@ -6,7 +6,7 @@ jobs <- small_jobs()
 for (name in names(jobs)) {
   seconds <- system.time(result <- jobs[[name]](device))[["elapsed"]]
   # Rounding sends two chains apart, so draws are compared only in their shape.
-  compared <- if (grepl("fit", name)) dim else identity
+  compared <- if (name %in% names(fit_jobs())) dim else identity
   agreement <- all.equal(compared(result), compared(jobs[[name]](cpu(1))), tolerance = 1e-9)
   if (!isTRUE(agreement)) stop(name, " differs from the CPU's: ", toString(agreement))
   cat(sprintf("%s: %.0f s\n", name, seconds))

@@ -2,7 +2,7 @@
 # device that returns plain R values, the same on every run. The tests of faults use them, and so do
 # CI's runs under Oclgrind and gctorture. Only the package's exports may be used here.
 # Calls are not nested in S4 generics, because R drops the class of an error in their arguments.
-small_jobs <- function() c(matrix_jobs(), model_jobs())
+small_jobs <- function() c(matrix_jobs(), fit_jobs(), evaluation_jobs())
 
 matrix_jobs <- function() {
   a <- matrix(sin(seq_len(37 * 5)^2), 37)
@@ -38,27 +38,53 @@ matrix_jobs <- function() {
     },
     sparse = function(device) {
       x <- device_matrix(sparse, device)
-      plain(x %*% t(a), crossprod(x, a), x)
+      plain(x %*% t(a), crossprod(x, a), as_host_sparse(x))
     }
   )
 }
 
-model_jobs <- function() {
+job_data <- function() {
   data <- data.frame(x = sin((1:45)^2), z = cos(1:45), group = gl(5, 9), kind = gl(3, 1, 45))
   data$y <- as.numeric(data$x + sin(7 * (1:45)) > 0)
   data$height <- data$x + cos(as.numeric(data$group)) + sin(11 * (1:45))
-  short <- function(fitter, device, ...) {
-    fit <- suppressWarnings(classes = "clbayes_warning", fitter(
-      ...,
-      chains = 2, draws = 4, warmup = 5, max_treedepth = 2, seed = 1, refresh = 0, device = device
-    ))
-    as.array(fit)
-  }
+  data
+}
+
+short_fit <- function(fitter, device, ..., draws = 4) {
+  suppressWarnings(classes = "clbayes_warning", fitter(
+    ...,
+    chains = 2, draws = draws, warmup = 5, max_treedepth = 2, seed = 1, refresh = 0, device = device
+  ))
+}
+
+fit_jobs <- function() {
+  data <- job_data()
+  draws_of <- function(...) function(device) as.array(short_fit(device = device, ...))
   list(
-    "a logistic fit" = function(device) short(fit_glm, device, y ~ x + z, data, binomial()),
-    "a multilevel fit" = function(device) short(fit_glm, device, height ~ z + (x | group), data),
-    "a fit by NUTS" = function(device) {
-      short(fit_glm, device, kind ~ x, data, categorical(), prior = hs(), algorithm = "nuts")
+    "a logistic fit" = draws_of(fit_glm, y ~ x + z, data, binomial()),
+    "a multilevel fit" = draws_of(fit_glm, height ~ z + (x | group), data),
+    "a fit by NUTS" = draws_of(
+      fit_glm, kind ~ x, data, categorical(),
+      prior = hs(), algorithm = "nuts"
+    )
+  )
+}
+
+evaluation_jobs <- function() {
+  data <- job_data()
+  delayedAssign("fit", short_fit(fit_glm, cpu(1), height ~ z + (1 | group), data, draws = 20))
+  list(
+    density = function(device) {
+      glm_log_density(
+        as.matrix(data[c("x", "z")]), data$height, gaussian(), 0.5, c(1, -1), 2,
+        wrt = c("intercept", "beta", "aux", "x", "y"), device = device
+      )
+    },
+    predictions = function(device) {
+      list(
+        posterior_predict(fit, seed = 1, device = device), log_lik(fit, device = device),
+        suppressWarnings(loo(fit, device = device))$pointwise
+      )
     }
   )
 }

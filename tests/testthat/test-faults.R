@@ -10,7 +10,7 @@ for (device in test_devices()) {
       })
     }
   }
-  for (job in names(model_jobs())) {
+  for (job in names(fit_jobs())) {
     test_that(sprintf("%s survives Ctrl-C at each poll on %s", job, device$kind), {
       skip_on_os("windows")
       expect_survives_faults(jobs[[job]], device, send_interrupt)
@@ -22,6 +22,18 @@ test_that("building a kernel survives each failure", {
   job <- function(device) .Call(ffi_probe_kernel, device_placement(device), c(1, 2), 2L)
   expect_survives_faults(job, test_opencl(), fail_opencl, cold = TRUE)
   expect_survives_faults(job, test_opencl(), fail_allocation, cold = TRUE)
+})
+
+test_that("a user's kernel survives each failure", {
+  source <- "kernel void twice(global const double *x, global double *out) {
+    out[get_global_id(0)] = 2 * x[get_global_id(0)];
+  }"
+  job <- function(device) {
+    x <- device_matrix(c(1, 2), device)
+    as.matrix(cl_kernel(source, device = device)(x, out = x))
+  }
+  expect_survives_faults(job, test_opencl(), fail_opencl)
+  expect_survives_faults(job, test_opencl(), fail_allocation)
 })
 
 test_that("large transfers survive each failure", {
