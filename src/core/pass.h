@@ -1,5 +1,6 @@
 /* The back-end interface for regressions: passes over the data. src/cpu and src/opencl each fill
- * this table. Results are the same bits on every run, whatever the number of threads. */
+ * this table. Results are the same bits on every run, whatever the number of threads, and a vector's
+ * do not depend on the others in its call. */
 #ifndef CLB_CORE_PASS_H
 #define CLB_CORE_PASS_H
 

@@ -143,6 +143,10 @@ void clb_glm_chain_rule(const clb_glm *model, double *compact, double *out, size
 
 /* At the mode, the second-order terms of exp and softplus add up to their Jacobian's slope. */
 double clb_glm_prior_curvature(const clb_glm *model, const clb_scalar *scalar) {
+  /* An anchor's prior leaves free the very ridge that its own curvature would close. */
+  for (size_t a = 0; a < model->data->predictors && model->anchors != NULL; a++) {
+    if (model->anchors[a] == scalar->coordinate) return 0;
+  }
   const double x = model->reference.x[scalar->coordinate], slope = derivative(scalar, x);
   const double parameter = transformed(scalar, &model->reference);
   return slope * slope * clb_prior_curvature(scalar->prior, parameter) +
