@@ -87,7 +87,7 @@ encode_numbers <- function(y, family, label, refuse) {
   if (is.character(y) || is.factor(y) || is.complex(y) || is.raw(y)) {
     kind <- if (is.character(y)) "text" else if (is.factor(y)) "a factor" else typeof(y)
     abort(c(
-      "{.var {label}} is {kind}, but the {family$family} family needs numbers.",
+      paste0("{.var {label}} is ", kind, ", but the {family$family} family needs numbers."),
       "Convert it, or use {.code binomial()}, {.code ordered_logistic()} or {.code categorical()}."
     ))
   }

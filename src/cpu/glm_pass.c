@@ -11,7 +11,6 @@ enum {
   ROW_WORK = 16,
   ENTRY_WORK = 3,
   LEAST_SHARE_WORK = 24000,
-  WORK_PER_COEFFICIENT = 16, /* that a share needs to be worth its own sums */
   MOST_SHARES = 256,
   DRAIN_PIECE = 2048
 };
@@ -156,15 +155,16 @@ static size_t tile_work(const clb_layout *layout, size_t index) {
   return rows * (layout->data->dense_columns + ROW_WORK) + entries * ENTRY_WORK;
 }
 
-/* A power of two, which divides evenly among most numbers of threads. Beyond eight shares, each
- * doubling asks for larger shares. */
+/* A power of two, which divides evenly among most numbers of threads. Each share costs a sweep over
+ * all coefficients, and helps fewer machines than the last, so each doubling asks for more. */
 static size_t count_shares(const clb_layout *layout, size_t work) {
-  const size_t most_by_sums = work / clb_coefficient_count(layout->data) / WORK_PER_COEFFICIENT;
+  const size_t per_coefficient = work / clb_coefficient_count(layout->data);
   size_t count = 1, least = LEAST_SHARE_WORK;
-  while (2 * count <= MOST_SHARES && 2 * count <= layout->tile_count && 2 * count <= most_by_sums &&
+  while (2 * count <= MOST_SHARES && 2 * count <= layout->tile_count &&
+         16 * count * count <= per_coefficient &&
          2 * count * least <= work * layout->data->predictors) {
     count *= 2;
-    if (count >= 8) least *= 2;
+    if (count >= 8) least += least / 2;
   }
   return count;
 }

@@ -117,7 +117,7 @@ run_curvature <- function(problem, device, a = 1, b = 1, gram = TRUE) {
   .Call(ffi_pass_curvature, problem$data, problem$parameters[, 1], request, placement)
 }
 
-# By the worst element, which a mean would hide. `floor` is the size below which errors are absolute.
+# By the worst element, which a mean would hide. Below `floor`, errors are absolute.
 expect_each_near <- function(found, wanted, tolerance, floor = 0, label = "the result") {
   testthat::expect_length(found, length(wanted))
   error <- ifelse(c(found) == c(wanted), 0, abs(c(found) - c(wanted)) / pmax(abs(c(wanted)), floor))

@@ -2,7 +2,8 @@
 draws_problem <- function(key, rows, count, spread = 0.1, columns = 3, ...) {
   problem <- pass_problem(key, rows, columns, ...)
   centre <- problem$parameters[, 1]
-  problem$draws <- matrix(rep(centre, each = count) * exp(rnorm(count * length(centre), 0, spread)), count)
+  factors <- matrix(exp(rnorm(count * length(centre), 0, spread)), count)
+  problem$draws <- rep(centre, each = count) * factors
   if (key == "gamma_inverse") problem$draws[, 1] <- problem$draws[, 1] + 3
   if (key == "ordered_logistic") {
     cuts <- ncol(problem$draws) - seq(problem$data$classes - 2, 0)

@@ -22,7 +22,7 @@ test_that("an unknown family or link lists what there is", {
 test_that("every form of binomial response is read as glm() reads it", {
   encode <- function(y, ...) encode_response(y, resolve_family(binomial()), ...)[1:3]
   binary <- list(y = c(0, 1, 1), trials = NULL, weights = NULL)
-  forms <- list(c(0L, 1L, 1L), c(FALSE, TRUE, TRUE), factor(c("a", "b", "c")), c("no", "yes", "yes"))
+  forms <- list(c(0L, 1L, 1L), c(FALSE, TRUE, TRUE), factor(c("a", "b", "c")), c("n", "y", "y"))
   for (y in forms) expect_identical(encode(y), binary)
   counted <- list(y = c(1, 0, 7), trials = c(3, 0, 10), weights = NULL)
   expect_identical(encode(cbind(c(1, 0, 7), c(2, 0, 3))), counted)

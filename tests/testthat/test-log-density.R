@@ -91,7 +91,7 @@ for (name in names(test_devices())) {
     found <- glm_log_density(cars_x, mtcars$mpg, Gamma(), -9, c(1, 1), 2, device = device)
     expect_identical(found$value, -Inf)
     expect_true(all(is.nan(unlist(found$gradient))))
-    for (x in list(replace(cars_x, 37, Inf), replace(cars_x, 37, NA), replace(cars_x > 3, 37, NA))) {
+    for (x in Map(replace, list(cars_x, cars_x, cars_x > 3), 37, list(Inf, NA, NA))) {
       expect_error(
         glm_log_density(x, mtcars$am, binomial(), 0, c(1, 1), device = device), "drat.*5",
         class = "clbayes_bad_input"

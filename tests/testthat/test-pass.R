@@ -51,6 +51,10 @@ for (name in names(test_devices())) {
       for_each_width(device, function(device) lapply(problems, expect_reference_gradient, device))
     }
   })
+}
+
+for (name in names(test_devices())) {
+  device <- test_devices()[[name]]
 
   test_that(paste("values per row are right on", name), {
     set.seed(6)

@@ -47,7 +47,8 @@ for (name in names(test_devices())) {
 
   test_that(paste("classes are drawn with their chances on", name), {
     for (key in c("ordered_logistic", "categorical")) {
-      problem <- fixed_problem(key, 0.4, count, c(-1, 0.5, 2)[if (key == "categorical") 1:2 else 1:3], classes = 4)
+      others <- c(-1, 0.5, if (key == "ordered_logistic") 2)
+      problem <- fixed_problem(key, 0.4, count, others, classes = 4)
       chances <- pointwise_matrix(problem$data, problem$draws, "epred", device)[1, 1, ]
       expect_gt(chisq.test(tabulate(draw_from(problem, device), 4), p = chances)$p.value, 1e-5)
     }
@@ -82,7 +83,9 @@ for (name in names(test_devices())) {
       problem <- draws_problem(key, 50, 301, 0.5, extras = TRUE)
       problem$data$trials <- problem$data$trials * 9
       wanted <- draw_from(problem, resolve_device(cpu()), 2^53)
-      for_each_width(device, function(device) expect_equal(draw_from(problem, device, 2^53), wanted))
+      for_each_width(device, function(device) {
+        expect_equal(draw_from(problem, device, 2^53), wanted)
+      })
       expect_equal(
         pointwise_summary(problem$data, problem$draws, "predict", device, c(0.05, 0.95), 2^53),
         reference_summary(wanted, c(0.05, 0.95))
