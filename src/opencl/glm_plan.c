@@ -178,6 +178,7 @@ static size_t plan_tensor(const clb_glm_data *data, const clb_device_info *info,
   plan->stride = outputs <= 4 ? outputs : (outputs + 1) / 4 * 4 + 2; /* spreads over the banks */
   if (data->predictors > 4) plan->stride = outputs | 1U;
   plan->group_size = 256;
+  plan->private_predictors = clb_tuning("private_predictors", data->predictors <= 24);
   size_t groups = plan_held(data, local_bytes, plan);
   if (groups == 0) groups = plan_streamed(data, local_bytes, plan);
   tensor->registers = registers_for(groups * plan->fused_size / WARP);

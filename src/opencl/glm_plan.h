@@ -22,7 +22,7 @@ typedef struct {
   size_t tile_blocks, column_slices, slice_columns, row_slices, stride;
   size_t scratch_bytes; /* per work-group */
   bool global_scratch;
-  size_t private_cutpoints;
+  size_t private_cutpoints, private_predictors;
   size_t part_rows, segment_length;
   clb_tensor_shape tensor;
 } clb_glm_plan;

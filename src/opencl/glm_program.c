@@ -68,11 +68,11 @@ static clb_status get_kernels(const clb_glm_data *data, const clb_glm_plan *plan
   (void)snprintf(options, sizeof options,
                  "%s %s -DFUSED_SIZE=%d -DTERM=%s_term -DCATEGORICAL=%d -DCUTPOINTS=%d "
                  "-DPOSITIVE_AUXILIARY=%d "
-                 "-DFOLDS=%d -DPRIVATE_CUTPOINTS=%d -DGLOBAL_SCRATCH=%d",
+                 "-DFOLDS=%d -DPRIVATE_CUTPOINTS=%d -DPRIVATE_PREDICTORS=%d -DGLOBAL_SCRATCH=%d",
                  shared, products, (int)plan->fused_size, family->key,
                  family->support == CLB_SUPPORT_CLASSES, family->aux == CLB_AUX_CUTPOINTS,
                  family->aux == CLB_AUX_POSITIVE, !plan->is_cpu && clb_family_folds(data),
-                 (int)plan->private_cutpoints, plan->global_scratch);
+                 (int)plan->private_cutpoints, (int)plan->private_predictors, plan->global_scratch);
 
   /* On a GPU each program costs more than its kernels do, so there is only one. On a processor
    * the families share the kernels that do not depend on them. */

@@ -25,7 +25,7 @@ typedef struct {
 #endif
 
 GLM_INLINE double tile_predictor(clb_glm_sizes sizes, tile_view tile, row_data data, uint row,
-                                 uint output, CLB_ETA_SPACE const double *own) {
+                                 uint output, SCRATCH_SPACE const double *own) {
   double eta = rest_of_predictor(sizes, tile.coefficients + output, data.offset, data.sparse, row);
   for (uint slice = 0; slice < COLUMN_SLICES; slice++) eta += own[slice * slice_size(sizes)];
   return eta;
@@ -35,9 +35,9 @@ GLM_INLINE void add_value(chain_sums *sums, clb_term term, double weight) {
 #if FOLDS
   sums->value += term.linear;
   sums->excess = clb_fold(sums->excess, term.excess);
-  if (sums->excess > 1e250) {
-    sums->value -= log1p(sums->excess);
-    sums->excess = 0;
+  if (sums->excess > 0x1p900) { /* divides 1 + excess by 2^800 before it can overflow */
+    sums->value -= 800 * M_LN2;
+    sums->excess *= 0x1p-800;
   }
 #else
   sums->value += clb_times(weight, term.value);
@@ -46,16 +46,19 @@ GLM_INLINE void add_value(chain_sums *sums, clb_term term, double weight) {
 
 /* Replaces one row's predictors of one chain, at `own`, by their weighted derivatives. */
 GLM_INLINE void evaluate_row(clb_glm_sizes sizes, tile_view tile, row_data data, uint row, double y,
-                             CLB_ETA_SPACE double *own, chain_sums *sums,
+                             SCRATCH_SPACE double *own, chain_sums *sums,
                              CUTPOINT_SPACE double *cutpoint_sums) {
   const double weight = !FOLDS && data.weights ? data.weights[row] : 1;
   const uint output = sums->chain * PREDICTORS;
 #if CATEGORICAL
-  for (uint a = 0; a < PREDICTORS; a++) {
-    own[a] = tile_predictor(sizes, tile, data, row, output + a, own + a);
-  }
-  add_value(sums, categorical_term(y, own, PREDICTORS, 1), weight);
-  for (uint a = 0; !FOLDS && a < PREDICTORS; a++) own[a] = clb_times(weight, own[a]);
+#if PRIVATE_PREDICTORS
+  double eta[PREDICTORS];
+#else
+  SCRATCH_SPACE double *eta = own;
+#endif
+  EACH_PREDICTOR(a) eta[a] = tile_predictor(sizes, tile, data, row, output + a, own + a);
+  add_value(sums, categorical_term(y, eta, PREDICTORS, 1), weight);
+  EACH_PREDICTOR(a) own[a] = clb_times(weight, eta[a]);
 #else
   const double extra = !FOLDS && data.extra ? data.extra[row] : 1;
   const double eta = tile_predictor(sizes, tile, data, row, output, own);
@@ -86,7 +89,7 @@ GLM_INLINE void evaluate_tile(clb_glm_sizes sizes, tile_view tile, row_data data
                               uint rows, double y, chain_sums *sums,
                               CUTPOINT_SPACE double *cutpoint_sums) {
   if (sums->lane >= sums->lanes) return;
-  CLB_ETA_SPACE double *own = tile.scratch + sums->chain * PREDICTORS;
+  SCRATCH_SPACE double *own = tile.scratch + sums->chain * PREDICTORS;
   uint at = sums->lane;
 #pragma unroll 1
   for (; at < rows; at += sums->lanes) {
@@ -191,7 +194,7 @@ glm_gradient(clb_glm_sizes sizes, global const double *restrict x,
              global const double *restrict offset, global const int *restrict row_start,
              global const int *restrict row_column, global const double *restrict row_value,
              global double *restrict d_eta, global double *restrict partial,
-             global double *restrict cutpoint_store, CLB_ETA_SPACE double *scratch) {
+             global double *restrict cutpoint_store, SCRATCH_SPACE double *scratch) {
 #ifdef COLUMNS
   local double fixed_scratch[SCRATCH_VALUES];
   scratch = fixed_scratch;

@@ -30,11 +30,11 @@ GLM_INLINE void start_products(clb_glm_sizes sizes, tile_view tile, product_stat
     global const double *row = tile.coefficients + (ulong)column * output_count(sizes);
     state->coefficients[step][n] = load_coefficient(row + lane_output(tile, n), column <= COLUMNS);
   }
-  exchange_sums(sizes, tile, OWN_COLUMN, false, state->sums);
+  exchange_sums(sizes, tile, OWN_COLUMN, false, &state->sums);
 }
 
 GLM_INLINE void finish_products(clb_glm_sizes sizes, tile_view tile, product_state *state) {
-  exchange_sums(sizes, tile, OWN_COLUMN, true, state->sums);
+  exchange_sums(sizes, tile, OWN_COLUMN, true, &state->sums);
 }
 
 GLM_INLINE double from_lane(double value, uint lane) {
@@ -92,7 +92,7 @@ GLM_INLINE void multiply_backward(clb_glm_sizes sizes, tile_view tile, product_s
     const double d_eta = (own + lane_output(tile, n))[row * STRIDE];
     EACH(j, COLUMN_BLOCKS) {
       multiply_add(state->turned[r][2 * j][panel][parity],
-                   state->turned[r][2 * j + 1][panel][parity], d_eta, state->sums[j][n]);
+                   state->turned[r][2 * j + 1][panel][parity], d_eta, state->sums.at[j][n]);
     }
   }
 }

@@ -28,7 +28,7 @@ GLM_INLINE void multiply_forward(clb_glm_sizes sizes, tile_view tile, product_st
 #pragma unroll
       for (uint k = 0; k < CLB_OUTPUT_RUN; k++) sum[k] += x * b[min(k, last)];
     }
-    CLB_ETA_SPACE double *to = tile.scratch + slice * slice_size(sizes) + row * sizes.stride;
+    SCRATCH_SPACE double *to = tile.scratch + slice * slice_size(sizes) + row * sizes.stride;
 #pragma unroll
     for (uint k = 0; k < CLB_OUTPUT_RUN; k++) {
       if (k <= last) SPAN_SCATTER(sum[k], to + output + k, sizes.stride);
@@ -49,7 +49,7 @@ GLM_INLINE void multiply_backward(clb_glm_sizes sizes, tile_view tile, product_s
          row += sizes.row_slices * SPAN_ROWS) {
       const span near = span_of(tile.x, row, column, sizes.columns);
       const span far = span_of(tile.x, row, column + pairs, sizes.columns);
-      CLB_ETA_SPACE const double *from = tile.scratch + row * sizes.stride + output;
+      SCRATCH_SPACE const double *from = tile.scratch + row * sizes.stride + output;
 #pragma unroll
       for (uint k = 0; k < CLB_OUTPUT_RUN; k++) {
         const span d_eta = SPAN_GATHER(from + min(k, last), sizes.stride);

@@ -47,14 +47,14 @@ GLM_INLINE void multiply_forward(clb_glm_sizes sizes, tile_view tile, product_st
 }
 
 GLM_INLINE void start_products(clb_glm_sizes sizes, tile_view tile, product_state *state) {
-  if (KEEPS_SUMS) exchange_sums(sizes, tile, OWN_COLUMN, false, state->sums);
+  if (KEEPS_SUMS) exchange_sums(sizes, tile, OWN_COLUMN, false, &state->sums);
 }
 
 GLM_INLINE void finish_products(clb_glm_sizes sizes, tile_view tile, product_state *state) {
-  if (KEEPS_SUMS) exchange_sums(sizes, tile, OWN_COLUMN, true, state->sums);
+  if (KEEPS_SUMS) exchange_sums(sizes, tile, OWN_COLUMN, true, &state->sums);
 }
 
-GLM_INLINE void add_run(clb_glm_sizes sizes, tile_view tile, uint first, run_sums sums) {
+GLM_INLINE void add_run(clb_glm_sizes sizes, tile_view tile, uint first, run_sums *sums) {
   const uint panels = 2 * tile.blocks;
 #pragma unroll 1
   for (uint panel = OWN_SLICE * BACKWARD_PANELS; panel < panels;
@@ -70,7 +70,7 @@ GLM_INLINE void add_run(clb_glm_sizes sizes, tile_view tile, uint first, run_sum
     EACH(p, BACKWARD_PANELS) EACH(parity, 2) EACH(n, OUTPUT_BLOCKS) {
       const double d_eta = (scratch + lane_output(tile, n))[(p * CLB_PANEL_ROWS + parity) * STRIDE];
       EACH(j, COLUMN_BLOCKS) {
-        multiply_add(x[p][2 * j][parity], x[p][2 * j + 1][parity], d_eta, sums[j][n]);
+        multiply_add(x[p][2 * j][parity], x[p][2 * j + 1][parity], d_eta, sums->at[j][n]);
       }
     }
   }
@@ -79,15 +79,15 @@ GLM_INLINE void add_run(clb_glm_sizes sizes, tile_view tile, uint first, run_sum
 /* sums += [X 1]' scratch. The last columns come first, as they are likeliest to be in a cache. */
 GLM_INLINE void multiply_backward(clb_glm_sizes sizes, tile_view tile, product_state *state) {
 #if KEEPS_SUMS
-  if (OWN_COLUMN <= COLUMNS) add_run(sizes, tile, OWN_COLUMN, state->sums);
+  if (OWN_COLUMN <= COLUMNS) add_run(sizes, tile, OWN_COLUMN, &state->sums);
 #else
 #pragma unroll 1
   for (uint turn = COLUMNS / (COLUMN_WARPS * RUN_COLUMNS) + 1; turn-- > 0;) {
     const uint first = OWN_COLUMN + turn * COLUMN_WARPS * RUN_COLUMNS;
     if (first > COLUMNS) continue;
-    exchange_sums(sizes, tile, first, false, state->sums);
-    add_run(sizes, tile, first, state->sums);
-    exchange_sums(sizes, tile, first, true, state->sums);
+    exchange_sums(sizes, tile, first, false, &state->sums);
+    add_run(sizes, tile, first, &state->sums);
+    exchange_sums(sizes, tile, first, true, &state->sums);
   }
 #endif
 }

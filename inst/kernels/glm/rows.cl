@@ -5,7 +5,7 @@ GLM_KERNEL glm_row_terms(clb_glm_sizes sizes, uint group_rows, global const doub
                          global const double *y, global const double *extra,
                          global const double *weights, global const double *eta, uint a, uint b,
                          global double *d_eta, global double *d_y, global double *curvature,
-                         CLB_ETA_SPACE double *scratch) {
+                         SCRATCH_SPACE double *scratch) {
   const ulong rows = sizes.all_rows, row = get_group_id(0) * (ulong)group_rows + get_local_id(0);
   if (get_local_id(0) >= group_rows) return;
   if (row >= rows) {
@@ -14,7 +14,10 @@ GLM_KERNEL glm_row_terms(clb_glm_sizes sizes, uint group_rows, global const doub
   }
   const double weight = weights ? weights[row] : 1;
 #if CATEGORICAL
-#if GLOBAL_SCRATCH
+#if PRIVATE_PREDICTORS
+  double own[PREDICTORS];
+  const ulong stride = 1;
+#elif GLOBAL_SCRATCH
   global double *own = d_eta + row;
   const ulong stride = rows;
 #else

@@ -25,7 +25,9 @@
 #define X_POLICY ".L1::no_allocate.L2::256B"
 #endif
 
-typedef double run_sums[COLUMN_BLOCKS][OUTPUT_BLOCKS][4];
+typedef struct {
+  double at[COLUMN_BLOCKS][OUTPUT_BLOCKS][4];
+} run_sums;
 
 GLM_INLINE void multiply_add(double a_low, double a_high, double b, double *sum) {
 #if CAPABILITY >= 90
@@ -87,7 +89,7 @@ GLM_INLINE void store_predictors(clb_glm_sizes sizes, tile_view tile, uint slice
 
 /* Moves the sums of the run that starts at column `first` to its slot, or from it. */
 GLM_INLINE void exchange_sums(clb_glm_sizes sizes, tile_view tile, uint first, bool store,
-                              run_sums sums) {
+                              run_sums *sums) {
   const uint width = output_count(sizes);
   global double *slot =
       tile.slots + OWN_SLICE * slot_size(sizes) + (ulong)(first + MAJOR) * width + 2 * MINOR;
@@ -95,9 +97,9 @@ GLM_INLINE void exchange_sums(clb_glm_sizes sizes, tile_view tile, uint first, b
     const uint column = 16 * j + i / 2 * 8, output = 8 * n + i % 2;
     const bool inside = first + MAJOR + column <= COLUMNS && 2 * MINOR + output < tile.outputs;
     if (!store) {
-      sums[j][n][i] = inside && !tile.starts_sums ? slot[column * width + output] : 0;
+      sums->at[j][n][i] = inside && !tile.starts_sums ? slot[column * width + output] : 0;
     } else if (inside) {
-      slot[column * width + output] = sums[j][n][i];
+      slot[column * width + output] = sums->at[j][n][i];
     }
   }
 }
