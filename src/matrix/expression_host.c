@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "core/memory.h"
-#include "core/threads.h"
 #include "matrix/expression_backends.h"
 #include "matrix/launch.h"
 
@@ -88,9 +87,9 @@ static clb_status run_tasks(host_run *run, size_t tasks, clb_task task, clb_erro
       run->registers[block * BLOCK + k] = expression->scalars[step.operands[0]];
     }
   }
-  clb_parallel_for(threads, tasks, task, run);
+  const clb_status status = clb_run_tasks(threads, tasks, task, run, err);
   clb_free(run->registers);
-  return CLB_OK;
+  return status;
 }
 
 static void store_task(void *context, size_t task, size_t worker) {

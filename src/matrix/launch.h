@@ -1,7 +1,8 @@
-/* Queuing the matrix kernels, which all take their group size from the launch. */
+/* Starting work on matrices: kernels on a device, and tasks on the host. */
 #ifndef CLB_MATRIX_LAUNCH_H
 #define CLB_MATRIX_LAUNCH_H
 
+#include "core/threads.h"
 #include "opencl/runtime.h"
 
 enum { CLB_MATRIX_GROUP = 256 }; /* the largest group; kernels size their local arrays for it */
@@ -20,5 +21,10 @@ CLB_MUST_USE clb_status clb_launch_looping(clb_device *device, const char *file,
 #define CLB_LAUNCH_LOOPING(device, file, name, groups, err, ...)                 \
   clb_launch_looping(device, file, name, groups, (const clb_arg[]){__VA_ARGS__}, \
                      sizeof((const clb_arg[]){__VA_ARGS__}) / sizeof(clb_arg), err)
+
+/* clb_parallel_for() in rounds, between which the user can interrupt. A task should take about a
+ * millisecond at most. */
+CLB_MUST_USE clb_status clb_run_tasks(size_t threads, size_t count, clb_task task, void *context,
+                                      clb_error *err);
 
 #endif

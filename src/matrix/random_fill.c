@@ -1,6 +1,5 @@
 #include "matrix/random_fill.h"
 
-#include "core/threads.h"
 #include "matrix/launch.h"
 
 enum { TASK = 1 << 14 };
@@ -24,9 +23,8 @@ static void fill_task(void *context, size_t task, size_t worker) {
 clb_status clb_matrix_fill_random(clb_matrix *matrix, clb_distribution from, clb_error *err) {
   const size_t count = clb_matrix_count(matrix);
   if (matrix->host) {
-    clb_parallel_for(matrix->placement.threads, clb_pieces(count, TASK), fill_task,
-                     &(filling){matrix, from});
-    return CLB_OK;
+    return clb_run_tasks(matrix->placement.threads, clb_pieces(count, TASK), fill_task,
+                         &(filling){matrix, from}, err);
   }
   const clb_arg distribution = {.kind = CLB_ARG_VALUE, .value = &from, .bytes = sizeof from};
   return CLB_LAUNCH_LOOPING(matrix->placement.device, "matrix/random.cl", "fill_random",

@@ -1,7 +1,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/threads.h"
 #include "matrix/launch.h"
 #include "matrix/sparse_tiles.h"
 #include "matrix/storage.h"
@@ -43,11 +42,11 @@ static void multiply_task(void *context, size_t task, size_t worker) {
   }
 }
 
-static clb_status multiply_on_host(product *job) {
+static clb_status multiply_on_host(product *job, clb_error *err) {
   const clb_sparse *sparse = job->sparse;
-  clb_parallel_for(sparse->placement.threads,
-                   clb_pieces(sparse->block_count, BLOCKS_PER_TASK) * job->out->columns,
-                   multiply_task, job);
+  CLB_TRY(clb_run_tasks(sparse->placement.threads,
+                        clb_pieces(sparse->block_count, BLOCKS_PER_TASK) * job->out->columns,
+                        multiply_task, job, err));
   const clb_sparse_block *long_rows = sparse->long_rows.host;
   for (size_t column = 0; column < job->out->columns; column++) {
     const double *pieces = job->pieces->host + column * sparse->piece_count;
@@ -179,7 +178,7 @@ clb_status clb_sparse_multiply(const clb_sparse *sparse, const clb_matrix *dense
       sparse->placement, tiles ? clb_smaller(sparse->rows, CLB_BAND_ROWS) : sparse->piece_count,
       tiles ? tiles : dense->columns, &job.pieces, err);
   if (status == CLB_OK)
-    status = dense->host ? multiply_on_host(&job) : multiply_on_device(&job, err);
+    status = dense->host ? multiply_on_host(&job, err) : multiply_on_device(&job, err);
   clb_matrix_free(job.pieces);
   return clb_matrix_deliver(status, job.out, out);
 }

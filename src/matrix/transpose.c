@@ -1,4 +1,3 @@
-#include "core/threads.h"
 #include "matrix/launch.h"
 #include "matrix/storage.h"
 
@@ -25,9 +24,8 @@ static void transpose_tile(void *context, size_t tile, size_t worker) {
 static clb_status transpose_into(const clb_matrix *from, clb_matrix *to, clb_error *err) {
   const size_t tiles = clb_pieces(from->rows, TILE) * clb_pieces(from->columns, TILE);
   if (from->host) {
-    clb_parallel_for(clb_smaller(from->placement.threads, 1 + tiles / 64), tiles, transpose_tile,
-                     &(transposition){from, to->host});
-    return CLB_OK;
+    return clb_run_tasks(clb_smaller(from->placement.threads, 1 + tiles / 64), tiles,
+                         transpose_tile, &(transposition){from, to->host}, err);
   }
   return CLB_LAUNCH_LOOPING(from->placement.device, "matrix/shape.cl", "transpose", tiles, err,
                             CLB_VALUE(uint64_t, from->rows), CLB_VALUE(uint64_t, from->columns),
