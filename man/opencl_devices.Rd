@@ -24,7 +24,7 @@ The first call starts the OpenCL drivers, which can take a second.
 The OpenCL loader is looked for under its usual name, or under the one in the environment
 variable \code{CLBAYES_OPENCL_LIBRARY}. Containers often hold NVIDIA's driver without the file
 \code{nvidia.icd} that tells the loader about it. The GPU is found all the same, unless an \verb{OCL_ICD_*}
-variable is set.
+variable steers the loader elsewhere.
 }
 \examples{
 \dontshow{if (interactive()) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

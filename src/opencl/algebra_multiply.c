@@ -1,7 +1,6 @@
 /* Chooses a product's kernel, tiles and splits. Here b is transposed, as the kernels take it. */
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "core/monitor.h"
 #include "opencl/algebra_state.h"
@@ -39,19 +38,12 @@ static bool has_tensor_cores(const opencl_algebra *self) {
 }
 
 static tiling tiling_of(const opencl_algebra *self, int size) {
-  const char *forced = getenv(size == LARGE ? "CLBAYES_LARGE" : "CLBAYES_SMALL");
-  if (forced != NULL && *forced) {
-    tiling t = {0};
-    sscanf(forced, "%d %d %d %d %d %d %d %lf %lf", &t.rows, &t.columns, &t.depth, &t.part_rows,
-           &t.part_columns, &t.stages, &t.resident, &t.pace, &t.overhead);
-    return t;
-  }
   if (has_tensor_cores(self)) {
-    return size == LARGE ? (tiling){128, 64, 8, 64, 32, 3, 2, 1, 40}
-                         : (tiling){64, 64, 16, 32, 32, 2, 3, 1.25, 24};
+    return size == LARGE ? (tiling){128, 64, 8, 64, 32, 3, 2, 1, 60}
+                         : (tiling){64, 64, 16, 32, 32, 2, 3, 1.04, 24};
   }
   const int tile = 4 * (int)self->side;
-  return size == LARGE ? (tiling){128, 64, 8, 8, 8, 2, 2, 1, 30}
+  return size == LARGE ? (tiling){128, 64, 16, 8, 8, 1, 2, 1, 30}
                        : (tiling){tile, tile, 8, 4, 4, 2, 3, 1.4, 16};
 }
 
@@ -69,19 +61,12 @@ static clb_status build_tiled(opencl_algebra *self, tiling t, int layout, clb_ke
   char options[256];
   (void)snprintf(options, sizeof options,
                  "-DROWS=%d -DCOLUMNS=%d -DDEPTH=%d -DPART_ROWS=%d -DPART_COLUMNS=%d -DSTAGES=%d "
-                 "-DA_ALONG=%d -DB_ALONG=%d -DCAPABILITY=%u %s",
+                 "-DA_ALONG=%d -DB_ALONG=%d -DCAPABILITY=%u",
                  t.rows, t.columns, t.depth, t.part_rows, t.part_columns, t.stages, layout / 2,
-                 layout % 2, self->capability,
-                 getenv("CLBAYES_EXTRA") ? getenv("CLBAYES_EXTRA") : "");
+                 layout % 2, self->capability);
   const clb_program_source source = {.files = has_tensor_cores(self) ? tensor : portable,
                                      .options = options};
-  const clb_status status =
-      clb_kernel_get(self->table.placement.device, &source, "multiply", out, err);
-  if (status != CLB_OK && getenv("CLBAYES_EXTRA")) {
-    fprintf(stderr, "%s\n", err->message);
-    return CLB_DEVICE_FAILED;
-  }
-  return status;
+  return clb_kernel_get(self->table.placement.device, &source, "multiply", out, err);
 }
 
 static int64_t tile_count(clb_view c, int64_t rows, int64_t columns) {

@@ -5,9 +5,6 @@
 #define ITEMS (32 * DOWN * (COLUMNS / PART_COLUMNS))
 #define PLANES (DEPTH / 4)
 #define MOST_PAIRS ((ROWS > COLUMNS ? ROWS : COLUMNS) * DEPTH / 2 / ITEMS)
-#ifndef FETCH_AFTER
-#define FETCH_AFTER 0
-#endif
 
 #define A_SLAB (ROWS * DEPTH)
 #define B_SLAB (COLUMNS * DEPTH)
@@ -139,7 +136,7 @@ kernel GROUP(ITEMS) void multiply(global const double *a_values, view a,
           warp_multiply(sum[i][j], left[plane % 2][2 * i], left[plane % 2][2 * i + 1],
                         right[plane % 2][j]);
         }
-        if (last && i == FETCH_AFTER) FETCH(stage, depth_left - STAGES * DEPTH);
+        if (last && i == 0) FETCH(stage, depth_left - STAGES * DEPTH);
       }
     }
     stage = next;

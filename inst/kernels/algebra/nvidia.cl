@@ -19,19 +19,9 @@ INLINE void warp_multiply(double sum[4], double upper, double lower, double b) {
 #endif
 }
 
-#if MODE == 1
-#define CACHE "ca.shared.global"
-#elif MODE == 2
-#define CACHE "cg.shared.global.L2::128B"
-#elif MODE == 3
-#define CACHE "ca.shared.global.L2::128B"
-#else
-#define CACHE "cg.shared.global"
-#endif
-
 /* Starts a copy of two doubles; both addresses are multiples of 16. */
 INLINE void copy_pair(local double *to, global const double *from) {
-  asm volatile("cp.async." CACHE " [%0], [%1], 16;" ::"r"((uint)(size_t)to), "l"((ulong)from)
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((uint)(size_t)to), "l"((ulong)from)
                : "memory");
 }
 

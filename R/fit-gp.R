@@ -1,0 +1,262 @@
+gp_kernels <- c("exp_quad", "matern32", "matern52")
+
+#' Fit a Gaussian-process regression
+#'
+#' Draws from the exact posterior of `y = mean + f(x) + noise`, where `f` is a Gaussian process, the
+#' mean is linear, and the noise is normal with standard deviation `sigma`. `f` is integrated out,
+#' so each step of the sampler factors an n x n matrix: time grows as n^3 and memory as n^2.
+#'
+#' @section Kernels:
+#' The covariance of `f` at two points is `magnitude^2` times a function of `r`, their distance once
+#' each input is divided by its length scale. All parameters are in the data's own units.
+#'
+#' | `kernel` | correlation |
+#' |---|---|
+#' | `"exp_quad"` | `exp(-r^2 / 2)` |
+#' | `"matern32"` | `(1 + s) exp(-s)`, with `s = sqrt(3) r` |
+#' | `"matern52"` | `(1 + s + s^2 / 3) exp(-s)`, with `s = sqrt(5) r` |
+#'
+#' @section Default priors:
+#' `spread` is the response's standard deviation, or its root mean square if the mean has no
+#' intercept. `extent` is an input's range, or without `ard` the diagonal of all the ranges. A prior
+#' with `autoscale = TRUE` has its scale multiplied by the same numbers.
+#'
+#' | parameter | prior |
+#' |---|---|
+#' | `magnitude` | `normal(0, 2 * spread)`, truncated at 0 |
+#' | `lengthscale` | inverse gamma, with 1% above `2 * extent` and 1% below the points' spacing |
+#' | `sigma` | `exponential(1 / spread)` |
+#' | intercept, slopes | as in [fit_glm()] |
+#'
+#' The spacing is taken to be `extent / max(10, m^(1 / d))`, for `m` distinct points of `d` inputs.
+#'
+#' @section Numerical limits:
+#' Repeated points are fine. No jitter is added while fitting: a proposal whose covariance is not
+#' positive definite in double precision is rejected. If the data have so little noise that this
+#' shapes the posterior, a warning of class `clbayes_noise_free` says so.
+#'
+#' A fit keeps at most three n x n matrices on its device, or up to 700 MB where several chains'
+#' small matrices are factored at once. If that cannot fit, the call fails before any work.
+#'
+#' @param formula A formula such as `y ~ x1 + x2`, whose terms are the process's numeric inputs.
+#' @param kernel `"exp_quad"`, `"matern32"` or `"matern52"`.
+#' @param mean A one-sided formula for the linear mean, which may hold factors and offsets. `~0`
+#'   gives a mean of zero.
+#' @param ard A flag: give each input a length scale of its own, named `lengthscale[input]`?
+#' @param prior_magnitude,prior_lengthscale,prior_aux [Priors][priors] for `magnitude`, the length
+#'   scales and `sigma`. `constant()` fixes a parameter. Only `prior_aux` may be flat.
+#' @param prior,prior_intercept Priors for the mean's slopes, and for its intercept at the
+#'   predictors' means: `normal()`, `constant()` or `NULL` (flat). The coefficients are integrated
+#'   out too, and drawn from their conditional distribution.
+#' @param ... The [sampling options][sampling_options], such as `draws`, `seed` and `device`. With
+#'   `algorithm = "auto"` the sampler is independence Metropolis, which needs no gradients, or
+#'   Hamiltonian Monte Carlo where that accepts too little.
+#' @param subset As for [stats::glm()].
+#' @inheritParams fit_glm
+#' @returns A [fit][clbayes_fit] of class `clbayes_gp`.
+#' @seealso [predict.clbayes_gp()], [loo.clbayes_gp()] and [plot.clbayes_gp()] for what to do next;
+#'   [gp_exp_quad_cov()] for the building blocks.
+#' @examples
+#' fit <- fit_gp(dist ~ speed, cars, kernel = "matern52", device = cpu())
+#' fit
+#' prior_summary(fit)
+#' predict(fit, data.frame(speed = c(10, 30)), interval = "credible")
+#' @export
+fit_gp <- function(formula, data = NULL, kernel = "exp_quad", mean = ~1, ard = FALSE,
+                   prior_magnitude = "default", prior_lengthscale = "default",
+                   prior_aux = "default", ..., prior = "default", prior_intercept = "default",
+                   subset = NULL, na.action = getOption("na.action", "na.omit")) {
+  started <- now()
+  env <- parent.frame()
+  if (missing(formula)) abort("{.arg formula} is missing. Give one such as {.code y ~ x}.")
+  options <- sampling_options(...)
+  options$control$effect_draws <- 0
+  call <- match.call()
+  arguments <- c("prior_magnitude", "prior_lengthscale", "prior_aux", "prior", "prior_intercept")
+  priors <- Map(unmasked_prior, mget(arguments), as.list(call)[arguments], list(env))
+  inputs <- gp_inputs(
+    check_model_formula(formula, env), mean, check_model_data(data), substitute(subset), na.action
+  )
+  model <- c(inputs$model, kernel = check_choice(kernel, gp_kernels), ard = check_flag(ard))
+  hyperparameters <- gp_hyperparameter_names(model)
+  names <- check_parameter_names(c(colnames(model$x), hyperparameters))
+  model$priors <- gp_priors(priors, model)
+  result <- sample_gp(model, options)
+  fit <- new_fit(result, names, options, result$device, call, gp_description(model), started,
+    class = "clbayes_gp", model = model, data = inputs$data,
+    sets = list(
+      coefficients = colnames(model$x), lengthscale = grep("^lengthscale", hyperparameters, value = TRUE)
+    )
+  )
+  warn_of_noise(fit)
+  fit
+}
+
+#' From the formulas and data to a Gaussian process's matrices
+#'
+#' @inheritParams fit_gp
+#' @param subset An expression or `NULL`.
+#' @returns `list(model, data)`, as the fit keeps them.
+#' @noRd
+gp_inputs <- function(formula, mean, data, subset, na.action) {
+  if (!is_call_to(mean, "~") || length(mean) != 2) {
+    abort("{.arg mean} must be a one-sided formula such as {.code ~1} or {.code ~ x}.")
+  }
+  process <- read_formula(formula, data)
+  linear <- read_formula(call("~", formula[[2]], mean[[2]]), data)
+  if (length(process$groups) + length(linear$groups) > 0) {
+    abort("A Gaussian process takes no group terms. Put the factor in {.arg mean} instead.")
+  }
+  variables <- c(process$variables, linear$variables)
+  training <- training_frame(
+    variables[!duplicated(names(variables))], data, environment(formula), subset, na.action, 1
+  )
+  frame <- training$frame
+  check_gp_terms(process$fixed, frame)
+  codings <- variable_codings(list(process$fixed, linear$fixed), frame, training$recipe$kinds)
+  model <- list(
+    formula = full_formula(formula, process), mean = linear$fixed_formula[-2],
+    recipe = training$recipe, process = process$fixed, fixed = span_intercept(linear$fixed, codings),
+    codings = codings, offsets = union(process$offsets, linear$offsets), rows = frame$size,
+    na_action = frame$na_action, row_names = frame_row_names(frame)
+  )
+  y <- frame_response(frame, resolve_family("gaussian"))$y
+  list(model = c(model, gp_rows(model, frame), list(y = as.double(y))), data = training$data)
+}
+
+check_gp_terms <- function(block, frame) {
+  if (length(block$terms) == 0) {
+    abort("{.arg formula} names no input. Give at least one, as in {.code y ~ x}.")
+  }
+  for (term in block$terms) {
+    label <- paste(frame$labels[term$variables], collapse = ":")
+    if (length(term$variables) > 1) {
+      abort(c(
+        "The inputs of a Gaussian process interact by themselves, so {.var {label}} is not needed.",
+        "Join the inputs with {.code +}."
+      ))
+    }
+    values <- frame$values[[term$variables]]
+    if (is_labels(values) || is.logical(values)) {
+      abort(c(
+        "{.var {label}} is not numeric, so it gives no distances.",
+        "Put it in {.arg mean}, or turn it into numbers."
+      ))
+    }
+  }
+}
+
+#' The matrices of some rows
+#'
+#' @param model A Gaussian process's model list.
+#' @param frame A frame.
+#' @returns A list: the matrices `points` and `x` (the mean's columns), and the numbers `offset`.
+#' @noRd
+gp_rows <- function(model, frame) {
+  columns <- function(block) {
+    x <- design_matrix(block_design(block, model$codings, frame, sparse = FALSE))
+    colnames(x) <- block_column_names(block, model$codings)
+    x
+  }
+  x <- columns(model$fixed)
+  list(
+    points = columns(model$process), x = if (model$fixed$intercept) cbind("(Intercept)" = 1, x) else x,
+    offset = frame_offset(frame, model$offsets) %||% numeric(frame$size)
+  )
+}
+
+gp_hyperparameter_names <- function(model) {
+  scales <- if (model$ard) sprintf("lengthscale[%s]", colnames(model$points)) else "lengthscale"
+  c("magnitude", scales, "sigma")
+}
+
+gp_description <- function(model) {
+  c(
+    Model = sprintf("Gaussian process, %s kernel", model$kernel), Formula = deparse1(model$formula),
+    Mean = deparse1(model$mean), Rows = format(model$rows, big.mark = ",")
+  )
+}
+
+#' Run the sampler
+#'
+#' @inheritParams gp_rows
+#' @param options A result of `sampling_options()`.
+#' @returns C's result, with the coefficients first and in the data's units, and `device`.
+#' @noRd
+sample_gp <- function(model, options) {
+  basis <- mean_basis(model)
+  data <- gp_data(model, basis$sides)
+  hyper <- do.call(Map, c(list(c), unname(model$priors$tables[1:3])))
+  settings <- list(priors = hyper, mean_prior = basis$prior, starts = gp_starts(model))
+  evaluations <- if (all(hyper$kind == "constant")) 2 else options$chains * options$draws + 400
+  result <- run_gp(model, options$device, options$cores, evaluations, 3, function(device) {
+    result <- with_progress(
+      options$progress, .Call(ffi_fit_gp, data, settings, options$control, device_placement(device))
+    )
+    c(result, list(device = device))
+  })
+  draws <- matrix(result$draws, options$chains * options$draws)
+  own <- seq_along(hyper$kind)
+  coefficients <- t(basis$centre + basis$map %*% t(draws[, -own, drop = FALSE]))
+  draws <- cbind(coefficients, draws[, own, drop = FALSE])
+  result$draws <- array(draws, c(options$draws, options$chains, ncol(draws)))
+  result
+}
+
+gp_data <- function(model, sides) {
+  list(kernel = model$kernel, ard = model$ard, points = model$points, sides = sides)
+}
+
+#' Choose a device for some work on a Gaussian process, see that it has room, and run it there
+#'
+#' @inheritParams gp_rows
+#' @param device,cores What the user gave.
+#' @param factorisations A number: the work, in Cholesky factorisations of the covariance.
+#' @param squares A number: the memory, in matrices of that size.
+#' @param work A function of a concrete device.
+#' @returns What `work` does.
+#' @noRd
+run_gp <- function(model, device, cores, factorisations, squares, work) {
+  size <- as.double(model$rows)
+  seconds <- factorisations * (size^3 / 1e11 + 1e-9 * size^2)
+  with_device_fallback(resolve_device(device, seconds, cores), function(device) {
+    check_gp_room(size, 8 * squares * size^2, device)
+    work(device)
+  })
+}
+
+#' Refuse a Gaussian process that a device cannot hold
+#'
+#' @param size A count of rows.
+#' @param bytes A number: the most that the work needs.
+#' @param device A concrete device.
+#' @noRd
+check_gp_room <- function(size, bytes, device) {
+  on_host <- device$kind == "cpu"
+  if (on_host && bytes < 2e8) {
+    return(invisible())
+  }
+  room <- if (on_host) free_host_bytes() else device_memory(device)$budget
+  if (bytes > room) {
+    gigabytes <- function(x) paste(signif(x / 1e9, 3), "GB")
+    abort(c(
+      paste(
+        "A Gaussian process of {format(size, big.mark = ',', scientific = FALSE)} rows needs",
+        "{gigabytes(bytes)}, but {format(device)} has {gigabytes(room)}."
+      ),
+      "Use fewer rows or a larger device, or fit a spline with {.fn fit_glm}."
+    ), if (on_host) "no_host_memory" else "no_device_memory")
+  }
+}
+
+warn_of_noise <- function(fit) {
+  medians <- fit$statistics[c("sigma", "magnitude"), "median"]
+  # Rounding perturbs the covariance by about n units in the last place of its entries.
+  floor <- medians[[2]] * sqrt(10 * fit$model$rows * .Machine$double.eps)
+  if (medians[[1]] < floor) {
+    warn(c(
+      "{.var sigma} is so small beside {.var magnitude} that rounding shapes the posterior.",
+      "For data without noise, fix it with {.code prior_aux = constant({signif(100 * floor, 1)})}."
+    ), "noise_free")
+  }
+}

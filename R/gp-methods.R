@@ -1,0 +1,182 @@
+#' Cross-validate a Gaussian process
+#'
+#' The responses of a Gaussian process are not independent, so `log_lik()` gives the density of each
+#' given all the others and a draw of the parameters. This has a closed form. `loo()` corrects for
+#' what the left-out row says about the parameters, by Pareto smoothed importance sampling. With
+#' `newdata`, `log_lik()` gives each new row's density given all the fitted rows.
+#'
+#' Each draw takes a factorisation and an inverse, about three times its cost in the fit. `ndraws`
+#' cuts that down.
+#'
+#' @param object,x A fit of [fit_gp()].
+#' @param newdata A data frame with the response, or `NULL` for the rows that were fitted.
+#' @param ... `ndraws` and `device`, as for [posterior_predict.clbayes_glm()].
+#' @inheritParams loo.clbayes_glm
+#' @returns `log_lik()` gives a matrix of draws x rows. `loo()` gives a `psis_loo`, which
+#'   [loo::loo_compare()] can set beside that of [fit_glm()].
+#' @examples
+#' curve <- fit_gp(dist ~ speed, cars, device = cpu())
+#' loo(curve)
+#' @export
+loo.clbayes_gp <- function(x, ..., r_eff = 1, save_psis = FALSE, cores = NULL) {
+  if ("newdata" %in% ...names()) abort("{.fn loo} takes no {.arg newdata}. Use {.fn log_lik}.")
+  r_eff <- rep_len(check_r_eff(r_eff, check_fit(x)$model$rows), x$model$rows)
+  cores <- check_count(cores %||% 1, arg = "cores")
+  values <- log_lik.clbayes_gp(x, NULL, ...)
+  if (nrow(values) < 2) abort("{.fn loo} needs at least two draws.")
+  # The one warning about large k follows.
+  result <- suppressWarnings(
+    loo::loo(values, r_eff = r_eff, save_psis = check_flag(save_psis), cores = cores)
+  )
+  # With constant parameters the closed form is exact, and there is no tail to fit.
+  if (all(x$statistics[, "sd"] == 0)) {
+    result$diagnostics$pareto_k[] <- result$pointwise[, "influence_pareto_k"] <- 0
+  }
+  high <- sum(result$diagnostics$pareto_k > min(1 - 1 / log10(nrow(values)), 0.7))
+  if (high > 0) {
+    warn(c(
+      "Pareto k is high for {high} row{?s}, whose estimates are unreliable.",
+      "Use more draws, or refit without such a row and give it to {.fn log_lik} as {.arg newdata}."
+    ), "pareto_k")
+  }
+  name <- substitute(x)
+  structure(result,
+    model_name = if (is.language(name)) deparse(name, nlines = 1), yhash = response_hash(x$model$y)
+  )
+}
+
+#' @rdname loo.clbayes_gp
+#' @export
+log_lik.clbayes_gp <- function(object, newdata = NULL, ...) {
+  request <- gp_request(...)
+  rows <- gp_new_rows(object, newdata, response = TRUE)
+  draws <- gp_draws(object, request, length(rows$y))
+  if (is.null(newdata)) {
+    found <- gp_task(object, "leave_one_out", rows$points[0, , drop = FALSE], draws, request$device)
+    values <- (log(found[[2]] / (2 * pi)) - found[[1]]^2 / found[[2]]) / 2
+  } else {
+    values <- by_gp_blocks(object, rows, draws, request$device, function(normals, chosen) {
+      variance <- normals$variance + rep(gp_sigma(draws)^2, each = length(chosen))
+      -(log(2 * pi * variance) + (rows$y[chosen] - normals$mean)^2 / variance) / 2
+    })
+  }
+  t(pad_gp_rows(values, object, rows))
+}
+
+#' Parts of a Gaussian-process fit
+#'
+#' @param object,x A fit of [fit_gp()].
+#' @param ... Must be empty.
+#' @returns `coef()` gives the posterior medians of the mean's coefficients, and `sigma()` that of
+#'   `sigma`. `nobs()` is the number of rows, `formula()` the process's formula, and
+#'   `prior_summary()` a list of the priors as used, with a `print()` method.
+#' @examples
+#' fit <- fit_gp(dist ~ speed, cars, mean = ~speed, device = cpu())
+#' coef(fit)
+#' sigma(fit)
+#' @export
+coef.clbayes_gp <- function(object, ...) {
+  check_dots_empty(...)
+  names <- as.character(check_fit(object)$sets$coefficients)
+  stats::setNames(object$statistics[names, "median"], names)
+}
+
+#' @rdname coef.clbayes_gp
+#' @export
+sigma.clbayes_gp <- function(object, ...) {
+  check_dots_empty(...)
+  check_fit(object)$statistics[["sigma", "median"]]
+}
+
+#' @rdname coef.clbayes_gp
+#' @export
+nobs.clbayes_gp <- function(object, ...) check_fit(object)$model$rows
+
+#' @rdname coef.clbayes_gp
+#' @export
+formula.clbayes_gp <- function(x, ...) {
+  model <- check_fit(x)$model
+  structure(model$formula, class = "formula", .Environment = formula_environment(model$recipe))
+}
+
+#' Plot a Gaussian process
+#'
+#' `plot()` of a process with one input draws the posterior mean of the latent function over the
+#' data, with a dark band for the function and a light one for new responses. With several inputs it
+#' draws the parameters, and `plot(fit, "effect", "x")` gives that curve along `x`, with the other
+#' variables at their medians or commonest levels. `pp_check()` sets the response beside replicates.
+#'
+#' @param x,object A fit of [fit_gp()].
+#' @param plotfun `"effect"`, or one of the plots of [plot.clbayes_fit()]. For `pp_check()`, the name
+#'   of one of bayesplot's `ppc_*()` functions.
+#' @param pars For `"effect"`, the name of a column. Otherwise, parameters.
+#' @param nreps How many replicates to draw.
+#' @param ... For `"effect"`: `prob` (0.9), the probability inside the bands; `ndraws` (200);
+#'   `device`; and graphical parameters for [graphics::plot()]. Otherwise passed to bayesplot.
+#' @returns `"effect"` uses base graphics, and invisibly returns a data frame of the curve and its
+#'   bands. The others return a ggplot object.
+#' @examples
+#' plot(fit_gp(dist ~ speed, cars, device = cpu()))
+#' @export
+plot.clbayes_gp <- function(x, plotfun = NULL, pars = NULL, ...) {
+  model <- check_fit(x)$model
+  inputs <- input_names(model$recipe$variables[block_variables(list(model$process))], model$recipe)
+  plotfun <- plotfun %||% if (length(inputs) == 1 && all(pars %in% inputs)) "effect" else "intervals"
+  if (!identical(plotfun, "effect")) {
+    return(plot.clbayes_fit(x, plotfun, pars, ...))
+  }
+  draw_gp(x, check_choice(pars %||% inputs[1], inputs, "pars"), ...)
+}
+
+#' Draw the latent function along one input
+#'
+#' @param fit A `clbayes_gp`.
+#' @param input A string: a column of the data.
+#' @param prob,ndraws,device,xlab,ylab,ylim,... As `plot.clbayes_gp()` describes.
+#' @noRd
+draw_gp <- function(fit, input, prob = 0.9, ndraws = min(200, nrow(fit$draws) * ncol(fit$draws)),
+                    device = NULL, xlab = input, ylab = fit$model$recipe$labels[["(response)"]],
+                    ylim = NULL, ...) {
+  interval_ends(prob)
+  model <- fit$model
+  needed <- input_names(model$recipe$variables[-1], model$recipe)
+  columns <- Map(plain_column, stored_data_frame(fit, columns = needed), needed)
+  along <- columns[[input]]
+  if (is_labels(along) || NCOL(along) > 1) abort("{.var {input}} must be one numeric column.")
+  grid <- lapply(columns, function(x) take_rows(x, rep(typical_row(x), 300)))
+  grid[[input]] <- min(along) + (max(along) - min(along)) * seq(0, 1, length.out = 300)
+  bands <- lapply(c("credible", "prediction"), function(interval) {
+    predict.clbayes_gp(fit, grid, interval = interval, level = prob, ndraws = ndraws, device = device)
+  })
+  ylim <- ylim %||% range(model$y, bands[[2]], finite = TRUE)
+  graphics::plot(along, model$y, type = "n", xlab = xlab, ylab = ylab, ylim = ylim, ...)
+  for (i in 2:1) {
+    graphics::polygon(c(grid[[input]], rev(grid[[input]])), c(bands[[i]][, 2], rev(bands[[i]][, 3])),
+      col = c("#9fbdd6", "#dce8f1")[i], border = NA
+    )
+  }
+  graphics::points(along, model$y, pch = 20, cex = 0.6, col = "grey35")
+  graphics::lines(grid[[input]], bands[[1]][, 1], col = "#03396c", lwd = 2)
+  invisible(data.frame(grid[input], bands[[1]], prediction = bands[[2]][, -1], check.names = FALSE))
+}
+
+#' The row at a column's median or commonest level
+#'
+#' @param x A column.
+#' @noRd
+typical_row <- function(x) {
+  if (is_labels(x) || is.logical(x)) {
+    return(which.max(tabulate(match(x, x))))
+  }
+  order(if (is.matrix(x)) x[, 1] else x)[ceiling(NROW(x) / 2)]
+}
+
+#' @rdname plot.clbayes_gp
+#' @exportS3Method bayesplot::pp_check
+pp_check.clbayes_gp <- function(object, plotfun = "dens_overlay", nreps = NULL, ...) {
+  name <- bayesplot_name(plotfun, "ppc_", NULL, "plotfun")
+  count <- replicate_size(name, nreps, check_fit(object))$draws
+  if (is.null(nreps)) count <- min(count, 200)
+  replicates <- posterior_predict.clbayes_gp(object, ndraws = count)
+  owner_of(name, "bayesplot")(object$model$y, replicates, ...)
+}
