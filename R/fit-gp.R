@@ -114,9 +114,11 @@ gp_inputs <- function(formula, mean, data, subset, na.action) {
   frame <- training$frame
   check_gp_terms(process$fixed, frame)
   codings <- variable_codings(list(process$fixed, linear$fixed), frame, training$recipe$kinds)
+  fixed <- linear$fixed
+  if (length(fixed$terms) > 0) fixed <- span_intercept(fixed, codings)
   model <- list(
     formula = full_formula(formula, process), mean = linear$fixed_formula[-2],
-    recipe = training$recipe, process = process$fixed, fixed = span_intercept(linear$fixed, codings),
+    recipe = training$recipe, process = process$fixed, fixed = fixed,
     codings = codings, offsets = union(process$offsets, linear$offsets), rows = frame$size,
     na_action = frame$na_action, row_names = frame_row_names(frame)
   )

@@ -148,7 +148,7 @@ test_that("a fit has the usual methods", {
   line <- fit_glm(y ~ x + group, wavy, seed = 1, device = cpu())
   expect_gt(loo(wavy_fit, ndraws = 1000)$estimates[1, 1], loo(line)$estimates[1, 1] + 20)
 
-  first <- fit_gp(y ~ x + z, wavy, seed = 1, device = cpu())
+  first <- fit_gp(y ~ x + z, wavy, draws = 500, seed = 1, refresh = 0, device = cpu())
   simple <- update(first, . ~ . - z, kernel = "matern32")
   expect_identical(deparse(formula(simple)), "y ~ x")
   saved <- unserialize(serialize(simple, NULL))
@@ -164,7 +164,10 @@ test_that("a fit has the usual methods", {
 
 test_that("missing values, subsets and repeated points are handled", {
   data <- transform(wavy, x = replace(round(x), 3, NA))
-  fit <- fit_gp(y ~ x, data, subset = 1:60, na.action = na.exclude, seed = 1, device = cpu())
+  fit <- fit_gp(y ~ x, data,
+    mean = ~0, subset = 1:60, na.action = na.exclude, seed = 1, refresh = 0, device = cpu()
+  )
+  expect_length(coef(fit), 0)
   expect_identical(nobs(fit), 59L)
   expect_identical(which(is.na(fitted(fit))), c(`3` = 3L))
   expect_identical(which(is.na(predict(fit, ndraws = 4))), c(`3` = 3L))
@@ -177,7 +180,7 @@ test_that("indefinite proposals are rejected, and data without noise gets a warn
   exact <- data.frame(x = 1:40 / 10, y = sin(1:40 / 10))
   classes <- character()
   fit <- withCallingHandlers(
-    fit_gp(y ~ x, exact, draws = 100, max_treedepth = 4, seed = 1, device = cpu()),
+    fit_gp(y ~ x, exact, draws = 100, max_treedepth = 4, seed = 1, refresh = 0, device = cpu()),
     clbayes_warning = function(warning) {
       classes <<- c(classes, class(warning)[1])
       invokeRestart("muffleWarning")
