@@ -34,6 +34,17 @@ plain_column <- function(x, name) {
   if (inherits(x, "POSIXlt")) as.POSIXct(x) else x
 }
 
+#' Columns as a formula's expressions see them: plain, but for integers that doubles would merge
+#'
+#' @param columns A named list.
+#' @noRd
+plain_inputs <- function(columns) {
+  Map(function(x, name) {
+    plain <- plain_column(x, name)
+    if (is.null(attr(plain, "digits", exact = TRUE))) plain else x
+  }, columns, names(columns))
+}
+
 #' 64-bit integers as doubles, with their exact digits as an attribute if doubles lose some
 #'
 #' @inheritParams plain_column

@@ -82,7 +82,7 @@ contrast_matrix <- function(levels, contrast, label) {
 #' @returns The block.
 #' @noRd
 span_intercept <- function(block, codings) {
-  for (j in seq_along(block$terms)[!block$intercept]) {
+  for (j in if (!block$intercept) seq_along(block$terms)) {
     term <- block$terms[[j]]
     is_factor <- vapply(codings[term$variables], function(coding) !is.null(coding$levels), NA)
     first <- which(is_factor & !term$full)[1]

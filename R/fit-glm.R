@@ -140,7 +140,7 @@ formula_inputs <- function(formula, data, family, extras, threads) {
     formula = full_formula(formula, parsed), fixed_formula = parsed$fixed_formula,
     recipe = training$recipe, fixed = fixed, codings = codings, groups = groups$terms,
     offsets = c(parsed$offsets, intersect("(offset)", names(frame$values))),
-    columns = list(names = block_column_names(fixed, codings)), na_action = frame$na_action
+    columns = list(names = block_column_names(fixed, codings)), dropped = length(frame$na_action)
   )
   list(
     model = model, data = training$data, design = design, effects = groups$sparse,

@@ -33,8 +33,8 @@ read_formula <- function(formula, data, force_intercept = FALSE) {
 
 #' Separate a formula's group terms from the rest
 #'
-#' reformulas expands each group term. It does not get the whole formula, since it would read
-#' `I(a | b)` as a group term and lose the `- 1` of `(1 | g) - 1`; and loading it loads Matrix.
+#' reformulas expands the terms with nesting or a double bar. It gets no others, since it takes a
+#' second to load, reads `I(a | b)` as a group term and loses the `- 1` of `(1 | g) - 1`.
 #'
 #' @param side A language object: a formula's right side.
 #' @returns `list(fixed, bars)`: a language object or `NULL`, and a list of calls to `|`.
@@ -44,7 +44,8 @@ split_bars <- function(side) {
     return(list(fixed = side))
   }
   if (is_call_to(side, c("|", "||"))) {
-    return(list(bars = reformulas::findbars(call("~", call("(", side)))))
+    simple <- is_call_to(side, "|") && !"/" %in% all.names(side[[3]])
+    return(list(bars = if (simple) list(side) else reformulas::findbars(call("(", side))))
   }
   if (!is_call_to(side, c("+", "-", "(", "*", ":", "/", "^"))) {
     return(list(fixed = side))

@@ -17,7 +17,7 @@ training_frame <- function(variables, data, env, subset, na_action, threads) {
   if (size == 0) abort("The data has no rows.")
   columns <- gather_columns(variables, data, env, size)
   source <- list2env(list(
-    columns = Map(plain_column, columns, names(columns)), external = list(), env = env, size = size
+    columns = plain_inputs(columns), external = list(), env = env, size = size
   ))
   values <- evaluate_variables(variables, source$columns, env, size)
   values <- values[!vapply(values, is.null, NA)]
@@ -30,7 +30,7 @@ training_frame <- function(variables, data, env, subset, na_action, threads) {
   frame <- complete_rows(frame, na_action, threads)
   kept <- list(
     columns = c(columns, source$external), values = values[recipe$bound], size = size,
-    rows = frame$rows, row_names = row_names
+    rows = frame$rows, row_names = row_names, na_action = frame$na_action
   )
   if (inherits(data, "data.table")) kept$fingerprint <- fingerprint_columns(kept$columns, size)
   list(frame = frame, recipe = recipe, data = kept)

@@ -81,7 +81,9 @@ frozen_terms <- function(formula, recipe) {
 model.frame.clbayes_glm <- function(formula, fixed.only = FALSE, ...) {
   model <- formula_model(formula)
   recipe <- model$recipe
-  wanted <- names(recipe$variables)
+  terms <- stats::terms(formula)
+  wanted <- union(c("(response)", names(term_variables(terms))[-1]), names(recipe$variables))
+  wanted <- intersect(wanted, names(recipe$variables))
   if (check_flag(fixed.only)) {
     own <- c("(response)", block_variables(list(model$fixed)), model$offsets, "(weights)")
     wanted <- intersect(wanted, own)
@@ -92,7 +94,7 @@ model.frame.clbayes_glm <- function(formula, fixed.only = FALSE, ...) {
   structure(values,
     names = unname(ifelse(special, wanted, recipe$labels[wanted])), class = "data.frame",
     row.names = attr(stored_data_frame(formula, columns = NULL), "row.names"),
-    terms = stats::terms(formula), na.action = model$na_action
+    terms = terms, na.action = formula$data$na_action
   )
 }
 
@@ -122,4 +124,4 @@ weights.clbayes_glm <- function(object, ...) {
 
 #' @rdname glm_accessors
 #' @export
-na.action.clbayes_glm <- function(object, ...) object$model$na_action
+na.action.clbayes_glm <- function(object, ...) object$data$na_action

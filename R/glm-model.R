@@ -211,7 +211,7 @@ glm_effects <- function(result, model, control) {
 #' @inheritParams check_informative
 #' @noRd
 glm_description <- function(model) {
-  dropped <- length(model$na_action)
+  dropped <- model$dropped %||% 0
   c(
     Family = sprintf("%s [%s]", model$family$family, model$family$link),
     Formula = if (!is.null(model$formula)) gsub(" +", " ", deparse1(model$formula)),

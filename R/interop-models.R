@@ -24,18 +24,16 @@ NULL
 #' @exportS3Method emmeans::recover_data
 recover_data.clbayes_glm <- function(object, data = NULL, params = NULL, ...) {
   model <- formula_model(object)
-  formula <- stats::formula(object, fixed.only = TRUE)
-  offset <- model$recipe$variables[["(offset)"]]
-  if (!is.null(offset)) formula[[3]] <- call("+", formula[[3]], call("offset", offset))
-  terms <- stats::delete.response(frozen_terms(formula, model$recipe))
-  if (is.null(data)) {
-    data <- stored_data_frame(object)
-    data[] <- Map(plain_column, data, names(data))
-    data[] <- lapply(data, function(x) if (is_labels(x)) drop_unused_levels(as.factor(x)) else x)
-  }
+  terms <- stats::delete.response(stats::terms(object))
   constants <- setdiff(all.vars(terms), model$recipe$inputs)
-  call <- as.call(list(quote(fit_glm), formula = bare_call(formula)))
-  emmeans::recover_data(call, terms, NULL, data = data, params = c("pi", constants, params), ...)
+  call <- call("fit_glm", formula = model$fixed_formula)
+  arguments <- list(call, terms, NULL, params = c("pi", constants, params), ...)
+  if (is.null(data)) {
+    data <- get_data.clbayes_glm(object)
+    data[] <- lapply(data, function(x) if (is.character(x)) factor(x) else x)
+  }
+  if (length(model$offsets) > 0) arguments$frame <- stats::model.frame(object, fixed.only = TRUE)
+  do.call(emmeans::recover_data, c(arguments, list(data = data)), quote = TRUE)
 }
 
 #' @exportS3Method emmeans::emm_basis
@@ -48,7 +46,7 @@ emm_basis.clbayes_glm <- function(object, trms, xlev, grid, mode = "latent", ...
     draws <- matrix(posterior_epred(object, grid, re.form = NA), nsamples(object))
     x <- diag(ncol(draws))
     levels <- stats::setNames(list(model$levels), model$recipe$labels[["(response)"]])
-    misc <- list(ylevs = levels, estName = "prob", offset.mult = 0)
+    misc <- list(ylevs = levels, offset.mult = 0)
   } else {
     cutpoints <- if (is_ordinal(model)) object$sets$aux
     draws <- stack_chains(gather_draws(object, c(object$sets$coefficients, cutpoints)))

@@ -68,7 +68,7 @@ new_columns <- function(recipe, newdata, variables) {
     ))
   }
   if (length(absent) > 0) abort("{.arg newdata} lacks the column{?s} {.var {absent}}.")
-  columns <- Map(plain_column, .subset(newdata, needed), needed)
+  columns <- plain_inputs(.subset(newdata, needed))
   as_label <- function(x) is.name(x) || (is_call_to(x, factor_makers) && is.name(x[[2]]))
   computed <- input_names(Filter(Negate(as_label), variables), recipe)
   for (name in intersect(computed, names(recipe$prototypes))) {
@@ -159,7 +159,7 @@ fitted_frame <- function(fit, wanted) {
   recipe <- fit$model$recipe
   variables <- recipe$variables[setdiff(wanted, recipe$bound)]
   needed <- input_names(variables, recipe)
-  columns <- Map(plain_column, data$columns[needed], needed)
+  columns <- plain_inputs(data$columns[needed])
   values <- suppressWarnings(
     evaluate_variables(variables, columns, restore_scope(recipe$scope), data$size, recipe$labels)
   )

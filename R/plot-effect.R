@@ -22,7 +22,7 @@ effect_plot <- function(fit, predictors, ..., prob = 0.9, points = TRUE) {
   columns <- Map(plain_column, columns, names(columns))
   discrete <- names(columns)[vapply(names(columns), is_discrete, NA, columns, model$recipe)]
   curves <- effect_curves(fit, effect_grid(columns, predictors, discrete), predictors, prob)
-  observed <- if (check_flag(points) && !has_classes(model)) effect_points(fit, columns, predictors)
+  observed <- if (check_flag(points) && !has_labels(model)) effect_points(fit, columns, predictors)
   draw_effect(curves, observed, predictors, predictors[1] %in% discrete, model)
 }
 

@@ -6,7 +6,7 @@
 #'
 #' The effect is the posterior mean of the expected response across the predictor's range. Other
 #' numeric predictors are held at their medians and factors at their commonest level, and group
-#' terms are left out. Up to 2000 of the observations are drawn behind it.
+#' terms are left out. Up to 2000 observations of a numeric response are drawn behind it.
 #'
 #' @param x A fit.
 #' @param plotfun A string: the name of an `mcmc_*()` function with or without that prefix, such as

@@ -127,6 +127,10 @@ prediction_request <- function(..., draws = NULL, ndraws = NULL, re.form = NULL,
 
 has_classes <- function(model) is_ordinal(model) || is_categorical(model)
 
+is_binary <- function(model) model$family$family == "binomial" && !model$has_trials
+
+has_labels <- function(model) has_classes(model) || is_binary(model)
+
 check_numeric_response <- function(fit, name) {
   if (has_classes(check_fit(fit)$model)) {
     abort(c(
@@ -148,7 +152,7 @@ check_numeric_response <- function(fit, name) {
 requested_rows <- function(fit, what, newdata, request, subset = NULL) {
   needs <- switch(what, predict = "trials", error = , log_lik = "response", "nothing")
   rows <- glm_rows(fit, newdata, request$re_form, request$offset, needs, subset)
-  for (place in rows$terms[!request$new_levels]) {
+  for (place in if (!request$new_levels) rows$terms) {
     if (anyNA(place$levels)) {
       abort("{.var {fit$model$groups[[place$index]]$name}} has levels that the fit has not seen.")
     }

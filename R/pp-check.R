@@ -1,5 +1,5 @@
 # bayesplot makes a data frame with a row per replicate and observation. This many is still quick.
-plotted_cells <- 4e6
+plotted_cells <- 2e6
 
 #' Posterior predictive checks
 #'
@@ -34,8 +34,7 @@ pp_check.clbayes_glm <- function(object, plotfun = NULL, nreps = NULL, seed = NU
                                  ndraws = NULL) {
   response <- glm_rows(object, re_form = NA, needs = "response")$response
   model <- object$model
-  labelled <- has_classes(model) || (model$family$family == "binomial" && !model$has_trials)
-  default <- if (labelled) "bars" else "dens_overlay"
+  default <- if (has_labels(model)) "bars" else "dens_overlay"
   name <- bayesplot_name(plotfun %||% type %||% default, "ppc_", NULL, "plotfun")
   y <- response$y + has_classes(model)
   size <- replicate_size(name, nreps %||% ndraws, object)
@@ -81,7 +80,8 @@ replicate_size <- function(name, asked, fit) {
   draws <- if (is.null(asked)) max(1, min(usual, total)) else check_count(asked, arg = "nreps")
   shown <- if (name == "ppc_stat") rows else min(rows, max(1000, plotted_cells %/% draws))
   if (shown < rows || (is.null(asked) && usual >= 200 && draws < total)) {
-    inform("Plotting {draws} replicates of {as.integer(shown)} of the {rows} rows.", "subset")
+    part <- if (shown < rows) sprintf("%.0f of the", shown) else "the"
+    inform("Plotting {draws} replicates of {part} {rows} rows.", "subset")
   }
   list(draws = draws, rows = if (shown < rows) evenly_spaced(rows, shown))
 }
@@ -140,8 +140,7 @@ label_classes <- function(plot, name, model) {
   if (!startsWith(name, "ppc_bars") || (length(model$levels) > 2 && !has_classes(model))) {
     return(plot)
   }
-  binary <- model$family$family == "binomial" && !model$has_trials
-  labels <- model$levels %||% if (binary) c("0", "1")
+  labels <- model$levels %||% if (is_binary(model)) c("0", "1")
   if (is.null(labels)) {
     return(plot)
   }

@@ -86,7 +86,7 @@ mean_response <- function(fit, rows, request) {
 #' @noRd
 shape_rows <- function(values, fit, rows, fitted, layers = NULL, columns = NULL) {
   padding <- new_row_padding(rows$frame)
-  omitted <- fit$model$na_action
+  omitted <- fit$data$na_action
   if (fitted && inherits(omitted, "exclude")) {
     index <- stats::napredict(omitted, stats::setNames(seq_along(padding$names), padding$names))
     padding <- list(names = names(index), index = unname(index))

@@ -113,7 +113,7 @@ glance.clbayes_glm <- function(x, ...) {
 augment.clbayes_glm <- function(x, data = NULL, newdata = NULL, type.predict = "link", ...) {
   formula_model(x)
   # Without its record of dropped rows, the fit pads nothing.
-  x$model$na_action <- NULL
+  x$data$na_action <- NULL
   predicted <- stats::predict(x, newdata, type = type.predict, se.fit = TRUE, ...)
   added <- list(.fitted = predicted$fit, .se.fit = predicted$se.fit)
   if (is.null(newdata)) added$.resid <- stats::residuals(x)

@@ -70,12 +70,23 @@ freeze_expression <- function(expression, source, value = quiet_value(expression
     return(value)
   }
   if (uses_columns) {
-    return(stats::makepredictcall(value, freeze_arguments(expression, source)))
+    return(with_learned_arguments(freeze_arguments(expression, source), value))
   }
   name <- if (is.call(expression)) deparse1(expression)
   name <- name %||% sprintf("(vector %d)", length(source$external) + 1)
   source$external[[name]] <- value
   as.name(name)
+}
+
+with_learned_arguments <- function(call, value) {
+  if (!deparse1(call[[1]]) %in% c("scale", "base::scale")) {
+    return(stats::makepredictcall(value, call))
+  }
+  # makepredictcall() misses these when the value still has the class of an inner poly().
+  call <- match.call(scale, call)
+  call$center <- attr(value, "scaled:center") %||% FALSE
+  call$scale <- attr(value, "scaled:scale") %||% FALSE
+  call
 }
 
 freeze_arguments <- function(expression, source) {
@@ -109,7 +120,7 @@ is_row_wise <- function(expression, value, source) {
   spread <- unique(round(seq(source$size, 1, length.out = 7)))
   for (rows in list(spread, spread[1], spread[-1], spread[length(spread) %/% 2 + 1])) {
     few <- list(columns = lapply(columns, take_rows, rows), env = source$env)
-    found <- quiet_value(expression, few)
+    found <- plain_column(quiet_value(expression, few), "")
     if (!is.null(found) && !same_values(found, take_rows(value, rows))) {
       return(FALSE)
     }

@@ -34,7 +34,7 @@ divergent transitions.
 \details{
 The effect is the posterior mean of the expected response across the predictor's range. Other
 numeric predictors are held at their medians and factors at their commonest level, and group
-terms are left out. Up to 2000 of the observations are drawn behind it.
+terms are left out. Up to 2000 observations of a numeric response are drawn behind it.
 }
 \examples{
 \dontshow{if (requireNamespace("bayesplot")) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

@@ -1,0 +1,68 @@
+quietly <- function(code) suppressWarnings(code)
+
+for (name in names(family_cases)) {
+  test_that(paste("loo() and waic() match the loo package for", name), {
+    for (grouped in c(FALSE, TRUE)) {
+      fit <- family_fit(name, grouped)
+      values <- log_lik(fit)
+      ours <- quietly(loo(fit))
+      theirs <- quietly(loo::loo(values, r_eff = rep(1, 120)))
+      same <- c("elpd_loo", "p_loo", "looic", "influence_pareto_k")
+      expect_equal(ours$pointwise[, same], theirs$pointwise[, same], ignore_attr = TRUE, tolerance = 1e-6)
+      expect_equal(ours$estimates, theirs$estimates, tolerance = 1e-6)
+      expect_identical(class(ours), class(theirs))
+      expect_equal(quietly(waic(fit))$estimates, quietly(loo::waic(values))$estimates)
+    }
+  })
+}
+
+test_that("the loo package prints, plots, compares and weighs the results", {
+  line <- quick_fit(dist ~ speed, cars)
+  flat <- quick_fit(dist ~ 1, cars)
+  results <- list(loo(line), loo(flat))
+  expect_output(print(results[[1]]), "4000 by 50")
+  expect_silent(comparison <- loo_compare(results[[2]], results[[1]]))
+  expect_output(print(comparison), "line.*flat")
+  expect_gt(loo::loo_model_weights(results)[1], 0.8)
+  expect_warning(loo_compare(loo(line), loo(quick_fit(sqrt(dist) ~ 1, cars))), "same y")
+  withr::local_pdf(NULL)
+  expect_silent(plot(results[[1]]))
+  expect_identical(dim(weights(loo(line, save_psis = TRUE)$psis_object)), c(4000L, 50L))
+  expect_bad_input(loo(line, r_eff = 1:2), "`r_eff`")
+  expect_bad_input(loo(update(line, prior_PD = TRUE)), "prior_PD")
+})
+
+# With flat priors and a known sigma, left-out rows have a normal predictive distribution.
+exact_elpd <- function(d, left_out) {
+  predicted <- predict(lm(y ~ x, d[-left_out, ]), d[left_out, ], se.fit = TRUE, scale = 1)
+  unname(dnorm(d$y[left_out], predicted$fit, sqrt(1 + predicted$se.fit^2), log = TRUE))
+}
+lever <- withr::with_seed(1, data.frame(x = c(rnorm(19), 60), y = c(rnorm(19), 10)))
+lever_fit <- quick_fit(y ~ x, lever, prior = NULL, prior_intercept = NULL, prior_aux = constant(1))
+
+test_that("an influential row gets a warning, and k_threshold refits without it", {
+  outlier <- update(lever_fit, data = transform(lever, y = replace(y, 20, 80)))
+  expect_warning(loo(outlier), "k_threshold", class = "clbayes_pareto_k")
+  expect_silent(loo(outlier, k_threshold = 0.7))
+  result <- loo(lever_fit, k_threshold = 0.4)
+  expect_within(result$pointwise[20, "elpd_loo"], exact_elpd(lever, 20), 0.15)
+})
+
+test_that("kfold() gives the exact held-out densities", {
+  folds <- rep(1:4, 5)
+  result <- kfold(lever_fit, folds = folds, save_fits = TRUE)
+  wanted <- unsplit(lapply(split(1:20, folds), exact_elpd, d = lever), folds)
+  expect_within(result$pointwise[, "elpd_kfold"], wanted, 0.15)
+  expect_identical(result$fits[[2, "omitted"]], which(folds == 2))
+  expect_output(print(result), "4-fold")
+  expect_identical(nrow(loo_compare(result, kfold(update(lever_fit, . ~ 1), K = 4))), 2L)
+  expect_bad_input(kfold(lever_fit, K = 21), "`K`")
+  expect_bad_input(kfold(lever_fit, folds = 1:3), "`folds`")
+})
+
+test_that("kfold() can leave out whole groups", {
+  fit <- family_fit("poisson", TRUE)
+  by_group <- quietly(kfold(fit, folds = as.integer(family_data()$g) %% 2))
+  expect_true(all(is.finite(by_group$pointwise)))
+  expect_lt(by_group$estimates[1, 1], quietly(loo(fit))$estimates[1, 1])
+})
