@@ -96,9 +96,9 @@ static void add_band(const gram_job *job, const clb_tile *tile, size_t first, co
     for (size_t q = first; q < end; q += CLB_GROUP) {
       const size_t last = least(to, least(q + CLB_GROUP, end));
       if (from >= last) continue;
-      const double *fetched = q + CLB_GROUP >= end ? tile->next : tile->dense.x;
       steps->backward(&tile->dense, from, last, weighted + (q - first) * CLB_TILE_STRIDE, end - q,
-                      sums + group_at(q), fetched + (from > 0 ? from - 1 : 0) * tile->dense.rows);
+                      sums + group_at(q),
+                      tile->dense.next + (tile->dense.columns + from) * tile->dense.rows / 2);
     }
   }
 }

@@ -80,7 +80,8 @@ static void sum_share(void *context, size_t share, size_t worker) {
       const double *d_eta = eta + q * CLB_TILE_STRIDE;
       double *gradient = sums + pass->gradient_at + q * length;
       steps->backward(&tile.dense, 0, 1 + data->dense_columns, d_eta,
-                      clb_group_width(&tile, outputs, q), gradient, tile.next);
+                      clb_group_width(&tile, outputs, q), gradient,
+                      tile.dense.next + tile.dense.rows * data->dense_columns / 2);
       if (tile.sparse != NULL)
         steps->sparse_backward(tile.sparse, tile.dense.rows, d_eta, gradient);
     }

@@ -156,14 +156,14 @@ clb_tile clb_layout_tile(const clb_layout *layout, size_t index, double *scratch
   clb_tile tile = {.first = index * layout->tile_rows};
   tile.count = is_last ? layout->data->rows - tile.first : layout->tile_rows;
   tile.dense = (clb_dense_tile){scratch, is_last ? padded(layout, tile.count) : tile.count,
-                                layout->data->dense_columns};
+                                layout->data->dense_columns, NULL};
   if (layout->is_packed) {
     tile.dense.x = layout->packed + index * clb_tile_size(layout);
   } else {
     layout->steps->gather(layout->data, tile.first, tile.count, scratch);
   }
   const bool next_is_whole = layout->is_packed && index + 2 < layout->tile_count;
-  tile.next = tile.dense.x + (next_is_whole ? clb_tile_size(layout) : 0);
+  tile.dense.next = tile.dense.x + (next_is_whole ? clb_tile_size(layout) : 0);
   tile.sparse = layout->sparse == NULL ? NULL : &layout->sparse[index];
   tile.inputs = is_last ? layout->last : inputs_from(layout, tile.first);
   return tile;

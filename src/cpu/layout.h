@@ -30,7 +30,6 @@ typedef struct {
 typedef struct {
   size_t first, count; /* the data's rows */
   clb_dense_tile dense;
-  const double *next; /* dense columns that are worth fetching */
   const clb_sparse_tile *sparse;
   clb_tile_inputs inputs;
 } clb_tile;

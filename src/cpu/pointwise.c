@@ -96,7 +96,8 @@ static void predict_tile(const engine *run, const workspace *space, size_t first
   const size_t columns = job->data->dense_columns;
   for (size_t a = 0; a < job->data->predictors; a++) {
     const size_t place = a * job->stride + draw;
-    const clb_dense_tile tile = {run->slopes + place * columns, count, columns};
+    const clb_dense_tile tile = {run->slopes + place * columns, count, columns,
+                                 run->slopes + place * columns};
     double *eta = space->eta + a * run->block_rows * CLB_TILE_STRIDE;
     for (size_t row = 0; row < rows; row += CLB_GROUP) {
       run->products->forward(&tile, run->intercepts + place, space->columns + row * (1 + columns),

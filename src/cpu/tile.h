@@ -24,6 +24,8 @@ typedef struct {
   const double *x;
   size_t rows; /* whole strips; rows past the data's end are 0 */
   size_t columns;
+  /* As many values that will be needed soon. Each product fetches half of them as it goes. */
+  const double *next;
 } clb_dense_tile;
 
 /* A tile's sparse entries of one kind. Every row has at least `width`, and those come first, as

@@ -54,7 +54,7 @@ static CLB_TARGET void gather(const clb_glm_data *data, size_t first, size_t cou
 
 CLB_INLINE void forward_outputs(const clb_dense_tile *tile, const double *offset,
                                 const double *coefficients, const size_t outputs, double *eta) {
-  const double *x = tile->x;
+  const double *x = tile->x, *next = tile->next;
   const size_t rows = tile->rows, columns = tile->columns;
   for (size_t row = 0; row < rows; row += STRIP) {
     real low[CLB_GROUP], high[CLB_GROUP];
@@ -63,7 +63,8 @@ CLB_INLINE void forward_outputs(const clb_dense_tile *tile, const double *offset
       low[q] = clb_load(offset + row) + coefficients[q];
       high[q] = clb_load(offset + row + CLB_LANES) + coefficients[q];
     }
-    for (size_t j = 1; j <= columns; j++, x += STRIP) {
+    for (size_t j = 1; j <= columns; j++, x += STRIP, next += STRIP / 2) {
+      __builtin_prefetch(next, 0, 2);
       const real x_low = clb_load(x), x_high = clb_load(x + CLB_LANES);
       CLB_UNROLL
       for (size_t q = 0; q < outputs; q++) {
@@ -137,9 +138,9 @@ CLB_INLINE const double *backward_block(const clb_dense_tile *tile, size_t index
   }
   const size_t step = tile->columns * STRIP;
   const double *x = tile->x + (index - 1) * STRIP, *end = d_eta + tile->rows;
-  for (; d_eta < end; d_eta += STRIP, x += step, next += width * STRIP) {
+  for (; d_eta < end; d_eta += STRIP, x += step, next += width * STRIP / 2) {
     CLB_UNROLL
-    for (size_t i = 0; i < width * STRIP; i += LINE) __builtin_prefetch(next + i, 0, 2);
+    for (size_t i = 0; i < width * STRIP / 2; i += LINE) __builtin_prefetch(next + i, 0, 2);
     CLB_UNROLL
     for (size_t half = 0; half < STRIP; half += CLB_LANES) {
       real values[BLOCK];

@@ -105,6 +105,31 @@ for (name in names(test_devices())) {
     }
   })
 
+  test_that(paste("a vector's bits depend on neither its place nor the others on", name), {
+    set.seed(14)
+    placement <- device_placement(resolve_device(device))
+    problems <- list(
+      pass_problem("binomial_logit", 5001, 7, 9), pass_problem("ordered_logistic", 1001, 7, 9),
+      pass_problem("categorical", 1001, 7, 9, extras = TRUE),
+      pass_problem("neg_binomial_2_log", 5001, 7, 9, sparse_designs(5001)$ragged)
+    )
+    for (problem in problems) {
+      # The second call on a pass is the first that the CPU makes on its packed copy.
+      evaluate <- function(chains, calls) {
+        repeats <- list(batch = 9, gradients = calls, curvatures = 0)
+        parameters <- problem$parameters[, chains, drop = FALSE]
+        found <- .Call(ffi_time_pass, problem$data, parameters, repeats, placement)
+        rbind(found$value, matrix(found$gradient, ncol = length(chains)))
+      }
+      for_each_width(device, function(device) {
+        together <- evaluate(1:9, 1)
+        for (chains in list(7, c(9, 2), c(3, 8, 1), 9:4)) {
+          expect_identical(evaluate(chains, 3), together[, chains, drop = FALSE])
+        }
+      })
+    }
+  })
+
   test_that(paste("a vector outside the support leaves the others alone on", name), {
     set.seed(9)
     faults <- list(
