@@ -47,16 +47,20 @@ upload_sparse <- function(x, device, force_tiles = FALSE) {
   problem <- validObject(x, test = TRUE)
   if (!isTRUE(problem)) abort("The sparse matrix is not valid: {problem}.")
   type <- if (is(x, "lMatrix") || is(x, "nMatrix")) "logical" else "double"
-  x <- as(as(as(x, "CsparseMatrix"), "generalMatrix"), "dMatrix")
-  # The compressed columns of a matrix are the compressed rows of its transpose.
-  compressed <- lapply(list(Matrix::t(x), x), function(m) {
+  by_column <- as(as(as(x, "CsparseMatrix"), "generalMatrix"), "dMatrix")
+  by_row <- if (is(x, "dgRMatrix")) x else as(by_column, "RsparseMatrix")
+  upload <- function(shape, start, index, value) {
     parts <- list(
-      rows = m@Dim[2], columns = m@Dim[1], entries = length(m@i),
-      start = m@p, index = m@i, value = m@x, force_tiles = force_tiles
+      rows = shape[1], columns = shape[2], entries = length(index), start = start, index = index,
+      value = value, force_tiles = force_tiles
     )
     .Call(ffi_sparse_upload, parts, device_placement(device))
-  })
-  new_device_sparse(compressed, x@Dim, device, x@Dimnames, type)
+  }
+  compressed <- list(
+    upload(x@Dim, by_row@p, by_row@j, by_row@x),
+    upload(rev(x@Dim), by_column@p, by_column@i, by_column@x)
+  )
+  new_device_sparse(compressed, x@Dim, device, by_column@Dimnames, type)
 }
 
 #' @rdname device_sparse_matrix

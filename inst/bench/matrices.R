@@ -1,6 +1,7 @@
 # Fused elementwise work, reductions and sparse products, as a share of the memory's bandwidth.
-# Each time is that of the whole R call, with the download of its result.
-#   Rscript matrices.R [--device=H100] [--values=1e8] [--rows=1e4,1e6] [--only=dense,sparse,random]
+# Each time is that of the whole R call, with the download of a result that is an R vector.
+#   Rscript matrices.R [--device=H100] [--values=1e8] [--rows=1e4,1e6] [--only=dense,random]
+# The parts are dense, random, and the sparse tall, square and unequal.
 # Without --bandwidth=GB/s, the reference is the fastest of several plain kernels that only read.
 library(clbayes)
 source(system.file("bench", "helpers.R", package = "clbayes"))
@@ -11,7 +12,7 @@ bench_header("Device matrices", device)
 
 seconds_of <- function(work) bench_seconds(work, repeats = 21)
 
-# The time of one call among many in the queue. Reading an element makes a lazy matrix compute.
+# The time of one call among many in the queue. Asking for its handle computes a lazy matrix.
 queued_seconds <- function(work, calls = 10) {
   bench_seconds(function() {
     for (call in seq_len(calls)) clbayes:::matrix_handle(work())
@@ -77,26 +78,30 @@ sparse_matrix <- function(lengths, columns) {
 
 bench_sparse <- function(label, lengths, columns) {
   lengths <- as.integer(pmin(ceiling(lengths * values / sum(lengths)), columns))
-  s <- device_matrix(sparse_matrix(lengths, columns), device)
+  host <- sparse_matrix(lengths, columns)
+  upload <- bench_once(function() device_matrix(host, device))
+  s <- upload$value
   cat(sprintf("\n%.0f x %.0f, %.3g entries, %s\n", nrow(s), ncol(s), sum(lengths), label))
-  for (name in c("s %*% v", "t(s) %*% v")) {
-    v <- device_rnorm(ncol(s), device = device)
-    bytes <- 12 * sum(lengths) + 12 * nrow(s) + 8 * ncol(s)
-    report(name, bytes, queued_seconds(function() s %*% v), 50, 80)
-    s <- t(s)
-  }
+  bench_report("device_matrix(), which lays it out twice", upload$seconds, "s")
+  v <- device_rnorm(ncol(s), device = device)
+  u <- device_rnorm(nrow(s), device = device)
+  bytes <- 12 * sum(lengths) + 8 * (nrow(s) + ncol(s))
+  report("s %*% v", bytes + 4 * nrow(s), queued_seconds(function() s %*% v), 50, 80)
+  report("t(s) %*% u", bytes + 4 * ncol(s), queued_seconds(function() t(s) %*% u), 50, 80)
+  stopifnot(
+    all.equal(as.vector(s %*% v), as.vector(host %*% as.vector(v))),
+    all.equal(as.vector(t(s) %*% u), as.vector(as.vector(u) %*% host))
+  )
 }
 
 set.seed(1)
 if (bench_selected("dense")) {
   for (rows in bench_option("rows", round(c(sqrt(values), values / 100)))) bench_dense(rows)
 }
-if (bench_selected("sparse")) {
-  rows <- values / 100
-  bench_sparse("equal rows", rep(1, rows), rows / 100)
-  bench_sparse("equal rows", rep(1, rows), rows)
-  bench_sparse("row lengths as 1 / rank", sample(1 / seq_len(rows)), rows)
-}
+rows <- values / 100
+if (bench_selected("tall")) bench_sparse("equal rows", rep(1, rows), rows / 100)
+if (bench_selected("square")) bench_sparse("equal rows", rep(1, rows), rows)
+if (bench_selected("unequal")) bench_sparse("lengths as 1 / rank", sample(1 / seq_len(rows)), rows)
 if (bench_selected("random")) {
   cat("\n")
   for (name in c("device_runif", "device_rnorm")) {

@@ -1,5 +1,4 @@
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/memory.h"
@@ -8,20 +7,14 @@
 
 enum {
   MAX_OWN_ARGUMENTS = 8,
-  FOLD_FACTOR = 32,   /* tallies that one item of `fold` merges */
+  FOLD_FACTOR = 64,   /* tallies that one item of `fold` merges */
   HOST_TALLIES = 2200 /* so few are merged sooner by the host than by one more launch */
 };
 
-static size_t tuned(const char *name, size_t otherwise) {
-  const char *text = getenv(name);
-  return text && *text ? (size_t)atoi(text) : otherwise;
-}
-
 /* Elements that an item loads at once: fewer with many inputs, which take registers. */
 static size_t unroll_for(const clb_expression *expression) {
-  return tuned("TUNE_UNROLL", expression->input_count == 1  ? 8
-                              : expression->input_count > 4 ? 2
-                                                            : 4);
+  if (expression->input_count == 1) return 8;
+  return expression->input_count <= 4 ? 4 : 2;
 }
 
 static clb_device *device_of(const clb_expression *expression) {
@@ -102,10 +95,12 @@ static clb_status first_stage(reducer *state, clb_error *err) {
   /* Wide enough for whole memory transactions, but an item should have several turns to take. */
   size_t width = 1;
   while (job->summary.margin != CLB_BY_ROW && width < items &&
-         width * unroll * (width < 8 ? 1 : tuned("TUNE_TURNS", 8)) < job->length) {
+         width * unroll * (width < 8 ? 1 : 2) < job->length) {
     width *= 2;
   }
-  const size_t wanted = tuned("TUNE_GROUPS", 8) * CLB_MATRIX_GROUP *
+  /* Fewer groups for rows, where each item leaves a tally of its own to be merged. */
+  const size_t groups_per_unit = job->summary.margin == CLB_BY_ROW ? 4 : 8;
+  const size_t wanted = groups_per_unit * CLB_MATRIX_GROUP *
                         clb_device_describe(device_of(expression))->compute_units;
   size_t slices = clb_smaller(wanted / (job->results * width), job->length / (4 * width * unroll));
   if (slices == 0) slices = 1;

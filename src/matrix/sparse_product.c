@@ -1,5 +1,4 @@
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "matrix/launch.h"
 #include "matrix/sparse_tiles.h"
@@ -66,9 +65,9 @@ static clb_status build(const clb_sparse *sparse, const char *name, clb_kernel *
   for (*items = CLB_MATRIX_GROUP;;) {
     /* A device with little local memory may refuse a program that holds the tiles' kernel. */
     char options[128];
-    (void)snprintf(options, sizeof options, "-DGROUP=%u -DBLOCK=%d -DSLOTS=%d -DSTEP=%d -DAHEAD=%d",
+    (void)snprintf(options, sizeof options, "-DGROUP=%u -DBLOCK=%d -DSLOTS=%d -DSTEP=%d",
                    (unsigned)*items, CLB_SPARSE_BLOCK, sparse->tiled.count ? CLB_TILE_SLOTS : 0,
-                   CLB_TILE_STEP, getenv("TUNE_AHEAD") ? atoi(getenv("TUNE_AHEAD")) : 4);
+                   CLB_TILE_STEP);
     const clb_program_source source = {.files = files, .options = options};
     CLB_TRY(clb_kernel_get(sparse->placement.device, &source, name, kernel, err));
     if (clb_group_for(*kernel) >= *items) return CLB_OK;

@@ -11,9 +11,11 @@ enum {
   CACHED_COLUMNS = 1 << 14, /* a vector this short stays in a GPU's first-level cache */
   FETCH = 4,                /* doubles that one fetch brings */
   FEWEST_ENTRIES = 1 << 22, /* fewer make too few tiles to fill a GPU */
-  BUCKET_ENTRIES = 16
+  BUCKET_ENTRIES = 16,
+  WANTED_TILES = 1024,
+  FEWEST_STEPS = 32, /* in a tile, or writing its sums would outweigh its entries */
+  MOST_STEPS = 400
 };
-#define TILE_STEPS (getenv("TUNE_STEPS") ? (size_t)atoi(getenv("TUNE_STEPS")) : 192)
 
 bool clb_tiles_would_help(const clb_device *device, clb_sparse_rows from) {
   if (device == NULL || from.columns <= CACHED_COLUMNS || from.entries < FEWEST_ENTRIES)
@@ -131,9 +133,11 @@ static void write_band(void *context, size_t band, size_t worker) {
 /* Cuts each band's steps into tiles of equal length. */
 static clb_status list_tiles(const tiler *job, clb_arena *arena, clb_error *err) {
   clb_tiling *out = job->out;
+  const size_t longest =
+      clb_smaller(FEWEST_STEPS + job->from.entries / CLB_TILE_STEP / WANTED_TILES, MOST_STEPS);
   for (size_t band = 0; band < out->band_count; band++) {
     if (job->steps[band] == SIZE_MAX) return clb_no_memory(err, "a sparse matrix");
-    out->tile_count += clb_pieces(job->steps[band], TILE_STEPS);
+    out->tile_count += clb_pieces(job->steps[band], longest);
     out->first_tile[band + 1] = (int)out->tile_count;
   }
   out->tiles = CLB_TAKE(arena, clb_tile, out->tile_count);

@@ -81,6 +81,8 @@ kernel void join_pieces(uint long_count, uint columns, ulong first_column, ulong
 }
 
 #if SLOTS
+#define AHEAD 8
+
 /* The layout of matrix/sparse_tiles.h. A tile is (band, first step, steps); it writes a sum for
  * each row of its band. AHEAD entries are loaded before any is added. */
 kernel void multiply_tiles(ulong rows, ulong height, ulong dense_start,
