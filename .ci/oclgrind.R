@@ -2,7 +2,7 @@
 library(clbayes)
 source("tests/testthat/helper-jobs.R")
 device <- opencl("Oclgrind")
-jobs <- small_jobs()
+jobs <- c(small_jobs(), long_jobs())
 for (name in names(jobs)) {
   seconds <- system.time(result <- jobs[[name]](device))[["elapsed"]]
   # Rounding sends two chains apart, so draws are compared only in their shape.

@@ -47,7 +47,8 @@ clear_cache <- function(disk = TRUE) {
 #' computation, call `device_wait()` after it. To see what it cost, subtract the counters before it
 #' from those after. Work on [cpu()] is never queued and is not counted.
 #'
-#' @inheritParams device_memory
+#' @param device A device, as in [opencl()]; or `NULL` for every OpenCL device that is in use.
+#'   `device_wait()` also takes a [device_matrix()], which it computes first if that is lazy.
 #' @returns `device_wait()` returns `NULL` invisibly, once all queued work has ended.
 #'
 #'   `device_counters()` returns a named vector of sums over the devices, since R started:
@@ -77,6 +78,10 @@ device_counters <- function(device = NULL) {
 #' @rdname device_counters
 #' @export
 device_wait <- function(device = NULL) {
+  if (is_device_matrix(device)) {
+    if (!is_device_sparse(device)) matrix_handle(device)
+    device <- device@device
+  }
   for (found in devices_in_use(device)) .Call(ffi_device_wait, found$platform, found$device)
   invisible()
 }

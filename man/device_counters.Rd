@@ -10,8 +10,8 @@ device_counters(device = NULL)
 device_wait(device = NULL)
 }
 \arguments{
-\item{device}{A device, as in \code{\link[=opencl]{opencl()}}; or \code{NULL} for every OpenCL device that is in use, in
-which case no driver is started.}
+\item{device}{A device, as in \code{\link[=opencl]{opencl()}}; or \code{NULL} for every OpenCL device that is in use.
+\code{device_wait()} also takes a \code{\link[=device_matrix]{device_matrix()}}, which it computes first if that is lazy.}
 }
 \value{
 \code{device_wait()} returns \code{NULL} invisibly, once all queued work has ended.

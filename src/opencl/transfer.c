@@ -1,12 +1,9 @@
 /* Moves bytes through pinned memory, which a GPU reaches several times faster than R's. Small
  * transfers take a piece of a ring. Large ones go through stages in turn, so that threads fill or
  * empty one while the device works on another. */
-#include <stdlib.h>
 #include <string.h>
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
+#include "core/bulk_copy.h"
 #include "core/monitor.h"
 #include "core/threads.h"
 #include "opencl/device.h"
@@ -14,10 +11,7 @@
 enum { RING_BYTES = 2 << 20, SMALL_BYTES = 512 << 10, PIECE_BYTES = 128 << 10, LINE_BYTES = 128 };
 
 /* Pinning is slow, so the stages are no larger than full speed needs. */
-static size_t usual_stage_bytes(void) {
-  const char *text = getenv("CLBAYES_STAGE_KB");
-  return text == NULL ? 8 << 20 : (size_t)atol(text) << 10;
-}
+enum { STAGE_BYTES = 8 << 20 };
 
 static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 
@@ -100,28 +94,8 @@ static void copy_bytes(void *source, size_t first, size_t bytes, void *out) {
   memcpy(out, (const char *)source + first, bytes);
 }
 
-static size_t trial_mode;
-
-/* Stores that bypass the cache spare the read of each line that is about to be overwritten. */
 static void stream_bytes(void *source, size_t first, size_t bytes, void *out) {
-  size_t done = 0;
-#ifdef __SSE2__
-  const char *from = (const char *)source + first;
-  if (trial_mode >= 2 && (uintptr_t)out % sizeof(__m128i) == 0) {
-    const size_t runs = trial_mode == 2 ? 1 : trial_mode == 3 ? 4 : 8, run = bytes / runs / 64 * 64;
-    for (size_t line = 0; line < run; line += 64) {
-      for (size_t at = line; at < runs * run; at += run) {
-        __builtin_prefetch(from + at + 1024, 0, 2);
-        for (size_t i = at; i < at + 64; i += sizeof(__m128i)) {
-          _mm_stream_si128((void *)((char *)out + i), _mm_loadu_si128((const void *)(from + i)));
-        }
-      }
-    }
-    _mm_sfence();
-    done = runs * run;
-  }
-#endif
-  copy_bytes(source, first + done, bytes - done, (char *)out + done);
+  clb_copy_past_cache(out, (const char *)source + first, bytes);
 }
 
 /* Only transfers are queued during a large one, so blocking is brief. */
@@ -136,10 +110,10 @@ static clb_status await_stage(clb_device *device, clb_pinned *stage, clb_error *
 static clb_status prepare_stages(clb_device *device, size_t turn_bytes, size_t bytes,
                                  clb_error *err) {
   CLB_TRY(clb_device_finish(device, err));
-  const size_t usual = usual_stage_bytes();
+  const size_t stage_bytes = turn_bytes > STAGE_BYTES ? turn_bytes : STAGE_BYTES;
   for (size_t i = 0; i < CLB_STAGES && i * turn_bytes < bytes; i++) {
     forget_use(&device->stages[i]);
-    CLB_TRY(pin(device, &device->stages[i], turn_bytes > usual ? turn_bytes : usual, err));
+    CLB_TRY(pin(device, &device->stages[i], stage_bytes, err));
   }
   return CLB_OK;
 }
@@ -154,14 +128,14 @@ static clb_status send_small(clb_buffer *buffer, size_t offset, share job, size_
   return clb_queue_check(device, code, "upload data", err);
 }
 
-static clb_status send_stages(clb_buffer *buffer, size_t offset, share job, size_t stage_bytes,
+static clb_status send_stages(clb_buffer *buffer, size_t offset, share job, size_t turn_bytes,
                               size_t threads, clb_error *err) {
   clb_device *device = buffer->device;
   const size_t bytes = job.bytes;
-  for (size_t turn = 0; job.first < bytes; turn++, job.first += stage_bytes) {
+  for (size_t turn = 0; job.first < bytes; turn++, job.first += turn_bytes) {
     clb_pinned *stage = &device->stages[turn % CLB_STAGES];
     CLB_TRY(await_stage(device, stage, err));
-    job.bytes = smaller(stage_bytes, bytes - job.first);
+    job.bytes = smaller(turn_bytes, bytes - job.first);
     job.out = stage->host;
     produce_in_parallel(job, threads);
     cl_int code =
@@ -177,11 +151,11 @@ static clb_status send_stages(clb_buffer *buffer, size_t offset, share job, size
 static clb_status send_large(clb_buffer *buffer, size_t offset, share job, size_t threads,
                              clb_error *err) {
   clb_device *device = buffer->device;
-  const size_t usual = usual_stage_bytes();
-  const size_t stage_bytes = job.piece > usual ? job.piece : usual / job.piece * job.piece;
-  CLB_TRY(prepare_stages(device, stage_bytes, job.bytes, err));
+  const size_t turn_bytes =
+      job.piece > STAGE_BYTES ? job.piece : STAGE_BYTES / job.piece * job.piece;
+  CLB_TRY(prepare_stages(device, turn_bytes, job.bytes, err));
   const double start = clb_now();
-  const clb_status status = send_stages(buffer, offset, job, stage_bytes, threads, err);
+  const clb_status status = send_stages(buffer, offset, job, turn_bytes, threads, err);
   device->counters.transfer_seconds += clb_now() - start;
   return status;
 }
@@ -199,7 +173,6 @@ clb_status clb_buffer_produce(clb_buffer *buffer, size_t offset, size_t bytes, s
 
 clb_status clb_buffer_write(clb_buffer *buffer, size_t offset, size_t bytes, const void *source,
                             size_t threads, clb_error *err) {
-  if (bytes > SMALL_BYTES) trial_mode = getenv("CLBAYES_COPY") ? atoi(getenv("CLBAYES_COPY")) : 0;
   const clb_producer copy = bytes > SMALL_BYTES ? stream_bytes : copy_bytes;
   return clb_buffer_produce(buffer, offset, bytes, 1, copy, (void *)source, threads, err);
 }
@@ -222,7 +195,7 @@ static clb_status fetch_small(clb_buffer *buffer, size_t offset, size_t bytes, v
 static clb_status fetch_stages(clb_buffer *buffer, size_t offset, size_t bytes, char *destination,
                                size_t threads, clb_error *err) {
   clb_device *device = buffer->device;
-  const size_t stage_bytes = usual_stage_bytes(), turns = (bytes + stage_bytes - 1) / stage_bytes;
+  const size_t stage_bytes = STAGE_BYTES, turns = (bytes + stage_bytes - 1) / stage_bytes;
   for (size_t requested = 0, turn = 0; turn < turns; turn++) {
     for (; requested < turns && requested < turn + CLB_STAGES; requested++) {
       clb_pinned *stage = &device->stages[requested % CLB_STAGES];
@@ -255,8 +228,9 @@ clb_status clb_buffer_read(clb_buffer *buffer, size_t offset, size_t bytes, void
   if (bytes <= SMALL_BYTES) {
     CLB_TRY(fetch_small(buffer, offset, bytes, destination, err));
   } else {
-    CLB_TRY(prepare_stages(device, usual_stage_bytes(), bytes, err));
+    CLB_TRY(prepare_stages(device, STAGE_BYTES, bytes, err));
     const double start = clb_now();
+    clb_ask_for_huge_pages(destination, bytes);
     CLB_TRY(fetch_stages(buffer, offset, bytes, destination, threads, err));
     device->counters.transfer_seconds += clb_now() - start;
   }

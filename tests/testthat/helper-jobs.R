@@ -1,6 +1,6 @@
 # Small pieces of work that between them reach every part of the C code. Each is a function of a
 # device that returns plain R values, the same on every run. The tests of faults use them, and so do
-# CI's runs under Oclgrind and gctorture. Only the package's exports may be used here.
+# CI's runs under Oclgrind and gctorture. Those do not see the package's internals.
 # Calls are not nested in S4 generics, because R drops the class of an error in their arguments.
 small_jobs <- function() c(matrix_jobs(), fit_jobs(), evaluation_jobs())
 
@@ -40,6 +40,20 @@ matrix_jobs <- function() {
       x <- device_matrix(sparse, device)
       plain(x %*% t(a), crossprod(x, a), as_host_sparse(x))
     }
+  )
+}
+
+# Shapes that take kernels of their own. They are too large for each fault to be tried.
+long_jobs <- function() {
+  long <- Matrix::sparseMatrix(c(rep(1, 1100), 2), c(1:1100, 7), x = cos(1:1101))
+  list(
+    "long sparse rows" = function(device) as.matrix(device_matrix(long, device) %*% sin(1:1100)),
+    "sparse tiles" = function(device) {
+      package <- asNamespace("clbayes")
+      tiled <- package$upload_sparse(long, package$resolve_device(device), force_tiles = TRUE)
+      as.matrix(tiled %*% sin(1:1100))
+    },
+    "long sums" = function(device) rowSums(device_matrix(matrix(sin(1:6e4), 2), device))
   )
 }
 

@@ -28,6 +28,30 @@ test_that("the counters show what moved and what ran", {
   expect_true(all(device_counters(cpu()) == 0))
 })
 
+test_that("waiting for a lazy matrix computes it, and downloads nothing", {
+  lazy <- device_matrix(diag(3), test_opencl()) + 1
+  before <- device_counters()
+  device_wait(lazy)
+  cost <- device_counters() - before
+  expect_identical(c(cost[["kernels_launched"]], cost[["bytes_downloaded"]]), c(1, 0))
+})
+
+test_that("a short budget drops cached data and dead matrices, but no live one", {
+  device <- test_opencl()
+  gc()
+  clear_cache(disk = FALSE)
+  withr::local_options(clbayes.memory_budget = device_memory(device)$used + 3e6)
+  x <- matrix(sin(seq_len(1e5)), ncol = 10)
+  glm_log_density(x, rep(0:1, 5e3), binomial(), 0, double(10), device = device)
+  expect_gt(device_memory(device)$cached, 8e5)
+  kept <- device_matrix(x, device)
+  for (turn in 1:5) device_matrix(cbind(x, x), device)
+  memory <- device_memory(device)
+  expect_lt(memory$cached, 8e5)
+  expect_lte(memory$used + memory$cached + memory$pooled, memory$budget)
+  expect_identical(as.matrix(kept), x)
+})
+
 test_that("freed buffers are reused until the cache is cleared", {
   placement <- test_placement()
   gc()

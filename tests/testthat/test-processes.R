@@ -36,7 +36,9 @@ test_that("drivers leave R's signal handlers in place", {
   skip_if_not(file.exists("/proc/self/status"))
   seen <- in_new_process(function(ids) {
     # Signals above 32 belong to the C library's threads.
-    caught <- function() substring(grep("^SigCgt", readLines("/proc/self/status"), value = TRUE), 17)
+    caught <- function() {
+      substring(grep("^SigCgt", readLines("/proc/self/status"), value = TRUE), 17)
+    }
     before <- caught()
     check_setup(ids)
     interrupted <- tryCatch(

@@ -1,0 +1,54 @@
+#include "core/bulk_copy.h"
+
+#include <stdint.h>
+#include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+/* The bytes from `address` to the next multiple of `unit`. */
+static size_t distance_to_boundary(const void *address, size_t unit) {
+  return (unit - (uintptr_t)address % unit) % unit;
+}
+
+#ifdef __SSE2__
+
+/* The processor fetches ahead within each page, so several runs keep more reads in flight. */
+enum { LINE = 64, RUNS = 4, AHEAD = 1024 };
+
+static void stream_lines(char *to, const char *from, size_t run) {
+  for (size_t line = 0; line < run; line += LINE) {
+    for (size_t at = line; at < RUNS * run; at += run) {
+      if (line + AHEAD < run) __builtin_prefetch(from + at + AHEAD, 0, 2);
+      for (size_t i = at; i < at + LINE; i += sizeof(__m128i)) {
+        _mm_stream_si128((void *)(to + i), _mm_loadu_si128((const void *)(from + i)));
+      }
+    }
+  }
+  _mm_sfence();
+}
+
+void clb_copy_past_cache(void *to, const void *from, size_t bytes) {
+  const size_t to_line = distance_to_boundary(to, LINE), head = to_line < bytes ? to_line : bytes;
+  const size_t run = (bytes - head) / RUNS / LINE * LINE, tail = head + RUNS * run;
+  memcpy(to, from, head);
+  stream_lines((char *)to + head, (const char *)from + head, run);
+  memcpy((char *)to + tail, (const char *)from + tail, bytes - tail);
+}
+
+#else
+
+void clb_copy_past_cache(void *to, const void *from, size_t bytes) { memcpy(to, from, bytes); }
+
+#endif
+
+void clb_ask_for_huge_pages(void *block, size_t bytes) {
+  const size_t page = 2 << 20, head = distance_to_boundary(block, page);
+  if (bytes < head + page) return;
+#ifdef MADV_HUGEPAGE
+  (void)madvise((char *)block + head, (bytes - head) / page * page, MADV_HUGEPAGE);
+#endif
+}

@@ -1,0 +1,15 @@
+/* Filling blocks of host memory that are far larger than the caches. */
+#ifndef CLB_CORE_BULK_COPY_H
+#define CLB_CORE_BULK_COPY_H
+
+#include <stddef.h>
+
+/* memcpy() for one thread's piece of such a block. The C library sees only the piece, so it would
+ * read each line of `to` into the cache before overwriting it. */
+void clb_copy_past_cache(void *to, const void *from, size_t bytes);
+
+/* Advice for memory that is about to be written in full: the first touch of small pages costs
+ * several times the copy. Does nothing for small blocks, or where the system has no such advice. */
+void clb_ask_for_huge_pages(void *block, size_t bytes);
+
+#endif
