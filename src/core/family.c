@@ -140,15 +140,23 @@ static void sum_row_constants(void *context, size_t share, size_t worker) {
 static void sum_fixed_parts(void *context, size_t share, size_t worker) {
   (void)worker;
   shared_sum *sum = context;
-  const size_t end = sum->count * (share + 1) / sum->shares;
-  double value = 0, slope = 0;
-  for (size_t k = sum->count * share / sum->shares; k < end; k++) {
-    const clb_term term = fixed_at(sum->data, sum->parameters, sum->constants->values[k]);
-    value += sum->constants->weights[k] * term.value;
-    slope += sum->constants->weights[k] * term.d_first;
+  const clb_family_constants *constants = sum->constants;
+  const size_t first = sum->count * share / sum->shares,
+               end = sum->count * (share + 1) / sum->shares;
+  double prepared[2], sums[2] = {0, 0};
+  arguments_at(sum->data, sum->parameters, 0, &prepared[0], &prepared[1]);
+  if (constants->sum_fixed != NULL) {
+    constants->sum_fixed(constants->values + first, constants->weights + first, end - first,
+                         prepared, sums);
   }
-  sum->values[share] = value;
-  sum->slopes[share] = slope;
+  for (size_t k = first; constants->sum_fixed == NULL && k < end; k++) {
+    const clb_term term =
+        formulas[sum->data->family->index].fixed(constants->values[k], prepared[0], prepared[1]);
+    sums[0] += constants->weights[k] * term.value;
+    sums[1] += constants->weights[k] * term.d_first;
+  }
+  sum->values[share] = sums[0];
+  sum->slopes[share] = sums[1];
 }
 
 /* Lists the distinct responses that have weight, or just 0 if the fixed part ignores y. */
@@ -164,8 +172,8 @@ static clb_status tally(const clb_glm_data *data, clb_arena *arena, clb_family_c
       bins = (size_t)data->y[i] + 1;
     }
   }
-  out->values = CLB_TAKE(arena, double, bins + loose);
-  out->weights = CLB_TAKE(arena, double, bins + loose);
+  out->values = CLB_TAKE(arena, double, bins + loose + 8);
+  out->weights = CLB_TAKE(arena, double, bins + loose + 8);
   if (arena->failed) return clb_no_memory(err, "the response's tally");
   size_t end = bins;
   for (size_t i = 0; i < data->rows; i++) {

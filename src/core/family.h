@@ -68,12 +68,18 @@ void clb_family_prepare(const clb_glm_data *data, const double *parameters, doub
 /* The fixed part of one row, for one whole parameter vector. */
 double clb_family_fixed(const clb_glm_data *data, const double *parameters, double y);
 
+/* Adds the weighted fixed parts of `count` responses to sums[0], and their d_first to sums[1]. It
+ * may read eight values past the end. */
+typedef void (*clb_fixed_summer)(const double *y, const double *weights, size_t count,
+                                 const double *prepared, double *sums);
+
 /* What the host keeps of the response: its constants' sum and its distinct values' weights. */
 typedef struct {
   double row_sum;
   size_t count;
   double *values, *weights;
   size_t threads;
+  clb_fixed_summer sum_fixed; /* NULL, or a back end's faster way for a positive auxiliary */
 } clb_family_constants;
 
 /* The arrays come from `arena`. */

@@ -193,6 +193,7 @@ static clb_status prepare(clb_cpu_pass *pass, const clb_glm_data *data, size_t b
   clb_arena *arena = &pass->arena;
   CLB_TRY(clb_layout_make(data, pass->threads, arena, &pass->layout, err));
   CLB_TRY(clb_family_constants_make(data, pass->threads, arena, &pass->constants, err));
+  pass->constants.sum_fixed = pass->layout.steps->terms[data->family->index].sum_fixed;
   divide_work(pass);
   if (pass->threads > pass->layout.tile_count) pass->threads = pass->layout.tile_count;
   if (pass->threads == 0) pass->threads = 1;

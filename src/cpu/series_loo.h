@@ -99,8 +99,8 @@ CLB_INLINE void smooth_tail(const tail_record *tail, clb_pareto fit) {
     const real raw = tail->least - clb_load(tail->value + i);
     const real place = clb_count_from((double)i);
     const real logged = isfinite(fit.shape) ? clb_smoothed(place, tail->size, fit, edge) : raw;
-    clb_store(tail->excess + i, clb_select(within(i, tail->size), clb_exp(logged), 0.0));
-    clb_store(tail->work + i, clb_select(within(i, tail->size), logged - raw, -HUGE_VAL));
+    clb_store(tail->excess + i, clb_select(clb_within(i, tail->size), clb_exp(logged), 0.0));
+    clb_store(tail->work + i, clb_select(clb_within(i, tail->size), logged - raw, -HUGE_VAL));
   }
 }
 
@@ -140,7 +140,7 @@ CLB_INLINE double take_ratios(const tail_record *tail, double *values, size_t co
   real sum = clb_real(0);
   for (size_t i = 0; i < count; i += CLB_LANES) {
     const real value = clb_load(values + i), ratio = clb_exp(tail->least - value);
-    const clb_mask body = within(i, count) & (value > tail->cutoff);
+    const clb_mask body = clb_within(i, count) & (value > tail->cutoff);
     sum += clb_select(body, ratio, 0.0);
     clb_store(values + i, clb_select(body, ratio, -1.0));
   }

@@ -9,11 +9,6 @@
 /* These need `real`. */
 #include "pointwise/series.h"
 
-/* The lanes from `first` on that are below `count`. */
-CLB_INLINE clb_mask within(size_t first, size_t count) {
-  return clb_count_from((double)(int64_t)first) < (double)(int64_t)count;
-}
-
 typedef struct {
   double low, high;
   bool has_nan;
@@ -23,7 +18,7 @@ CLB_INLINE series_range find_range(const double *values, size_t count) {
   real low = clb_real(values[0]), high = low;
   clb_mask ordered = low <= HUGE_VAL;
   for (size_t i = 0; i < count; i += CLB_LANES) {
-    const real value = clb_select(within(i, count), clb_load(values + i), values[0]);
+    const real value = clb_select(clb_within(i, count), clb_load(values + i), values[0]);
     low = clb_at_most(low, value);
     high = clb_at_least(high, value);
     ordered &= value <= HUGE_VAL;
@@ -39,7 +34,7 @@ CLB_INLINE series_range find_range(const double *values, size_t count) {
 CLB_INLINE double find_mean(const double *values, size_t count) {
   real sum = clb_real(0);
   for (size_t i = 0; i < count; i += CLB_LANES) {
-    sum += clb_select(within(i, count), clb_load(values + i), 0.0);
+    sum += clb_select(clb_within(i, count), clb_load(values + i), 0.0);
   }
   return clb_lane_sum(sum) / (double)count;
 }
@@ -47,7 +42,7 @@ CLB_INLINE double find_mean(const double *values, size_t count) {
 CLB_INLINE double find_variance(const double *values, size_t count, double mean) {
   real sum = clb_real(0);
   for (size_t i = 0; i < count; i += CLB_LANES) {
-    const real step = clb_select(within(i, count), clb_load(values + i) - mean, 0.0);
+    const real step = clb_select(clb_within(i, count), clb_load(values + i) - mean, 0.0);
     sum += step * step;
   }
   return count > 1 ? clb_lane_sum(sum) / (double)(count - 1) : (double)NAN;
@@ -57,7 +52,7 @@ CLB_INLINE double log_mean_exp(const double *values, size_t count, double high) 
   const double top = isfinite(high) ? high : 0;
   real sum = clb_real(0);
   for (size_t i = 0; i < count; i += CLB_LANES) {
-    sum += clb_select(within(i, count), clb_exp(clb_load(values + i) - top), 0.0);
+    sum += clb_select(clb_within(i, count), clb_exp(clb_load(values + i) - top), 0.0);
   }
   return top + log(clb_lane_sum(sum) / (double)count);
 }

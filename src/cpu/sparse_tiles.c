@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#include "core/monitor.h"
+
+enum { ENTRIES_BETWEEN_POLLS = 1 << 21 };
+
 typedef struct {
   const clb_glm_data *data;
   size_t tile_rows, grain, tile_count;
@@ -57,11 +61,12 @@ static void measure_tile(const builder *build, size_t tile, clb_entries *entries
   }
 }
 
-static void place_entries(const builder *build, bool valued) {
+static clb_status place_entries(const builder *build, bool valued, clb_error *err) {
   const clb_sparse *sparse = &build->data->sparse;
   for (size_t k = 0; k < sparse->columns; k++) {
     if (build->is_valued[k] != valued) continue;
     for (int e = sparse->start[k]; e < sparse->start[k + 1]; e++) {
+      if (e % ENTRIES_BETWEEN_POLLS == ENTRIES_BETWEEN_POLLS - 1) CLB_TRY(clb_poll(err));
       const uint32_t row = (uint32_t)sparse->row[e], tile = row / (uint32_t)build->tile_rows;
       const size_t within = row - tile * build->tile_rows, rank = build->length[row]++;
       const clb_entries *entries = entries_of(build, tile, valued);
@@ -76,10 +81,11 @@ static void place_entries(const builder *build, bool valued) {
     }
   }
   memset(build->length, 0, build->data->rows * sizeof(uint32_t));
+  return CLB_OK;
 }
 
-static void build_kind(const builder *build, bool valued, clb_arena *arena) {
-  if (!count_entries(build, valued)) return;
+static clb_status build_kind(const builder *build, bool valued, clb_arena *arena, clb_error *err) {
+  if (!count_entries(build, valued)) return CLB_OK;
   size_t total = 0, rest = 0;
   for (size_t tile = 0; tile < build->tile_count; tile++) {
     clb_entries *entries = entries_of(build, tile, valued);
@@ -90,7 +96,7 @@ static void build_kind(const builder *build, bool valued, clb_arena *arena) {
   uint32_t *place = CLB_TAKE(arena, uint32_t, total);
   double *value = CLB_TAKE(arena, double, valued ? total : 0);
   uint8_t *rest_row = CLB_TAKE(arena, uint8_t, rest);
-  if (arena->failed) return;
+  if (arena->failed) return clb_no_memory(err, "the sparse columns");
   for (size_t tile = 0, at = 0; tile < build->tile_count; tile++) {
     clb_entries *entries = entries_of(build, tile, valued);
     entries->place = place + at;
@@ -99,7 +105,15 @@ static void build_kind(const builder *build, bool valued, clb_arena *arena) {
     at += regular_count(build, tile, entries) + entries->rest;
     rest_row += entries->rest;
   }
-  place_entries(build, valued);
+  return place_entries(build, valued, err);
+}
+
+static clb_status build_tiles(const builder *build, clb_arena *arena, clb_error *err) {
+  for (size_t k = 0; k < build->data->sparse.columns; k++) {
+    build->is_valued[k] = has_values(&build->data->sparse, k);
+  }
+  CLB_TRY(build_kind(build, false, arena, err));
+  return build_kind(build, true, arena, err);
 }
 
 clb_status clb_sparse_tiles_make(const clb_glm_data *data, size_t tile_rows, size_t grain,
@@ -114,16 +128,10 @@ clb_status clb_sparse_tiles_make(const clb_glm_data *data, size_t tile_rows, siz
   build.is_valued = CLB_TAKE(&scratch, bool, data->sparse.columns);
   build.length = CLB_TAKE(&scratch, uint32_t, data->rows);
   build.rest_at = CLB_TAKE(&scratch, uint32_t, data->rows);
-  if (!scratch.failed && !arena->failed) {
-    for (size_t k = 0; k < data->sparse.columns; k++) {
-      build.is_valued[k] = has_values(&data->sparse, k);
-    }
-    build_kind(&build, false, arena);
-    build_kind(&build, true, arena);
-  }
-  const bool failed = scratch.failed || arena->failed;
+  const clb_status status = scratch.failed || arena->failed
+                                ? clb_no_memory(err, "the sparse columns")
+                                : build_tiles(&build, arena, err);
   clb_arena_release(&scratch);
-  if (failed) return clb_no_memory(err, "the sparse columns");
   *out = build.tiles;
-  return CLB_OK;
+  return status;
 }

@@ -11,6 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/family.h"
 #include "core/glm_data.h"
 
 enum {
@@ -57,6 +58,7 @@ typedef struct {
   void (*sum)(const clb_term_rows *rows, double *sums);
   /* Writes the weighted d_y, and curvature between predictors a and b. Needs `weights`. */
   void (*describe)(const clb_term_rows *rows, size_t a, size_t b, double *d_y, double *curvature);
+  clb_fixed_summer sum_fixed;
 } clb_term_steps;
 
 typedef struct {

@@ -81,6 +81,8 @@ CLB_INLINE unsigned clb_mask_bits(clb_mask mask) {
 
 CLB_INLINE bool clb_any(clb_mask mask) { return clb_mask_bits(mask) != 0; }
 
+CLB_INLINE bool clb_all(clb_mask mask) { return clb_mask_bits(mask) == (1U << CLB_LANES) - 1; }
+
 CLB_INLINE real clb_abs(real x) { return (real)((clb_bits)x & (uint64_t)INT64_MAX); }
 
 CLB_INLINE real clb_sqrt(real x) {
@@ -109,6 +111,11 @@ CLB_INLINE real clb_count_from(double first) {
   return clb_load(lanes) + first;
 }
 
+/* The lanes from `first` on that are below `count`. */
+CLB_INLINE clb_mask clb_within(size_t first, size_t count) {
+  return clb_count_from((double)(int64_t)first) < (double)(int64_t)count;
+}
+
 CLB_INLINE double clb_lane_sum(real x) {
   double sum = x[0];
   CLB_UNROLL
@@ -135,7 +142,7 @@ CLB_INLINE real clb_exp_shifted(real x, real shift) {
 /* Right to about one unit in the last place over the whole range, like the two logarithms. */
 CLB_INLINE real clb_exp(real x) {
   const clb_mask vanishes = x < -745.2, plain = clb_abs(x) < 708;
-  if (__builtin_expect(!clb_any(~(plain | vanishes)), 1)) {
+  if (__builtin_expect(clb_all(plain | vanishes), 1)) {
     return clb_select(plain, clb_exp_shifted(x, clb_real(-0.0)), 0.0);
   }
   const real held = clb_select(x > 710, 710.0, x);
@@ -162,7 +169,7 @@ CLB_INLINE real clb_log_shifted(real x, real tiny, real shift) {
 
 CLB_INLINE real clb_log_of_sum(real x, real tiny) {
   const clb_mask plain = (x >= 0x1p-1000) & (x <= 0x1p1000);
-  if (__builtin_expect(!clb_any(~plain), 1)) return clb_log_shifted(x, tiny, clb_real(-0.0));
+  if (__builtin_expect(clb_all(plain), 1)) return clb_log_shifted(x, tiny, clb_real(-0.0));
   const real scale = clb_select(plain, 1.0, clb_select(x < 1, 0x1p128, 0x1p-128));
   const real shift = clb_select(plain, 0.0, clb_select(x < 1, -128.0, 128.0));
   const real result = clb_log_shifted(x * scale, tiny * scale, shift);
