@@ -22,6 +22,7 @@
 #' as.matrix(solve(a))
 #' det(a)
 #' @name device_solve
+#' @method solve device_matrix
 #' @export
 solve.device_matrix <- function(a, b, tol = .Machine$double.eps, ...) {
   check_dots_empty(...)

@@ -31,9 +31,11 @@ gp_kernels <- c("exp_quad", "matern32", "matern52")
 #' The spacing is taken to be `extent / max(10, m^(1 / d))`, for `m` distinct points of `d` inputs.
 #'
 #' @section Numerical limits:
-#' Repeated points are fine. No jitter is added while fitting: a proposal whose covariance is not
-#' positive definite in double precision is rejected. If the data have so little noise that this
-#' shapes the posterior, a warning of class `clbayes_noise_free` says so.
+#' Repeated points are fine. So that data without noise are too, the noise variance has a smooth
+#' floor: it is `sqrt(sigma^4 + jitter^2)`, with a jitter of `1e-10 * magnitude^2`. That changes it
+#' by less than 1e-8 of itself if `sigma` is above `magnitude / 1000`. Where the floor matters, a
+#' warning of class `clbayes_noise_free` says so. A proposal whose covariance is still not positive
+#' definite in double precision is rejected.
 #'
 #' A fit keeps at most three n x n matrices on its device, or up to 700 MB where several chains'
 #' small matrices are factored at once. If that cannot fit, the call fails before any work.
@@ -253,12 +255,10 @@ check_gp_room <- function(size, bytes, device) {
 
 warn_of_noise <- function(fit) {
   medians <- fit$statistics[c("sigma", "magnitude"), "median"]
-  # Rounding perturbs the covariance by about n units in the last place of its entries.
-  floor <- medians[[2]] * sqrt(10 * fit$model$rows * .Machine$double.eps)
-  if (medians[[1]] < floor) {
+  if (medians[[1]] < 2e-5 * medians[[2]]) {
     warn(c(
-      "{.var sigma} is so small beside {.var magnitude} that rounding shapes the posterior.",
-      "For data without noise, fix it with {.code prior_aux = constant({signif(100 * floor, 1)})}."
+      "The data have almost no noise, so a jitter of 1e-10 * magnitude^2 stands in for sigma^2.",
+      "The fit interpolates. To silence this, use {.code prior_aux = constant({signif(medians[[2]] / 1e4, 1)})}."
     ), "noise_free")
   }
 }

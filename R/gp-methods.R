@@ -5,7 +5,7 @@
 #' what the left-out row says about the parameters, by Pareto smoothed importance sampling. With
 #' `newdata`, `log_lik()` gives each new row's density given all the fitted rows.
 #'
-#' Each draw takes a factorisation and an inverse, about three times its cost in the fit. `ndraws`
+#' Each draw takes a factorisation and the factor's inverse, about twice its cost in the fit. `ndraws`
 #' cuts that down.
 #'
 #' @param object,x A fit of [fit_gp()].

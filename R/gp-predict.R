@@ -185,7 +185,7 @@ gp_task <- function(fit, task, points, draws, device, noise = NULL) {
     hyperparameters = t(draws[, seq_len(ncol(draws)) > ncol(model$x), drop = FALSE])
   )
   ratio <- nrow(points) / model$rows
-  work <- switch(task, marginal = 1 + 3 * ratio, joint = (1 + ratio)^3, 3)
+  work <- switch(task, marginal = 1 + 3 * ratio, joint = (1 + ratio)^3, 2)
   squares <- switch(task, marginal = 1 + ratio, joint = 1 + ratio + ratio^2, 2)
   run_gp(model, later_device(fit, NULL, device), NULL, work * nrow(draws), squares, function(device) {
     with_progress(fit$run$progress, .Call(ffi_gp_predict, data, asked, device_placement(device)))

@@ -49,7 +49,8 @@ struct clb_algebra {
    * its diagonal. b may be a triangle of the same kind, with zeros outside it. */
   CLB_OPERATION(solve_triangular, clb_view t, bool unit, clb_view b);
   /* Replaces the lower triangle of the square at the top of `a` by its Cholesky factor L, and any
-   * rows b under it by b L'^-1. A failure shows as the first diagonal entry that is not above 0. */
+   * rows b under it by b L'^-1. A failure shows as the first diagonal entry that is not above 0.
+   * The band of `a` may end in b, which then holds zeros under it. */
   CLB_OPERATION(cholesky, clb_view a);
   /* Replaces L by (L L')^-1, both as lower triangles. `work` has the same shape. */
   CLB_OPERATION(invert_cholesky, clb_view factor, clb_view work);

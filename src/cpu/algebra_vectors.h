@@ -91,11 +91,12 @@ enum {
 #define EACH_COLUMN(j) CLB_UNROLL for (int64_t j = 0; (j) < WIDTH; (j)++)
 #define EACH_VECTOR(i) CLB_UNROLL for (int64_t i = 0; (i) < VECTORS; (i)++)
 
-/* `own` is this block's strip, and `rows` the packed rows that match its columns. */
-CLB_INLINE void factor_block(clb_view a, int64_t top, int64_t left, double *own,
+/* `own` is this block's strip, which is zero before column `first`, and `rows` the packed rows that
+ * match its columns. */
+CLB_INLINE void factor_block(clb_view a, int64_t top, int64_t first, int64_t left, double *own,
                              const double *rows) {
   real sum[WIDTH][VECTORS] = {{{0}}};
-  for (int64_t k = 0; k < left; k++) {
+  for (int64_t k = first; k < left; k++) {
     real column[VECTORS];
     EACH_VECTOR(i) column[i] = clb_load(own + k * STRIP + i * CLB_LANES);
     EACH_COLUMN(j) { EACH_VECTOR(i) sum[j][i] += column[i] * rows[k * STRIP + j]; }
@@ -126,8 +127,9 @@ CLB_INLINE void factor_block(clb_view a, int64_t top, int64_t left, double *own,
 CLB_TARGET static void cholesky_strips(clb_view a, double *packed) {
   const int64_t strip_size = STRIP * (a.at.columns + WIDTH);
   for (int64_t top = 0; top < a.at.rows; top += STRIP) {
-    for (int64_t left = 0; left < clb_least(top + STRIP, a.at.columns); left += WIDTH) {
-      factor_block(a, top, left, packed + top / STRIP * strip_size,
+    const int64_t first = clb_most(0, top - a.at.below) / WIDTH * WIDTH;
+    for (int64_t left = first; left < clb_least(top + STRIP, a.at.columns); left += WIDTH) {
+      factor_block(a, top, first, left, packed + top / STRIP * strip_size,
                    packed + left / STRIP * strip_size + left % STRIP);
     }
   }

@@ -25,7 +25,7 @@ static clb_status upload(clb_gp *gp, const double *values, int64_t rows, int64_t
 
 clb_status clb_gp_open(clb_gp *gp, clb_placement placement, const clb_gp_data *data,
                        const double *new_points, int64_t new_size, int64_t batch, clb_error *err) {
-  *gp = (clb_gp){.data = *data};
+  *gp = (clb_gp){.data = *data, .inverts = new_points == NULL && new_size > 0};
   const int64_t size = data->size, scales = data->inputs + 2;
   gp->scales = CLB_TAKE(&gp->arena, double, (size_t)(scales * batch));
   gp->diagonals = CLB_TAKE(&gp->arena, double, (size_t)(size * batch));
@@ -35,7 +35,7 @@ clb_status clb_gp_open(clb_gp *gp, clb_placement placement, const clb_gp_data *d
   CLB_TRY(gp->algebra->take(gp->algebra, scales, 1, batch, &gp->noisy, err));
   CLB_TRY(gp->algebra->take(gp->algebra, scales, 1, batch, &gp->latent, err));
   CLB_TRY(upload(gp, data->points, size, data->inputs, &gp->points, err));
-  CLB_TRY(upload(gp, new_points, new_size, data->inputs, &gp->new_points, err));
+  CLB_TRY(upload(gp, new_points, gp->inverts ? 0 : new_size, data->inputs, &gp->new_points, err));
   return upload(gp, data->side_values, size, data->sides, &gp->sides, err);
 }
 
@@ -50,14 +50,13 @@ clb_view clb_gp_lower(const clb_gp *gp, int64_t count) {
 }
 
 clb_view clb_gp_crossed(const clb_gp *gp, int64_t count) {
-  const int64_t size = gp->data.size;
-  return clb_full(
-      clb_block(clb_members(gp->stacks, 0, count), size, 0, gp->new_points.at.rows, size));
+  return clb_full(clb_rest(clb_members(gp->stacks, 0, count), gp->data.size + gp->data.sides, 0));
 }
 
 clb_view clb_gp_whitened(const clb_gp *gp, int64_t count) {
   const clb_view stacks = clb_members(gp->stacks, 0, count);
-  return clb_transposed(clb_full(clb_rest(stacks, stacks.at.rows - gp->data.sides, 0)));
+  return clb_transposed(
+      clb_full(clb_block(stacks, gp->data.size, 0, gp->data.sides, gp->data.size)));
 }
 
 static clb_status write_scales(clb_gp *gp, clb_view to, const double *hyperparameters, bool noisy,
@@ -68,7 +67,7 @@ static clb_status write_scales(clb_gp *gp, clb_view to, const double *hyperparam
     const double sigma = own[data->lengthscales + 1];
     double *scales = gp->scales + k * to.at.rows;
     scales[0] = own[0] * own[0];
-    scales[1] = noisy ? sigma * sigma : 0;
+    scales[1] = noisy ? clb_gp_noise(own[0], sigma) : 0;
     for (int64_t i = 0; i < data->inputs; i++) scales[2 + i] = 1 / own[1 + i % data->lengthscales];
   }
   return gp->algebra->write(gp->algebra, to, gp->scales, err);
@@ -86,8 +85,10 @@ clb_status clb_gp_factor(clb_gp *gp, int64_t count, const double *hyperparameter
     CLB_TRY(write_scales(gp, between.scales, hyperparameters, false, err));
     CLB_TRY(algebra->covariance(algebra, clb_gp_crossed(gp, count), &between, err));
   }
+  if (gp->inverts) CLB_TRY(clb_make_identity(algebra, clb_gp_crossed(gp, count), err));
   CLB_TRY(algebra->copy(algebra, clb_gp_whitened(gp, count), gp->sides, err));
-  return algebra->cholesky(algebra, clb_members(gp->stacks, 0, count), err);
+  const int64_t below = gp->inverts ? gp->data.size + gp->data.sides : CLB_NO_BAND;
+  return algebra->cholesky(algebra, clb_banded(clb_members(gp->stacks, 0, count), below, 0), err);
 }
 
 clb_status clb_gp_read_diagonals(clb_gp *gp, int64_t count, clb_error *err) {

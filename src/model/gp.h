@@ -3,6 +3,8 @@
 #ifndef CLB_MODEL_GP_H
 #define CLB_MODEL_GP_H
 
+#include <math.h>
+
 #include "core/algebra.h"
 #include "core/memory.h"
 
@@ -14,6 +16,12 @@ typedef struct {
   const double *points;      /* size x inputs */
   const double *side_values; /* size x sides: the mean's columns, then the response */
 } clb_gp_data;
+
+/* What K adds to its diagonal. It is sigma^2, but for a smooth floor that keeps K definite when the
+ * data have no noise. */
+static inline double clb_gp_noise(double magnitude, double sigma) {
+  return hypot(sigma * sigma, 1e-10 * magnitude * magnitude);
+}
 
 /* A set of hyperparameters is the magnitude, the length scales and sigma. */
 static inline int64_t clb_gp_hyperparameters(const clb_gp_data *data) {
@@ -34,9 +42,10 @@ typedef struct {
   clb_arena arena; /* for users of this too */
   clb_view points, new_points, sides;
   clb_view noisy, latent; /* a clb_covariance's scales, with and without sigma */
-  /* Each member holds L; under it, the covariance of the new points with the old times L'^-1;
-   * and under that the transposed sides times L'^-1. */
+  /* Each member holds L; under it, the transposed sides times L'^-1; and under that, times L'^-1
+   * too, the covariance of the new points with the old, or the identity if `inverts`. */
   clb_view stacks;
+  bool inverts;
   double *scales, *diagonals; /* on the host: the scales last sent, and the diagonal of each L */
 } clb_gp;
 
@@ -44,7 +53,7 @@ typedef struct {
  */
 int64_t clb_gp_batch(int64_t cells, int64_t wanted);
 
-/* Call clb_gp_close() whatever this returns. */
+/* Call clb_gp_close() whatever this returns. New points that are NULL ask for the identity. */
 CLB_MUST_USE clb_status clb_gp_open(clb_gp *gp, clb_placement placement, const clb_gp_data *data,
                                     const double *new_points, int64_t new_size, int64_t batch,
                                     clb_error *err);
@@ -65,8 +74,8 @@ double clb_gp_log_root(const clb_gp *gp, int64_t member);
 #define clb_gp_indefinite(err)                                                                 \
   clb_fail(                                                                                    \
       err, CLB_NUMERICAL,                                                                      \
-      "The Gaussian process's covariance is not positive definite in double precision: sigma " \
-      "is too small beside the magnitude. Give `prior_aux` a larger scale or constant.")
+      "The Gaussian process's covariance is not positive definite in double precision. Bring " \
+      "the priors or constants of the magnitude and sigma closer to the data's scale.")
 
 /* The parts of the first `count` stacks. The last is L^-1 sides. */
 clb_view clb_gp_lower(const clb_gp *gp, int64_t count);

@@ -80,10 +80,13 @@ static void add_slopes(const clb_gp_data *data, const double *slopes, const doub
                        double *gradient) {
   const int64_t last = data->lengthscales + 1;
   const double variance = hyperparameters[0] * hyperparameters[0];
+  /* The derivatives of the noise, halved, in the logs of sigma and of the magnitude. */
+  const double sigma = hyperparameters[last], noise = clb_gp_noise(hyperparameters[0], sigma);
+  const double by_sigma = sigma * sigma / noise * sigma * sigma, by_magnitude = noise - by_sigma;
   clb_clear((size_t)last + 1, gradient);
   for (int64_t column = 0; column < data->size; column++, slopes += data->inputs + 2) {
-    gradient[0] -= variance * (2 * slopes[0] + slopes[1]);
-    gradient[last] -= hyperparameters[last] * hyperparameters[last] * slopes[1];
+    gradient[0] -= variance * (2 * slopes[0] + slopes[1]) + by_magnitude * slopes[1];
+    gradient[last] -= by_sigma * slopes[1];
     for (int64_t i = 0; i < data->inputs; i++)
       gradient[1 + i % data->lengthscales] -= variance * slopes[2 + i];
   }

@@ -1,5 +1,6 @@
 /* Neighbouring draws with the same hyperparameters, a run, share one factorisation. A batch of runs
- * is padded to the length of its longest. */
+ * is padded to the length of its longest. Leaving one out is a marginal prediction with the
+ * identity in the place of the new points' covariance with the old. */
 #include "model/gp_predict.h"
 
 #include <math.h>
@@ -75,27 +76,17 @@ static double prior_variance(const predictor *self, int64_t member) {
 }
 
 /* Gives every draw of a run its member's column, or what that leaves of the prior variance. */
-static clb_status receive_spreads(predictor *self, clb_view from, bool explained, clb_error *err) {
+static clb_status receive_spreads(predictor *self, clb_view from, clb_error *err) {
   CLB_TRY(self->gp.algebra->read(self->gp.algebra, from, self->spreads, err));
   for (int64_t k = 0; k < self->count; k++) {
     double *own = self->spreads + k * self->points;
-    for (int64_t i = 0; i < self->points && explained; i++)
+    for (int64_t i = 0; i < self->points && !self->gp.inverts; i++)
       own[i] = fmax(0, prior_variance(self, k) - own[i]);
     for (int64_t draw = self->starts[k]; draw < self->starts[k + 1]; draw++) {
       clb_copy((size_t)self->points, own, self->request->second + draw * self->points);
     }
   }
   return CLB_OK;
-}
-
-static clb_status leave_one_out(predictor *self, clb_error *err) {
-  clb_algebra *algebra = self->gp.algebra;
-  const clb_view lower = clb_gp_lower(&self->gp, self->count),
-                 residuals = by_draw(self, self->residuals);
-  CLB_TRY(algebra->solve_triangular(algebra, clb_transposed(lower), false, residuals, err));
-  CLB_TRY(algebra->invert_cholesky(algebra, lower, clb_members(self->square, 0, self->count), err));
-  CLB_TRY(receive_runs(self, residuals, self->request->first, err));
-  return receive_spreads(self, clb_diagonal(lower), false, err);
 }
 
 /* Raises the jitter of the members that failed; false if none did. */
@@ -149,7 +140,7 @@ static clb_status predict_new(predictor *self, clb_error *err) {
   } else {
     const clb_view squares = clb_members(self->squares, 0, self->count);
     CLB_TRY(algebra->square_rows(algebra, squares, crossed, err));
-    CLB_TRY(receive_spreads(self, squares, true, err));
+    CLB_TRY(receive_spreads(self, squares, err));
   }
   return receive_runs(self, results, self->request->first, err);
 }
@@ -165,27 +156,26 @@ static clb_status predict_batch(predictor *self, clb_error *err) {
   for (int64_t k = 0; k < self->count; k++) {
     if (!isfinite(clb_gp_log_root(gp, k))) return clb_gp_indefinite(err);
   }
-  return self->request->task == CLB_GP_LEAVE_ONE_OUT ? leave_one_out(self, err)
-                                                     : predict_new(self, err);
+  return predict_new(self, err);
 }
 
 static clb_status prepare(predictor *self, clb_error *err) {
   clb_gp *gp = &self->gp;
   clb_algebra *algebra = gp->algebra;
-  const clb_gp_task task = self->request->task;
+
   const int64_t points = self->points, batch = self->batch, columns = batch * self->longest;
   self->hyperparameters =
       CLB_TAKE(&gp->arena, double, (size_t)(batch * clb_gp_hyperparameters(&gp->data)));
   self->staged = CLB_TAKE(&gp->arena, double, (size_t)(clb_most(points, gp->data.sides) * columns));
   self->spreads = CLB_TAKE(&gp->arena, double, (size_t)(points * batch));
   if (gp->arena.failed) return clb_no_memory(err, "a Gaussian process's predictions");
-  if (task == CLB_GP_JOINT || (task == CLB_GP_LEAVE_ONE_OUT && algebra->placement.device != NULL)) {
+  if (self->request->task == CLB_GP_JOINT) {
     CLB_TRY(clb_gp_take(gp, points, points, batch, &self->square, err));
   }
   CLB_TRY(algebra->take(algebra, gp->data.sides, columns, 1, &self->weights, err));
   CLB_TRY(algebra->take(algebra, gp->data.size, columns, 1, &self->residuals, err));
-  CLB_TRY(algebra->take(algebra, self->request->new_size, columns, 1, &self->results, err));
-  CLB_TRY(algebra->take(algebra, self->request->new_size, columns, 1, &self->noise, err));
+  CLB_TRY(algebra->take(algebra, points, columns, 1, &self->results, err));
+  CLB_TRY(algebra->take(algebra, points, columns, 1, &self->noise, err));
   return algebra->take(algebra, points, 1, batch, &self->squares, err);
 }
 
@@ -202,20 +192,20 @@ static clb_status predict_all(predictor *self, clb_error *err) {
 clb_status clb_gp_predict(const clb_gp_data *data, clb_placement placement,
                           const clb_gp_request *request, clb_error *err) {
   const int64_t size = data->size;
-  predictor self = {.request = request,
-                    .points = request->task == CLB_GP_LEAVE_ONE_OUT ? size : request->new_size};
+  const bool inverts = request->task == CLB_GP_LEAVE_ONE_OUT;
+  predictor self = {.request = request, .points = inverts ? size : request->new_size};
   int64_t runs = 0;
   for (int64_t first = 0, end = 0; first < request->draws; first = end, runs++) {
     end = run_end(data, request, first);
     self.longest = clb_most(self.longest, end - first);
   }
-  const int64_t square = request->task == CLB_GP_MARGINAL ? 0 : self.points * self.points;
-  const int64_t cells = (size + request->new_size) * size + square;
+  const int64_t square = request->task == CLB_GP_JOINT ? self.points * self.points : 0;
+  const int64_t cells = (size + self.points) * size + square;
   self.batch = clb_gp_batch(cells, clb_least(runs, RUNS));
   /* Two at once would be more than three large squares. */
   if (self.batch == 2 && 2 * cells > 3 * size * size) self.batch = 1;
-  clb_status status = clb_gp_open(&self.gp, placement, data, request->new_points, request->new_size,
-                                  self.batch, err);
+  clb_status status = clb_gp_open(&self.gp, placement, data, inverts ? NULL : request->new_points,
+                                  self.points, self.batch, err);
   if (status == CLB_OK) status = predict_all(&self, err);
   clb_gp_close(&self.gp);
   return status;

@@ -77,13 +77,15 @@ static clb_status cholesky_panel(opencl_algebra *self, clb_view a, clb_error *er
 static clb_status cholesky(clb_algebra *table, clb_view a, clb_error *err) {
   opencl_algebra *self = (opencl_algebra *)table;
   if (clb_view_empty(a)) return CLB_OK;
+  a.at.rows = clb_least(a.at.rows, a.at.columns + a.at.below);
   if (a.at.columns <= block_size(self)) return cholesky_panel(self, a, err);
   const int64_t cut = halve(a.at.columns, block_size(self));
   CLB_TRY(cholesky(table, clb_block(a, 0, 0, a.at.rows, cut), err));
-  const clb_view rest = clb_lower(clb_rest(a, cut, cut));
-  const clb_view done = clb_full(clb_block(a, cut, 0, rest.at.rows, cut));
-  CLB_TRY(table->multiply(table, rest, CLB_SUBTRACT, done,
-                          clb_transposed(clb_block(done, 0, 0, rest.at.columns, cut)), err));
+  const clb_view rest = clb_banded(clb_rest(a, cut, cut), a.at.below, 0);
+  const int64_t reached = clb_least(rest.at.rows, a.at.below);
+  const clb_view done = clb_block(a, cut, 0, reached, cut);
+  CLB_TRY(table->multiply(table, clb_block(rest, 0, 0, reached, rest.at.columns), CLB_SUBTRACT,
+                          done, clb_transposed(clb_block(done, 0, 0, rest.at.columns, cut)), err));
   return cholesky(table, rest, err);
 }
 

@@ -177,6 +177,15 @@ for (name in names(test_devices())) {
   })
 }
 
+test_that("base R's generics reach the methods, so results stay on the device", {
+  a <- device_matrix(diag(2) + 1, test_opencl())
+  outside <- list2env(list(a = a), parent = baseenv())
+  for (call in expression(solve(a), solve(a, a), chol(a), det(a), qr(a))) {
+    expect_gt(cost_of(eval(call, outside))[["kernels_launched"]], 0)
+  }
+  expect_s4_class(solve(diag(2), a), "device_matrix")
+})
+
 test_that("the mdivide functions take ordinary matrices too", {
   l <- matrix(c(2, 1, NA, 4), 2)
   expect_equal(mdivide_left_tri(l, c(2, 9)), c(1, 2))

@@ -54,13 +54,21 @@ for (name in names(test_devices())) {
         reference_normal(sides[, 3], k + diag(exp(2 * logs[length(logs)]), size))
       }
       logs <- c(0.2, runif(if (case[[4]]) case[[3]] else 1), -0.7)
-      found <- .Call(
-        ffi_gp_density, list(kernel = case[[1]], ard = case[[4]], points = points, sides = sides),
-        list(mean_prior = diag(c(1, 1, 0)), hyperparameters = exp(logs)),
-        device_placement(resolve_device(device))
-      )
+      density <- function(logs) {
+        .Call(
+          ffi_gp_density, list(kernel = case[[1]], ard = case[[4]], points = points, sides = sides),
+          list(mean_prior = diag(c(1, 1, 0)), hyperparameters = exp(logs)),
+          device_placement(resolve_device(device))
+        )
+      }
+      found <- density(logs)
       expect_equal(found[1] - size * log(2 * pi) / 2, expected(logs), tolerance = 1e-11)
       expect_equal(found[-1], central_slopes(expected, logs), tolerance = 1e-6)
+      # A covariance of zeros has no factor, which rejects the proposal.
+      expect_identical(density(logs - 400)[1], -Inf)
+      at_floor <- replace(logs, length(logs), -11.3)
+      slopes <- central_slopes(function(logs) density(logs)[1], at_floor, 1e-2)
+      expect_equal(density(at_floor)[-1], slopes, tolerance = 1e-2)
     }
   })
 

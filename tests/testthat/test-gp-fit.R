@@ -176,20 +176,15 @@ test_that("missing values, subsets and repeated points are handled", {
   expect_identical(unname(colSums(is.na(posterior_predict(fit, new, ndraws = 4)))), c(0, 4))
 })
 
-test_that("indefinite proposals are rejected, and data without noise gets a warning", {
-  exact <- data.frame(x = 1:40 / 10, y = sin(1:40 / 10))
-  classes <- character()
-  fit <- withCallingHandlers(
-    fit_gp(y ~ x, exact, draws = 100, max_treedepth = 4, seed = 1, refresh = 0, device = cpu()),
-    clbayes_warning = function(warning) {
-      classes <<- c(classes, class(warning)[1])
-      invokeRestart("muffleWarning")
-    }
+test_that("data without noise are interpolated, with a warning that states the jitter", {
+  exact <- data.frame(x = c(1:40, 1:5) / 10, y = sin(c(1:40, 1:5) / 10))
+  expect_warning(
+    fit <- fit_gp(y ~ x, exact, seed = 1, refresh = 0, device = cpu()), "jitter of 1e-10",
+    class = "clbayes_noise_free"
   )
-  expect_true("clbayes_noise_free" %in% classes)
-  expect_true(all(is.finite(as.array(fit))))
+  expect_equal(unname(predict(fit, data.frame(x = 2.05), ndraws = 50)), sin(2.05), tolerance = 1e-4)
   expect_error(
-    fit_gp(y ~ x, rbind(exact, exact), prior_aux = constant(1e-30), device = cpu()),
+    fit_gp(y ~ x, exact, prior_magnitude = constant(1e200), device = cpu()),
     "not positive definite",
     class = "clbayes_numerical"
   )
