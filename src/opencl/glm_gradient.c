@@ -1,4 +1,5 @@
 /* The value and gradient: one write, the fused kernel, the sums and one read. */
+#include <math.h>
 #include <string.h>
 
 #include "opencl/glm_pass.h"
@@ -106,6 +107,11 @@ static clb_status read_result(clb_opencl_pass *pass, size_t chains, double *valu
   clb_buffer *result = pass->buffers[CLB_GLM_RESULT];
   const size_t count = chains * clb_parameter_count(pass->data), threads = pass->placement.threads;
   const size_t gradient_bytes = count * sizeof(double), value_bytes = chains * sizeof(double);
+  if (pass->data->rows == 0) {
+    memset(value, 0, value_bytes);
+    memset(gradient, 0, gradient_bytes);
+    return CLB_OK;
+  }
   if (count + chains > SHORT_RESULT) {
     CLB_TRY(clb_buffer_read(result, 0, gradient_bytes, gradient, threads, err));
     return clb_buffer_read(result, gradient_bytes, value_bytes, value, 1, err);
@@ -118,21 +124,46 @@ static clb_status read_result(clb_opencl_pass *pass, size_t chains, double *valu
 }
 
 /* The sums over the rows, without the parts that core/family.h adds. */
-static clb_status sum_terms(clb_opencl_pass *pass, size_t chains, const double *parameters,
-                            double *value, double *gradient, clb_error *err) {
-  if (pass->data->rows == 0) {
-    memset(value, 0, chains * sizeof *value);
-    memset(gradient, 0, chains * clb_parameter_count(pass->data) * sizeof *gradient);
-    return CLB_OK;
-  }
+static clb_status queue_sums(clb_opencl_pass *pass, size_t chains, const double *parameters,
+                             clb_error *err) {
   const clb_glm_sizes sizes = clb_glm_sizes_for(pass, chains, NULL);
   const clb_grid grid = fused_grid(pass, &sizes);
   CLB_TRY(reserve_for_fused(pass, &sizes, grid, err));
   CLB_TRY(clb_glm_send(pass, chains, parameters, err));
   CLB_TRY(launch_fused(pass, chains, grid, err));
   CLB_TRY(sum_segments(pass, &sizes, err));
-  CLB_TRY(sum_slots(pass, &sizes, grid.groups[0] * pass->plan.row_slices, err));
-  return read_result(pass, chains, value, gradient, err);
+  return sum_slots(pass, &sizes, grid.groups[0] * pass->plan.row_slices, err);
+}
+
+static bool all_finite(const double *values, size_t count) {
+  double probes[4] = {0}; /* zero times a value is NaN unless the value is finite */
+  size_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    for (size_t k = 0; k < 4; k++) probes[k] += 0 * values[i + k];
+  }
+  for (; i < count; i++) probes[0] += 0 * values[i];
+  return probes[0] + probes[1] + probes[2] + probes[3] == 0;
+}
+
+/* Checking many coefficients takes about as long as the kernels do, so it is done while they run,
+ * and the family is shown only the auxiliaries. */
+static clb_status run_chains(clb_opencl_pass *pass, size_t chains, const double *parameters,
+                             double *value, double *gradient, clb_error *err) {
+  const size_t size = clb_parameter_count(pass->data),
+               coefficients = size - pass->data->auxiliaries;
+  if (pass->data->rows > 0) CLB_TRY(queue_sums(pass, chains, parameters, err));
+  for (size_t chain = 0; chain < chains; chain++)
+    pass->finite[chain] = all_finite(parameters + chain * size, coefficients);
+  CLB_TRY(read_result(pass, chains, value, gradient, err));
+  clb_glm_data auxiliaries = *pass->data;
+  auxiliaries.predictors = 0;
+  for (size_t chain = 0; chain < chains; chain++) {
+    const size_t first = chain * size + coefficients;
+    clb_family_finish(&auxiliaries, &pass->constants, parameters + first, value + chain,
+                      gradient + first);
+    if (!pass->finite[chain]) value[chain] = (double)NAN;
+  }
+  return CLB_OK;
 }
 
 clb_status clb_glm_gradient(clb_pass *base, size_t count, const double *parameters, double *value,
@@ -140,12 +171,8 @@ clb_status clb_glm_gradient(clb_pass *base, size_t count, const double *paramete
   clb_opencl_pass *pass = (clb_opencl_pass *)base;
   const size_t size = clb_parameter_count(pass->data);
   for (size_t first = 0; first < count; first += pass->plan.chains) {
-    CLB_TRY(sum_terms(pass, clb_least(pass->plan.chains, count - first), parameters + first * size,
-                      value + first, gradient + first * size, err));
-  }
-  for (size_t chain = 0; chain < count; chain++) {
-    clb_family_finish(pass->data, &pass->constants, parameters + chain * size, value + chain,
-                      gradient + chain * size);
+    CLB_TRY(run_chains(pass, clb_least(pass->plan.chains, count - first), parameters + first * size,
+                       value + first, gradient + first * size, err));
   }
   return CLB_OK;
 }

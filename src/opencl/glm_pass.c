@@ -16,22 +16,27 @@ clb_glm_sizes clb_glm_sizes_for(const clb_opencl_pass *pass, size_t chains,
                                 const clb_dense_part *part) {
   const clb_glm_data *data = pass->data;
   const clb_glm_plan *plan = &pass->plan;
-  return (clb_glm_sizes){.first_row = part != NULL ? (unsigned)part->first_row : 0,
-                         .rows = part != NULL ? (unsigned)part->rows : 0,
-                         .all_rows = (unsigned)data->rows,
-                         .columns = (unsigned)data->dense_columns,
-                         .sparse_columns = (unsigned)data->sparse.columns,
-                         .per_row = (unsigned)pass->sparse.per_row,
-                         .predictors = (unsigned)data->predictors,
-                         .auxiliaries = (unsigned)data->auxiliaries,
-                         .prepared = (unsigned)clb_prepared_count(data),
-                         .chains = (unsigned)chains,
-                         .group_chains = (unsigned)clb_least(plan->group_chains, chains),
-                         .tile_blocks = (unsigned)plan->tile_blocks,
-                         .column_slices = (unsigned)plan->column_slices,
-                         .slice_columns = (unsigned)plan->slice_columns,
-                         .row_slices = (unsigned)plan->row_slices,
-                         .stride = (unsigned)plan->stride};
+  const size_t group_chains =
+      plan->tensor.capability > 0 ? plan->group_chains : clb_least(plan->group_chains, chains);
+  const size_t x_bytes = clb_most(data->rows * data->dense_columns * sizeof(double), 1);
+  return (clb_glm_sizes){
+      .first_row = part != NULL ? (unsigned)part->first_row : 0,
+      .rows = part != NULL ? (unsigned)part->rows : 0,
+      .all_rows = (unsigned)data->rows,
+      .columns = (unsigned)data->dense_columns,
+      .sparse_columns = (unsigned)data->sparse.columns,
+      .per_row = (unsigned)pass->sparse.per_row,
+      .predictors = (unsigned)data->predictors,
+      .auxiliaries = (unsigned)data->auxiliaries,
+      .prepared = (unsigned)clb_prepared_count(data),
+      .chains = (unsigned)chains,
+      .group_chains = (unsigned)group_chains,
+      .tile_blocks = (unsigned)plan->tile_blocks,
+      .column_slices = (unsigned)plan->column_slices,
+      .slice_columns = (unsigned)plan->slice_columns,
+      .row_slices = (unsigned)plan->row_slices,
+      .stride = (unsigned)plan->stride,
+      .cached_share = (float)clb_least(plan->tensor.cached_bytes, x_bytes) / (float)x_bytes};
 }
 
 typedef struct {
@@ -148,6 +153,7 @@ static clb_status fill_pass(clb_opencl_pass *pass, size_t batch, clb_error *err)
   CLB_TRY(check_sizes(data, batch, err));
   CLB_TRY(clb_glm_build(data, batch, placement.device, &pass->plan, pass->kernels, err));
   pass->prepared = CLB_TAKE(&pass->arena, double, (plan->chains * clb_prepared_count(data)));
+  pass->finite = CLB_TAKE(&pass->arena, bool, plan->chains);
   pass->eta_parameters = CLB_TAKE(&pass->arena, double, clb_parameter_count(data));
   if (pass->arena.failed) return clb_no_memory(err, "the parameters");
   CLB_TRY(clb_dense_place(data, placement, plan->part_rows, pass->kernels[CLB_KERNEL_PACK],

@@ -43,6 +43,7 @@ typedef struct {
   clb_arena arena;
   clb_family_constants constants;
   double *prepared;       /* for each chain of a launch */
+  bool *finite;           /* whether its coefficients are */
   double *eta_parameters; /* those of CLB_GLM_ETA, if `has_eta` */
   bool has_eta;
 } clb_opencl_pass;

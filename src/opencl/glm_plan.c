@@ -8,13 +8,16 @@
 
 enum {
   WARP = 32,
-  UNIT_REGISTERS = 65536, /* in a compute unit of every card with these tensor cores */
-  FAMILY_REGISTERS = 48,  /* of a work-item, beside those of the products */
-  MOST_OUTPUT_BLOCKS = 5, /* of 8 outputs, in a warp's registers */
-  MOST_SUM_BLOCKS = 6,    /* of 16 columns by 8 outputs, likewise */
+  UNIT_REGISTERS = 65536,         /* in a compute unit of every card with these tensor cores */
+  UNIT_WARPS = 16,                /* more would leave each too few registers */
+  SPILLED_REGISTERS = 16,         /* cost less than a second read of X */
+  FEWEST_TENSOR_VALUES = 1 << 20, /* in X and the predictors; with fewer, a build never pays */
+  FAMILY_REGISTERS = 48,          /* of a work-item, beside those of the products */
+  MOST_OUTPUT_BLOCKS = 5,         /* of 8 outputs, in a warp's registers */
+  MOST_SUM_BLOCKS = 6,            /* of 16 columns by 8 outputs, likewise */
   PORTABLE_TILE_BYTES = 32 << 10,
   MOST_PORTABLE_OUTPUTS = 16,
-  MOST_PRIVATE_CUTPOINTS = 16,
+  MOST_PRIVATE_CUTPOINTS = 13,
   CUTPOINT_BYTES = 256 << 20 /* for all work-items' sums by cutpoint */
 };
 
@@ -88,7 +91,7 @@ static size_t registers_for(size_t warps) {
 static size_t held_registers(const clb_glm_data *data, const clb_tensor_shape *tensor) {
   const size_t eighths =
       clb_least(2 * tensor->column_blocks, clb_pieces(data->dense_columns + 1, 8));
-  const size_t patch = 4 * eighths * tensor->forward_blocks * (1 + tensor->loads_early);
+  const size_t patch = 4 * eighths * tensor->forward_blocks;
   return 2 * (patch + 4 * eighths * tensor->output_blocks) + FAMILY_REGISTERS;
 }
 
@@ -96,7 +99,8 @@ static size_t held_registers(const clb_glm_data *data, const clb_tensor_shape *t
 static size_t plan_held(const clb_glm_data *data, size_t local_bytes, clb_glm_plan *plan) {
   clb_tensor_shape *tensor = &plan->tensor;
   const size_t blocks = clb_pieces(data->dense_columns + 1, 16);
-  const size_t most_warps = tuned_count("warps", 8), room = scratch_blocks(plan, local_bytes);
+  const size_t most_warps = tuned_count("warps", blocks > 8 && blocks <= 32 ? 16 : 8),
+               room = scratch_blocks(plan, local_bytes);
   tensor->column_blocks = tuned_count("column_blocks", clb_pieces(blocks, most_warps));
   plan->column_slices = clb_pieces(blocks, tensor->column_blocks);
   if (plan->column_slices > room) return 0;
@@ -107,17 +111,12 @@ static size_t plan_held(const clb_glm_data *data, size_t local_bytes, clb_glm_pl
   plan->tile_blocks = plan->row_slices * tensor->forward_blocks;
   plan->fused_size = warps * WARP;
 
-  tensor->loads_early = 1;
-  if (held_registers(data, tensor) > registers_for(2 * warps)) tensor->loads_early = 0;
-  size_t groups = 2;
-  if (held_registers(data, tensor) > registers_for(2 * warps)) {
-    groups = 1;
-    tensor->loads_early = 1;
-    if (held_registers(data, tensor) > registers_for(warps)) tensor->loads_early = 0;
-  }
-  const bool fits = held_registers(data, tensor) <= registers_for(warps) &&
+  const size_t registers = held_registers(data, tensor);
+  size_t groups = clb_most(UNIT_WARPS / warps, 1);
+  while (groups > 1 && registers > registers_for(groups * warps)) groups--;
+  const bool fits = registers <= registers_for(warps) + SPILLED_REGISTERS &&
                     (tensor->output_blocks <= 2 || plan->column_slices == 1);
-  tensor->loads_early = clb_tuning("loads_early", tensor->loads_early);
+  tensor->loads_early = clb_tuning("loads_early", 0);
   tensor->holds_tile = clb_tuning("holds_tile", fits);
   tensor->fetch_ahead = clb_tuning("fetch_ahead", 1 + tensor->loads_early);
   tensor->fetch_x = clb_tuning("fetch_x", !tensor->loads_early);
@@ -140,7 +139,7 @@ static void plan_streamed_backward(const clb_glm_data *data, clb_glm_plan *plan)
 /* X b: gives each warp some blocks of rows, or a slice of the columns when the tile is short. */
 static void plan_streamed_forward(const clb_glm_data *data, size_t room, clb_glm_plan *plan) {
   clb_tensor_shape *tensor = &plan->tensor;
-  const size_t warps = plan->fused_size / WARP, most_blocks = tensor->output_blocks <= 3 ? 2 : 1;
+  const size_t warps = plan->fused_size / WARP, most_blocks = 2;
   tensor->forward_blocks =
       tuned_count("forward_blocks", clamp(plan->tile_blocks / warps, 1, most_blocks));
   const size_t bundles = clb_pieces(plan->tile_blocks, tensor->forward_blocks);
@@ -154,7 +153,12 @@ static void plan_streamed_forward(const clb_glm_data *data, size_t room, clb_glm
 /* Returns the work-groups on a unit. */
 static size_t plan_streamed(const clb_glm_data *data, size_t local_bytes, clb_glm_plan *plan) {
   clb_tensor_shape *tensor = &plan->tensor;
-  const size_t warps = power_below(clamp(clb_tuning("warps", 8), 1, 32));
+  /* Many outputs need all of a warp's registers, and few need all the loads in flight. */
+  const bool many = tensor->output_blocks > 3;
+  const size_t warps = power_below(clamp(clb_tuning("warps", many                         ? 4
+                                                             : tensor->output_blocks == 3 ? 8
+                                                                                          : 16),
+                                         1, 32));
   const size_t room = scratch_blocks(plan, local_bytes);
   plan->fused_size = warps * WARP;
   plan->tile_blocks = power_below(clb_least(tuned_count("tile_blocks", 16), room));
@@ -162,7 +166,7 @@ static size_t plan_streamed(const clb_glm_data *data, size_t local_bytes, clb_gl
   plan_streamed_forward(data, room, plan);
   tensor->fetch_ahead = clb_tuning("fetch_ahead", 1);
   tensor->fetch_x = clb_tuning("fetch_x", 0);
-  return tuned_count("groups_per_unit", 16 / warps);
+  return tuned_count("groups_per_unit", many ? 2 : UNIT_WARPS / warps);
 }
 
 static size_t plan_tensor(const clb_glm_data *data, const clb_device_info *info, size_t local_bytes,
@@ -178,6 +182,7 @@ static size_t plan_tensor(const clb_glm_data *data, const clb_device_info *info,
   plan->stride = outputs <= 4 ? outputs : (outputs + 1) / 4 * 4 + 2; /* spreads over the banks */
   if (data->predictors > 4) plan->stride = outputs | 1U;
   plan->group_size = 256;
+  tensor->cached_bytes = tuned_count("cached_megabytes", 24) << 20U;
   plan->private_predictors = clb_tuning("private_predictors", data->predictors <= 24);
   size_t groups = plan_held(data, local_bytes, plan);
   if (groups == 0) groups = plan_streamed(data, local_bytes, plan);
@@ -191,8 +196,9 @@ static size_t plan_tensor(const clb_glm_data *data, const clb_device_info *info,
 /* Other NVIDIA cards accept the instruction but run it no faster than plain arithmetic. */
 static bool suits_tensor_cores(const clb_glm_data *data, const clb_device_info *info) {
   const unsigned capability = info->nvidia_capability;
+  const size_t values = data->rows * (data->dense_columns + 8 * data->predictors);
   return (capability == 80 || capability == 90 || capability == 100) && data->predictors <= 64 &&
-         clb_tuning("tensor", 1) != 0;
+         clb_tuning("tensor", 1) > (values < FEWEST_TENSOR_VALUES ? 1U : 0U);
 }
 
 clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, size_t batch, const clb_device_info *info,

@@ -9,6 +9,7 @@
 typedef struct {
   size_t capability; /* 0 for the portable products */
   size_t output_blocks, forward_blocks, forward_steps, column_blocks, backward_panels;
+  size_t cached_bytes;
   size_t holds_tile, loads_early, keeps_sums, fetch_ahead, fetch_x, registers;
 } clb_tensor_shape;
 

@@ -50,7 +50,11 @@ static void write_product_options(const clb_glm_data *data, const clb_glm_plan *
                  {"-DKEEPS_SUMS", tensor->keeps_sums},
                  {"-DFETCH_AHEAD", tensor->fetch_ahead},
                  {"-DFETCH_X", tensor->fetch_x},
-                 {"-DPOLICY", clb_tuning("policy", tensor->holds_tile)},
+                 {"-DPOLICY", clb_tuning("policy", 0)},
+                 {"-DBOUND", clb_tuning("bound", 1)},
+                 {"-DHAS_OFFSET", data->offset != NULL},
+                 {"-DHAS_WEIGHTS", data->weights != NULL},
+                 {"-DHAS_EXTRA", clb_family_has_extras(data)},
                  {"-cl-nv-maxrregcount", tensor->registers}};
   int length = 0;
   for (size_t i = 0; i < sizeof options / sizeof *options; i++) {

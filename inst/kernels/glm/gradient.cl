@@ -18,11 +18,36 @@ typedef struct {
 /* Sums by cutpoint, indexed like the prepared values: private if there are few. */
 #if PRIVATE_CUTPOINTS > 0
 #define CUTPOINT_SPACE private
-#define CUTPOINT_SUM(k) cutpoint_sums[k]
 #else
 #define CUTPOINT_SPACE global
 #define CUTPOINT_SUM(k) cutpoint_sums[(k)*get_global_size(0) * get_global_size(1)]
 #endif
+
+/* Private sums stay in registers only if no index depends on the data. */
+GLM_INLINE void add_to_cutpoints(CUTPOINT_SPACE double *cutpoint_sums, uint level, double below,
+                                 double above) {
+#if PRIVATE_CUTPOINTS > 0
+#pragma unroll
+  for (uint k = 1; k < PRIVATE_CUTPOINTS - 1; k++) {
+    if (k == level) cutpoint_sums[k] += below;
+    if (k == level + 1) cutpoint_sums[k] += above;
+  }
+#else
+  CUTPOINT_SUM(level) += below;
+  CUTPOINT_SUM(level + 1) += above;
+#endif
+}
+
+GLM_INLINE double cutpoint_total(CUTPOINT_SPACE double *cutpoint_sums, uint index) {
+#if PRIVATE_CUTPOINTS > 0
+  double total = 0;
+#pragma unroll
+  for (uint k = 1; k < PRIVATE_CUTPOINTS - 1; k++) total += k == index ? cutpoint_sums[k] : 0;
+  return total;
+#else
+  return CUTPOINT_SUM(index);
+#endif
+}
 
 GLM_INLINE double tile_predictor(clb_glm_sizes sizes, tile_view tile, row_data data, uint row,
                                  uint output, SCRATCH_SPACE const double *own) {
@@ -48,7 +73,7 @@ GLM_INLINE void add_value(chain_sums *sums, clb_term term, double weight) {
 GLM_INLINE void evaluate_row(clb_glm_sizes sizes, tile_view tile, row_data data, uint row, double y,
                              SCRATCH_SPACE double *own, chain_sums *sums,
                              CUTPOINT_SPACE double *cutpoint_sums) {
-  const double weight = !FOLDS && data.weights ? data.weights[row] : 1;
+  const double weight = !FOLDS && PRESENT(HAS_WEIGHTS, data.weights) ? data.weights[row] : 1;
   const uint output = sums->chain * PREDICTORS;
 #if CATEGORICAL
 #if PRIVATE_PREDICTORS
@@ -60,13 +85,13 @@ GLM_INLINE void evaluate_row(clb_glm_sizes sizes, tile_view tile, row_data data,
   add_value(sums, categorical_term(y, eta, PREDICTORS, 1), weight);
   EACH_PREDICTOR(a) own[a] = clb_times(weight, eta[a]);
 #else
-  const double extra = !FOLDS && data.extra ? data.extra[row] : 1;
+  const double extra = !FOLDS && PRESENT(HAS_EXTRA, data.extra) ? data.extra[row] : 1;
   const double eta = tile_predictor(sizes, tile, data, row, output, own);
 #if CUTPOINTS
   const uint level = (uint)y;
   const clb_term term = TERM(y, extra, eta, sums->prepared[level], sums->prepared[level + 1]);
-  CUTPOINT_SUM(level) += clb_times(weight, term.d_first);
-  CUTPOINT_SUM(level + 1) += clb_times(weight, term.d_second);
+  add_to_cutpoints(cutpoint_sums, level, clb_times(weight, term.d_first),
+                   clb_times(weight, term.d_second));
 #else
   const clb_term term = TERM(y, extra, eta, sums->first, sums->second);
   if (POSITIVE_AUXILIARY) sums->d_first += clb_times(weight, term.d_first);
@@ -74,7 +99,7 @@ GLM_INLINE void evaluate_row(clb_glm_sizes sizes, tile_view tile, row_data data,
   add_value(sums, term, weight);
   *own = clb_times(weight, term.d_eta);
 #endif
-  for (uint a = 0; SPARSE && data.d_eta && a < PREDICTORS; a++) {
+  for (uint a = 0; PRESENT(SPARSE, data.d_eta) && a < PREDICTORS; a++) {
     data.d_eta[(ulong)row * output_count(sizes) + output + a] = own[a];
   }
 }
@@ -88,7 +113,7 @@ GLM_INLINE double response(row_data data, uint first, uint at, uint rows) {
 GLM_INLINE void evaluate_tile(clb_glm_sizes sizes, tile_view tile, row_data data, uint first,
                               uint rows, double y, chain_sums *sums,
                               CUTPOINT_SPACE double *cutpoint_sums) {
-  if (sums->lane >= sums->lanes) return;
+  if (sums->lane >= sums->lanes || sums->chain * PREDICTORS >= tile.outputs) return;
   SCRATCH_SPACE double *own = tile.scratch + sums->chain * PREDICTORS;
   uint at = sums->lane;
 #pragma unroll 1
@@ -109,12 +134,12 @@ GLM_INLINE void fetch_blocks(clb_glm_sizes sizes, global const double *x, row_da
   if (!FETCH_AHEAD || get_local_id(0) != FUSED_SIZE - 1 || block >= end) return;
   const uint own = block * CLB_BLOCK_ROWS, row = sizes.first_row + own;
   const uint rows = min(end * CLB_BLOCK_ROWS, sizes.rows) - own, bytes = rows * sizeof(double);
-  if (FETCH_X) fetch_ahead(x + x_index(own, 0, sizes.columns), bytes * sizes.columns);
+  if (FETCH_X) fetch_x(sizes, x + x_index(own, 0, sizes.columns), bytes * sizes.columns);
   fetch_ahead(data.y + row, bytes);
-  if (!FOLDS && data.extra) fetch_ahead(data.extra + row, bytes);
-  if (!FOLDS && data.weights) fetch_ahead(data.weights + row, bytes);
-  if (data.offset) fetch_ahead(data.offset + row, bytes);
-  if (!SPARSE || sizes.sparse_columns == 0) return;
+  if (!FOLDS && PRESENT(HAS_EXTRA, data.extra)) fetch_ahead(data.extra + row, bytes);
+  if (!FOLDS && PRESENT(HAS_WEIGHTS, data.weights)) fetch_ahead(data.weights + row, bytes);
+  if (PRESENT(HAS_OFFSET, data.offset)) fetch_ahead(data.offset + row, bytes);
+  if (!PRESENT(SPARSE, sizes.sparse_columns)) return;
   const uint first = data.sparse.start ? data.sparse.start[row] : row * sizes.per_row;
   const uint count =
       data.sparse.start ? data.sparse.start[row + rows] - first : rows * sizes.per_row;
@@ -157,14 +182,16 @@ GLM_INLINE void sweep_rows(clb_glm_sizes sizes, global const double *x, row_data
 }
 
 /* Sums one number over each chain's lanes, into `to[chain]` of the work-group's slots. */
-GLM_INLINE void store_lane_sums(clb_glm_sizes sizes, tile_view tile, uint chains, double own,
+GLM_INLINE void store_lane_sums(clb_glm_sizes sizes, tile_view tile, double own,
                                 global double *to) {
+  const uint chains = sizes.group_chains;
   barrier(SCRATCH_FENCE);
   tile.scratch[get_local_id(0)] = own;
   barrier(SCRATCH_FENCE);
   const uint used = FUSED_SIZE - REMAINDER((uint)FUSED_SIZE, chains),
              step = sizes.row_slices * chains;
   for (uint task = get_local_id(0); task < step; task += FUSED_SIZE) {
+    if (REMAINDER(task, chains) * PREDICTORS >= tile.outputs) continue;
     global double *place = to + task / chains * slot_size(sizes) + REMAINDER(task, chains);
     double sum = sizes.first_row == 0 ? 0 : *place;
 #pragma unroll 8
@@ -174,6 +201,13 @@ GLM_INLINE void store_lane_sums(clb_glm_sizes sizes, tile_view tile, uint chains
 }
 
 #ifdef COLUMNS
+/* With a required size, NVIDIA's compiler ignores the option that bounds the registers. */
+#if BOUND
+#define FUSED_KERNEL kernel void
+#else
+#define FUSED_KERNEL kernel __attribute__((reqd_work_group_size(FUSED_SIZE, 1, 1))) void
+#endif
+
 /* A program for one shape lets the compiler work out its addresses. */
 GLM_INLINE void fix_sizes(clb_glm_sizes *sizes) {
   sizes->columns = COLUMNS;
@@ -183,18 +217,22 @@ GLM_INLINE void fix_sizes(clb_glm_sizes *sizes) {
   sizes->row_slices = ROW_SLICES;
   sizes->stride = STRIDE;
 }
+#else
+#define FUSED_KERNEL GLM_KERNEL
 #endif
 
 /* Axis 0 of the work-groups shares out the rows, and axis 1 the chains. The launch for the first
  * buffer of X starts the sums, and must give each work-group a block; later ones add to them. */
-GLM_KERNEL_OF(FUSED_SIZE)
-glm_gradient(clb_glm_sizes sizes, global const double *restrict x,
-             global const double *restrict coefficients, global const double *restrict y,
-             global const double *restrict extra, global const double *restrict weights,
-             global const double *restrict offset, global const int *restrict row_start,
-             global const int *restrict row_column, global const double *restrict row_value,
-             global double *restrict d_eta, global double *restrict partial,
-             global double *restrict cutpoint_store, SCRATCH_SPACE double *scratch) {
+FUSED_KERNEL glm_gradient(clb_glm_sizes sizes, global const double *restrict x,
+                          global const double *restrict coefficients,
+                          global const double *restrict y, global const double *restrict extra,
+                          global const double *restrict weights,
+                          global const double *restrict offset,
+                          global const int *restrict row_start,
+                          global const int *restrict row_column,
+                          global const double *restrict row_value, global double *restrict d_eta,
+                          global double *restrict partial, global double *restrict cutpoint_store,
+                          SCRATCH_SPACE double *scratch) {
 #ifdef COLUMNS
   local double fixed_scratch[SCRATCH_VALUES];
   scratch = fixed_scratch;
@@ -221,23 +259,32 @@ glm_gradient(clb_glm_sizes sizes, global const double *restrict x,
                     scratch};
   if (GLOBAL_SCRATCH) tile.scratch += group * (COLUMN_SLICES * slice_size(sizes) + FUSED_SIZE);
 
-  const uint chain = REMAINDER(id, chains);
-  global const double *prepared = prepared_of(sizes, coefficients, first_chain + chain);
-  chain_sums sums = {
-      chain, id / chains, FUSED_SIZE / chains, prepared, prepared[0], prepared[1], 0, 0, 0};
+  const uint chain = REMAINDER(id, sizes.group_chains);
+  global const double *prepared =
+      prepared_of(sizes, coefficients, first_chain + min(chain, chains - 1));
+  chain_sums sums = {chain,
+                     id / sizes.group_chains,
+                     FUSED_SIZE / sizes.group_chains,
+                     prepared,
+                     prepared[0],
+                     prepared[1],
+                     0,
+                     0,
+                     0};
 #if PRIVATE_CUTPOINTS > 0
-  double cutpoint_sums[PRIVATE_CUTPOINTS];
+  double cutpoint_sums[PRIVATE_CUTPOINTS] = {0};
 #else
   global double *cutpoint_sums = CUTPOINTS ? cutpoint_store + group * FUSED_SIZE + id : 0;
-#endif
   for (uint k = 0; CUTPOINTS && k < sizes.prepared; k++) CUTPOINT_SUM(k) = 0;
+#endif
   sweep_rows(sizes, x, data, tile, &sums, cutpoint_sums);
 
   global double *totals = slots + slot_gradient_size(sizes) + first_chain;
+#pragma unroll 1
   for (uint k = 0; k <= sizes.auxiliaries; k++) {
     double sum = sums.d_first;
     if (k == 0) sum = FOLDS ? sums.value - log1p(sums.excess) : sums.value;
-    if (k > 0 && CUTPOINTS) sum = CUTPOINT_SUM(k);
-    store_lane_sums(sizes, tile, chains, sum, totals + (ulong)k * sizes.chains);
+    if (k > 0 && CUTPOINTS) sum = cutpoint_total(cutpoint_sums, k);
+    store_lane_sums(sizes, tile, sum, totals + (ulong)k * sizes.chains);
   }
 }

@@ -2,8 +2,14 @@
 
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #define GLM_INLINE static inline __attribute__((always_inline))
-#define GLM_KERNEL_OF(size) kernel __attribute__((reqd_work_group_size(size, 1, 1))) void
-#define GLM_KERNEL GLM_KERNEL_OF(GROUP_SIZE)
+#define GLM_KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+
+/* Whether an array is there. A program for one shape knows; others look at the pointer. */
+#ifdef COLUMNS
+#define PRESENT(known, pointer) (known)
+#else
+#define PRESENT(known, pointer) ((pointer) != 0)
+#endif
 
 /* A span is the rows of one column that a work-item loads at once. */
 #if SPAN_ROWS == 8
@@ -78,9 +84,9 @@ GLM_INLINE double rest_of_predictor(clb_glm_sizes sizes, global const double *ow
                                     global const double *offset, sparse_rows sparse, uint row) {
   const uint outputs = output_count(sizes);
   global const double *intercept = own + (ulong)sizes.columns * outputs;
-  double sum = offset ? offset[row] : 0;
+  double sum = PRESENT(HAS_OFFSET, offset) ? offset[row] : 0;
 #if SPARSE
-  if (sizes.sparse_columns == 0) return sum;
+  if (!PRESENT(true, sizes.sparse_columns)) return sum;
   const uint first = sparse.start ? sparse.start[row] : row * sizes.per_row;
   const uint end = sparse.start ? sparse.start[row + 1] : first + sizes.per_row;
   /* Runs of loads that do not wait for each other. */

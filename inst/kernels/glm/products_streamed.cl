@@ -15,7 +15,8 @@ GLM_INLINE void add_steps(clb_glm_sizes sizes, tile_view tile, global const doub
   global const double *coefficients = tile.coefficients + (ulong)column * width;
   double rows[FORWARD_STEPS][FORWARD_BLOCKS][2], b[FORWARD_STEPS][OUTPUT_BLOCKS];
   EACH(step, FORWARD_STEPS) EACH(r, FORWARD_BLOCKS) {
-    load_rows(x + column * CLB_PANEL_ROWS + (2 * r * PANEL_VALUES + 4 * step * CLB_PANEL_ROWS),
+    load_rows(sizes,
+              x + column * CLB_PANEL_ROWS + (2 * r * PANEL_VALUES + 4 * step * CLB_PANEL_ROWS),
               column + 4 * step < min(end, (uint)COLUMNS) && r < blocks, rows[step][r]);
   }
   EACH(step, FORWARD_STEPS) EACH(n, OUTPUT_BLOCKS) {
@@ -64,7 +65,7 @@ GLM_INLINE void add_run(clb_glm_sizes sizes, tile_view tile, uint first, run_sum
     local const double *scratch = tile.scratch + (panel * CLB_PANEL_ROWS + 2 * MINOR) * STRIDE;
     double x[BACKWARD_PANELS][2 * COLUMN_BLOCKS][2];
     EACH(p, BACKWARD_PANELS) EACH(j, 2 * COLUMN_BLOCKS) {
-      load_rows(from + (p * PANEL_VALUES + 8 * j * CLB_PANEL_ROWS),
+      load_rows(sizes, from + (p * PANEL_VALUES + 8 * j * CLB_PANEL_ROWS),
                 first + 8 * j + MAJOR < COLUMNS && panel + p < panels, x[p][j]);
     }
     EACH(p, BACKWARD_PANELS) EACH(parity, 2) EACH(n, OUTPUT_BLOCKS) {
