@@ -27,19 +27,31 @@ required <- c(declared("Imports"), switch(purpose,
   lint = c("testthat", "lintr", "roxygen2", "pkgload")
 ))
 optional <- if (purpose == "test") used_in_tests(declared("Suggests"))
-wanted <- absent(union(required, optional))
+# Debian's builds do not suit an R that was installed in another way.
+is_debians <- R.home() == "/usr/lib/R"
 
-if (action == "debian") {
-  # Debian's builds do not suit an R that was installed in another way.
-  if (length(wanted) > 0 && R.home() == "/usr/lib/R") {
-    if ("reformulas" %in% wanted) wanted <- c(wanted, "rbibutils", "Rdpack") # slow to compile
-    cat(paste0("r-cran-", tolower(wanted)))
-  }
-} else if (length(wanted) > 0) {
+print_debian_names <- function(wanted) {
+  if ("reformulas" %in% wanted) wanted <- c(wanted, "rbibutils", "Rdpack") # slow to compile
+  if (is_debians) cat(sprintf("r-cran-%s", tolower(wanted)))
+}
+
+install_from_cran <- function(wanted) {
   repositories <- getOption("repos")
   repositories[repositories == "@CRAN@"] <- "https://cloud.r-project.org"
   message("Installing from CRAN: ", toString(wanted))
   install.packages(wanted, lib = .libPaths()[1], repos = repositories, quiet = TRUE)
+}
+
+if (getRversion() < "4.2") {
+  stop("clbayes needs R 4.2 or later: get it from https://www.r-project.org.", call. = FALSE)
+}
+if (action == "debian") {
+  print_debian_names(absent(union(required, optional)))
+} else {
+  # CRAN's newest suggested packages replace many of Debian's, which takes long and breaks others.
+  takes_optional <- !is_debians || Sys.getenv("CLBAYES_ALL_SUGGESTS") == "true"
+  wanted <- absent(union(required, if (takes_optional) optional))
+  if (length(wanted) > 0) install_from_cran(wanted)
   if (length(absent(required)) > 0) {
     stop("These R packages could not be installed: ", toString(absent(required)), call. = FALSE)
   }
