@@ -11,6 +11,7 @@
 #' | `Gamma()` | log, inverse | `shape` |
 #' | `ordered_logistic()` | | one cutpoint between each two levels |
 #' | `categorical()` | | coefficients for each level but the first |
+#' | [multi_normal()] | | each response's `sigma`, and their correlations |
 #'
 #' `neg_binomial_2()` is for counts with the variance `mean + mean^2 / reciprocal_dispersion`.
 #'
@@ -64,7 +65,8 @@ family_table <- list(
     keys = c(log = "gamma_log", inverse = "gamma_inverse"), support = "positive", aux = "shape"
   ),
   ordered_logistic = list(keys = c(logit = "ordered_logistic"), support = "ordered"),
-  categorical = list(keys = c(logit = "categorical"), support = "classes")
+  categorical = list(keys = c(logit = "categorical"), support = "classes"),
+  multi_normal = list(keys = c(identity = "gaussian_identity"), support = "vectors")
 )
 
 #' The name of a link that may have been typed bare, as in `poisson(log)`

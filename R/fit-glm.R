@@ -14,6 +14,7 @@
 #' | `Gamma()` | log, inverse | `shape` |
 #' | [ordered_logistic()] | | cutpoints, named by the levels on each side |
 #' | [categorical()] | | coefficients `level:term`; the first level is the reference |
+#' | [multi_normal()] | | coefficients `response:term`, standard deviations and correlations |
 #'
 #' A binomial response is 0 and 1, logical, a factor, `cbind(successes, failures)`, or a proportion
 #' with its trials as `weights`.
@@ -84,7 +85,8 @@ fit_glm <- function(formula, data = NULL, family = gaussian(), weights = NULL, s
   )
   inputs <- formula_inputs(formula, data, family, extras, host_threads(options))
   if (!check_flag(keep_data)) inputs$data <- NULL
-  fit_inputs(inputs, priors, check_flag(prior_PD), effect_draws, options, match.call(), started)
+  finish <- if (is_multi_normal(inputs$model)) fit_multi_normal else fit_inputs
+  finish(inputs, priors, check_flag(prior_PD), effect_draws, options, match.call(), started)
 }
 
 #' Check the `data` argument
@@ -185,6 +187,9 @@ frame_response <- function(frame, family, levels = NULL) {
     refuse(weights < 0, weights, "holds the weights, which must not be negative")
   }
   label <- frame$labels[["(response)"]]
+  if (family$support == "vectors") {
+    return(c(encode_vectors(y, levels, label), list(weights = weights)))
+  }
   response <- encode_response(y, family, weights, label, frame_row_names(frame), levels)
   response$from_weights <- !is.null(weights) && is.null(response$weights)
   response

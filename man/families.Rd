@@ -32,6 +32,7 @@ An object of class \code{family}.
    \code{Gamma()} \tab log, inverse \tab \code{shape} \cr
    \code{ordered_logistic()} \tab  \tab one cutpoint between each two levels \cr
    \code{categorical()} \tab  \tab coefficients for each level but the first \cr
+   \code{\link[=multi_normal]{multi_normal()}} \tab  \tab each response's \code{sigma}, and their correlations \cr
 }
 
 

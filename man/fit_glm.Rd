@@ -104,6 +104,7 @@ default priors and the parameters' names are rstanarm's, so a call of \code{stan
    \code{Gamma()} \tab log, inverse \tab \code{shape} \cr
    \code{\link[=ordered_logistic]{ordered_logistic()}} \tab  \tab cutpoints, named by the levels on each side \cr
    \code{\link[=categorical]{categorical()}} \tab  \tab coefficients \code{level:term}; the first level is the reference \cr
+   \code{\link[=multi_normal]{multi_normal()}} \tab  \tab coefficients \code{response:term}, standard deviations and correlations \cr
 }
 
 

@@ -5,7 +5,7 @@
 #include "core/linalg.h"
 #include "sampler/ensemble.h"
 
-enum { HISTORY = 8, ROUNDS = 8 };
+enum { HISTORY = 8, ROUNDS = 8, PROBES = 4, BALANCINGS = 5, TRIAL_DRAWS = 24 };
 
 typedef struct {
   clb_ensemble *ensemble;
@@ -15,6 +15,7 @@ typedef struct {
   double *moves, *changes; /* n x HISTORY: steps taken, and the fall in gradient over each */
   size_t pairs;
   double *hessian;
+  clb_stream stream;
 } search;
 
 static void choose_direction(search *state) {
@@ -55,14 +56,20 @@ static void take_trial(search *state) {
   clb_swap_points(&state->best, trial);
 }
 
+static clb_status visit_centre(search *state, clb_error *err) {
+  clb_point *trial = &state->ensemble->chains->trial;
+  clb_clear(state->n, trial->z);
+  CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, err));
+  clb_swap_points(&state->best, trial);
+  return CLB_OK;
+}
+
 /* Leaves the map's centre, and `best`, at the highest point found. */
 static clb_status climb(search *state, size_t iterations, bool *level, clb_error *err) {
   const size_t n = state->n;
   clb_ensemble *ensemble = state->ensemble;
   clb_point *trial = &ensemble->chains->trial;
-  clb_clear(n, trial->z);
-  CLB_TRY(clb_ensemble_evaluate(ensemble, 1, err));
-  clb_swap_points(&state->best, trial);
+  CLB_TRY(visit_centre(state, err));
   state->pairs = 0;
   *level = false;
   for (size_t i = 0; i < iterations && isfinite(state->best.value) && !*level; i++) {
@@ -112,9 +119,68 @@ static clb_status differentiate(search *state, clb_error *err) {
   return CLB_OK;
 }
 
+/* Rescales the coordinates so that the Hessian's rows at the centre have lengths nearer to 1. Its
+ * products with a few random signs estimate those lengths, whatever the dimension. */
+static clb_status balance(search *state, clb_error *err) {
+  const size_t n = state->n;
+  const double step = 1e-4;
+  clb_point *trial = &state->ensemble->chains->trial;
+  double *squares = state->direction;
+  CLB_TRY(visit_centre(state, err));
+  clb_clear(n, squares);
+  for (size_t probe = 0; probe < PROBES; probe++) {
+    for (size_t j = 0; j < n; j++) {
+      trial->z[j] = clb_stream_uniform(&state->stream) < 0.5 ? -step : step;
+    }
+    CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, err));
+    if (!isfinite(trial->value) || !isfinite(state->best.value)) return CLB_OK;
+    for (size_t j = 0; j < n; j++) {
+      squares[j] += pow((trial->gradient[j] - state->best.gradient[j]) / step, 2) / PROBES;
+    }
+  }
+  for (size_t j = 0; j < n; j++) {
+    if (squares[j] == 0) continue;
+    clb_map_rescale(&state->ensemble->map, j, fmin(fmax(pow(squares[j], -0.25), 1e-4), 100));
+  }
+  return CLB_OK;
+}
+
+static clb_status balance_and_climb(search *state, size_t iterations, bool *level, clb_error *err) {
+  for (size_t i = 0; i < BALANCINGS; i++) CLB_TRY(balance(state, err));
+  return climb(state, iterations, level, err);
+}
+
+/* With too many coordinates for a Hessian, only their scales are found. */
+static clb_status alternate_scales(search *state, bool *found, clb_error *err) {
+  double before = -INFINITY;
+  for (size_t round = 0; round < ROUNDS && !*found; round++) {
+    bool level = false;
+    CLB_TRY(balance_and_climb(state, 200, &level, err));
+    *found = state->best.value < before + 1;
+    before = state->best.value;
+  }
+  return CLB_OK;
+}
+
+/* The mode of a hierarchical model lies deep in the neck of a funnel, where its curvature says
+ * nothing about the rest. Draws from the normal approximation then fall far below it. */
+static clb_status is_typical(search *state, bool *typical, clb_error *err) {
+  const size_t n = state->n;
+  clb_point *trial = &state->ensemble->chains->trial;
+  size_t wild = 0;
+  for (size_t i = 0; i < TRIAL_DRAWS; i++) {
+    clb_stream_normals(&state->stream, n, trial->z);
+    const double expected = clb_dot(n, trial->z, trial->z) / 2;
+    CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, err));
+    wild += isfinite(trial->value) && state->best.value - trial->value > 3 * expected + 10;
+  }
+  *typical = wild < TRIAL_DRAWS / 6;
+  return CLB_OK;
+}
+
 static clb_status alternate(search *state, bool *found, clb_error *err) {
   const size_t n = state->n;
-  if (state->ensemble->map.dense == 0) return climb(state, 500, found, err);
+  if (state->ensemble->map.dense == 0) return alternate_scales(state, found, err);
   double *root = state->hessian + n * n;
   for (size_t round = 0; round < ROUNDS; round++) {
     bool level = false;
@@ -144,6 +210,7 @@ clb_status clb_find_mode(clb_ensemble *ensemble, bool *found, clb_error *err) {
   const size_t n = map->dimension;
   search state = {.ensemble = ensemble,
                   .n = n,
+                  .stream = clb_stream_start(ensemble->control->seed, ensemble->control->chains),
                   .best = {CLB_TAKE(arena, double, n), CLB_TAKE(arena, double, n), 0},
                   .direction = CLB_TAKE(arena, double, n),
                   .moves = CLB_TAKE(arena, double, (n * HISTORY)),
@@ -152,7 +219,9 @@ clb_status clb_find_mode(clb_ensemble *ensemble, bool *found, clb_error *err) {
   if (arena->failed) return clb_no_memory(err, "the search for the mode");
   *found = false;
   CLB_TRY(alternate(&state, found, err));
+  if (*found && !ensemble->target->costly_gradient) CLB_TRY(is_typical(&state, found, err));
   if (!*found) {
+    for (size_t j = 0; j < n; j++) map->scale[j] = 1;
     clb_copy(n, ensemble->target->centre, map->centre);
     clb_set_identity(map->dense, map->factor);
   }

@@ -1,0 +1,218 @@
+# A block of rows holds about this many log likelihoods.
+likelihood_block_cells <- 5e5
+
+#' @rdname multi_normal_methods
+#' @export
+log_lik.clbayes_multi_normal <- function(object, newdata = NULL, ...) {
+  request <- prediction_request(...)
+  rows <- requested_rows(object, "log_lik", newdata, request)
+  check_response_draws_fit(object, request, rows$design$rows, 1)
+  draws <- chosen_draws(object, request$ndraws, effects = FALSE)$main
+  values <- do.call(cbind, by_likelihood_block(object, rows, draws, function(values, at) values))
+  padding <- new_row_padding(rows$frame)
+  if (!is.null(padding$index)) values <- values[, padding$index, drop = FALSE]
+  structure(values, dimnames = list(NULL, padding$names))
+}
+
+#' Reduce the rows' log likelihoods, a block at a time
+#'
+#' @param fit A `clbayes_multi_normal`.
+#' @param rows A result of `glm_rows()`, with the response.
+#' @param draws A matrix of draws x its parameters.
+#' @param reduce A function of a block's draws x rows, and of those rows' positions.
+#' @returns A list of its results.
+#' @noRd
+by_likelihood_block <- function(fit, rows, draws, reduce) {
+  whitening <- residual_whitening(fit, draws)
+  read <- design_reader(rows$design)
+  all <- seq_len(rows$design$rows)
+  size <- ceiling(likelihood_block_cells / max(nrow(draws), length(rows$design$order)))
+  with_progress(fit$run$progress, lapply(seq(1, length(all), size), function(first) {
+    report_progress("rows", first - 1, length(all))
+    at <- first:min(first + size - 1, length(all))
+    y <- rows$response$y[at, , drop = FALSE] - (rows$offset[at] %||% 0)
+    block <- t(cbind(if (fit$model$intercept) 1, read(at), y))
+    squares <- 0
+    for (map in whitening$maps) squares <- squares + (map %*% block)^2
+    values <- whitening$constant - squares / 2
+    weights <- rows$response$weights[at]
+    reduce(if (is.null(weights)) values else values * rep(weights, each = nrow(draws)), at)
+  }))
+}
+
+#' The linear maps from a row's columns and responses to its independent standard residuals
+#'
+#' @inheritParams by_likelihood_block
+#' @returns A list: `maps` (for each response, draws x those values) and `constant` (the part of
+#'   each draw's log likelihood that does not depend on the row).
+#' @noRd
+residual_whitening <- function(fit, draws) {
+  size <- length(fit$model$levels)
+  factors <- cholesky_by_row(covariance_draws(fit, draws), size)
+  coefficients <- matrix(fit$sets$coefficients, ncol = size)
+  maps <- list()
+  constant <- -size / 2 * log(2 * pi)
+  for (k in seq_len(size)) {
+    own <- matrix(seq_len(size) == k, nrow(draws), size, byrow = TRUE)
+    map <- cbind(-unname(draws[, coefficients[, k], drop = FALSE]), own)
+    for (j in seq_len(k - 1)) map <- map - factors[, k, j] * maps[[j]]
+    maps[[k]] <- map / factors[, k, k]
+    constant <- constant - log(factors[, k, k])
+  }
+  list(maps = maps, constant = constant)
+}
+
+#' A function that gives some rows of a design as an ordinary matrix
+#'
+#' @param design A design.
+#' @noRd
+design_reader <- function(design) {
+  by_row <- if (!is.null(design$sparse)) Matrix::t(sparse_as_matrix(design$sparse, design$rows))
+  function(at) {
+    blocks <- lapply(c(design$dense, design$device_matrix), function(x) on_host(take_rows(x, at)))
+    if (!is.null(by_row)) blocks <- c(blocks, list(t(as.matrix(by_row[, at, drop = FALSE]))))
+    design_matrix(list(rows = length(at), dense = blocks, order = design$order))
+  }
+}
+
+#' Give the row-block engine log likelihoods that are already known
+#'
+#' It sees each as that of a standard normal whose mean is a parameter of the row's own.
+#'
+#' @param values A matrix of draws x rows.
+#' @param engine `pointwise_loo()` or `pointwise_waic()`, whose first column is a log density.
+#' @param device A concrete CPU device.
+#' @param ... The engine's further arguments.
+#' @noRd
+reduce_log_lik <- function(values, engine, device, ...) {
+  rows <- ncol(values)
+  top <- max(values)
+  data <- list(
+    rows = rows, centre = numeric(), family = "gaussian_identity", y = numeric(rows),
+    sparse = list(columns = rows, start = 0:rows, row = seq_len(rows) - 1L)
+  )
+  result <- with_progress(FALSE, engine(data, cbind(0, sqrt(2 * (top - values)), 1), device, ...))
+  result[, 1] <- result[, 1] + top + log(2 * pi) / 2
+  result
+}
+
+#' One of the engine's reductions for some of the fitted rows
+#'
+#' @inheritParams by_likelihood_block
+#' @inheritParams reduce_log_lik
+#' @inheritParams loo.clbayes_glm
+#' @noRd
+reduce_rows <- function(fit, rows, engine, cores, r_eff = NULL) {
+  device <- resolve_device(cpu(), cores = cores)
+  if (!is.null(r_eff)) r_eff <- rep_len(r_eff, rows$design$rows)
+  do.call(rbind, by_likelihood_block(fit, rows, stack_chains(fit$draws), function(values, at) {
+    if (is.null(r_eff)) {
+      return(reduce_log_lik(values, engine, device))
+    }
+    reduce_log_lik(values, engine, device, r_eff = r_eff[at])
+  }))
+}
+
+#' The fitted rows, with what `new_criterion()` and `informative_k()` read of a job
+#'
+#' @inheritParams by_likelihood_block
+#' @noRd
+validated_rows <- function(fit) {
+  if (check_fit(fit)$model$prior_only) {
+    abort("The fit has {.code prior_PD = TRUE}, so it has no posterior to validate.")
+  }
+  rows <- glm_rows(fit, needs = "response")
+  c(rows, list(draws = nsamples(fit), observed = rows$response$y, data = rows$response))
+}
+
+#' The fit again, with some rows' weights set to zero
+#'
+#' @inheritParams reduce_rows
+#' @param omitted Positions among the fitted rows.
+#' @inheritParams loo.clbayes_glm
+#' @noRd
+refit_responses_without <- function(fit, rows, omitted, device, cores) {
+  started <- now()
+  rows$response$weights <- replace(rows$response$weights %||% rep(1, fit$model$rows), omitted, 0)
+  options <- list(
+    cores = cores, progress = fit$run$progress, device = later_device(fit, rows$design, device),
+    control = fit$run$control
+  )
+  result <- sample_multi_normal(fit$model, rows, options)
+  new_fit(result, rownames(fit$statistics), options, result$device, fit$call, fit$description,
+    started,
+    class = "clbayes_multi_normal", sets = fit$sets, model = fit$model, data = fit$data
+  )
+}
+
+#' @rdname multi_normal_methods
+#' @export
+loo.clbayes_multi_normal <- function(x, ..., r_eff = 1, save_psis = FALSE, k_threshold = NULL,
+                                     cores = NULL, device = NULL) {
+  check_dots_empty(...)
+  if (!is.null(k_threshold)) check_number(k_threshold, 0)
+  rows <- validated_rows(x)
+  r_eff <- check_r_eff(r_eff, x$model$rows)
+  psis_object <- if (check_flag(save_psis)) smoothed_weights(x, r_eff, device)
+  psis <- reduce_rows(x, rows, pointwise_loo, cores, r_eff)
+  k <- informative_k(psis, rows)
+  influence <- psis[, "pareto_k"]
+  for (row in which(k > (k_threshold %||% Inf))) {
+    refit <- refit_responses_without(x, rows, row, device, cores)
+    own <- glm_rows(x, needs = "response", subset = row)
+    exact <- by_likelihood_block(refit, own, stack_chains(refit$draws), exact_estimates)[[1]]
+    psis[row, "p_loo"] <- psis[row, "p_loo"] + psis[row, "elpd_loo"] - exact[["elpd_loo"]]
+    psis[row, names(exact)] <- exact
+    k[row] <- 0
+  }
+  warn_of_pareto_k(k, rows$draws)
+  pointwise <- cbind(psis[, c("elpd_loo", "mcse_elpd_loo", "p_loo"), drop = FALSE],
+    looic = -2 * psis[, "elpd_loo"], influence_pareto_k = influence
+  )
+  diagnostics <- list(pareto_k = k, n_eff = psis[, "n_eff"], r_eff = rep_len(r_eff, length(k)))
+  new_criterion(pointwise, c("psis_loo", "importance_sampling_loo"), rows, substitute(x),
+    diagnostics = diagnostics, psis_object = psis_object
+  )
+}
+
+exact_estimates <- function(values, at) {
+  likelihoods <- exp(values - max(values))
+  c(
+    elpd_loo = max(values) + log(mean(likelihoods)), n_eff = length(values),
+    mcse_elpd_loo = stats::sd(likelihoods) / mean(likelihoods) / sqrt(length(values))
+  )
+}
+
+#' @rdname multi_normal_methods
+#' @export
+waic.clbayes_multi_normal <- function(x, ..., cores = NULL) {
+  check_dots_empty(...)
+  rows <- validated_rows(x)
+  moments <- as.data.frame(reduce_rows(x, rows, pointwise_waic, cores))
+  high <- sum(moments$variance > 0.4)
+  if (high > 0) warn("p_waic is above 0.4 for {high} row{?s}. Use {.fn loo} instead.", "p_waic")
+  elpd <- moments$lpd - moments$variance
+  pointwise <- cbind(elpd_waic = elpd, p_waic = moments$variance, waic = -2 * elpd)
+  new_criterion(pointwise, "waic", rows, substitute(x))
+}
+
+#' @rdname multi_normal_methods
+#' @export
+kfold.clbayes_multi_normal <- function(x, K = 10, ..., folds = NULL, cores = NULL, device = NULL) {
+  check_dots_empty(...)
+  rows <- validated_rows(x)
+  size <- x$model$rows
+  folds <- folds %||% sample(rep_len(seq_len(check_count(K, 2, size)), size))
+  if (!is.atomic(folds) || length(folds) != size || anyNA(folds) || all(folds == folds[1])) {
+    abort("{.arg folds} must put each of the {size} fitted rows in one of two or more folds.")
+  }
+  elpd <- numeric(size)
+  for (omitted in split(seq_len(size), folds, drop = TRUE)) {
+    refit <- refit_responses_without(x, rows, omitted, device, cores)
+    held_out <- glm_rows(x, needs = "response", subset = omitted)
+    elpd[omitted] <- reduce_rows(refit, held_out, pointwise_waic, cores)[, "lpd"]
+  }
+  within <- reduce_rows(x, rows, pointwise_waic, cores)[, "lpd"]
+  pointwise <- cbind(elpd_kfold = elpd, p_kfold = within - elpd, kfoldic = -2 * elpd)
+  structure(new_criterion(pointwise, "kfold", rows, substitute(x)), K = length(unique(folds)))
+}

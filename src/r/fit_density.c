@@ -1,0 +1,68 @@
+/* The sampler on a log density that R computes. */
+#include "core/linalg.h"
+#include "r/fit_result.h"
+
+typedef struct {
+  SEXP function; /* of the unconstrained coordinates; gives the value and then the gradient */
+  size_t dimension;
+} user_density;
+
+typedef struct {
+  const user_density *density;
+  size_t count;
+  const double *theta;
+  double *value, *gradient;
+} batch;
+
+static SEXP call_function(void *context) {
+  const batch *job = context;
+  const size_t n = job->density->dimension;
+  for (size_t k = 0; k < job->count; k++) {
+    SEXP theta = PROTECT(Rf_allocVector(REALSXP, (R_xlen_t)n));
+    clb_copy(n, job->theta + k * n, REAL(theta));
+    SEXP call = PROTECT(Rf_lang2(job->density->function, theta));
+    SEXP found = PROTECT(Rf_eval(call, R_BaseEnv));
+    if (TYPEOF(found) != REALSXP || (size_t)XLENGTH(found) != n + 1) {
+      raise_bad_input("Expected a log density and %.0f derivatives.", (double)n);
+    }
+    job->value[k] = REAL_RO(found)[0];
+    clb_copy(n, REAL_RO(found) + 1, job->gradient + k * n);
+    UNPROTECT(3);
+  }
+  return R_NilValue;
+}
+
+static clb_status evaluate(void *self, size_t count, const double *theta, double *value,
+                           double *gradient, clb_error *err) {
+  batch job = {.density = self, .count = count, .theta = theta};
+  job.value = value;
+  job.gradient = gradient;
+  return call_guarded(call_function, &job, err);
+}
+
+static void report(void *self, size_t chain, const double *theta, double *values) {
+  (void)chain;
+  clb_copy(((const user_density *)self)->dimension, theta, values);
+}
+
+/* The draws are of the unconstrained coordinates. */
+SEXP ffi_fit_density(SEXP function, SEXP start, SEXP control, SEXP threads) {
+  if (!Rf_isFunction(function) || TYPEOF(start) != REALSXP || XLENGTH(start) == 0) {
+    raise_bad_input("Expected a function and its starting point.");
+  }
+  user_density density = {function, (size_t)XLENGTH(start)};
+  const clb_control settings = control_from_r(control, (size_t)Rf_asInteger(threads));
+  const clb_target target = {.self = &density,
+                             .dimension = density.dimension,
+                             .evaluate = evaluate,
+                             .report = report,
+                             .outputs = density.dimension,
+                             .centre = REAL_RO(start)};
+  clb_result result;
+  SEXP out = PROTECT(fit_result_create(&settings, target.outputs, 0, &result));
+  clb_error err;
+  raise_on_failure(clb_sample(&target, &settings, &result, &err), &err);
+  fit_result_finish(out, &result);
+  UNPROTECT(1);
+  return out;
+}
