@@ -35,10 +35,12 @@ fit_format <- 1L
 #' @noRd
 new_fit <- function(result, names, options, device, call, description, started, class = NULL, ...) {
   draws <- result$draws
+  call$checkpoint <- NULL # a refit is another job
   dimnames(draws) <- draws_dimnames(dim(draws)[2], names)
   statistics <- draw_statistics(draws, threads = host_threads(options))
   run <- list(
-    control = options$control, algorithm = result$algorithm, switch_reason = result$switch_reason,
+    control = result$control %||% options$control, algorithm = result$algorithm,
+    switch_reason = result$switch_reason, state = result$state, origin = state_origin(device),
     warmup = result$warmup, longest_stall = result$longest_stall, passes = result$passes,
     seconds = c(unlist(result$seconds), total = now() - started), device = device,
     device_label = format(device), session = session_id(), progress = options$progress
@@ -48,6 +50,7 @@ new_fit <- function(result, names, options, device, call, description, started, 
     statistics = statistics, sampler = result$sampler, run = run, ...
   )
   class(fit) <- c(class, "clbayes_fit")
+  if (!is.null(result$lost)) abort_lost_chains(result$lost, fit)
   warn_of_sampling(fit)
   fit
 }

@@ -158,22 +158,18 @@ sampler_model <- function(model, design) {
 #' @noRd
 sample_glm <- function(model, inputs, options) {
   data <- glm_data_list(model, inputs)
-  settings <- sampler_model(model, inputs$design)
-  device <- resolve_device(options$device, sampling_seconds(data, model, options), options$cores)
-  result <- with_device_fallback(device, function(device) {
-    result <- with_progress(
-      options$progress,
-      .Call(ffi_fit_glm, data, settings, options$control, device_placement(device))
-    )
-    result$device <- device
-    result
-  })
+  job <- list(data = data, model = sampler_model(model, inputs$design))
+  result <- run_sampler(call_fit_glm, job, options, sampling_seconds(data, model, options))
   if (is.unsorted(inputs$design$order)) {
     own <- c(if (model$intercept) 1, model$intercept + order(inputs$design$order))
     starts <- rep((seq_along(model$predictors) - 1) * length(own), each = length(own))
     result$draws[, , seq_along(starts)] <- result$draws[, , starts + own]
   }
   result
+}
+
+call_fit_glm <- function(inputs, control, placement) {
+  .Call(ffi_fit_glm, inputs$data, inputs$model, control, placement)
 }
 
 #' A rough time for the whole fit on one CPU core, from which `"auto"` chooses a device

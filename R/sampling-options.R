@@ -2,6 +2,12 @@
 #'
 #' The arguments that every fitting function takes.
 #'
+#' @section Long fits:
+#' With `checkpoint = "file"` the draws are saved as they come. If R is stopped or killed, the same
+#' call goes on from the file and gives the draws of an unbroken run. A checkpoint of other data,
+#' another model or other settings is refused. [add_draws()] lengthens a finished fit, and chains
+#' can run on other machines: see [workers].
+#'
 #' @section Arguments of rstanarm:
 #' | argument | meaning here |
 #' |---|---|
@@ -37,8 +43,8 @@
 #'   the second if the posterior is far from Gaussian. All are exact.
 #' @param device Where to run: [cpu()], [opencl()], `"auto"`, or `NULL` for the default of
 #'   [set_device()]. `opencl` is another name for this argument.
-#' @param ... `max_treedepth` (a whole number, for NUTS) and the arguments of rstanarm listed in
-#'   [sampling_options]. Any other is an error.
+#' @param ... `checkpoint`, `max_treedepth` (a whole number, for NUTS) and the arguments of
+#'   rstanarm, as listed in [sampling_options]. Any other is an error.
 #' @examples
 #' fit_glm(dist ~ speed, cars, chains = 2, draws = 500, seed = 1, device = cpu())
 #' @name sampling_options
@@ -52,7 +58,7 @@ NULL
 #' @noRd
 sampling_options <- function(..., chains = 4, draws = 1000, warmup = "auto", seed = NULL,
                              cores = NULL, adapt_delta = NULL, refresh = NULL, algorithm = "auto",
-                             device = NULL) {
+                             device = NULL, checkpoint = NULL) {
   progress <- is.null(refresh) || check_number(as_number(refresh), arg = "refresh") > 0
   extra <- stan_arguments(..., progress = progress)
   if (!is.null(device) && !is.null(extra$opencl)) {
@@ -71,7 +77,7 @@ sampling_options <- function(..., chains = 4, draws = 1000, warmup = "auto", see
   )
   list(
     chains = chains, draws = draws, device = device %||% extra$opencl, cores = cores,
-    progress = progress,
+    progress = progress, checkpoint = check_checkpoint(checkpoint), seed_given = !is.null(seed),
     control = c(lapply(control, as.double), algorithm = check_algorithm(algorithm))
   )
 }

@@ -76,8 +76,8 @@ the second if the posterior is far from Gaussian. All are exact.}
 \item{device}{Where to run: \code{\link[=cpu]{cpu()}}, \code{\link[=opencl]{opencl()}}, \code{"auto"}, or \code{NULL} for the default of
 \code{\link[=set_device]{set_device()}}. \code{opencl} is another name for this argument.}
 
-\item{...}{\code{max_treedepth} (a whole number, for NUTS) and the arguments of rstanarm listed in
-\link{sampling_options}. Any other is an error.}
+\item{...}{\code{checkpoint}, \code{max_treedepth} (a whole number, for NUTS) and the arguments of
+rstanarm, as listed in \link{sampling_options}. Any other is an error.}
 
 \item{keep_data}{A flag: keep the columns that were used? They are shared with \code{data}, so they
 take no memory until the fit is saved. Without them a fit still predicts on \code{newdata}.}

@@ -26,12 +26,20 @@ the second if the posterior is far from Gaussian. All are exact.}
 \item{device}{Where to run: \code{\link[=cpu]{cpu()}}, \code{\link[=opencl]{opencl()}}, \code{"auto"}, or \code{NULL} for the default of
 \code{\link[=set_device]{set_device()}}. \code{opencl} is another name for this argument.}
 
-\item{...}{\code{max_treedepth} (a whole number, for NUTS) and the arguments of rstanarm listed in
-\link{sampling_options}. Any other is an error.}
+\item{...}{\code{checkpoint}, \code{max_treedepth} (a whole number, for NUTS) and the arguments of
+rstanarm, as listed in \link{sampling_options}. Any other is an error.}
 }
 \description{
 The arguments that every fitting function takes.
 }
+\section{Long fits}{
+
+With \code{checkpoint = "file"} the draws are saved as they come. If R is stopped or killed, the same
+call goes on from the file and gives the draws of an unbroken run. A checkpoint of other data,
+another model or other settings is refused. \code{\link[=add_draws]{add_draws()}} lengthens a finished fit, and chains
+can run on other machines: see \link{workers}.
+}
+
 \section{Arguments of rstanarm}{
 \tabular{ll}{
    argument \tab meaning here \cr

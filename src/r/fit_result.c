@@ -5,6 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/linalg.h"
+
 static const char *const algorithm_names[] = {[CLB_AUTOMATIC] = "auto",
                                               [CLB_SPLIT_HMC] = "split_hmc",
                                               [CLB_NUTS] = "nuts",
@@ -19,6 +21,8 @@ static const char *const prior_names[CLB_PRIOR_KINDS] = {[CLB_FLAT] = "flat",
                                                          [CLB_CONSTANT] = "constant",
                                                          [CLB_HORSESHOE] = "hs"};
 
+static const char *state_names[] = {"tuning", "streams", "positions", "records", ""};
+
 static size_t position_of(const char *name, const char *const *names, size_t count) {
   for (size_t i = 0; i < count; i++) {
     if (strcmp(name, names[i]) == 0) return i;
@@ -26,9 +30,29 @@ static size_t position_of(const char *name, const char *const *names, size_t cou
   raise_bad_input("\"%s\" is not a known prior or algorithm.", name);
 }
 
+static size_t optional_size(SEXP list, const char *name) {
+  return Rf_isNull(list_field(list, name)) ? 0 : field_size(list, name);
+}
+
+static void read_continuation(SEXP control, clb_control *out) {
+  SEXP state = list_field(control, "state");
+  for (size_t part = 0; part < CLB_STATE_PARTS; part++) {
+    out->resume.sizes[part] = (size_t)Rf_xlength(list_field(state, state_names[part]));
+    out->resume.values[part] =
+        field_reals_or_null(state, state_names[part], out->resume.sizes[part]);
+  }
+  out->may_retune = optional_size(control, "may_retune") > 0;
+  out->checkpoints = Rf_isFunction(list_field(control, "save"));
+  out->only_chain = optional_size(control, "only_chain");
+  out->attempts = optional_size(control, "attempts");
+  if (out->only_chain > out->chains || out->attempts > CLB_MOST_ATTEMPTS)
+    raise_bad_input("There is no such chain or attempt.");
+}
+
 clb_control control_from_r(SEXP control, size_t threads) {
   const char *algorithm = field_string(control, "algorithm");
-  const clb_control out = {
+  clb_control out = {
+      .owner = control,
       .chains = field_size(control, "chains"),
       .draws = field_size(control, "draws"),
       .effect_draws = field_size(control, "effect_draws"),
@@ -45,6 +69,7 @@ clb_control control_from_r(SEXP control, size_t threads) {
   if (out.max_depth < 1 || out.max_depth > 30) {
     raise_bad_input("`max_treedepth` must be from 1 to 30.");
   }
+  read_continuation(control, &out);
   return out;
 }
 
@@ -65,32 +90,96 @@ const clb_prior *priors_from_r(SEXP table, size_t length) {
   return priors;
 }
 
-enum { DRAWS, EFFECTS, MEAN, SD, SAMPLER, ALGORITHM, REASON, WARMUP, STALL, PASSES, SECONDS };
+enum {
+  DRAWS,
+  EFFECTS,
+  MEAN,
+  SD,
+  SAMPLER,
+  ALGORITHM,
+  REASON,
+  WARMUP,
+  STALL,
+  PASSES,
+  SECONDS,
+  ROUGH,
+  STATE
+};
 
 static double *set_reals(SEXP list, size_t position, SEXP value) {
   return REAL(SET_VECTOR_ELT(list, (R_xlen_t)position, value));
+}
+
+/* An array that starts with the draws of an `earlier` list, if there is one. A checkpoint is
+ * written before the array is full, so the rest must be defined too. */
+static double *set_draws(SEXP list, size_t position, SEXP array, SEXP earlier,
+                         const clb_control *control) {
+  double *values = set_reals(list, position, array);
+  const size_t count = (size_t)XLENGTH(array);
+  if (!Rf_isNull(earlier)) {
+    const char *name = CHAR(STRING_ELT(Rf_getAttrib(list, R_NamesSymbol), (R_xlen_t)position));
+    clb_copy(count, field_reals(earlier, name, count), values);
+  } else if (control->checkpoints) {
+    clb_clear(count, values);
+  }
+  return values;
+}
+
+typedef struct {
+  const clb_control *control;
+  const clb_result *result;
+  const clb_state *state;
+} saving;
+
+/* Puts the state in the list, and hands an unfinished list to the control's `save` function. */
+static SEXP store_state(void *context) {
+  const saving *job = context;
+  SEXP list = job->result->owner;
+  SEXP state = SET_VECTOR_ELT(list, STATE, Rf_mkNamed(VECSXP, state_names));
+  for (size_t part = 0; part < CLB_STATE_PARTS; part++) {
+    const size_t size = job->state->sizes[part];
+    clb_copy(size, job->state->values[part],
+             set_reals(state, part, Rf_allocVector(REALSXP, (R_xlen_t)size)));
+  }
+  if (job->state->sizes[CLB_RECORDS] == 0) return R_NilValue;
+  fit_result_finish(list, job->result);
+  Rf_eval(PROTECT(Rf_lang2(list_field(job->control->owner, "save"), list)), R_BaseEnv);
+  UNPROTECT(1);
+  return R_NilValue;
+}
+
+static clb_status save_state(const clb_control *control, const clb_result *result,
+                             const clb_state *state, clb_error *err) {
+  saving job = {control, result, state};
+  return call_guarded(store_state, &job, err);
 }
 
 SEXP fit_result_create(const clb_control *control, size_t outputs, size_t effects,
                        clb_result *result) {
   const char *fields[] = {"draws",         "effects",   "effect_mean",   "effect_sd",
                           "sampler",       "algorithm", "switch_reason", "warmup",
-                          "longest_stall", "passes",    "seconds",       ""};
+                          "longest_stall", "passes",    "seconds",       "rough",
+                          "state",         ""};
   const char *statistics[] = {"log_density",  "accept",    "energy",
                               "energy_error", "step_size", "steps",
                               "depth",        "divergent", ""};
   if (outputs > INT_MAX || effects > INT_MAX) raise_bad_input("There are too many parameters.");
-  const int draws = (int)control->draws, chains = (int)control->chains;
-  SEXP list = PROTECT(Rf_mkNamed(VECSXP, fields));
-  *result = (clb_result){0};
-  result->draws = set_reals(list, DRAWS, Rf_alloc3DArray(REALSXP, draws, chains, (int)outputs));
-  result->effects = set_reals(
-      list, EFFECTS, Rf_alloc3DArray(REALSXP, (int)control->effect_draws, chains, (int)effects));
-  result->effect_mean = set_reals(list, MEAN, Rf_allocVector(REALSXP, (R_xlen_t)effects));
-  result->effect_sd = set_reals(list, SD, Rf_allocVector(REALSXP, (R_xlen_t)effects));
+  const int draws = (int)control->draws, chains = (int)clb_kept_chains(control);
+  SEXP list = PROTECT(Rf_mkNamed(VECSXP, fields)), earlier = list_field(control->owner, "earlier");
+  *result = (clb_result){.save = save_state, .owner = list};
+  result->draws = set_draws(list, DRAWS, Rf_alloc3DArray(REALSXP, draws, chains, (int)outputs),
+                            earlier, control);
+  result->effects = set_draws(
+      list, EFFECTS, Rf_alloc3DArray(REALSXP, (int)control->effect_draws, chains, (int)effects),
+      earlier, control);
+  result->effect_mean =
+      set_draws(list, MEAN, Rf_allocVector(REALSXP, (R_xlen_t)effects), earlier, control);
+  result->effect_sd =
+      set_draws(list, SD, Rf_allocVector(REALSXP, (R_xlen_t)effects), earlier, control);
   SEXP sampler = SET_VECTOR_ELT(list, SAMPLER, Rf_mkNamed(VECSXP, statistics));
   for (size_t k = 0; k < CLB_STATISTIC_COUNT; k++) {
-    result->statistics[k] = set_reals(sampler, k, Rf_allocMatrix(REALSXP, draws, chains));
+    result->statistics[k] = set_draws(sampler, k, Rf_allocMatrix(REALSXP, draws, chains),
+                                      list_field(earlier, "sampler"), control);
   }
   UNPROTECT(1);
   return list;
@@ -101,6 +190,7 @@ void fit_result_finish(SEXP list, const clb_result *result) {
   const char *reason = result->switch_reason == NULL ? "" : result->switch_reason;
   SET_VECTOR_ELT(list, ALGORITHM, Rf_mkString(algorithm_names[result->algorithm]));
   SET_VECTOR_ELT(list, REASON, Rf_mkString(reason));
+  SET_VECTOR_ELT(list, ROUGH, Rf_ScalarLogical(result->rough));
   SET_VECTOR_ELT(list, WARMUP, Rf_ScalarReal((double)result->warmup));
   SET_VECTOR_ELT(list, STALL, Rf_ScalarReal((double)result->longest_stall));
   memcpy(set_reals(list, PASSES, Rf_mkNamed(REALSXP, phases + CLB_SETUP)),

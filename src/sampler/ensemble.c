@@ -6,18 +6,38 @@
 #include "core/monitor.h"
 #include "core/threads.h"
 
-clb_status clb_ensemble_start(clb_ensemble *ensemble, const clb_target *target,
-                              const clb_control *control, clb_error *err) {
-  const size_t n = target->dimension, chains = control->chains, moving = n - target->hyper;
-  *ensemble = (clb_ensemble){.target = target, .control = control};
-  clb_arena *arena = &ensemble->arena;
+clb_status clb_ensemble_forget_tuning(clb_ensemble *ensemble, clb_error *err) {
+  const clb_target *target = ensemble->target;
+  const size_t moving = target->dimension - target->hyper;
   ensemble->tuning = (clb_tuning){.target = target,
                                   .moving = moving,
                                   .algorithm = CLB_SPLIT_HMC,
-                                  .max_depth = control->max_depth};
-  CLB_TRY(clb_map_start(&ensemble->map, target, arena, err));
-  CLB_TRY(clb_proposal_start(&ensemble->tuning.proposal, target->hyper, target->centre + moving,
-                             target->hyper_scale, arena, err));
+                                  .max_depth = ensemble->control->max_depth};
+  CLB_TRY(clb_map_start(&ensemble->map, target, &ensemble->arena, err));
+  return clb_proposal_start(&ensemble->tuning.proposal, target->hyper, target->centre + moving,
+                            target->hyper_scale, &ensemble->arena, err);
+}
+
+clb_status clb_ensemble_use_nuts(clb_ensemble *ensemble, clb_error *err) {
+  ensemble->tuning.algorithm = CLB_NUTS;
+  for (size_t k = 0; k < ensemble->control->chains; k++) {
+    ensemble->chains[k].tree = clb_tree_create(&ensemble->tuning, &ensemble->arena);
+  }
+  return ensemble->arena.failed ? clb_no_memory(err, "NUTS") : CLB_OK;
+}
+
+void clb_ensemble_keep_one(clb_ensemble *ensemble, size_t chain) {
+  ensemble->chains[0] = ensemble->chains[chain];
+  ensemble->chains[0].index = 0;
+  ensemble->running = 1;
+}
+
+clb_status clb_ensemble_start(clb_ensemble *ensemble, const clb_target *target,
+                              const clb_control *control, clb_error *err) {
+  const size_t n = target->dimension, chains = control->chains;
+  *ensemble = (clb_ensemble){.target = target, .control = control, .running = chains};
+  clb_arena *arena = &ensemble->arena;
+  CLB_TRY(clb_ensemble_forget_tuning(ensemble, err));
   ensemble->theta = CLB_TAKE(arena, double, (chains * n));
   ensemble->gradient = CLB_TAKE(arena, double, (chains * n));
   ensemble->value = CLB_TAKE(arena, double, chains);
@@ -143,7 +163,7 @@ static size_t drop_finished(clb_ensemble *ensemble, size_t slots, size_t iterati
 }
 
 clb_status clb_ensemble_run(clb_ensemble *ensemble, const clb_run *run, clb_error *err) {
-  const size_t chains = ensemble->control->chains, threads = chain_threads(ensemble);
+  const size_t chains = ensemble->running, threads = chain_threads(ensemble);
   for (size_t k = 0; k < chains; k++) {
     ensemble->chain_in_slot[k] = k;
     ensemble->iterations_done[k] = 0;

@@ -13,6 +13,7 @@ typedef struct {
   clb_map map;
   clb_tuning tuning;
   clb_chain *chains;
+  size_t running; /* the leading chains that clb_ensemble_run() moves */
   size_t passes;
 
   /* By slot of an evaluation. */
@@ -24,6 +25,12 @@ typedef struct {
 /* Release `arena` afterwards, whatever the status. */
 CLB_MUST_USE clb_status clb_ensemble_start(clb_ensemble *ensemble, const clb_target *target,
                                            const clb_control *control, clb_error *err);
+
+/* Puts the map and the tuning back to the target's own. */
+CLB_MUST_USE clb_status clb_ensemble_forget_tuning(clb_ensemble *ensemble, clb_error *err);
+CLB_MUST_USE clb_status clb_ensemble_use_nuts(clb_ensemble *ensemble, clb_error *err);
+/* Makes one chain the first, and stops the others. */
+void clb_ensemble_keep_one(clb_ensemble *ensemble, size_t chain);
 
 /* Fills the value and gradient of the `trial` point of the first `count` chains. */
 CLB_MUST_USE clb_status clb_ensemble_evaluate(clb_ensemble *ensemble, size_t count, clb_error *err);

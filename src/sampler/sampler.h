@@ -8,6 +8,16 @@
 
 typedef enum { CLB_AUTOMATIC, CLB_SPLIT_HMC, CLB_NUTS, CLB_INDEPENDENCE } clb_algorithm;
 
+enum { CLB_TUNING, CLB_STREAMS, CLB_POSITIONS, CLB_RECORDS, CLB_STATE_PARTS };
+
+/* What a run needs to go on. Streams and positions stand chain after chain. */
+typedef struct {
+  const double *values[CLB_STATE_PARTS];
+  size_t sizes[CLB_STATE_PARTS];
+} clb_state;
+
+enum { CLB_MOST_ATTEMPTS = 4 };
+
 typedef struct {
   size_t chains, draws;
   size_t effect_draws; /* at most `draws` */
@@ -16,7 +26,18 @@ typedef struct {
   uint64_t seed;
   clb_algorithm algorithm;
   double acceptance; /* what step sizes aim at; 0 for the default */
+
+  clb_state resume;  /* empty for a new run */
+  bool may_retune;   /* if that state's positions do not fit the target, warm up again */
+  bool checkpoints;  /* save the state along the way, and not only at the end */
+  size_t only_chain; /* if positive, all chains warm up and only this one, from 1, draws */
+  size_t attempts;   /* if positive, the draws are taken exactly this many times */
+  void *owner;       /* for the caller's use */
 } clb_control;
+
+static inline size_t clb_kept_chains(const clb_control *control) {
+  return control->only_chain > 0 ? 1 : control->chains;
+}
 
 typedef enum {
   CLB_LOG_DENSITY,
@@ -33,7 +54,8 @@ typedef enum {
 typedef enum { CLB_UPLOAD, CLB_SETUP, CLB_WARMUP, CLB_SAMPLING, CLB_PHASE_COUNT } clb_phase;
 
 /* The caller owns the arrays, and starts the rest at zero. */
-typedef struct {
+typedef struct clb_result clb_result;
+struct clb_result {
   double *draws;                           /* draws x chains x outputs */
   double *effects;                         /* effect_draws x chains x effects */
   double *effect_mean, *effect_sd;         /* over all draws */
@@ -42,9 +64,16 @@ typedef struct {
   clb_algorithm algorithm;
   const char *switch_reason; /* static text, or NULL */
   size_t warmup, longest_stall;
+  size_t done; /* draws of each chain so far */
+  bool rough;  /* the draws call for another attempt */
   /* The sampler adds to these, so a model can enter its own set-up first. */
   double passes[CLB_PHASE_COUNT], seconds[CLB_PHASE_COUNT];
-} clb_result;
+
+  /* Gets the state, which lasts only for the call, at each checkpoint and at the end. */
+  clb_status (*save)(const clb_control *control, const clb_result *result, const clb_state *state,
+                     clb_error *err);
+  void *owner;
+};
 
 CLB_MUST_USE clb_status clb_sample(const clb_target *target, const clb_control *control,
                                    clb_result *result, clb_error *err);

@@ -200,11 +200,7 @@ static void restart_step_search(warmup *state, double step_size) {
 static clb_status tune_nuts(warmup *state, size_t iterations, clb_error *err) {
   clb_ensemble *ensemble = state->ensemble;
   const size_t chains = ensemble->control->chains;
-  for (size_t k = 0; k < chains; k++) {
-    ensemble->chains[k].tree = clb_tree_create(&ensemble->tuning, &ensemble->arena);
-  }
-  if (ensemble->arena.failed) return clb_no_memory(err, "NUTS");
-  ensemble->tuning.algorithm = CLB_NUTS;
+  CLB_TRY(clb_ensemble_use_nuts(ensemble, err));
   const size_t start = state->iterations;
   state->planned = start + iterations;
   restart_step_search(state, 0.25);

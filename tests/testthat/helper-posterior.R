@@ -46,3 +46,8 @@ expect_quantiles <- function(x, quantile, label = "the draws") {
 log_student <- function(x, df, location = 0, scale = 1) {
   sum(dt((x - location) / scale, df, log = TRUE))
 }
+
+# Nearly separated data, whose first draws diverge and are taken again.
+retaken_job <- quote(
+  fit_glm(I(Species == "virginica") ~ ., iris, binomial(), prior = NULL, prior_intercept = NULL)
+)

@@ -41,6 +41,19 @@ test_that("NUTS takes over from split HMC on heavy tails, unless split HMC was a
   expect_equal(fit("split_hmc")$algorithm, "split_hmc")
 })
 
+test_that("draws that diverge are taken again, unless the warm-up's length was given", {
+  job <- retaken_job
+  job[c("device", "seed", "refresh", "draws")] <- list(cpu(), 1, 0, 300)
+  fit <- suppressWarnings(eval(job), classes = c("clbayes_low_ess", "clbayes_high_rhat"))
+  expect_gt(fit$run$warmup, 400)
+  expect_equal(sum(fit$sampler$divergent), 0)
+  job$warmup <- 160
+  expect_warning(
+    suppressWarnings(eval(job), classes = c("clbayes_low_ess", "clbayes_high_rhat")),
+    class = "clbayes_divergences"
+  )
+})
+
 test_that("any warm-up length, chain count and draw count runs as asked", {
   for (algorithm in c("split_hmc", "nuts")) {
     for (size in list(c(1, 1, 1), c(2, 3, 2), c(7, 2, 5), c(33, 9, 3), c(400, 1, 20))) {
