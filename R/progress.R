@@ -6,7 +6,7 @@
 #' @noRd
 with_progress <- function(show, code) {
   outer <- state$progress
-  state$progress <- if (show) list(frame = environment())
+  state$progress <- if (show) list(frame = environment(), started = now())
   on.exit({
     if (!is.null(state$progress$bar)) cli::cli_progress_done(state$progress$bar)
     state$progress <- outer
@@ -20,7 +20,8 @@ with_progress <- function(show, code) {
 #' @param done,total Numbers of steps.
 #' @noRd
 report_progress <- function(stage, done, total) {
-  if (is.null(state$progress)) {
+  # A short job shows no bar, and should not wait for cli to load.
+  if (is.null(state$progress) || now() - state$progress$started < 1) {
     return(invisible())
   }
   if (is.null(state$progress$bar)) {

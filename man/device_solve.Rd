@@ -7,7 +7,7 @@
 \alias{determinant.device_matrix}
 \title{Linear systems, inverses and determinants of device matrices}
 \usage{
-solve.device_matrix(a, b, tol = .Machine$double.eps, ...)
+\method{solve}{device_matrix}(a, b, tol = .Machine$double.eps, ...)
 
 \S4method{solve}{matrix,device_matrix}(a, b, ...)
 

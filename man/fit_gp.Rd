@@ -85,9 +85,11 @@ The spacing is taken to be \code{extent / max(10, m^(1 / d))}, for \code{m} dist
 
 \section{Numerical limits}{
 
-Repeated points are fine. No jitter is added while fitting: a proposal whose covariance is not
-positive definite in double precision is rejected. If the data have so little noise that this
-shapes the posterior, a warning of class \code{clbayes_noise_free} says so.
+Repeated points are fine. So that data without noise are too, the noise variance has a smooth
+floor: it is \code{sqrt(sigma^4 + jitter^2)}, with a jitter of \code{1e-10 * magnitude^2}. That changes it
+by less than 1e-8 of itself if \code{sigma} is above \code{magnitude / 1000}. Where the floor matters, a
+warning of class \code{clbayes_noise_free} says so. A proposal whose covariance is still not positive
+definite in double precision is rejected.
 
 A fit keeps at most three n x n matrices on its device, or up to 700 MB where several chains'
 small matrices are factored at once. If that cannot fit, the call fails before any work.
