@@ -37,7 +37,7 @@ gp_kernels <- c("exp_quad", "matern32", "matern52")
 #' warning of class `clbayes_noise_free` says so. A proposal whose covariance is still not positive
 #' definite in double precision is rejected.
 #'
-#' A fit keeps at most three n x n matrices on its device, or up to 700 MB where several chains'
+#' A fit keeps at most three n x n matrices on its device, or up to 340 MB where several chains'
 #' small matrices are factored at once. If that cannot fit, the call fails before any work.
 #'
 #' @param formula A formula such as `y ~ x1 + x2`, whose terms are the process's numeric inputs.
