@@ -30,7 +30,7 @@ typedef struct {
   int32_t slices; /* for the thin kernel; otherwise 0 */
 } schedule;
 
-enum { SMALL, LARGE, THIN = 4, MOST_SPLITS = 512 };
+enum { SMALL, LARGE, NARROW, THIN = 4, MOST_SPLITS = 512 };
 
 /* Other cards have one or two units for doubles in each compute unit, tensor cores or not. */
 static bool has_tensor_cores(const opencl_algebra *self) {
@@ -38,6 +38,10 @@ static bool has_tensor_cores(const opencl_algebra *self) {
 }
 
 static tiling tiling_of(const opencl_algebra *self, int size) {
+  if (size == NARROW) {
+    return has_tensor_cores(self) ? (tiling){32, 32, 16, 16, 16, 4, 6, 2, 24}
+                                  : (tiling){32, 32, 16, 2, 2, 2, 6, 2, 16};
+  }
   if (has_tensor_cores(self)) {
     return size == LARGE ? (tiling){128, 64, 8, 64, 32, 3, 2, 1, 60}
                          : (tiling){64, 64, 16, 32, 32, 2, 3, 1.04, 24};
@@ -106,10 +110,13 @@ static double tiling_cost(const opencl_algebra *self, const product *p, tiling t
 /* Leaves the kernel NULL if the choice did not work out, and will now be another. */
 static clb_status schedule_tiled(opencl_algebra *self, const product *p, schedule *s,
                                  clb_error *err) {
-  int64_t splits[TILINGS] = {1, 1};
+  int64_t splits[TILINGS] = {1, 1, 1};
   const double small = tiling_cost(self, p, tiling_of(self, SMALL), &splits[SMALL]);
   const double large = tiling_cost(self, p, tiling_of(self, LARGE), &splits[LARGE]);
-  const int size = self->small_tiles_only || small <= large ? SMALL : LARGE;
+  const bool narrow = clb_least(p->c.at.rows, p->c.at.columns) <= 32 &&
+                      tiling_cost(self, p, tiling_of(self, NARROW), &splits[NARROW]) < small;
+  const int best = narrow ? NARROW : small <= large ? SMALL : LARGE;
+  const int size = self->small_tiles_only ? SMALL : best;
   const tiling t = tiling_of(self, size);
   const int layout = 2 * (p->a.at.row_step != 1) + (p->b.at.row_step != 1);
   clb_kernel **kernel = &self->products[size][layout];
@@ -120,7 +127,7 @@ static clb_status schedule_tiled(opencl_algebra *self, const product *p, schedul
   }
   const bool too_large =
       status == CLB_OK && (int64_t)clb_kernel_max_group(*kernel) < items_of(self, t);
-  if (size == LARGE && (status == CLB_BUILD_FAILED || too_large)) {
+  if (size != SMALL && (status == CLB_BUILD_FAILED || too_large)) {
     self->small_tiles_only = true;
     return CLB_OK;
   }

@@ -39,7 +39,7 @@ typedef enum {
   SCRATCH_COUNT
 } algebra_scratch;
 
-enum { TILINGS = 2, LAYOUTS = 4, MOST_TAKEN = 32 };
+enum { TILINGS = 3, LAYOUTS = 4, MOST_TAKEN = 32 };
 
 typedef struct {
   clb_algebra table;

@@ -4,6 +4,8 @@ expect_algebra_works <- function(device, size) {
   v <- rnorm(size)
   on_device <- device_matrix(a, device)
   testthat::expect_equal(as.matrix(on_device %*% on_device) %*% v, a %*% (a %*% v))
+  thin <- a[, 1:9]
+  testthat::expect_equal(as.matrix(crossprod(on_device, thin)), crossprod(a, thin))
   testthat::expect_equal(c(a %*% solve(on_device, v)), v)
   testthat::expect_equal(c(a %*% qr.coef(qr(on_device), v)), v)
 }

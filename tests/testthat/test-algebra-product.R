@@ -12,7 +12,7 @@ for (name in names(test_devices())) {
     shapes <- c(
       replicate(25, sample(c(0, 3, 4, algebra_sizes), 3, replace = TRUE), simplify = FALSE),
       list(c(1, 20011, 1), c(7, 20011, 9), c(3001, 37, 1), c(2, 5003, 301), c(66, 4100, 130)),
-      list(c(3, 0, 6), c(0, 3, 6), c(900, 17, 8), c(128, 64, 128))
+      list(c(3, 0, 6), c(0, 3, 6), c(900, 17, 8), c(32, 6000, 700), c(9000, 64, 32), c(128, 64, 128))
     )
     for (shape in shapes) {
       a <- gaussian_matrix(shape[1], shape[2])
