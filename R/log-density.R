@@ -39,6 +39,9 @@ glm_log_density <- function(x, y, family = gaussian(), intercept = 0, beta = dou
                             wrt = c("intercept", "beta", "aux"), device = NULL, weights = NULL,
                             offset = NULL) {
   family <- resolve_family(family)
+  if (family$support == "vectors") {
+    abort("For several responses, use {.fn multi_normal_log_density}.")
+  }
   check_wrt(wrt, family)
   design <- matrix_design(x, "x")
   if (missing(intercept) && family$support == "classes") intercept <- NULL

@@ -16,13 +16,14 @@ logit_fit <- function(data, device, ...) {
   fit_glm(y ~ ., data, binomial(), seed = 1, refresh = 0, device = device, ...)
 }
 
-#' Prints the time and the extra memory of a first call
+#' Prints the time and extra memory of a first call, which may build kernels, and times a second
 #' @param label A string.
 #' @param work A function of no arguments.
 #' @param must,aim Numbers of seconds, or NA.
 report_call <- function(label, work, must = NA, aim = NA) {
   result <- bench_with_memory(work)
   bench_report(label, result$seconds, "s", must, aim)
+  bench_report("  a second call", bench_once(work)$seconds, "s", must, aim)
   bench_report("  extra host memory", result$bytes / 1e9, "GB", must = if (is.na(must)) NA else 2)
 }
 

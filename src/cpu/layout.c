@@ -1,9 +1,6 @@
 #include "cpu/layout.h"
 
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
-
+#include "core/bulk_copy.h"
 #include "core/monitor.h"
 #include "core/threads.h"
 #include "cpu/lanes.h"
@@ -124,21 +121,10 @@ static void pack_tiles(void *context, size_t task, size_t worker) {
   }
 }
 
-/* With small pages, filling the copy is mostly page faults, and reading it misses the TLB. */
-static void ask_for_large_pages(double *start, size_t count) {
-#ifdef MADV_HUGEPAGE
-  const size_t page = (size_t)2 << 20, bytes = count * sizeof(double);
-  const size_t skipped = (page - (uintptr_t)start % page) % page;
-  if (bytes < skipped + page) return;
-  (void)madvise((char *)start + skipped, (bytes - skipped) / page * page, MADV_HUGEPAGE);
-#else
-  (void)start, (void)count;
-#endif
-}
-
 clb_status clb_layout_pack(clb_layout *layout, size_t threads, clb_error *err) {
   if (layout->packed == NULL || layout->is_packed || clb_tile_size(layout) == 0) return CLB_OK;
-  ask_for_large_pages(layout->packed, layout->data->rows * layout->data->dense_columns);
+  clb_ask_for_huge_pages(layout->packed,
+                         layout->data->rows * layout->data->dense_columns * sizeof(double));
   const size_t run = (size_t)16 * PIECE / clb_tile_size(layout) + 1, between_polls = 64 * run;
   for (size_t first = 0; first < layout->tile_count; first += between_polls) {
     if (first > 0) CLB_TRY(clb_poll(err));

@@ -2,15 +2,13 @@
  * predictors, one the family's values and one their reduction. Only the reduction comes back. */
 #include "core/pointwise.h"
 
-#include <stdio.h>
-
 #include "core/monitor.h"
 #include "opencl/content_key.h"
 #include "opencl/glm_dense.h"
 #include "opencl/glm_plan.h"
 #include "opencl/glm_sparse.h"
+#include "opencl/pointwise_program.h"
 
-enum { PRODUCTS, SPARSE, VALUES, REDUCE, KERNELS };
 enum {
   DRAWS,
   CENTRE,
@@ -25,11 +23,7 @@ enum {
   BUFFERS
 };
 
-enum {
-  LEAST_GROUP = 16,
-  MOST_GROUPS = 65535, /* along a launch's second axis, on NVIDIA's cards */
-  OPTIONS_SIZE = 256
-};
+enum { MOST_GROUPS = 65535 }; /* along a launch's second axis, on NVIDIA's cards */
 
 /* A block's bounds. The second keeps a launch on a slow card far below a display's watchdog. */
 static const double block_bytes = 512e6, block_products = 4e9;
@@ -37,8 +31,8 @@ static const double block_bytes = 512e6, block_products = 4e9;
 typedef struct {
   const clb_pointwise_job *job;
   clb_placement placement;
-  size_t group, block_rows, components;
-  clb_kernel *kernels[KERNELS];
+  size_t block_rows, components;
+  clb_pointwise_kernels kernels;
   clb_buffer *buffers[BUFFERS];
   clb_device_dense dense;
   clb_device_sparse sparse;
@@ -46,66 +40,6 @@ typedef struct {
   clb_point_row *inputs;
   double *results;
 } engine;
-
-#define SHARED_FILES "pointwise/device.cl", CLB_FAMILY_PRELUDE, "pointwise/job.h"
-
-static clb_status get_values_kernel(engine *run, clb_error *err) {
-  const clb_family *family = run->job->data->family;
-  char options[OPTIONS_SIZE];
-  if (run->job->data->classes > 0) {
-    (void)snprintf(options, sizeof options, "-DFAMILY_VALUES=%s_values -DCLB_%s_VALUES",
-                   family->key, family->support == CLB_SUPPORT_ORDERED ? "ORDERED" : "CATEGORICAL");
-  } else {
-    (void)snprintf(options, sizeof options,
-                   "-DFAMILY_VALUES=%s_values -DKEY=%s -DSTEM=%s -DBY_Y=%d", family->key,
-                   family->key, family->stem, (family->traits & CLB_FIXED_BY_Y) != 0);
-  }
-  const char *const files[] = {SHARED_FILES,         "families/random.h",   family->file,
-                               "pointwise/values.h", "pointwise/values.cl", NULL};
-  const clb_program_source source = {files, NULL, options};
-  return clb_kernel_get(run->placement.device, &source, "pointwise_values", &run->kernels[VALUES],
-                        err);
-}
-
-static clb_status get_shared_kernels(engine *run, clb_error *err) {
-  static const char *const reducers[] = {[CLB_KEEP_ALL] = NULL,
-                                         [CLB_SUMMARISE] = "pointwise_summaries",
-                                         [CLB_LOO] = "pointwise_loo",
-                                         [CLB_WAIC] = "pointwise_waic",
-                                         [CLB_OVER_ROWS] = "pointwise_slots"};
-  const char *const names[KERNELS] = {"pointwise_products", "pointwise_sparse", NULL,
-                                      reducers[run->job->reduction]};
-  const char *const files[] = {
-      SHARED_FILES,         "glm/launch.h",           "pointwise/products.cl", "pointwise/series.h",
-      "pointwise/group.cl", "pointwise/summaries.cl", "pointwise/loo.cl",      NULL};
-  char options[OPTIONS_SIZE];
-  (void)snprintf(options, sizeof options, "-DGROUP_SIZE=%d -DIN_PLACE=%d", (int)run->group,
-                 run->job->data->device_dense != NULL);
-  const clb_program_source source = {files, NULL, options};
-  for (size_t k = 0; k < KERNELS; k++) {
-    if (names[k] == NULL) continue;
-    clb_kernel_release(run->kernels[k]);
-    run->kernels[k] = NULL;
-    CLB_TRY(clb_kernel_get(run->placement.device, &source, names[k], &run->kernels[k], err));
-  }
-  return CLB_OK;
-}
-
-static clb_status get_kernels(engine *run, clb_error *err) {
-  const clb_device_info *info = clb_device_describe(run->placement.device);
-  if (run->job->quantity != CLB_LINEAR) CLB_TRY(get_values_kernel(run, err));
-  for (run->group = info->is_cpu ? LEAST_GROUP : 128; run->group >= LEAST_GROUP; run->group /= 2) {
-    if (run->group > info->max_group_size) continue;
-    CLB_TRY(get_shared_kernels(run, err));
-    bool fits = true;
-    for (size_t k = 0; k < KERNELS; k++) {
-      fits &= run->kernels[k] == NULL || clb_kernel_max_group(run->kernels[k]) >= run->group;
-    }
-    if (fits) return CLB_OK;
-  }
-  return clb_fail(err, CLB_NO_DEVICE, "%s cannot run work-groups of %d. Use `device = cpu()`.",
-                  info->name, LEAST_GROUP);
-}
 
 static clb_status upload(engine *run, size_t which, const double *values, size_t count,
                          clb_error *err) {
@@ -119,7 +53,7 @@ static clb_status place_inputs(engine *run, clb_error *err) {
   const clb_pointwise_job *job = run->job;
   const clb_glm_data *data = job->data;
   const clb_device_info *info = clb_device_describe(run->placement.device);
-  const clb_glm_plan plan = clb_glm_plan_make(data, 1, info, run->group, false);
+  const clb_glm_plan plan = clb_glm_plan_make(data, 1, info, run->kernels.group, false);
   if (data->device_dense == NULL) {
     CLB_TRY(clb_dense_place(data, run->placement, plan.part_rows, NULL, 0, &run->dense, err));
   } else if (clb_buffer_device(data->device_dense) != run->placement.device) {
@@ -177,7 +111,7 @@ static clb_status make_workspace(engine *run, clb_error *err) {
 }
 
 static clb_grid over_draws(const engine *run, size_t draws, size_t height) {
-  return (clb_grid){{clb_pieces(draws, run->group), height}, {run->group, 1}};
+  return (clb_grid){{clb_pieces(draws, run->kernels.group), height}, {run->kernels.group, 1}};
 }
 
 #define UINT(value) CLB_VALUE(uint32_t, value)
@@ -190,21 +124,21 @@ static clb_status find_values(const engine *run, const clb_dense_part *part, siz
   const clb_glm_data *data = job->data;
   const size_t draws = job->draw_count, coefficients = clb_coefficient_count(data);
   const size_t blocks = clb_pieces(rows, CLB_BLOCK_ROWS) * data->predictors;
-  CLB_TRY(CLB_LAUNCH(run->kernels[PRODUCTS], over_draws(run, clb_pieces(draws, 2), blocks), err,
+  CLB_TRY(CLB_LAUNCH(run->kernels.products, over_draws(run, clb_pieces(draws, 2), blocks), err,
                      CLB_BUFFER(part->x), OWN(CENTRE), ULONG(data->rows),
                      ULONG(first - part->first_row), UINT(rows), UINT(data->dense_columns),
                      UINT(data->predictors), OWN(DRAWS), UINT(draws), ULONG(coefficients),
                      OWN(ETA)));
   if (data->offset != NULL || data->sparse.columns > 0) {
     const clb_device_sparse *sparse = &run->sparse;
-    CLB_TRY(CLB_LAUNCH(run->kernels[SPARSE], over_draws(run, draws, rows * data->predictors), err,
+    CLB_TRY(CLB_LAUNCH(run->kernels.sparse, over_draws(run, draws, rows * data->predictors), err,
                        OWN(INPUTS), UINT(first), UINT(rows), CLB_BUFFER(sparse->row_start),
                        UINT(sparse->per_row), CLB_BUFFER(sparse->row_column),
                        CLB_BUFFER(sparse->row_value), UINT(data->dense_columns), OWN(DRAWS),
                        UINT(draws), ULONG(coefficients), OWN(ETA)));
   }
   if (job->quantity == CLB_LINEAR) return CLB_OK;
-  return CLB_LAUNCH(run->kernels[VALUES], over_draws(run, draws, rows), err, UINT(job->quantity),
+  return CLB_LAUNCH(run->kernels.values, over_draws(run, draws, rows), err, UINT(job->quantity),
                     OWN(INPUTS), UINT(first), UINT(rows), UINT(draws), UINT(data->classes),
                     UINT(data->predictors), ULONG(job->seed), OWN(PREPARED), OWN(FIXED),
                     UINT(job->fixed_count), UINT(job->stride), OWN(ETA), OWN(SERIES));
@@ -212,8 +146,8 @@ static clb_status find_values(const engine *run, const clb_dense_part *part, siz
 
 static clb_status reduce(const engine *run, clb_buffer *series, size_t rows, clb_error *err) {
   const clb_pointwise_job *job = run->job;
-  clb_kernel *kernel = run->kernels[REDUCE];
-  const clb_grid grid = clb_line(rows * clb_reduced_count(job), run->group);
+  clb_kernel *kernel = run->kernels.reduce;
+  const clb_grid grid = clb_line(rows * clb_reduced_count(job), run->kernels.group);
   const clb_arg values = CLB_BUFFER(series), draws = UINT(job->draw_count);
   switch (job->reduction) {
     case CLB_SUMMARISE:
@@ -269,13 +203,7 @@ static clb_status run_part(const engine *run, const clb_dense_part *part, clb_er
 
 static clb_status run_all(engine *run, clb_error *err) {
   const clb_pointwise_job *job = run->job;
-  const clb_device_info *info = clb_device_describe(run->placement.device);
-  if (!info->has_double) {
-    return clb_fail(err, CLB_NO_DEVICE,
-                    "%s has no double precision, which predictions need. Use `device = cpu()`.",
-                    info->name);
-  }
-  CLB_TRY(get_kernels(run, err));
+  CLB_TRY(clb_pointwise_build(job, run->placement.device, &run->kernels, err));
   CLB_TRY(place_inputs(run, err));
   CLB_TRY(make_workspace(run, err));
   if (job->data->device_dense != NULL) {
@@ -291,7 +219,7 @@ clb_status clb_opencl_pointwise(const clb_pointwise_job *job, clb_placement plac
                                 clb_error *err) {
   engine run = {.job = job, .placement = placement, .components = clb_component_count(job)};
   const clb_status status = run_all(&run, err);
-  for (size_t k = 0; k < KERNELS; k++) clb_kernel_release(run.kernels[k]);
+  clb_pointwise_kernels_release(&run.kernels);
   for (size_t k = 0; k < BUFFERS; k++) clb_buffer_release(run.buffers[k]);
   clb_dense_release(&run.dense);
   clb_sparse_release(&run.sparse);

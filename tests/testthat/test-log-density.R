@@ -125,6 +125,7 @@ test_that("glm_log_density() says what is wrong with its arguments", {
   refuse("`offset` must be finite, but row 1", aux = 1, offset = rep(Inf, 32))
   refuse("`wrt` must be one of", aux = 1, wrt = "sigma")
   refuse("left out in the poisson family", mtcars$carb, poisson(), aux = 1)
+  refuse("multi_normal_log_density", family = new_family("multi_normal", "identity"))
   refuse("discrete", mtcars$carb, poisson(), wrt = "y")
   refuse("must increase", mtcars$gear - 2, ordered_logistic(), aux = 2:1)
   refuse("3 levels, but the parameters are for 2", factor(mtcars$gear), ordered_logistic(), aux = 1)

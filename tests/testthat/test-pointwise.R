@@ -119,6 +119,23 @@ for (name in names(test_devices())) {
   })
 }
 
+test_that("a GPU's programs and work-groups are right on any OpenCL device", {
+  device <- resolve_device(test_opencl())
+  withr::local_envvar(CLBAYES_TUNING = "cpu=0")
+  set.seed(11)
+  expect_matches_loo(draws_problem("poisson_log", 19, 700, 0.3), device)
+})
+
+test_that("after a pass over the same data, X is not uploaded again", {
+  device <- resolve_device(test_opencl())
+  set.seed(12)
+  problem <- draws_problem("binomial_logit", 2000, 3, columns = 100)
+  run_gradient(problem, device)
+  before <- device_counters(device)[["bytes_uploaded"]]
+  pointwise_waic(problem$data, problem$draws, device)
+  expect_lt(device_counters(device)[["bytes_uploaded"]] - before, 2000 * 100 * 8 / 4)
+})
+
 test_that("the CPU's results do not depend on its threads", {
   set.seed(8)
   problem <- draws_problem("poisson_log", 3000, 200, sparse = sparse_designs(3000)$ragged)

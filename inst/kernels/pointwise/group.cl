@@ -3,6 +3,8 @@
 
 #define SERIES_KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 #define FOR_EACH(i, count) for (uint i = get_local_id(0); i < (count); i += GROUP_SIZE)
+/* For short loops with long bodies, which only cost build time when they are unrolled. */
+#define FOR_FEW(i, count) _Pragma("unroll 1") FOR_EACH(i, count)
 
 enum { FAN = 16, BINS = FAN * FAN };
 

@@ -24,7 +24,7 @@ CLB_INLINE uint sort_tail(local group_memory *memory, global const double *value
   }
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   const uint below = memory->found;
-  FOR_EACH(i, tail.size) {
+  FOR_FEW(i, tail.size) {
     const double value = i < below ? tail.work[i] : tail.cutoff;
     const double draw = i < below ? tail.work_draw[i] : 0;
     uint rank = i < below ? 0 : i;
@@ -47,16 +47,17 @@ CLB_INLINE clb_pareto fit_tail(local group_memory *memory, tail_record tail) {
   const double largest = smooth ? tail.excess[0] : 1;
   const double quartile = smooth ? tail.excess[clb_quartile_place(tail.size)] : 1;
   double top = -INFINITY;
-  FOR_EACH(j, grid) {
+  FOR_FEW(j, grid) {
     const double theta = clb_grid_point(j, tail.size, largest, quartile);
     double sum = 0;
+#pragma unroll 1
     for (uint i = 0; i < tail.size; i++) sum += log1p(-theta * tail.excess[i]);
     tail.work[j] = clb_profile_likelihood(theta, sum / tail.size, tail.size);
     top = fmax(top, tail.work[j]);
   }
   top = group_max(memory, (double4)(top)).x;
   double4 sums = 0;
-  FOR_EACH(j, grid) {
+  FOR_FEW(j, grid) {
     const double weight = exp(tail.work[j] - top);
     sums.x += weight;
     sums.y += weight * clb_grid_point(j, tail.size, largest, quartile);
@@ -64,7 +65,7 @@ CLB_INLINE clb_pareto fit_tail(local group_memory *memory, tail_record tail) {
   sums = group_sum(memory, sums);
   const double theta = sums.y / sums.x; /* NaN without a grid */
   double sum = 0;
-  FOR_EACH(i, tail.size) sum += log1p(-theta * tail.excess[i]);
+  FOR_FEW(i, tail.size) sum += log1p(-theta * tail.excess[i]);
   return clb_pareto_from(theta, group_sum(memory, (double4)(sum)).x / tail.size, tail.size);
 }
 
@@ -73,7 +74,7 @@ CLB_INLINE clb_pareto fit_tail(local group_memory *memory, tail_record tail) {
 CLB_INLINE double2 smooth_tail(local group_memory *memory, tail_record tail, clb_pareto fit,
                                uint count) {
   double top = 0;
-  FOR_EACH(i, tail.size) {
+  FOR_FEW(i, tail.size) {
     const double raw = tail.least - tail.value[i];
     tail.work[i] =
         isfinite(fit.shape) ? clb_smoothed(i, tail.size, fit, exp(tail.least - tail.cutoff)) : raw;
@@ -81,7 +82,7 @@ CLB_INLINE double2 smooth_tail(local group_memory *memory, tail_record tail, clb
   }
   top = group_max(memory, (double4)(top)).x;
   double4 sums = 0;
-  FOR_EACH(i, tail.size) {
+  FOR_FEW(i, tail.size) {
     sums.x += exp(tail.work[i]);
     sums.y += exp(tail.work[i] - (tail.least - tail.value[i]) - top);
   }
@@ -134,7 +135,7 @@ SERIES_KERNEL pointwise_loo(global double *series, uint rows, uint count, uint w
     if (values[i] >= 0)
       spread += (double4)(share * share, (even - share) * (even - share), share * expected[i], 0);
   }
-  FOR_EACH(i, tail.size) {
+  FOR_FEW(i, tail.size) {
     const double share = exp(tail.work[i]) * scale;
     const double gap = exp(tail.work[i] - (tail.least - tail.value[i]) - smoothed.y) - share;
     const double mean = with_expected && i < tail.below ? expected[(uint)tail.draw[i]] : tied_mean;

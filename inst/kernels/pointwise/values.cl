@@ -1,6 +1,6 @@
 /* A work-item turns one row's linear predictors at one draw into a quantity, as
  * [component][row][draw]. The host defines FAMILY_VALUES, and the family's KEY, STEM and BY_Y if it
- * has a mean. */
+ * has a mean. QUANTITY is a constant, or the argument. */
 
 #ifdef KEY
 #define EXPAND_VALUES(key, stem, by_y) CLB_DEFINE_VALUES(key, stem, by_y)
@@ -15,7 +15,7 @@ kernel void pointwise_values(uint quantity, global const clb_point_row *inputs, 
   const uint draw = get_global_id(0), row = get_global_id(1);
   if (draw >= draw_count) return;
   const size_t place = (size_t)row * draw_count + draw, stride = (size_t)rows * draw_count;
-  const clb_bits key = quantity == CLB_PREDICTED ? clb_row_key(seed, first_row + row) : 0;
+  const clb_bits key = QUANTITY == CLB_PREDICTED ? clb_row_key(seed, first_row + row) : 0;
   const clb_point at = {.row = inputs[row],
                         .classes = classes,
                         .predictors = predictors,
@@ -28,5 +28,5 @@ kernel void pointwise_values(uint quantity, global const clb_point_row *inputs, 
                         .out = out + place,
                         .eta_stride = stride,
                         .out_stride = stride};
-  FAMILY_VALUES((clb_quantity)quantity, &at);
+  FAMILY_VALUES((clb_quantity)QUANTITY, &at);
 }
