@@ -83,10 +83,11 @@ plot_time_curves <- function(x, xlab = "size", ylab = "seconds", log = "xy", ...
   graphics::legend("topleft", names(devices), col = styles, pch = styles, lty = 1, bty = "n")
 }
 
-plot_time_bars <- function(x, ylab = "seconds", ...) {
+plot_time_bars <- function(x, ylab = "seconds", ylim = NULL, ...) {
+  ylim <- ylim %||% c(0, 1.35 * max(x$total + x$setup, na.rm = TRUE)) # room for the legend
   graphics::barplot(
     rbind(x$compute, x$transfer, x$setup),
-    names.arg = strtrim(x$device, 28), ylab = ylab, ...,
+    names.arg = strtrim(x$device, 28), ylab = ylab, ylim = ylim, ...,
     legend.text = c("compute", "transfer", "set-up, paid once"), args.legend = list(bty = "n")
   )
 }

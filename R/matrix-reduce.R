@@ -9,6 +9,9 @@
 #' one, so the last digits can differ. In `max(x, 0)` and the like, the device matrix must come
 #' first.
 #'
+#' With very many rows, downloading the result of `rowSums()` takes longer than the sums.
+#' `x %*% rep(1, ncol(x))` leaves them on the device.
+#'
 #' @param x A device matrix.
 #' @param na.rm A flag: leave out `NA` and `NaN`?
 #' @param dims Must be 1.

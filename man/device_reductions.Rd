@@ -39,6 +39,9 @@ run on a given device, whatever the number of threads.
 Sums are taken in double precision, in a tree. Base R uses a wider type where the processor has
 one, so the last digits can differ. In \code{max(x, 0)} and the like, the device matrix must come
 first.
+
+With very many rows, downloading the result of \code{rowSums()} takes longer than the sums.
+\code{x \%*\% rep(1, ncol(x))} leaves them on the device.
 }
 \examples{
 x <- device_matrix(as.matrix(cars), device = cpu())

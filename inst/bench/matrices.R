@@ -1,7 +1,7 @@
 # Fused elementwise work, reductions and sparse products, as a share of the memory's bandwidth.
 # Each time is that of the whole R call, with the download of a result that is an R vector.
 #   Rscript matrices.R [--device=H100] [--values=1e8] [--rows=1e4,1e6] [--only=dense,random]
-# The parts are dense, random, and the sparse tall, square and unequal.
+# The parts are dense, random, and the sparse tall, square, unequal and thin.
 # Without --bandwidth=GB/s, the reference is the fastest of several plain kernels that only read.
 library(clbayes)
 source(system.file("bench", "helpers.R", package = "clbayes"))
@@ -102,6 +102,7 @@ rows <- values / 100
 if (bench_selected("tall")) bench_sparse("equal rows", rep(1, rows), rows / 100)
 if (bench_selected("square")) bench_sparse("equal rows", rep(1, rows), rows)
 if (bench_selected("unequal")) bench_sparse("lengths as 1 / rank", sample(1 / seq_len(rows)), rows)
+if (bench_selected("thin")) bench_sparse("equal rows", rep(1, 10 * rows), rows)
 if (bench_selected("random")) {
   cat("\n")
   for (name in c("device_runif", "device_rnorm")) {

@@ -1,6 +1,7 @@
 /* Runs an expression one step at a time over blocks that stay in the cache. */
 #include <string.h>
 
+#include "core/bulk_copy.h"
 #include "core/memory.h"
 #include "matrix/expression_backends.h"
 #include "matrix/launch.h"
@@ -103,6 +104,7 @@ static void store_task(void *context, size_t task, size_t worker) {
 }
 
 clb_status clb_host_store(const clb_expression *expression, clb_matrix *out, clb_error *err) {
+  clb_ask_for_huge_pages(out->host, clb_matrix_count(out) * sizeof(double));
   host_run run = {.expression = expression, .out = out->host};
   return run_tasks(&run, clb_pieces(clb_matrix_count(out), TASK), store_task, err);
 }

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "core/bulk_copy.h"
 #include "core/memory.h"
 #include "core/threads.h"
 #include "opencl/runtime.h"
@@ -24,6 +25,7 @@ static void copy_block(void *context, size_t block, size_t worker) {
 }
 
 static clb_status copy_on_host(host_copy copy, size_t threads) {
+  clb_ask_for_huge_pages(copy.to, copy.count * sizeof(double));
   clb_parallel_for(threads, (copy.count + COPY_BLOCK - 1) / COPY_BLOCK, copy_block, &copy);
   return CLB_OK;
 }
