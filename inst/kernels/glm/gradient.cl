@@ -182,20 +182,20 @@ GLM_INLINE void sweep_rows(clb_glm_sizes sizes, global const double *x, row_data
 }
 
 /* Sums one number over each chain's lanes, into `to[chain]` of the work-group's slots. */
-GLM_INLINE void store_lane_sums(clb_glm_sizes sizes, tile_view tile, double own,
+GLM_INLINE void store_lane_sums(clb_glm_sizes sizes, tile_view tile, uint chains, double own,
                                 global double *to) {
-  const uint chains = sizes.group_chains;
   barrier(SCRATCH_FENCE);
   tile.scratch[get_local_id(0)] = own;
   barrier(SCRATCH_FENCE);
-  const uint used = FUSED_SIZE - REMAINDER((uint)FUSED_SIZE, chains),
-             step = sizes.row_slices * chains;
-  for (uint task = get_local_id(0); task < step; task += FUSED_SIZE) {
-    if (REMAINDER(task, chains) * PREDICTORS >= tile.outputs) continue;
-    global double *place = to + task / chains * slot_size(sizes) + REMAINDER(task, chains);
+  const uint lanes = FUSED_SIZE / sizes.group_chains;
+#pragma unroll 1
+  for (uint task = get_local_id(0); task < sizes.row_slices * chains; task += FUSED_SIZE) {
+    const uint slice = task / chains, chain = REMAINDER(task, chains);
+    global double *place = to + slice * slot_size(sizes) + chain;
     double sum = sizes.first_row == 0 ? 0 : *place;
 #pragma unroll 8
-    for (uint item = task; item < used; item += step) sum += tile.scratch[item];
+    for (uint lane = slice; lane < lanes; lane += sizes.row_slices)
+      sum += tile.scratch[lane * sizes.group_chains + chain];
     *place = sum;
   }
 }
@@ -285,6 +285,6 @@ FUSED_KERNEL glm_gradient(clb_glm_sizes sizes, global const double *restrict x,
     double sum = sums.d_first;
     if (k == 0) sum = FOLDS ? sums.value - log1p(sums.excess) : sums.value;
     if (k > 0 && CUTPOINTS) sum = cutpoint_total(cutpoint_sums, k);
-    store_lane_sums(sizes, tile, sum, totals + (ulong)k * sizes.chains);
+    store_lane_sums(sizes, tile, chains, sum, totals + (ulong)k * sizes.chains);
   }
 }
