@@ -1,7 +1,7 @@
 # What an OpenCL device does at best, measured by kernels that do one thing each.
 
 #' Seconds for each of a kernel's rounds, from the difference between a short and a long run
-#' @param source A character vector: a kernel with the parameters `rounds`, `out` and those in `...`.
+#' @param source A character vector: a kernel with the parameters `rounds`, `out` and `...`.
 #' @param device A concrete OpenCL device.
 #' @param items A whole number of work-items.
 #' @param ... Further arguments of the kernel.
@@ -9,10 +9,11 @@ round_seconds <- function(source, device, items, ...) {
   kernel <- clbayes::cl_kernel(source, device = device)
   out <- clbayes::device_matrix(matrix(stats::runif(items)), device)
   run <- function(rounds) {
-    min(replicate(3, bench_once(function() { # nolint: object_usage_linter.
+    launch <- function() {
       kernel(rounds = rounds, out = out, ..., .group = 256)
       clbayes::device_wait(device)
-    })$seconds))
+    }
+    bench_seconds(launch, 3) # nolint: object_usage_linter.
   }
   rounds <- 1
   while (run(rounds) < 0.004) rounds <- 4 * rounds

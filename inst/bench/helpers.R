@@ -1,6 +1,5 @@
-# Shared by the benchmarks. A script starts with
-#   source(system.file("bench", "helpers.R", package = "clbayes"))
-# and takes its settings from the command line, as in `Rscript fits.R --device=cpu --no-rstanarm`.
+# Shared by the benchmarks. A script sources this file from the installed package, and takes its
+# settings from the command line, as in `Rscript fits.R --device=cpu --no-rstanarm`.
 
 #' The value of `--name=value` on the command line
 #' @param name A string.

@@ -5,10 +5,7 @@
 #include "core/glm_data.h"
 #include "glm/launch.h"
 #include "opencl/runtime.h"
-
-static inline size_t clb_pieces(size_t total, size_t size) { return (total + size - 1) / size; }
-static inline size_t clb_least(size_t a, size_t b) { return a < b ? a : b; }
-static inline size_t clb_most(size_t a, size_t b) { return a > b ? a : b; }
+#include "opencl/sizes.h"
 
 /* Consecutive rows that share one buffer. */
 typedef struct {

@@ -14,14 +14,21 @@ static size_t slot_size(const clb_glm_sizes *sizes) {
          sizes->chains;
 }
 
+/* The order of a chain's sums must not depend on how many others are in the call, so all that
+ * decides it is worked out for a full batch. */
+static size_t full_slot_size(const clb_opencl_pass *pass) {
+  const clb_glm_sizes full = clb_glm_sizes_for(pass, pass->plan.chains, NULL);
+  return slot_size(&full);
+}
+
 static clb_grid fused_grid(const clb_opencl_pass *pass, const clb_glm_sizes *sizes) {
   const clb_glm_plan *plan = &pass->plan;
-  const size_t across = clb_pieces(sizes->chains, sizes->group_chains);
+  const size_t across = clb_pieces(plan->chains, plan->group_chains);
   const size_t blocks = clb_pieces(pass->dense.parts[0].rows, CLB_BLOCK_ROWS);
-  const size_t affordable = SLOT_BYTES / (plan->row_slices * slot_size(sizes) * sizeof(double));
+  const size_t affordable = SLOT_BYTES / (plan->row_slices * full_slot_size(pass) * sizeof(double));
   const size_t useful = clb_least(clb_pieces(blocks, clb_least(plan->tile_blocks, 4)), affordable);
   const size_t down = clb_most(clb_least(plan->groups / across, useful), 1);
-  return (clb_grid){{down, across}, {plan->fused_size, 1}};
+  return (clb_grid){{down, clb_pieces(sizes->chains, plan->group_chains)}, {plan->fused_size, 1}};
 }
 
 static clb_status reserve_for_fused(clb_opencl_pass *pass, const clb_glm_sizes *sizes,
@@ -51,6 +58,9 @@ static clb_status launch_fused(clb_opencl_pass *pass, size_t chains, clb_grid gr
   const clb_glm_plan *plan = &pass->plan;
   clb_buffer *const *buffers = pass->buffers;
   const clb_device_sparse *sparse = &pass->sparse;
+  /* A program for one shape declares its own. */
+  const clb_arg scratch =
+      plan->form == CLB_FORM_PORTABLE ? clb_glm_scratch(pass) : CLB_LOCAL(sizeof(double));
   clb_buffer *d_eta = pass->data->sparse.columns > 0 ? buffers[CLB_GLM_D_ETA] : NULL;
   for (size_t i = 0; i < pass->dense.count; i++) {
     const clb_dense_part *part = &pass->dense.parts[i];
@@ -61,8 +71,7 @@ static clb_status launch_fused(clb_opencl_pass *pass, size_t chains, clb_grid gr
         CLB_BUFFER(buffers[CLB_GLM_EXTRA]), CLB_BUFFER(buffers[CLB_GLM_WEIGHTS]),
         CLB_BUFFER(buffers[CLB_GLM_OFFSET]), CLB_BUFFER(sparse->row_start),
         CLB_BUFFER(sparse->row_column), CLB_BUFFER(sparse->row_value), CLB_BUFFER(d_eta),
-        CLB_BUFFER(buffers[CLB_GLM_SLOTS]), CLB_BUFFER(buffers[CLB_GLM_CUTPOINT_SUMS]),
-        plan->tensor.capability > 0 ? CLB_LOCAL(sizeof(double)) : clb_glm_scratch(pass)));
+        CLB_BUFFER(buffers[CLB_GLM_SLOTS]), CLB_BUFFER(buffers[CLB_GLM_CUTPOINT_SUMS]), scratch));
   }
   return CLB_OK;
 }
@@ -72,13 +81,13 @@ static clb_status sum_slots(clb_opencl_pass *pass, const clb_glm_sizes *sizes, s
                             clb_error *err) {
   const clb_glm_plan *plan = &pass->plan;
   const size_t most = plan->is_cpu ? 1 : clb_least(plan->group_size, slots / 4);
-  const size_t elements = slot_size(sizes), items = 2 * plan->groups * plan->group_size;
+  const size_t items = 2 * plan->groups * plan->group_size;
   size_t lanes = 1;
-  while (2 * lanes <= most && elements * lanes < items) lanes *= 2;
-  return CLB_LAUNCH(pass->kernels[CLB_KERNEL_SUM_SLOTS], clb_glm_cover(pass, elements * lanes), err,
-                    CLB_GLM_SIZES(*sizes), CLB_BUFFER(pass->buffers[CLB_GLM_SLOTS]),
-                    CLB_VALUE(uint32_t, slots), CLB_VALUE(uint32_t, lanes),
-                    CLB_BUFFER(pass->buffers[CLB_GLM_RESULT]));
+  while (2 * lanes <= most && full_slot_size(pass) * lanes < items) lanes *= 2;
+  return CLB_LAUNCH(pass->kernels[CLB_KERNEL_SUM_SLOTS],
+                    clb_glm_cover(pass, slot_size(sizes) * lanes), err, CLB_GLM_SIZES(*sizes),
+                    CLB_BUFFER(pass->buffers[CLB_GLM_SLOTS]), CLB_VALUE(uint32_t, slots),
+                    CLB_VALUE(uint32_t, lanes), CLB_BUFFER(pass->buffers[CLB_GLM_RESULT]));
 }
 
 static clb_status sum_segments(clb_opencl_pass *pass, const clb_glm_sizes *sizes, clb_error *err) {

@@ -16,27 +16,22 @@ clb_glm_sizes clb_glm_sizes_for(const clb_opencl_pass *pass, size_t chains,
                                 const clb_dense_part *part) {
   const clb_glm_data *data = pass->data;
   const clb_glm_plan *plan = &pass->plan;
-  const size_t group_chains =
-      plan->tensor.capability > 0 ? plan->group_chains : clb_least(plan->group_chains, chains);
-  const size_t x_bytes = clb_most(data->rows * data->dense_columns * sizeof(double), 1);
-  return (clb_glm_sizes){
-      .first_row = part != NULL ? (unsigned)part->first_row : 0,
-      .rows = part != NULL ? (unsigned)part->rows : 0,
-      .all_rows = (unsigned)data->rows,
-      .columns = (unsigned)data->dense_columns,
-      .sparse_columns = (unsigned)data->sparse.columns,
-      .per_row = (unsigned)pass->sparse.per_row,
-      .predictors = (unsigned)data->predictors,
-      .auxiliaries = (unsigned)data->auxiliaries,
-      .prepared = (unsigned)clb_prepared_count(data),
-      .chains = (unsigned)chains,
-      .group_chains = (unsigned)group_chains,
-      .tile_blocks = (unsigned)plan->tile_blocks,
-      .column_slices = (unsigned)plan->column_slices,
-      .slice_columns = (unsigned)plan->slice_columns,
-      .row_slices = (unsigned)plan->row_slices,
-      .stride = (unsigned)plan->stride,
-      .cached_share = (float)clb_least(plan->tensor.cached_bytes, x_bytes) / (float)x_bytes};
+  return (clb_glm_sizes){.first_row = part != NULL ? (unsigned)part->first_row : 0,
+                         .rows = part != NULL ? (unsigned)part->rows : 0,
+                         .all_rows = (unsigned)data->rows,
+                         .columns = (unsigned)data->dense_columns,
+                         .sparse_columns = (unsigned)data->sparse.columns,
+                         .per_row = (unsigned)pass->sparse.per_row,
+                         .predictors = (unsigned)data->predictors,
+                         .auxiliaries = (unsigned)data->auxiliaries,
+                         .prepared = (unsigned)clb_prepared_count(data),
+                         .chains = (unsigned)chains,
+                         .group_chains = (unsigned)plan->group_chains,
+                         .tile_blocks = (unsigned)plan->tile_blocks,
+                         .column_slices = (unsigned)plan->column_slices,
+                         .slice_columns = (unsigned)plan->slice_columns,
+                         .row_slices = (unsigned)plan->row_slices,
+                         .stride = (unsigned)plan->stride};
 }
 
 typedef struct {

@@ -6,7 +6,7 @@
 #include "core/monitor.h"
 #include "core/threads.h"
 #include "opencl/content_key.h"
-#include "opencl/glm_dense.h"
+#include "opencl/sizes.h"
 
 static size_t entry_count(const clb_sparse *sparse) {
   return (size_t)sparse->start[sparse->columns];

@@ -2,8 +2,8 @@
 with_tuning <- function(tuning, code) {
   before <- Sys.getenv("CLBAYES_TUNING")
   on.exit(Sys.setenv(CLBAYES_TUNING = before))
-  # The first mention counts. The last makes small data take the tensor cores, if there are any.
-  Sys.setenv(CLBAYES_TUNING = paste0(tuning, ",tensor=2"))
+  # The first mention counts. The last makes small data take the forms that are built for one shape.
+  Sys.setenv(CLBAYES_TUNING = paste0(tuning, ",shaped=2"))
   code
 }
 

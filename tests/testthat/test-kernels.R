@@ -1,6 +1,6 @@
 # The cases are small enough for Oclgrind. The portable kernels take their shapes at run time, so
 # these tunings build few programs.
-small_gpu <- "tensor=0,cpu=0,group_size=64,local_bytes=16384"
+small_gpu <- "shaped=0,cpu=0,group_size=64,local_bytes=16384"
 
 test_that("rows that end inside a panel, a block or a tile are summed once", {
   for (rows in c(1, 7, 8, 9, 15, 16, 17, 63, 64, 65, 530)) {
@@ -20,7 +20,7 @@ test_that("any number of columns and chains fits the work-groups", {
 
 test_that("a work-group of one work-item is enough", {
   case <- kernel_case(37, 3, 3, sparse = kernel_sparse(37, c(9, 30), TRUE))
-  expect_kernels_agree(case, "tensor=0,group_size=1")
+  expect_kernels_agree(case, "shaped=0,group_size=1")
 })
 
 test_that("X may be split over buffers", {
@@ -59,7 +59,7 @@ test_that("a long product of folded terms does not overflow", {
   case$parameters[] <- 0
   placement <- device_placement(resolve_device(test_opencl()))
   found <- with_tuning(
-    "tensor=0,cpu=0,group_size=16,groups=1",
+    "shaped=0,cpu=0,group_size=16,groups=1",
     .Call(ffi_pass_gradient, case$data, case$parameters, FALSE, placement)
   )
   expect_equal(found$value, rep(4000 * log(0.5), 16))
@@ -114,4 +114,14 @@ test_that("a matrix that is on the device is used without a transfer", {
   expect_identical(kernel_results(case, device), expected)
   expect_lt(device_counters(device)[["bytes_uploaded"]] - before, 205 * 8)
   expect_equal(with_tuning("buffer_bytes=4000", kernel_results(case, device)), expected)
+})
+
+test_that("the form for few columns agrees, whatever the rows", {
+  narrow <- "cpu=0,group_size=64,narrow=1,groups=2"
+  for (rows in c(1, 2, 17, 43, 301)) expect_kernels_agree(kernel_case(rows, 3, 3), narrow)
+  sparse <- kernel_sparse(75, c(5, 60), TRUE)
+  case <- kernel_case(75, 2, 5, "categorical", 3, sparse, weighted = TRUE)
+  expect_kernels_agree(case, paste0(narrow, ",group_chains=2"))
+  case <- kernel_case(75, 4, 2, "ordered_logistic", 4)
+  expect_kernels_agree(case, paste0(narrow, ",buffer_bytes=1100"))
 })

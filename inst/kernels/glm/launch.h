@@ -22,7 +22,6 @@ typedef struct {
   unsigned int column_slices, slice_columns;      /* how X b is split between work-items */
   unsigned int row_slices;                        /* and X' d */
   unsigned int stride;                            /* between rows of the tile's scratch */
-  float cached_share;                             /* of X, to keep in the cache between launches */
 } clb_glm_sizes;
 
 #endif

@@ -78,15 +78,12 @@ typedef struct {
   global const double *value;
 } sparse_rows;
 
-/* The offset and the sparse columns' share of a linear predictor. `own` is the output's first
- * coefficient. */
-GLM_INLINE double rest_of_predictor(clb_glm_sizes sizes, global const double *own,
-                                    global const double *offset, sparse_rows sparse, uint row) {
+/* The sparse columns' share of a linear predictor. `own` is the output's first coefficient. */
+GLM_INLINE double sparse_product(clb_glm_sizes sizes, global const double *own, sparse_rows sparse,
+                                 uint row) {
   const uint outputs = output_count(sizes);
   global const double *intercept = own + (ulong)sizes.columns * outputs;
-  double sum = PRESENT(HAS_OFFSET, offset) ? offset[row] : 0;
-#if SPARSE
-  if (!PRESENT(true, sizes.sparse_columns)) return sum;
+  double sum = 0;
   const uint first = sparse.start ? sparse.start[row] : row * sizes.per_row;
   const uint end = sparse.start ? sparse.start[row + 1] : first + sizes.per_row;
   /* Runs of loads that do not wait for each other. */
@@ -103,6 +100,5 @@ GLM_INLINE double rest_of_predictor(clb_glm_sizes sizes, global const double *ow
       sum += value[i] * (run + i < end ? intercept[(ulong)(column[i] + 1) * outputs] : 0);
     }
   }
-#endif
   return sum;
 }

@@ -1,6 +1,5 @@
 /* The two products on tensor cores when a tile fits in registers. Each warp holds a patch of it,
- * with the patch's coefficients and sums, and turns it round between the products. If LOADS_EARLY,
- * it loads the next patch meanwhile. */
+ * with the patch's coefficients and sums, and turns it round between the products. */
 
 #define STEPS (4 * COLUMN_BLOCKS) /* of 4 columns */
 
@@ -11,21 +10,19 @@ typedef struct {
   run_sums sums;
 } product_state;
 
-/* `x` is a tile of `blocks`. */
-GLM_INLINE void load_patch(clb_glm_sizes sizes, global const double *x, uint blocks,
-                           product_state *state) {
+GLM_INLINE void load_patch(tile_view tile, product_state *state) {
   const uint block = OWN_SLICE * FORWARD_BLOCKS, column = OWN_COLUMN + MINOR;
-  x += ((2 * block + MAJOR / 4) * COLUMNS + column) * CLB_PANEL_ROWS + MAJOR % 4 * 2;
+  global const double *x =
+      tile.x + ((2 * block + MAJOR / 4) * COLUMNS + column) * CLB_PANEL_ROWS + MAJOR % 4 * 2;
   EACH(r, FORWARD_BLOCKS) EACH(step, STEPS) {
     const bool in_every_warp = (COLUMN_WARPS - 1) * RUN_COLUMNS + 4 * step + 3 < COLUMNS;
     const bool stored = 4 * step < COLUMNS && (in_every_warp || column + 4 * step < COLUMNS);
-    load_rows(sizes, x + (2 * r * COLUMNS + 4 * step) * CLB_PANEL_ROWS,
-              stored && block + r < blocks, state->x[r][step]);
+    load_rows(x + (2 * r * COLUMNS + 4 * step) * CLB_PANEL_ROWS, stored && block + r < tile.blocks,
+              state->x[r][step]);
   }
 }
 
 GLM_INLINE void start_products(clb_glm_sizes sizes, tile_view tile, product_state *state) {
-  if (LOADS_EARLY) load_patch(sizes, tile.x, tile.blocks, state);
   EACH(step, STEPS) EACH(n, OUTPUT_BLOCKS) {
     const uint column = OWN_COLUMN + 4 * step + MINOR;
     global const double *row = tile.coefficients + (ulong)column * output_count(sizes);
@@ -69,7 +66,7 @@ GLM_INLINE void turn_patch(product_state *state) {
 
 /* scratch = [X 1] b, with a column slice for each run of columns. */
 GLM_INLINE void multiply_forward(clb_glm_sizes sizes, tile_view tile, product_state *state) {
-  if (!LOADS_EARLY) load_patch(sizes, tile.x, tile.blocks, state);
+  load_patch(tile, state);
   double sum[FORWARD_BLOCKS][OUTPUT_BLOCKS][4] = {{{0}}};
   EACH(step, STEPS) EACH(r, FORWARD_BLOCKS) EACH(n, OUTPUT_BLOCKS) {
     if (4 * step > COLUMNS) continue;
@@ -77,8 +74,6 @@ GLM_INLINE void multiply_forward(clb_glm_sizes sizes, tile_view tile, product_st
                  sum[r][n]);
   }
   turn_patch(state);
-  if (LOADS_EARLY)
-    load_patch(sizes, tile.x + TILE_BLOCKS * CLB_BLOCK_ROWS * COLUMNS, tile.later_blocks, state);
   EACH(r, FORWARD_BLOCKS) {
     store_predictors(sizes, tile, WARP % COLUMN_WARPS, OWN_SLICE * FORWARD_BLOCKS + r, sum[r]);
   }

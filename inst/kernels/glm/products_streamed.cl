@@ -1,6 +1,6 @@
 /* The two products on tensor cores when a tile does not fit in registers: X' d reads it again.
- * X b loads FORWARD_STEPS of 4 columns at a time, and X' d BACKWARD_PANELS. If KEEPS_SUMS, the
- * whole gradient stays in registers between tiles. */
+ * X b loads FORWARD_STEPS of 4 columns at a time, and X' d BACKWARD_BLOCKS of 16 columns in
+ * BACKWARD_PANELS. If KEEPS_SUMS, the whole gradient stays in registers between tiles. */
 
 #define PANEL_VALUES (COLUMNS * CLB_PANEL_ROWS)
 
@@ -15,8 +15,7 @@ GLM_INLINE void add_steps(clb_glm_sizes sizes, tile_view tile, global const doub
   global const double *coefficients = tile.coefficients + (ulong)column * width;
   double rows[FORWARD_STEPS][FORWARD_BLOCKS][2], b[FORWARD_STEPS][OUTPUT_BLOCKS];
   EACH(step, FORWARD_STEPS) EACH(r, FORWARD_BLOCKS) {
-    load_rows(sizes,
-              x + column * CLB_PANEL_ROWS + (2 * r * PANEL_VALUES + 4 * step * CLB_PANEL_ROWS),
+    load_rows(x + column * CLB_PANEL_ROWS + (2 * r * PANEL_VALUES + 4 * step * CLB_PANEL_ROWS),
               column + 4 * step < min(end, (uint)COLUMNS) && r < blocks, rows[step][r]);
   }
   EACH(step, FORWARD_STEPS) EACH(n, OUTPUT_BLOCKS) {
@@ -63,15 +62,22 @@ GLM_INLINE void add_run(clb_glm_sizes sizes, tile_view tile, uint first, run_sum
     global const double *from =
         tile.x + (ulong)panel * PANEL_VALUES + first * CLB_PANEL_ROWS + 2 * LANE;
     local const double *scratch = tile.scratch + (panel * CLB_PANEL_ROWS + 2 * MINOR) * STRIDE;
-    double x[BACKWARD_PANELS][2 * COLUMN_BLOCKS][2];
-    EACH(p, BACKWARD_PANELS) EACH(j, 2 * COLUMN_BLOCKS) {
-      load_rows(sizes, from + (p * PANEL_VALUES + 8 * j * CLB_PANEL_ROWS),
-                first + 8 * j + MAJOR < COLUMNS && panel + p < panels, x[p][j]);
-    }
-    EACH(p, BACKWARD_PANELS) EACH(parity, 2) EACH(n, OUTPUT_BLOCKS) {
-      const double d_eta = (scratch + lane_output(tile, n))[(p * CLB_PANEL_ROWS + parity) * STRIDE];
-      EACH(j, COLUMN_BLOCKS) {
-        multiply_add(x[p][2 * j][parity], x[p][2 * j + 1][parity], d_eta, sums->at[j][n]);
+    EACH(turn, (COLUMN_BLOCKS + BACKWARD_BLOCKS - 1) / BACKWARD_BLOCKS) {
+      const uint block = turn * BACKWARD_BLOCKS;
+      double x[BACKWARD_PANELS][2 * BACKWARD_BLOCKS][2];
+      EACH(p, BACKWARD_PANELS) EACH(j, 2 * BACKWARD_BLOCKS) {
+        const uint column = 16 * block + 8 * j;
+        reload_rows(from + (p * PANEL_VALUES + column * CLB_PANEL_ROWS),
+                    column < RUN_COLUMNS && first + column + MAJOR < COLUMNS && panel + p < panels,
+                    x[p][j]);
+      }
+      EACH(p, BACKWARD_PANELS) EACH(parity, 2) EACH(n, OUTPUT_BLOCKS) {
+        const double d_eta =
+            (scratch + lane_output(tile, n))[(p * CLB_PANEL_ROWS + parity) * STRIDE];
+        EACH(j, BACKWARD_BLOCKS) {
+          if (block + j >= COLUMN_BLOCKS) continue;
+          multiply_add(x[p][2 * j][parity], x[p][2 * j + 1][parity], d_eta, sums->at[block + j][n]);
+        }
       }
     }
   }

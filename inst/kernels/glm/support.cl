@@ -25,8 +25,11 @@ GLM_KERNEL glm_predict(clb_glm_sizes sizes, global const double *x,
     sum += x[first + j * CLB_PANEL_ROWS] * own[j * sizes.predictors];
   }
   const sparse_rows sparse = {row_start, row_column, row_value};
-  eta[(ulong)predictor * sizes.all_rows + sizes.first_row + row] =
-      sum + rest_of_predictor(sizes, own, offset, sparse, sizes.first_row + row);
+  if (offset) sum += offset[sizes.first_row + row];
+  if (PRESENT(SPARSE, sizes.sparse_columns)) {
+    sum += sparse_product(sizes, own, sparse, sizes.first_row + row);
+  }
+  eta[(ulong)predictor * sizes.all_rows + sizes.first_row + row] = sum;
 }
 
 /* Where an output's coefficient `index` stands among the parameter vectors. */

@@ -36,38 +36,25 @@ GLM_INLINE void multiply_add(double a_low, double a_high, double b, double *sum)
 #endif
 }
 
-/* A sampler reads X again and again, and X would flush itself from the L2 cache each time. So a
- * fixed share of its addresses is kept there, and the others are the first to leave. */
-GLM_INLINE ulong x_policy(clb_glm_sizes sizes) {
-  ulong policy;
-#if POLICY == 2
-  asm("createpolicy.fractional.L2::evict_last.L2::evict_first.b64 %0, %1;"
-      : "=l"(policy)
-      : "f"(sizes.cached_share));
-#else
-  asm("createpolicy.fractional.L2::evict_normal.L2::evict_first.b64 %0, %1;"
-      : "=l"(policy)
-      : "f"(sizes.cached_share));
-#endif
-  return policy;
-}
-
 /* Loads that are skipped without a branch, so that a run of them is in flight together. X gives
  * way to the intercept's ones, and a coefficient to zero. */
-GLM_INLINE void load_rows(clb_glm_sizes sizes, global const double *from, uint wanted,
-                          double *pair) {
-  pair[0] = pair[1] = 1;
-#if POLICY == 0
-  asm volatile(
-      "{.reg .pred p; setp.ne.u32 p, %3, 0; @p ld.global.nc.L1::no_allocate.v2.f64 {%0,%1}, [%2];}"
-      : "+d"(pair[0]), "+d"(pair[1])
-      : "l"(from), "r"(wanted));
+#define LOAD_ROWS(caching, from, wanted, pair)                             \
+  (pair)[0] = (pair)[1] = 1;                                               \
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %3, 0; @p ld.global" caching \
+               ".v2.f64 {%0,%1}, [%2];}"                                   \
+               : "+d"((pair)[0]), "+d"((pair)[1])                          \
+               : "l"(from), "r"(wanted))
+
+GLM_INLINE void load_rows(global const double *from, uint wanted, double *pair) {
+  LOAD_ROWS(".nc.L1::no_allocate", from, wanted, pair);
+}
+
+/* The rows will not be read again, so they are the first to leave the caches. */
+GLM_INLINE void reload_rows(global const double *from, uint wanted, double *pair) {
+#if POLICY
+  LOAD_ROWS(".cs.nc", from, wanted, pair);
 #else
-  asm volatile(
-      "{.reg .pred p; setp.ne.u32 p, %3, 0;"
-      "@p ld.global.nc.L1::no_allocate.L2::cache_hint.v2.f64 {%0,%1}, [%2], %4;}"
-      : "+d"(pair[0]), "+d"(pair[1])
-      : "l"(from), "r"(wanted), "l"(x_policy(sizes)));
+  load_rows(from, wanted, pair);
 #endif
 }
 
@@ -86,16 +73,6 @@ GLM_INLINE void fetch_ahead(global const void *start, uint bytes) {
   if (bytes >= 16) {
     asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes & ~15U));
   }
-#endif
-}
-
-GLM_INLINE void fetch_x(clb_glm_sizes sizes, global const double *start, uint bytes) {
-#if POLICY == 0
-  fetch_ahead(start, bytes);
-#elif CAPABILITY >= 90
-  if (bytes == 0) return;
-  asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(start),
-               "r"(bytes / 16 * 16), "l"(x_policy(sizes)));
 #endif
 }
 

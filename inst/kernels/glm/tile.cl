@@ -9,6 +9,12 @@
 #define SCRATCH_FENCE CLK_LOCAL_MEM_FENCE
 #endif
 
+#if NARROW
+#define ROW_SPACE
+#else
+#define ROW_SPACE SCRATCH_SPACE
+#endif
+
 /* A categorical row works on a copy in registers if its size is known and small. */
 #if PRIVATE_PREDICTORS
 #define CLB_ETA_SPACE
@@ -21,7 +27,7 @@
 /* The rows that a work-group has in hand, and its share of the outputs. */
 typedef struct {
   global const double *x;
-  uint blocks, later_blocks; /* in it, and after it for this work-group */
+  uint blocks;
   uint outputs;
   global const double *coefficients; /* from the work-group's first output on */
   global double *slots;              /* the work-group's first slot, likewise */
