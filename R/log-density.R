@@ -54,7 +54,8 @@ glm_log_density <- function(x, y, family = gaussian(), intercept = 0, beta = dou
     .Call(ffi_pass_gradient, data, parameters, with_rows, device_placement(device))
   })
   # Scanning x costs as much as the pass, so it waits until there is a reason.
-  if (!is.finite(found$value) || anyNA(found$gradient) || is.integer(x) || is.logical(x)) {
+  can_hide_na <- !all(vapply(design$dense, is.double, NA))
+  if (can_hide_na || !is.finite(found$value) || !all(is.finite(found$gradient))) {
     matrix_moments(design, colnames(x) %||% as.character(seq_len(NCOL(x))), "x", device$threads)
   }
   if (!is.finite(found$value)) found <- c(value = -Inf, lapply(found[-1], `*`, NaN))

@@ -117,7 +117,7 @@ whole_numbers <- function(x, refuse, rule, shown = x) {
 
 encode_successes <- function(y, weights, levels, label, refuse) {
   if (is.factor(y) || (is.character(y) && !is.matrix(y))) {
-    levels <- levels %||% base::levels(as.factor(y))
+    levels <- levels %||% levels_of(y)
     if (is.character(y) && length(levels) > 2) {
       abort("{.var {label}} has {length(levels)} values. Use two, or {.code categorical()}.")
     }
@@ -146,16 +146,20 @@ encode_classes <- function(y, family, levels, label, refuse) {
     abort("{.var {label}} is text, which has no order. Make it a factor with its levels in order.")
   }
   if (is.numeric(y)) refuse(!is.finite(y) | y != round(y), y, "must be a factor or whole numbers")
-  levels <- levels %||% base::levels(as.factor(y))
+  levels <- levels %||% levels_of(y)
   if (length(levels) < 2) {
     abort("{.var {label}} must have at least two levels in the {family$family} family.")
   }
   list(y = level_codes(y, levels, refuse), classes = length(levels), levels = levels)
 }
 
+# These two go through the distinct values, as turning every number into text is slow.
+levels_of <- function(y) levels(if (is.factor(y)) y else factor(unique(y)))
+
 level_codes <- function(y, levels, refuse) {
-  y <- as.factor(y)
-  codes <- match(base::levels(y), levels)[as.integer(y)] - 1
+  distinct <- if (is.factor(y)) base::levels(y) else unique(y)
+  places <- if (is.factor(y)) as.integer(y) else match(y, distinct)
+  codes <- match(as.character(distinct), levels)[places] - 1
   if (anyNA(codes)) refuse(is.na(codes), as.character(y), "must be one of the model's levels")
   codes
 }

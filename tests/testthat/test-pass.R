@@ -104,6 +104,10 @@ for (name in names(test_devices())) {
       })
     }
   })
+}
+
+for (name in names(test_devices())) {
+  device <- test_devices()[[name]]
 
   test_that(paste("a vector's bits depend on neither its place nor the others on", name), {
     set.seed(14)
