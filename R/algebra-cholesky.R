@@ -41,7 +41,7 @@ check_cholesky <- function(diagonal, remedy) {
   order <- match(TRUE, is.na(diagonal) | diagonal <= 0)
   if (!is.na(order)) {
     abort(c(
-      "The Cholesky factorisation failed: the leading minor of order {order} is not positive definite.",
+      "There is no Cholesky factor: the leading minor of order {order} is not positive definite.",
       "{remedy}"
     ), "numerical")
   }

@@ -32,8 +32,8 @@ solve.device_matrix <- function(a, b, tol = .Machine$double.eps, ...) {
   a <- check_square(operands[[1]], "a")
   if (nrow(operands[[2]]) != nrow(a)) {
     abort(c(
-      "{.arg b} ({format_shape(operands[[2]])}) must be compatible with {.arg a} ({format_shape(a)}).",
-      "They need the same number of rows."
+      "{.arg b} must be compatible with {.arg a}, which is {format_shape(a)}.",
+      "It needs {nrow(a)} row{?s}, not {nrow(operands[[2]])}."
     ))
   }
   factors <- factor_lu(a)
@@ -139,10 +139,11 @@ check_invertible <- function(a, factors, tol) {
     return(invisible())
   }
   reciprocal <- 1 / estimate_condition(factors, norm)
-  if (!isTRUE(reciprocal >= tol)) {
-    shown <- format(if (is.na(reciprocal)) 0 else reciprocal, digits = 6)
+  if (is.na(reciprocal)) reciprocal <- 0
+  if (reciprocal < tol) {
+    reciprocal <- format(reciprocal, digits = 6)
     abort(c(
-      "The system is computationally singular: reciprocal condition number = {shown}.", remedy
+      "The system is computationally singular: reciprocal condition number = {reciprocal}.", remedy
     ), "numerical")
   }
 }

@@ -33,7 +33,7 @@ multiply <- function(x, y) {
   b <- operands[[2]]
   # A vector is a row or a column, whichever conforms, and its names are dropped.
   if (is_plain_vector(x)) a <- with_names(if (nrow(a) == nrow(b)) t(a) else a, NULL, NULL)
-  if (is_plain_vector(y)) b <- with_names(if (nrow(b) != ncol(a) && ncol(a) == 1) t(b) else b, NULL, NULL)
+  if (is_plain_vector(y)) b <- with_names(if (ncol(a) == 1) t(b) else b, NULL, NULL)
   if (ncol(a) != nrow(b)) {
     abort(c(
       "The product has non-conformable arguments: {format_shape(a)} times {format_shape(b)}.",

@@ -15,9 +15,9 @@
 #' @param Dvec Numbers that multiply the columns of Q.
 #' @param y The right-hand sides of a least-squares problem: a matrix or a vector.
 #' @param ... Must be empty.
-#' @returns `qr()` gives a `device_qr`: a list whose `rank` and `pivot` are those of base R, and whose
-#'   other elements are internal. The others give a `device_matrix`, except that `qr.coef()` gives a
-#'   numeric vector if `y` is one.
+#' @returns `qr()` gives a `device_qr`: a list whose `rank` and `pivot` are those of base R, and
+#'   whose other elements are internal. The others give a `device_matrix`, except that `qr.coef()`
+#'   gives a numeric vector if `y` is one.
 #' @seealso [device_solve]
 #' @examples
 #' factors <- qr(device_matrix(cbind(intercept = 1, speed = cars$speed), cpu()))
@@ -111,7 +111,7 @@ setMethod("qr.Q", "device_qr", function(qr, complete = FALSE, Dvec) {
 setMethod("qr.coef", "device_qr", function(qr, y) {
   b <- on_one_device(qr$qr, y)[[2]]
   if (nrow(b) != nrow(qr$qr)) {
-    abort("{.arg qr} and {.arg y} must have the same number of rows, not {nrow(qr$qr)} and {nrow(b)}.")
+    abort("{.arg y} needs the same number of rows as {.arg qr}: {nrow(qr$qr)}, not {nrow(b)}.")
   }
   check_diagonal(qr$qr, qr$rank, "qr")
   found <- substitute_triangle(qr$qr, "upper", apply_q(qr, b, transpose = TRUE), qr$rank)

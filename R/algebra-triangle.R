@@ -4,12 +4,12 @@
 #' `mdivide_left_tri(l, b)` is \eqn{l^{-1} b} and `mdivide_right_tri(b, l)` is \eqn{b l^{-1}}, for a
 #' lower triangular `l`, as in Stan. Only the triangle is read.
 #'
-#' The solves substitute, so they are backward stable however ill-conditioned the triangle is. A zero
-#' on the diagonal is an error of class `clbayes_numerical`; looking for one waits for the device.
+#' The solves substitute, so they are backward stable however ill-conditioned the triangle is. A
+#' zero on the diagonal is an error of class `clbayes_numerical`; the check waits for the device.
 #'
 #' @param r,l An upper or lower triangular matrix.
-#' @param x,b The right-hand sides: a matrix or a vector. Without `b`, `mdivide_left_tri()` gives the
-#'   inverse of `l`.
+#' @param x,b The right-hand sides: a matrix or a vector. Without `b`, `mdivide_left_tri()` gives
+#'   the inverse of `l`.
 #' @param k How many rows and columns of the triangle, and rows of `x`, to use.
 #' @param upper.tri Whether the upper triangle is the one to read.
 #' @param transpose Whether to solve with the transpose of the triangle.
@@ -50,7 +50,7 @@ check_diagonal <- function(triangle, size, arg) {
   zero <- match(0, view_diagonal(triangle)[seq_len(size)])
   if (!is.na(zero)) {
     abort(c(
-      "{.arg {arg}} is a singular matrix: the first zero in its diagonal is element ({zero}, {zero}).",
+      "{.arg {arg}} is a singular matrix: the first zero in its diagonal is at ({zero}, {zero}).",
       "A triangular matrix can be inverted only if its diagonal has no zero."
     ), "numerical")
   }

@@ -84,14 +84,12 @@ fit_gp <- function(formula, data = NULL, kernel = "exp_quad", mean = ~1, ard = F
   names <- check_parameter_names(c(colnames(model$x), hyperparameters))
   model$priors <- gp_priors(priors, model)
   result <- sample_gp(model, options)
-  fit <- new_fit(result, names, options, result$device, call, gp_description(model), started,
-    class = "clbayes_gp", model = model, data = inputs$data,
-    sets = list(
-      coefficients = colnames(model$x), lengthscale = grep("^lengthscale", hyperparameters, value = TRUE)
-    )
+  sets <- list(
+    coefficients = colnames(model$x), lengthscale = hyperparameters[-c(1, length(hyperparameters))]
   )
-  warn_of_noise(fit)
-  fit
+  new_fit(result, names, options, result$device, call, gp_description(model), started,
+    class = "clbayes_gp", model = model, data = inputs$data, sets = sets
+  )
 }
 
 #' From the formulas and data to a Gaussian process's matrices
@@ -133,17 +131,16 @@ check_gp_terms <- function(block, frame) {
     abort("{.arg formula} names no input. Give at least one, as in {.code y ~ x}.")
   }
   for (term in block$terms) {
-    label <- paste(frame$labels[term$variables], collapse = ":")
     if (length(term$variables) > 1) {
       abort(c(
-        "The inputs of a Gaussian process interact by themselves, so {.var {label}} is not needed.",
-        "Join the inputs with {.code +}."
+        "The inputs of a Gaussian process interact by themselves. Join them with {.code +},",
+        "and leave out {.var {paste(frame$labels[term$variables], collapse = ':')}}."
       ))
     }
     values <- frame$values[[term$variables]]
     if (is_labels(values) || is.logical(values)) {
       abort(c(
-        "{.var {label}} is not numeric, so it gives no distances.",
+        "{.var {frame$labels[[term$variables]]}} is not numeric, so it gives no distances.",
         "Put it in {.arg mean}, or turn it into numbers."
       ))
     }
@@ -163,10 +160,9 @@ gp_rows <- function(model, frame) {
     x
   }
   x <- columns(model$fixed)
-  list(
-    points = columns(model$process), x = if (model$fixed$intercept) cbind("(Intercept)" = 1, x) else x,
-    offset = frame_offset(frame, model$offsets) %||% numeric(frame$size)
-  )
+  if (model$fixed$intercept) x <- cbind("(Intercept)" = 1, x)
+  offset <- frame_offset(frame, model$offsets) %||% numeric(frame$size)
+  list(points = columns(model$process), x = x, offset = offset)
 }
 
 gp_hyperparameter_names <- function(model) {
@@ -179,86 +175,4 @@ gp_description <- function(model) {
     Model = sprintf("Gaussian process, %s kernel", model$kernel), Formula = deparse1(model$formula),
     Mean = deparse1(model$mean), Rows = format(model$rows, big.mark = ",")
   )
-}
-
-#' Run the sampler
-#'
-#' @inheritParams gp_rows
-#' @param options A result of `sampling_options()`.
-#' @returns C's result, with the coefficients first and in the data's units, and `device`.
-#' @noRd
-sample_gp <- function(model, options) {
-  basis <- mean_basis(model)
-  data <- gp_data(model, basis$sides)
-  hyper <- do.call(Map, c(list(c), unname(model$priors$tables[1:3])))
-  settings <- list(priors = hyper, mean_prior = basis$prior, starts = gp_starts(model))
-  evaluations <- if (all(hyper$kind == "constant")) 2 else options$chains * options$draws + 400
-  result <- run_gp(model, options$device, options$cores, evaluations, 3, function(device) {
-    result <- with_progress(
-      options$progress, .Call(ffi_fit_gp, data, settings, options$control, device_placement(device))
-    )
-    c(result, list(device = device))
-  })
-  draws <- matrix(result$draws, options$chains * options$draws)
-  own <- seq_along(hyper$kind)
-  coefficients <- t(basis$centre + basis$map %*% t(draws[, -own, drop = FALSE]))
-  draws <- cbind(coefficients, draws[, own, drop = FALSE])
-  result$draws <- array(draws, c(options$draws, options$chains, ncol(draws)))
-  result
-}
-
-gp_data <- function(model, sides) {
-  list(kernel = model$kernel, ard = model$ard, points = model$points, sides = sides)
-}
-
-#' Choose a device for some work on a Gaussian process, see that it has room, and run it there
-#'
-#' @inheritParams gp_rows
-#' @param device,cores What the user gave.
-#' @param factorisations A number: the work, in Cholesky factorisations of the covariance.
-#' @param squares A number: the memory, in matrices of that size.
-#' @param work A function of a concrete device.
-#' @returns What `work` does.
-#' @noRd
-run_gp <- function(model, device, cores, factorisations, squares, work) {
-  size <- as.double(model$rows)
-  seconds <- factorisations * (size^3 / 1e11 + 1e-9 * size^2)
-  with_device_fallback(resolve_device(device, seconds, cores), function(device) {
-    check_gp_room(size, 8 * squares * size^2, device)
-    work(device)
-  })
-}
-
-#' Refuse a Gaussian process that a device cannot hold
-#'
-#' @param size A count of rows.
-#' @param bytes A number: the most that the work needs.
-#' @param device A concrete device.
-#' @noRd
-check_gp_room <- function(size, bytes, device) {
-  on_host <- device$kind == "cpu"
-  if (on_host && bytes < 2e8) {
-    return(invisible())
-  }
-  room <- if (on_host) free_host_bytes() else device_memory(device)$budget
-  if (bytes > room) {
-    gigabytes <- function(x) paste(signif(x / 1e9, 3), "GB")
-    abort(c(
-      paste(
-        "A Gaussian process of {format(size, big.mark = ',', scientific = FALSE)} rows needs",
-        "{gigabytes(bytes)}, but {format(device)} has {gigabytes(room)}."
-      ),
-      "Use fewer rows or a larger device, or fit a spline with {.fn fit_glm}."
-    ), if (on_host) "no_host_memory" else "no_device_memory")
-  }
-}
-
-warn_of_noise <- function(fit) {
-  medians <- fit$statistics[c("sigma", "magnitude"), "median"]
-  if (medians[[1]] < 2e-5 * medians[[2]]) {
-    warn(c(
-      "The data have almost no noise, so a jitter of 1e-10 * magnitude^2 stands in for sigma^2.",
-      "The fit interpolates. To silence this, use {.code prior_aux = constant({signif(medians[[2]] / 1e4, 1)})}."
-    ), "noise_free")
-  }
 }

@@ -58,7 +58,7 @@ gp_covariance <- function(kernel, x, magnitude, lengthscale, x2, device, jitter 
   x <- points[[1]]
   other <- points[[2]] %||% x
   if (ncol(x) != ncol(other)) {
-    abort("{.arg x} and {.arg x2} need the same number of columns, not {ncol(x)} and {ncol(other)}.")
+    abort("{.arg x} and {.arg x2} need the same number of columns: {ncol(x)} and {ncol(other)}.")
   }
   usable <- is.numeric(lengthscale) && all(is.finite(1 / lengthscale) & lengthscale > 0)
   if (!usable || !length(lengthscale) %in% c(1, ncol(x))) {

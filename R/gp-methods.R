@@ -5,8 +5,8 @@
 #' what the left-out row says about the parameters, by Pareto smoothed importance sampling. With
 #' `newdata`, `log_lik()` gives each new row's density given all the fitted rows.
 #'
-#' Each draw takes a factorisation and the factor's inverse, about twice its cost in the fit. `ndraws`
-#' cuts that down.
+#' Each draw takes a factorisation and the factor's inverse, about twice its cost in the fit.
+#' `ndraws` cuts that down.
 #'
 #' @param object,x A fit of [fit_gp()].
 #' @param newdata A data frame with the response, or `NULL` for the rows that were fitted.
@@ -107,8 +107,8 @@ formula.clbayes_gp <- function(x, ...) {
 #' variables at their medians or commonest levels. `pp_check()` sets the response beside replicates.
 #'
 #' @param x,object A fit of [fit_gp()].
-#' @param plotfun `"effect"`, or one of the plots of [plot.clbayes_fit()]. For `pp_check()`, the name
-#'   of one of bayesplot's `ppc_*()` functions.
+#' @param plotfun `"effect"`, or one of the plots of [plot.clbayes_fit()]. For `pp_check()`, the
+#'   name of one of bayesplot's `ppc_*()` functions.
 #' @param pars For `"effect"`, the name of a column. Otherwise, parameters.
 #' @param nreps How many replicates to draw.
 #' @param ... For `"effect"`: `prob` (0.9), the probability inside the bands; `ndraws` (200);
@@ -121,7 +121,8 @@ formula.clbayes_gp <- function(x, ...) {
 plot.clbayes_gp <- function(x, plotfun = NULL, pars = NULL, ...) {
   model <- check_fit(x)$model
   inputs <- input_names(model$recipe$variables[block_variables(list(model$process))], model$recipe)
-  plotfun <- plotfun %||% if (length(inputs) == 1 && all(pars %in% inputs)) "effect" else "intervals"
+  is_curve <- length(inputs) == 1 && all(pars %in% inputs)
+  plotfun <- plotfun %||% if (is_curve) "effect" else "intervals"
   if (!identical(plotfun, "effect")) {
     return(plot.clbayes_fit(x, plotfun, pars, ...))
   }
@@ -146,12 +147,13 @@ draw_gp <- function(fit, input, prob = 0.9, ndraws = min(200, nrow(fit$draws) * 
   grid <- lapply(columns, function(x) take_rows(x, rep(typical_row(x), 300)))
   grid[[input]] <- min(along) + (max(along) - min(along)) * seq(0, 1, length.out = 300)
   bands <- lapply(c("credible", "prediction"), function(interval) {
-    predict.clbayes_gp(fit, grid, interval = interval, level = prob, ndraws = ndraws, device = device)
+    stats::predict(fit, grid, interval = interval, level = prob, ndraws = ndraws, device = device)
   })
   ylim <- ylim %||% range(model$y, bands[[2]], finite = TRUE)
   graphics::plot(along, model$y, type = "n", xlab = xlab, ylab = ylab, ylim = ylim, ...)
   for (i in 2:1) {
-    graphics::polygon(c(grid[[input]], rev(grid[[input]])), c(bands[[i]][, 2], rev(bands[[i]][, 3])),
+    outline <- c(bands[[i]][, 2], rev(bands[[i]][, 3]))
+    graphics::polygon(c(grid[[input]], rev(grid[[input]])), outline,
       col = c("#9fbdd6", "#dce8f1")[i], border = NA
     )
   }

@@ -19,9 +19,9 @@
 #' @param ... `ndraws`, `seed` and `device`, as for [posterior_predict.clbayes_glm()].
 #' @inheritParams predict.clbayes_glm
 #' @returns `predict()` gives the posterior means as a vector; with `interval`, a matrix of `fit`,
-#'   `lwr` and `upr`; with `se.fit`, `list(fit, se.fit)`. `predictive_interval()` gives a matrix with
-#'   a column for each end. The `posterior_` functions and `predictive_error()` give a matrix of
-#'   draws x rows.
+#'   `lwr` and `upr`; with `se.fit`, `list(fit, se.fit)`. `predictive_interval()` gives a matrix
+#'   with a column for each end. The `posterior_` functions and `predictive_error()` give a matrix
+#'   of draws x rows.
 #' @examples
 #' fit <- fit_gp(dist ~ speed, cars, device = cpu())
 #' new <- data.frame(speed = seq(0, 30, 2))
@@ -31,15 +31,17 @@
 predict.clbayes_gp <- function(object, newdata = NULL, type = "response", se.fit = FALSE,
                                interval = "none", level = 0.95, ...) {
   request <- gp_request(...)
+  check_flag(se.fit)
   check_choice(type, c("response", "link"))
   check_choice(interval, c("none", "confidence", "credible", "prediction"))
   probs <- if (interval != "none") interval_ends(level)
   rows <- gp_new_rows(object, newdata)
   summary <- gp_summary(object, rows, request, probs, noisy = interval == "prediction")
   summary <- pad_gp_rows(summary, object, rows, fitted = is.null(newdata))
-  fit <- stats::setNames(summary[, 1], rownames(summary))
+  column <- function(j) stats::setNames(summary[, j], rownames(summary))
+  fit <- column(1)
   if (!is.null(probs)) fit <- cbind(fit = fit, lwr = summary[, 3], upr = summary[, 4])
-  if (check_flag(se.fit)) list(fit = fit, se.fit = stats::setNames(summary[, 2], rownames(summary))) else fit
+  if (se.fit) list(fit = fit, se.fit = column(2)) else fit
 }
 
 #' @rdname predict.clbayes_gp
@@ -129,7 +131,8 @@ gp_new_rows <- function(fit, newdata, response = FALSE) {
   }
   wanted <- c(block_variables(list(model$process, model$fixed)), model$offsets)
   frame <- new_frame(model$recipe, newdata, c(wanted, if (response) "(response)"))
-  c(gp_rows(model, frame), list(y = frame_numbers(frame, "(response)"), padding = new_row_padding(frame)))
+  y <- frame_numbers(frame, "(response)")
+  c(gp_rows(model, frame), list(y = y, padding = new_row_padding(frame)))
 }
 
 #' Name a matrix's rows, and pad it for rows that were dropped
@@ -181,13 +184,15 @@ gp_task <- function(fit, task, points, draws, device, noise = NULL) {
   coefficients <- gp_coefficients(model, draws)
   data <- gp_data(model, cbind(model$x, model$y - model$offset - model$x %*% coefficients[, 1]))
   asked <- list(
-    task = task, points = points, noise = noise, weights = rbind(coefficients[, 1] - coefficients, 1),
+    task = task, points = points, noise = noise,
+    weights = rbind(coefficients[, 1] - coefficients, 1),
     hyperparameters = t(draws[, seq_len(ncol(draws)) > ncol(model$x), drop = FALSE])
   )
   ratio <- nrow(points) / model$rows
   work <- switch(task, marginal = 1 + 3 * ratio, joint = (1 + ratio)^3, 2)
   squares <- switch(task, marginal = 1 + ratio, joint = 1 + ratio + ratio^2, 2)
-  run_gp(model, later_device(fit, NULL, device), NULL, work * nrow(draws), squares, function(device) {
+  device <- later_device(fit, NULL, device)
+  run_gp(model, device, NULL, work * nrow(draws), squares, function(device) {
     with_progress(fit$run$progress, .Call(ffi_gp_predict, data, asked, device_placement(device)))
   })
 }
@@ -234,7 +239,7 @@ gp_summary <- function(fit, rows, request, probs, noisy) {
     centre <- rowMeans(normals$mean)
     shifts <- normals$mean - centre
     spread <- sqrt(rowMeans(variance + shifts^2))
-    ends <- lapply(probs, function(prob) centre + mixture_quantile(prob, shifts, sqrt(variance), spread))
+    ends <- lapply(lapply(probs, mixture_quantile, shifts, sqrt(variance), spread), `+`, centre)
     unname(do.call(cbind, c(list(centre, spread), ends)))
   })
 }

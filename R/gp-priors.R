@@ -52,6 +52,7 @@ gp_priors <- function(priors, model) {
   }
   slopes <- model$x[, seq_len(ncol(model$x)) > model$fixed$intercept, drop = FALSE]
   column_spread <- apply(slopes, 2, function(x) if (any(x != x[1])) stats::sd(x) else abs(x[1]))
+  column_spread[column_spread == 0] <- 1
   table <- function(name, size, factor, positive = TRUE) {
     prior_table(priors[[name]], size, name, factor, positive)
   }
@@ -60,11 +61,13 @@ gp_priors <- function(priors, model) {
     prior_lengthscale = table("prior_lengthscale", length(scales$extent), scales$extent),
     prior_aux = table("prior_aux", 1, spread),
     prior_intercept = table("prior_intercept", sum(model$fixed$intercept), spread, FALSE),
-    prior = table("prior", ncol(slopes), spread / ifelse(column_spread > 0, column_spread, 1), FALSE)
+    prior = table("prior", ncol(slopes), spread / column_spread, FALSE)
   )
   check_gp_tables(tables, model$rows)
   list(given = priors, tables = tables, scales = scales)
 }
+
+hyperparameter_priors <- function(model) do.call(Map, c(list(c), unname(model$priors$tables[1:3])))
 
 check_gp_tables <- function(tables, rows) {
   for (name in c("prior_intercept", "prior")) {
@@ -95,7 +98,8 @@ mean_basis <- function(model) {
   x <- model$x %*% uncentre
   y <- model$y - model$offset - x %*% prior$location
   penalty <- diag(ifelse(prior$kind == "normal", 1 / prior$scale, 0), ncol(x))[, free, drop = FALSE]
-  check_flat_columns(x[, prior$kind == "flat", drop = FALSE], colnames(model$x)[prior$kind == "flat"])
+  flat <- prior$kind == "flat"
+  check_flat_columns(x[, flat, drop = FALSE], colnames(model$x)[flat])
   x <- x[, free, drop = FALSE]
   map <- diag(0)
   shift <- numeric()
@@ -131,7 +135,7 @@ gp_starts <- function(model) {
   shares <- exp(seq(0, log(scales$spacing[1] / scales$extent[1]), length.out = 6))
   grid <- expand.grid(share = shares, noise = c(0.15, 0.7))
   starts <- rbind(scales$spread, outer(scales$extent, grid$share), scales$spread * grid$noise)
-  prior <- do.call(Map, c(list(c), unname(model$priors$tables[1:3])))
+  prior <- hyperparameter_priors(model)
   typical <- ifelse(prior$kind == "inv_gamma", prior$scale / prior$df, prior$scale)
   typical <- ifelse(prior$location > 0, prior$location, typical)
   cbind(starts, ifelse(prior$kind == "flat", starts[, 1], typical))
@@ -144,7 +148,8 @@ prior_summary.clbayes_gp <- function(object, ...) {
   priors <- check_fit(object)$model$priors
   titles <- c(
     prior_intercept = "Intercept (at predictors' means)", prior = "Slopes",
-    prior_magnitude = "Magnitude", prior_lengthscale = "Length scales", prior_aux = "Auxiliary (sigma)"
+    prior_magnitude = "Magnitude", prior_lengthscale = "Length scales",
+    prior_aux = "Auxiliary (sigma)"
   )
   summary <- Map(prior_as_used, priors$given[names(titles)], priors$tables[names(titles)])
   structure(summary[lengths(summary) > 0], titles = titles, class = "clbayes_prior_summary")

@@ -58,7 +58,7 @@ multi_normal_log_density <- function(y, mean = 0, covariance = NULL, cholesky = 
 normal_residuals <- function(y, mean, given_y, given_mean, size) {
   columns <- if (is_plain_vector(given_y)) y else t(y)
   if (nrow(columns) != size) {
-    abort("Each observation in {.arg y} has {nrow(columns)} value{?s}, but the covariance is for {size}.")
+    abort("Each row of {.arg y} has {nrow(columns)} value{?s}, but the covariance is for {size}.")
   }
   shared <- is_plain_vector(given_mean)
   if (if (shared) !length(given_mean) %in% c(1, size) else !identical(dim(t(mean)), dim(columns))) {
@@ -159,7 +159,7 @@ triangle_of <- function(x, arg) {
 #' solve(a)
 #' @export
 cholesky_adjoint <- function(factor, adjoint, device = NULL) {
-  if (is.null(factor) || is.null(adjoint)) abort("{.arg factor} and {.arg adjoint} must be matrices.")
+  if (is.null(factor) || is.null(adjoint)) abort("Give two matrices, not NULL.")
   operands <- operands_on(device, as.double(NROW(factor))^3 / 1e10, factor, adjoint)
   square <- check_square(operands[[1]], "factor")
   if (!identical(dim(operands[[2]]), dim(square))) {

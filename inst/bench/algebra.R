@@ -79,9 +79,10 @@ bench_square <- function(size) {
   time <- checked_time(function() chol(s), function(r) list(crossprod(r, r %*% v), s %*% v))
   report("Cholesky", size, time, 25, 9.7)
   r <- chol(s)
+  l <- t(r)
   time <- checked_time(function() chol2inv(r), function(inverse) list(inverse %*% (s %*% v), v))
   report("inverse from Cholesky", size, time)
-  time <- checked_time(function() forwardsolve(t(r), a), function(x) list(t(r) %*% (x %*% v), a %*% v))
+  time <- checked_time(function() forwardsolve(l, a), function(x) list(l %*% (x %*% v), a %*% v))
   report("triangular solve", size, time, 30, 17.5)
   time <- checked_time(function() solve(a, v), function(x) list(a %*% x, v))
   report("LU solve", size, time, ratio = 15)
@@ -103,7 +104,8 @@ bench_thin <- function(rows, columns) {
   }
   show("x %*% v", function() x %*% across, function(y) list(y, host %*% v))
   show("crossprod(x, u)", function() crossprod(x, down), function(y) list(y, crossprod(host, u)))
-  show("crossprod(x)", function() crossprod(x), function(s) list(s %*% v, crossprod(host, host %*% v)))
+  y <- host %*% v
+  show("crossprod(x)", function() crossprod(x), function(s) list(s %*% v, crossprod(host, y)))
   show("qr(x)", function() qr(x), function(factors) list(qr.coef(factors, host %*% v), v))
 }
 

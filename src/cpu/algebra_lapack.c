@@ -119,8 +119,10 @@ static clb_status solve_triangular(clb_algebra *self, clb_view t, bool unit, clb
 
 static clb_status cholesky(clb_algebra *self, clb_view a, clb_error *err) {
   if (clb_view_empty(a)) return CLB_OK;
-  /* BLAS may not be called from several threads, and shares a small matrix poorly among its own. */
-  if (a.batch > 1 && a.at.columns <= 2048 && a.at.row_step == 1)
+  /* BLAS may not be called from several threads, and shares a small matrix poorly among its own. A
+   * stack goes the same way alone, so that its bits do not depend on the batch. */
+  const bool own = a.batch > 1 || a.at.rows > a.at.columns;
+  if (own && a.at.columns <= 2048 && a.at.row_step == 1)
     return clb_cpu_cholesky_batch(self, a, err);
   const clb_view top = clb_lower(clb_block(a, 0, 0, a.at.columns, a.at.columns));
   for (int64_t k = 0; k < a.batch; k++) {

@@ -4,6 +4,7 @@
 #include "model/gp_fit.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "core/linalg.h"
 #include "core/monitor.h"
@@ -13,7 +14,7 @@ enum { REMEMBERED_PER_CHAIN = 64 };
 typedef struct {
   const clb_gp_model *model;
   clb_gp_density density;
-  clb_stream stream;
+  uint64_t seed;
   size_t width, dimension, outputs; /* hyperparameters; the free ones; all and the coefficients */
   double *hyperparameters, *slopes; /* of a batch */
   double *recent;                   /* a ring of outputs, each with a spare place */
@@ -28,6 +29,17 @@ static void constrain(const posterior *self, const double *theta, double *hyperp
   for (size_t j = 0; j < self->width; j++) {
     hyperparameters[j] = is_free(self, j) ? exp(*theta++) : self->model->priors[j].location;
   }
+}
+
+/* A stream that depends only on the draw, so that a resumed run or a lone chain gets the same. */
+static clb_stream stream_at(uint64_t seed, size_t width, const double *hyperparameters) {
+  uint64_t key = 0;
+  for (size_t j = 0; j < width; j++) {
+    uint64_t bits = 0;
+    memcpy(&bits, hyperparameters + j, sizeof bits);
+    key = (key ^ key >> 32 ^ bits) * 0x9e3779b97f4a7c15;
+  }
+  return clb_stream_start(seed, key);
 }
 
 static double *recent(const posterior *self, size_t evaluation) {
@@ -46,7 +58,8 @@ static void finish_member(posterior *self, size_t member, const double *theta, d
   }
   double *record = recent(self, self->evaluated++);
   clb_copy(self->width, self->hyperparameters + member * self->width, record);
-  clb_gp_draw_coefficients(&self->density, (int64_t)member, &self->stream, record + self->width);
+  clb_stream stream = stream_at(self->seed, self->width, record);
+  clb_gp_draw_coefficients(&self->density, (int64_t)member, &stream, record + self->width);
 }
 
 static clb_status evaluate(void *context, size_t count, const double *theta, double *value,
@@ -75,7 +88,7 @@ static clb_status evaluate(void *context, size_t count, const double *theta, dou
   return CLB_OK;
 }
 
-/* Coefficients that are no longer remembered are NaN, for complete_draws(). */
+/* Coefficients that are no longer remembered are NaN, for clb_gp_complete(). */
 static void report(void *context, size_t chain, const double *theta, double *values) {
   (void)chain;
   const posterior *self = context;
@@ -87,24 +100,6 @@ static void report(void *context, size_t chain, const double *theta, double *val
     return;
   }
   for (size_t j = self->width; j < self->outputs; j++) values[j] = NAN;
-}
-
-static clb_status complete_draws(posterior *self, size_t count, double *draws, clb_error *err) {
-  double *row = recent(self, 0), value = 0;
-  bool factored = false;
-  for (size_t i = 0; i < count && self->outputs > self->width; i++) {
-    if (!isnan(draws[i + self->width * count])) continue;
-    for (size_t j = 0; j < self->width; j++) row[j] = draws[i + j * count];
-    if (!factored || !clb_gp_same(&self->model->data, row, self->hyperparameters)) {
-      clb_copy(self->width, row, self->hyperparameters);
-      CLB_TRY(clb_gp_values(&self->density, 1, row, &value, err));
-      factored = true;
-    }
-    if (!isfinite(value)) return clb_gp_indefinite(err);
-    clb_gp_draw_coefficients(&self->density, 0, &self->stream, row + self->width);
-    for (size_t j = self->width; j < self->outputs; j++) draws[i + j * count] = row[j];
-  }
-  return CLB_OK;
 }
 
 /* Leaves the best of the starts in `centre`. */
@@ -157,17 +152,16 @@ static clb_status sample(posterior *self, const clb_control *control, clb_result
                              .centre = centre,
                              .dense = self->dimension,
                              .costly_gradient = true};
-  const size_t count = control->chains * control->draws;
-  if (self->dimension == 0) hold_constant(self, count, value, result);
-  if (self->dimension > 0) CLB_TRY(clb_sample(&target, control, result, err));
-  return complete_draws(self, count, result->draws, err);
+  if (self->dimension > 0) return clb_sample(&target, control, result, err);
+  hold_constant(self, clb_kept_chains(control) * control->draws, value, result);
+  return CLB_OK;
 }
 
 clb_status clb_gp_fit(const clb_gp_model *model, clb_placement placement,
                       const clb_control *control, clb_result *result, clb_error *err) {
   const size_t width = (size_t)clb_gp_hyperparameters(&model->data);
   posterior self = {.model = model,
-                    .stream = clb_stream_start(control->seed, UINT32_MAX),
+                    .seed = control->seed,
                     .width = width,
                     .outputs = width + (size_t)model->data.sides - 1,
                     .capacity = REMEMBERED_PER_CHAIN * control->chains};
@@ -178,5 +172,32 @@ clb_status clb_gp_fit(const clb_gp_model *model, clb_placement placement,
   result->seconds[CLB_UPLOAD] += clb_now() - started;
   if (status == CLB_OK) status = sample(&self, control, result, err);
   clb_gp_close(&self.density.gp);
+  return status;
+}
+
+static clb_status draw_all_coefficients(clb_gp_density *density, const clb_gp_draws *draws,
+                                        clb_error *err) {
+  const clb_gp_data *data = &density->gp.data;
+  const size_t width = (size_t)clb_gp_hyperparameters(data);
+  double value = 0;
+  for (size_t i = 0; i < draws->count; i++) {
+    const double *own = draws->hyperparameters + i * width;
+    if (i == 0 || !clb_gp_same(data, own, own - width))
+      CLB_TRY(clb_gp_values(density, 1, own, &value, err));
+    if (!isfinite(value)) return clb_gp_indefinite(err);
+    clb_stream stream =
+        draws->constant ? clb_stream_start(draws->seed, i) : stream_at(draws->seed, width, own);
+    clb_gp_draw_coefficients(density, 0, &stream, draws->coefficients + i * (size_t)data->sides);
+  }
+  return CLB_OK;
+}
+
+clb_status clb_gp_complete(const clb_gp_model *model, clb_placement placement,
+                           const clb_gp_draws *draws, clb_error *err) {
+  clb_gp_density density;
+  clb_status status =
+      clb_gp_density_open(&density, placement, &model->data, model->mean_prior, 1, err);
+  if (status == CLB_OK) status = draw_all_coefficients(&density, draws, err);
+  clb_gp_close(&density.gp);
   return status;
 }

@@ -85,6 +85,21 @@ SEXP ffi_fit_gp(SEXP data, SEXP settings, SEXP control, SEXP placement) {
   return list;
 }
 
+SEXP ffi_gp_coefficients(SEXP data, SEXP settings, SEXP control, SEXP placement) {
+  clb_gp_model model = {.data = gp_data_from_r(data)};
+  const int64_t sides = model.data.sides, count = field_columns(settings, "hyperparameters");
+  model.mean_prior = field_matrix(settings, "mean_prior", sides, sides);
+  SEXP result = PROTECT(Rf_allocMatrix(REALSXP, (int)sides, (int)count));
+  const clb_gp_draws draws = {
+      (size_t)count, control_from_r(control, 1).seed, field_flag(settings, "constant"),
+      field_matrix(settings, "hyperparameters", clb_gp_hyperparameters(&model.data), count),
+      REAL(result)};
+  clb_error err;
+  raise_on_failure(clb_gp_complete(&model, placement_from_r(placement), &draws, &err), &err);
+  UNPROTECT(1);
+  return result;
+}
+
 /* For tests and benchmarks: the log likelihood, then its derivatives in the logs. */
 SEXP ffi_gp_density(SEXP data, SEXP settings, SEXP placement) {
   const clb_gp_data gp = gp_data_from_r(data);

@@ -1,6 +1,7 @@
+up <- function(x) device_matrix(x, device)
+
 for (name in names(test_devices())) {
   device <- test_devices()[[name]]
-  up <- function(x) device_matrix(x, device)
 
   test_that(paste("chol() is backward stable on", name), {
     withr::local_seed(1)
@@ -38,8 +39,12 @@ for (name in names(test_devices())) {
       expect_identical(found, t(found))
     }
     expect_equal(as.matrix(chol2inv(up(r), size = 70)), chol2inv(r, 70), tolerance = 1e-12)
-    expect_error(chol2inv(up(diag(c(1, 0)))), "element \\(2, 2\\)", class = "clbayes_numerical")
+    expect_error(chol2inv(up(diag(c(1, 0)))), "at \\(2, 2\\)", class = "clbayes_numerical")
   })
+}
+
+for (name in names(test_devices())) {
+  device <- test_devices()[[name]]
 
   test_that(paste("triangular solves are backward stable on", name), {
     withr::local_seed(3)
@@ -75,6 +80,10 @@ for (name in names(test_devices())) {
     l[99, 99] <- 0
     expect_error(forwardsolve(up(l), b), "singular.*\\(99, 99\\)", class = "clbayes_numerical")
   })
+}
+
+for (name in names(test_devices())) {
+  device <- test_devices()[[name]]
 
   test_that(paste("LU pivots, and is backward stable on", name), {
     withr::local_seed(5)
@@ -133,6 +142,10 @@ for (name in names(test_devices())) {
       expect_true(estimate > exact / 3 && estimate < exact * 1.001)
     }
   })
+}
+
+for (name in names(test_devices())) {
+  device <- test_devices()[[name]]
 
   test_that(paste("qr() is backward stable on", name), {
     withr::local_seed(8)

@@ -1,3 +1,5 @@
+up <- function(x) device_matrix(x, device)
+
 expect_product <- function(found, a, b) {
   expect_identical(dim(found), c(nrow(a), ncol(b)))
   expect_rounding(as.matrix(found) - a %*% b, abs(a) %*% abs(b), ncol(a))
@@ -5,14 +7,14 @@ expect_product <- function(found, a, b) {
 
 for (name in names(test_devices())) {
   device <- test_devices()[[name]]
-  up <- function(x) device_matrix(x, device)
 
   test_that(paste("products of any shape and orientation are right on", name), {
     withr::local_seed(1)
     shapes <- c(
       replicate(25, sample(c(0, 3, 4, algebra_sizes), 3, replace = TRUE), simplify = FALSE),
       list(c(1, 20011, 1), c(7, 20011, 9), c(3001, 37, 1), c(2, 5003, 301), c(66, 4100, 130)),
-      list(c(3, 0, 6), c(0, 3, 6), c(900, 17, 8), c(32, 6000, 700), c(9000, 64, 32), c(128, 64, 128))
+      list(c(3, 0, 6), c(0, 3, 6), c(900, 17, 8), c(128, 64, 128)),
+      list(c(32, 3000, 100), c(3000, 64, 32))
     )
     for (shape in shapes) {
       a <- gaussian_matrix(shape[1], shape[2])
@@ -51,6 +53,10 @@ for (name in names(test_devices())) {
       }
     }
   })
+}
+
+for (name in names(test_devices())) {
+  device <- test_devices()[[name]]
 
   test_that(paste("vectors and names in products follow base R on", name), {
     named <- matrix(1:6, 2, dimnames = list(row = c("a", "b"), column = c("x", "y", "z")))

@@ -50,7 +50,8 @@ for (name in names(test_devices())) {
       # The two coefficients have standard normal priors, so they add X X' to the covariance.
       expected <- function(logs) {
         scales <- exp(logs[-c(1, length(logs))])
-        k <- reference_covariance(case[[1]], points, exp(logs[1]), scales) + tcrossprod(sides[, 1:2])
+        k <- reference_covariance(case[[1]], points, exp(logs[1]), scales)
+        k <- k + tcrossprod(sides[, 1:2])
         reference_normal(sides[, 3], k + diag(exp(2 * logs[length(logs)]), size))
       }
       logs <- c(0.2, runif(if (case[[4]]) case[[3]] else 1), -0.7)

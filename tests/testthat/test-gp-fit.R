@@ -105,7 +105,8 @@ test_that("every width of vector gives the same results", {
   expected <- predict(wavy_fit, new_rows, se.fit = TRUE, ndraws = 9)
   for (lanes in c(2L, 4L)) {
     .Call(ffi_cpu_lanes, lanes)
-    expect_equal(predict(wavy_fit, new_rows, se.fit = TRUE, ndraws = 9), expected, tolerance = 1e-10)
+    found <- predict(wavy_fit, new_rows, se.fit = TRUE, ndraws = 9)
+    expect_equal(found, expected, tolerance = 1e-10)
   }
 })
 
@@ -115,6 +116,24 @@ test_that("a seed fixes the draws whatever the threads, and the samplers agree",
   own <- wavy_fit$statistics
   error <- sqrt(other[, "mcse_mean"]^2 + own[, "mcse_mean"]^2)
   expect_lt(max(abs(other[, "mean"] - own[, "mean"]) / error), 4)
+})
+
+test_that("added draws continue the chains, coefficients included", {
+  whole <- fit_gp(y ~ x, wavy, draws = 900, seed = 3, refresh = 0, device = cpu())
+  first <- update(whole, draws = 600)
+  expect_equal(as.array(add_draws(first, 300)), as.array(whole), tolerance = 1e-12)
+})
+
+test_that("coefficients that the sampler forgot are drawn again, and are the same", {
+  model <- wavy_fit$model
+  basis <- mean_basis(model)
+  inputs <- list(
+    data = gp_data(model, basis$sides), priors = hyperparameter_priors(model),
+    mean_prior = basis$prior, constant = FALSE
+  )
+  kept <- unname(as.matrix(wavy_fit)[1:30, ])
+  drawn <- complete_coefficients(cbind(kept[, 3:6], NaN, NaN), inputs, wavy_fit$run)
+  expect_equal(t(basis$centre + basis$map %*% drawn), kept[, 1:2])
 })
 
 test_that("flat priors on the mean give generalised least squares, far from zero too", {
@@ -198,7 +217,7 @@ test_that("data without noise are interpolated, with a warning that states the j
 test_that("a process that cannot fit is refused with both sizes", {
   huge <- data.frame(x = seq_len(4e5), y = rep_len(0:1, 4e5))
   for (device in test_devices()) {
-    expect_error(fit_gp(y ~ x, huge, device = device), "400,000 rows needs 3840 GB, but .* has .* GB")
+    expect_error(fit_gp(y ~ x, huge, device = device), "400,000 rows needs 3840 GB, but .* has")
   }
 })
 

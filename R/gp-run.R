@@ -1,0 +1,113 @@
+#' Run the sampler for a Gaussian process
+#'
+#' @inheritParams gp_rows
+#' @param options A result of `sampling_options()`.
+#' @returns A result of `run_sampler()`, with the coefficients first and in the data's units.
+#' @noRd
+sample_gp <- function(model, options) {
+  basis <- mean_basis(model)
+  priors <- hyperparameter_priors(model)
+  constant <- all(priors$kind == "constant")
+  inputs <- list(
+    data = gp_data(model, basis$sides), priors = priors, mean_prior = basis$prior,
+    starts = gp_starts(model), constant = constant
+  )
+  work <- if (constant) 2 else options$chains * options$draws + 400
+  if (!has_workers() || constant) {
+    options$device <- run_gp(model, options$device, options$cores, work, 3, identity)
+  }
+  seconds <- gp_seconds(model, work)
+  result <- if (constant) {
+    run_job_here(c(list(entry = call_fit_gp, inputs = inputs, seconds = seconds), options))
+  } else {
+    run_sampler(call_fit_gp, inputs, options, seconds)
+  }
+  draws <- matrix(result$draws, ncol = dim(result$draws)[3])
+  own <- seq_along(priors$kind)
+  warn_of_noise(draws[, 1], draws[, length(own)])
+  coefficients <- basis$centre + basis$map %*% complete_coefficients(draws, inputs, result)
+  draws <- cbind(t(coefficients), draws[, own, drop = FALSE])
+  result$draws <- array(draws, c(dim(result$draws)[1:2], ncol(draws)))
+  result
+}
+
+call_fit_gp <- function(inputs, control, placement) {
+  .Call(ffi_fit_gp, inputs$data, inputs, control, placement)
+}
+
+#' The draws of the mean's coefficients, with those that the sampler left out
+#'
+#' @param draws A matrix of draws x C's outputs.
+#' @param inputs The list that `sample_gp()` makes.
+#' @param result A result of `run_sampler()`.
+#' @returns A matrix of coefficients x draws.
+#' @noRd
+complete_coefficients <- function(draws, inputs, result) {
+  own <- seq_along(inputs$priors$kind)
+  coefficients <- t(draws[, -own, drop = FALSE])
+  absent <- which(is.na(colSums(coefficients)))
+  if (length(absent) > 0) {
+    inputs$hyperparameters <- t(draws[absent, own, drop = FALSE])
+    placement <- device_placement(result$device)
+    drawn <- .Call(ffi_gp_coefficients, inputs$data, inputs, result$control, placement)
+    coefficients[, absent] <- drawn[-nrow(drawn), ]
+  }
+  coefficients
+}
+
+gp_seconds <- function(model, factorisations) {
+  factorisations * (as.double(model$rows)^3 / 1e11 + 1e-9 * as.double(model$rows)^2)
+}
+
+gp_data <- function(model, sides) {
+  list(kernel = model$kernel, ard = model$ard, points = model$points, sides = sides)
+}
+
+#' Choose a device for some work on a Gaussian process, see that it has room, and run it there
+#'
+#' @inheritParams gp_rows
+#' @param device,cores What the user gave.
+#' @param factorisations A number: the work, in Cholesky factorisations of the covariance.
+#' @param squares A number: the memory, in matrices of that size.
+#' @param work A function of a concrete device.
+#' @returns What `work` does.
+#' @noRd
+run_gp <- function(model, device, cores, factorisations, squares, work) {
+  seconds <- gp_seconds(model, factorisations)
+  with_device_fallback(resolve_device(device, seconds, cores), function(device) {
+    check_gp_room(model$rows, 8 * squares * model$rows^2, device)
+    work(device)
+  })
+}
+
+#' Refuse a Gaussian process that a device cannot hold
+#'
+#' @param size A count of rows.
+#' @param bytes A number: the most that the work needs.
+#' @param device A concrete device.
+#' @noRd
+check_gp_room <- function(size, bytes, device) {
+  on_host <- device$kind == "cpu"
+  if (on_host && bytes < 2e8) {
+    return(invisible())
+  }
+  room <- if (on_host) free_host_bytes() else device_memory(device)$budget
+  if (bytes > room) {
+    abort(c(
+      paste(
+        "A Gaussian process of {format(size, big.mark = ',', scientific = FALSE)} rows needs",
+        "{signif(bytes / 1e9, 3)} GB, but {format(device)} has {signif(room / 1e9, 3)} GB."
+      ),
+      "Use fewer rows or a larger device, or fit a spline with {.fn fit_glm}."
+    ), if (on_host) "no_host_memory" else "no_device_memory")
+  }
+}
+
+warn_of_noise <- function(magnitude, sigma) {
+  if (stats::median(sigma / magnitude) < 2e-5) {
+    warn(c(
+      "The data have almost no noise, so a jitter of 1e-10 * magnitude^2 stands in for sigma^2.",
+      "To choose the noise, give {.arg prior_aux} a {.fn constant} above magnitude / 10000."
+    ), "noise_free")
+  }
+}
