@@ -33,9 +33,9 @@ the earlier ones.}
 \item{y}{The right-hand sides of a least-squares problem: a matrix or a vector.}
 }
 \value{
-\code{qr()} gives a \code{device_qr}: a list whose \code{rank} and \code{pivot} are those of base R, and whose
-other elements are internal. The others give a \code{device_matrix}, except that \code{qr.coef()} gives a
-numeric vector if \code{y} is one.
+\code{qr()} gives a \code{device_qr}: a list whose \code{rank} and \code{pivot} are those of base R, and
+whose other elements are internal. The others give a \code{device_matrix}, except that \code{qr.coef()}
+gives a numeric vector if \code{y} is one.
 }
 \description{
 \code{qr()} factors a \code{\link[=device_matrix]{device_matrix()}} by Householder reflections. \code{qr.R()}, \code{qr.Q()} and \code{qr.coef()}

@@ -31,8 +31,8 @@ mdivide_right_tri(b, l)
 \arguments{
 \item{r, l}{An upper or lower triangular matrix.}
 
-\item{x, b}{The right-hand sides: a matrix or a vector. Without \code{b}, \code{mdivide_left_tri()} gives the
-inverse of \code{l}.}
+\item{x, b}{The right-hand sides: a matrix or a vector. Without \code{b}, \code{mdivide_left_tri()} gives
+the inverse of \code{l}.}
 
 \item{k}{How many rows and columns of the triangle, and rows of \code{x}, to use.}
 
@@ -52,8 +52,8 @@ matrix among their arguments, the \code{mdivide_} functions work on the CPU and 
 lower triangular \code{l}, as in Stan. Only the triangle is read.
 }
 \details{
-The solves substitute, so they are backward stable however ill-conditioned the triangle is. A zero
-on the diagonal is an error of class \code{clbayes_numerical}; looking for one waits for the device.
+The solves substitute, so they are backward stable however ill-conditioned the triangle is. A
+zero on the diagonal is an error of class \code{clbayes_numerical}; the check waits for the device.
 }
 \examples{
 l <- t(chol(device_matrix(diag(3) + 1, cpu())))

@@ -91,7 +91,7 @@ by less than 1e-8 of itself if \code{sigma} is above \code{magnitude / 1000}. Wh
 warning of class \code{clbayes_noise_free} says so. A proposal whose covariance is still not positive
 definite in double precision is rejected.
 
-A fit keeps at most three n x n matrices on its device, or up to 700 MB where several chains'
+A fit keeps at most three n x n matrices on its device, or up to 340 MB where several chains'
 small matrices are factored at once. If that cannot fit, the call fails before any work.
 }
 

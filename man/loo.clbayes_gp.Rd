@@ -33,8 +33,8 @@ what the left-out row says about the parameters, by Pareto smoothed importance s
 \code{newdata}, \code{log_lik()} gives each new row's density given all the fitted rows.
 }
 \details{
-Each draw takes a factorisation and the factor's inverse, about twice its cost in the fit. \code{ndraws}
-cuts that down.
+Each draw takes a factorisation and the factor's inverse, about twice its cost in the fit.
+\code{ndraws} cuts that down.
 }
 \examples{
 curve <- fit_gp(dist ~ speed, cars, device = cpu())

@@ -12,8 +12,8 @@ pp_check.clbayes_gp(object, plotfun = "dens_overlay", nreps = NULL, ...)
 \arguments{
 \item{x, object}{A fit of \code{\link[=fit_gp]{fit_gp()}}.}
 
-\item{plotfun}{\code{"effect"}, or one of the plots of \code{\link[=plot.clbayes_fit]{plot.clbayes_fit()}}. For \code{pp_check()}, the name
-of one of bayesplot's \verb{ppc_*()} functions.}
+\item{plotfun}{\code{"effect"}, or one of the plots of \code{\link[=plot.clbayes_fit]{plot.clbayes_fit()}}. For \code{pp_check()}, the
+name of one of bayesplot's \verb{ppc_*()} functions.}
 
 \item{pars}{For \code{"effect"}, the name of a column. Otherwise, parameters.}
 

@@ -57,9 +57,9 @@ count, if binomial).}
 }
 \value{
 \code{predict()} gives the posterior means as a vector; with \code{interval}, a matrix of \code{fit},
-\code{lwr} and \code{upr}; with \code{se.fit}, \code{list(fit, se.fit)}. \code{predictive_interval()} gives a matrix with
-a column for each end. The \code{posterior_} functions and \code{predictive_error()} give a matrix of
-draws x rows.
+\code{lwr} and \code{upr}; with \code{se.fit}, \code{list(fit, se.fit)}. \code{predictive_interval()} gives a matrix
+with a column for each end. The \code{posterior_} functions and \code{predictive_error()} give a matrix
+of draws x rows.
 }
 \description{
 Given a draw of the parameters, the latent function is normal at any set of points.
