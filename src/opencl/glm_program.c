@@ -39,7 +39,6 @@ static void add_number(option_list *options, const char *name, size_t value) {
 static void add_shape(option_list *options, const clb_glm_data *data, const clb_glm_plan *plan) {
   add_number(options, "-DCOLUMNS", data->dense_columns);
   add_number(options, "-DPREDICTORS", data->predictors);
-  add_number(options, "-DAUXILIARIES", data->auxiliaries);
   add_number(options, "-DHAS_OFFSET", data->offset != NULL);
   add_number(options, "-DHAS_WEIGHTS", data->weights != NULL);
   add_number(options, "-DHAS_EXTRA", clb_family_has_extras(data));
@@ -59,7 +58,6 @@ static void add_shape(option_list *options, const clb_glm_data *data, const clb_
   add_number(options, "-DBACKWARD_BLOCKS", plan->tensor.backward_blocks);
   add_number(options, "-DBACKWARD_PANELS", plan->tensor.backward_panels);
   add_number(options, "-DKEEPS_SUMS", plan->tensor.keeps_sums);
-  add_number(options, "-DPOLICY", clb_tuning("policy", 1));
 }
 
 static void add_fused_options(option_list *options, const clb_glm_data *data,

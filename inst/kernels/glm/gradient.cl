@@ -8,7 +8,6 @@
 GLM_INLINE void fix_sizes(clb_glm_sizes *sizes) {
   sizes->columns = COLUMNS;
   sizes->predictors = PREDICTORS;
-  sizes->auxiliaries = AUXILIARIES;
   sizes->group_chains = GROUP_CHAINS;
   sizes->tile_blocks = TILE_BLOCKS;
   sizes->row_slices = ROW_SLICES;
@@ -74,12 +73,6 @@ FUSED_KERNEL glm_gradient(clb_glm_sizes sizes, global const double *restrict x,
   for (uint k = 0; CUTPOINTS && k < sizes.prepared; k++) CUTPOINT_SUM(k) = 0;
 #endif
   sweep_rows(sizes, x, data, tile, &sums, cutpoint_sums);
-
-  global double *totals = slots + slot_gradient_size(sizes) + first_chain;
-  for (uint k = 0; k <= sizes.auxiliaries; k++) {
-    double sum = sums.d_first;
-    if (k == 0) sum = FOLDS ? sums.value - log1p(sums.excess) : sums.value;
-    if (k > 0 && CUTPOINTS) sum = cutpoint_total(cutpoint_sums, k);
-    store_lane_sums(sizes, tile, sum, totals + (ulong)k * sizes.chains, 1);
-  }
+  store_chain_sums(sizes, tile, &sums, cutpoint_sums,
+                   slots + slot_gradient_size(sizes) + first_chain);
 }

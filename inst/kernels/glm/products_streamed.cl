@@ -67,9 +67,9 @@ GLM_INLINE void add_run(clb_glm_sizes sizes, tile_view tile, uint first, run_sum
       double x[BACKWARD_PANELS][2 * BACKWARD_BLOCKS][2];
       EACH(p, BACKWARD_PANELS) EACH(j, 2 * BACKWARD_BLOCKS) {
         const uint column = 16 * block + 8 * j;
-        reload_rows(from + (p * PANEL_VALUES + column * CLB_PANEL_ROWS),
-                    column < RUN_COLUMNS && first + column + MAJOR < COLUMNS && panel + p < panels,
-                    x[p][j]);
+        load_rows(from + (p * PANEL_VALUES + column * CLB_PANEL_ROWS),
+                  column < RUN_COLUMNS && first + column + MAJOR < COLUMNS && panel + p < panels,
+                  x[p][j]);
       }
       EACH(p, BACKWARD_PANELS) EACH(parity, 2) EACH(n, OUTPUT_BLOCKS) {
         const double d_eta =

@@ -28,7 +28,7 @@ GLM_INLINE void sweep_rows(clb_glm_sizes sizes, global const double *x, row_data
                            tile_view tile, chain_sums *sums, CUTPOINT_SPACE double *cutpoint_sums) {
   const uint width = output_count(sizes), step = get_num_groups(0) * sums->lanes * SPAN_ROWS;
   const uint output = min(sums->chain * PREDICTORS, tile.outputs - PREDICTORS);
-  const uint end = has_rows(tile, sums) ? sizes.rows : 0;
+  const uint end = has_rows(sizes, tile, sums) ? sizes.rows : 0;
   double coefficients[PREDICTORS][COLUMNS + 1], gradient[PREDICTORS][COLUMNS + 1] = {{0}};
   EACH(a, PREDICTORS) EACH(j, COLUMNS + 1) {
     coefficients[a][j] = tile.coefficients[j * width + output + a];

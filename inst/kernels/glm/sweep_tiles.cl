@@ -5,7 +5,7 @@
 GLM_INLINE void evaluate_tile(clb_glm_sizes sizes, tile_view tile, row_data data, uint first,
                               uint rows, row_inputs inputs, chain_sums *sums,
                               CUTPOINT_SPACE double *cutpoint_sums) {
-  if (!has_rows(tile, sums)) return;
+  if (!has_rows(sizes, tile, sums)) return;
   SCRATCH_SPACE double *own = tile.scratch + sums->chain * PREDICTORS;
   uint at = sums->lane;
 #pragma unroll 1

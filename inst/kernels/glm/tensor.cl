@@ -38,24 +38,13 @@ GLM_INLINE void multiply_add(double a_low, double a_high, double b, double *sum)
 
 /* Loads that are skipped without a branch, so that a run of them is in flight together. X gives
  * way to the intercept's ones, and a coefficient to zero. */
-#define LOAD_ROWS(caching, from, wanted, pair)                             \
-  (pair)[0] = (pair)[1] = 1;                                               \
-  asm volatile("{.reg .pred p; setp.ne.u32 p, %3, 0; @p ld.global" caching \
-               ".v2.f64 {%0,%1}, [%2];}"                                   \
-               : "+d"((pair)[0]), "+d"((pair)[1])                          \
-               : "l"(from), "r"(wanted))
-
 GLM_INLINE void load_rows(global const double *from, uint wanted, double *pair) {
-  LOAD_ROWS(".nc.L1::no_allocate", from, wanted, pair);
-}
-
-/* The rows will not be read again, so they are the first to leave the caches. */
-GLM_INLINE void reload_rows(global const double *from, uint wanted, double *pair) {
-#if POLICY
-  LOAD_ROWS(".cs.nc", from, wanted, pair);
-#else
-  load_rows(from, wanted, pair);
-#endif
+  pair[0] = pair[1] = 1;
+  asm volatile(
+      "{.reg .pred p; setp.ne.u32 p, %3, 0;"
+      "@p ld.global.nc.L1::no_allocate.v2.f64 {%0,%1}, [%2];}"
+      : "+d"(pair[0]), "+d"(pair[1])
+      : "l"(from), "r"(wanted));
 }
 
 GLM_INLINE double load_coefficient(global const double *from, uint wanted) {

@@ -50,17 +50,6 @@ GLM_INLINE void add_to_cutpoints(CUTPOINT_SPACE double *cutpoint_sums, uint leve
 #endif
 }
 
-GLM_INLINE double cutpoint_total(CUTPOINT_SPACE double *cutpoint_sums, uint index) {
-#if PRIVATE_CUTPOINTS > 0
-  double total = 0;
-#pragma unroll
-  for (uint k = 1; k < PRIVATE_CUTPOINTS - 1; k++) total += k == index ? cutpoint_sums[k] : 0;
-  return total;
-#else
-  return CUTPOINT_SUM(index);
-#endif
-}
-
 GLM_INLINE double whole_predictor(clb_glm_sizes sizes, tile_view tile, row_data data, uint row,
                                   double offset, uint output, ROW_SPACE const double *own) {
   double eta = *own;
@@ -121,25 +110,48 @@ GLM_INLINE void evaluate_row(clb_glm_sizes sizes, tile_view tile, row_data data,
   }
 }
 
-GLM_INLINE bool has_rows(tile_view tile, chain_sums *sums) {
+GLM_INLINE bool has_rows(clb_glm_sizes sizes, tile_view tile, chain_sums *sums) {
   return sums->lane < sums->lanes && sums->chain * PREDICTORS < tile.outputs;
 }
 
-/* Sums one number over each chain's lanes, into `to[chain * step]` of the work-group's slots. */
+/* Sums a number that each work-item left in `values` over each chain's lanes, into
+ * `to[chain * step]` of the work-group's slots. A macro, as it serves two address spaces. */
+#define ADD_UP_LANES(sizes, tile, values, to, step)                                       \
+  for (uint task = get_local_id(0), chains = (tile).outputs / PREDICTORS;                 \
+       task < (sizes).row_slices * chains; task += FUSED_SIZE) {                          \
+    const uint slice = task / chains, chain = REMAINDER(task, chains);                    \
+    global double *place = (to) + slice * slot_size(sizes) + chain * (step);              \
+    double sum = (sizes).first_row == 0 ? 0 : *place;                                     \
+    _Pragma("unroll 8") for (uint lane = slice; lane < FUSED_SIZE / (sizes).group_chains; \
+                             lane += (sizes).row_slices) {                                \
+      sum += (values)[lane * (sizes).group_chains + chain];                               \
+    }                                                                                     \
+    *place = sum;                                                                         \
+  }
+
 GLM_INLINE void store_lane_sums(clb_glm_sizes sizes, tile_view tile, double own, global double *to,
                                 uint step) {
   barrier(SCRATCH_FENCE);
   tile.scratch[get_local_id(0)] = own;
   barrier(SCRATCH_FENCE);
-  const uint chains = tile.outputs / PREDICTORS, lanes = FUSED_SIZE / sizes.group_chains;
-  for (uint task = get_local_id(0); task < sizes.row_slices * chains; task += FUSED_SIZE) {
-    const uint slice = task / chains, chain = REMAINDER(task, chains);
-    global double *place = to + slice * slot_size(sizes) + chain * step;
-    double sum = sizes.first_row == 0 ? 0 : *place;
-#pragma unroll 8
-    for (uint lane = slice; lane < lanes; lane += sizes.row_slices) {
-      sum += tile.scratch[lane * sizes.group_chains + chain];
-    }
-    *place = sum;
+  ADD_UP_LANES(sizes, tile, tile.scratch, to, step)
+}
+
+/* No loop that is left after unrolling holds a barrier: PoCL 3 fails on some that do. */
+GLM_INLINE void store_chain_sums(clb_glm_sizes sizes, tile_view tile, chain_sums *sums,
+                                 CUTPOINT_SPACE double *cutpoint_sums, global double *to) {
+  store_lane_sums(sizes, tile, FOLDS ? sums->value - log1p(sums->excess) : sums->value, to, 1);
+#if POSITIVE_AUXILIARY
+  store_lane_sums(sizes, tile, sums->d_first, to + sizes.chains, 1);
+#elif PRIVATE_CUTPOINTS > 0
+#pragma unroll
+  for (uint k = 1; k < PRIVATE_CUTPOINTS - 1; k++) {
+    store_lane_sums(sizes, tile, cutpoint_sums[k], to + k * sizes.chains, 1);
   }
+#elif CUTPOINTS
+  barrier(CLK_GLOBAL_MEM_FENCE);
+  for (ulong k = 1; k <= sizes.auxiliaries; k++) {
+    ADD_UP_LANES(sizes, tile, &CUTPOINT_SUM(k) - get_local_id(0), to + k * sizes.chains, 1)
+  }
+#endif
 }
