@@ -148,9 +148,11 @@ warn_similar_levels <- function(levels, name) {
   }
   folded <- tolower(trimws(levels))
   if (anyDuplicated(folded) > 0) {
-    twins <- utils::head(levels[folded %in% folded[duplicated(folded)]], 10)
     warn(c(
-      "{.var {name}} has levels that differ only by case or spaces: {quote_labels(twins)}.",
+      paste(
+        "{.var {name}} has levels that differ only by case or spaces:",
+        "{quote_labels(levels[folded %in% folded[duplicated(folded)]])}."
+      ),
       "They are kept apart. If they mean the same, clean them with {.fn tolower} and {.fn trimws}."
     ), "similar_levels")
   }
@@ -168,7 +170,7 @@ warn_numbers_as_text <- function(levels, name) {
   if (any(telling) && length(numbers) >= max(3, 0.8 * length(levels))) {
     form <- if (any(commas)) "numbers with decimal commas" else "numbers"
     warn(c(
-      "{.var {name}} is text that looks like {form}, such as {quote_labels(numbers[telling][1])}.",
+      paste0("{.var {name}} is text that looks like ", form, ": {quote_labels(numbers[telling])}."),
       "It is fitted as a factor of {length(levels)} levels. If it is a number, convert it first."
     ), "numbers_as_text")
   }

@@ -158,7 +158,10 @@ fitted_level_codes <- function(x, levels, label) {
   positions <- match_labels(found$levels, levels)
   if (anyNA(positions)) {
     abort(c(
-      "{.var {label}} has a level that the fit has not seen: {quote_labels(found$levels[is.na(positions)])}.", # nolint: line_length_linter.
+      paste(
+        "{.var {label}} has a level that the fit has not seen:",
+        "{quote_labels(found$levels[is.na(positions)])}."
+      ),
       "The fit knows {quote_labels(levels)}."
     ))
   }

@@ -97,8 +97,10 @@ matrix_frame <- function(x, values, threads = 1) {
     list(values = values, size = NROW(x), labels = labels, row_names = rownames(x)), threads
   )
   for (name in frame$incomplete) {
-    row <- which(missing_rows(values[name]))[1]
-    abort("{.arg {labels[[name]]}} is missing in row {row}. Drop such rows first.")
+    abort(c(
+      "{.arg {labels[[name]]}} is missing in row {which(missing_rows(values[name]))[1]}.",
+      "Drop such rows first."
+    ))
   }
   check_frame_finite(frame)
 }

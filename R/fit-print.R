@@ -124,7 +124,8 @@ format_estimates <- function(table, spread, digits) {
 #' @noRd
 run_lines <- function(fit) {
   run <- fit$run
-  method <- c(split_hmc = "split HMC", nuts = "NUTS")[[run$algorithm]]
+  methods <- c(split_hmc = "split HMC", nuts = "NUTS", independence = "independence Metropolis")
+  method <- methods[[run$algorithm]]
   if (nzchar(run$switch_reason)) method <- paste0(method, " (", run$switch_reason, ")")
   reason <- if (run$device$automatic) paste(", because", run$device$reason)
   stages <- c(upload = "upload", setup = "set-up", warmup = "warm-up", sampling = "sampling")

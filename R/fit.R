@@ -1,14 +1,17 @@
 #' Fitted models
 #'
-#' Every fitting function returns a `clbayes_fit`. It is a list of plain R data, so [saveRDS()]
-#' works and the saved fit opens on a machine without OpenCL. Use the methods below rather than its
-#' elements.
+#' Every fitting function, such as [fit_glm()] or [fit_gp()], returns a `clbayes_fit`. It is a list
+#' of plain R data, so [saveRDS()] works and the saved fit opens on a machine without OpenCL. Use
+#' the methods below rather than its elements.
 #'
 #' | task | methods |
 #' |---|---|
 #' | report | [summary.clbayes_fit()], [prior_summary.clbayes_glm()], [coef.clbayes_glm()] |
 #' | draws | [as.array.clbayes_fit()], [posterior_interval.clbayes_fit()] |
-#' | refit | [update.clbayes_fit()] |
+#' | predict | [predict.clbayes_glm()], [posterior_predict.clbayes_glm()], [predict.clbayes_gp()] |
+#' | check | [plot.clbayes_fit()], [pp_check()], [bayes_R2.clbayes_glm()] |
+#' | compare | [loo.clbayes_glm()], [update.clbayes_fit()] |
+#' | other packages | [tidy.clbayes_glm()], [draws_methods], [other_packages] |
 #'
 #' @examples
 #' fit <- fit_glm(dist ~ speed, cars, device = cpu())
@@ -184,15 +187,18 @@ warn_of_sampling <- function(fit) {
   warn_of_mixing(fit$statistics, control)
 }
 
+worst_of <- function(statistics, rows, score) {
+  rownames(statistics)[utils::head(rows[order(score[rows])], 5)]
+}
+
 warn_of_mixing <- function(statistics, control) {
-  worst <- function(bad, score) rownames(statistics)[utils::head(bad[order(score[bad])], 5)]
   rhat <- statistics[, "rhat"]
   high <- which(rhat > 1.01)
   if (length(high) > 0) {
     warn(c(
       paste(
         "The chains disagree: R-hat is above 1.01 for {length(high)} parameter{?s},",
-        "up to {round(max(rhat[high]), 3)} ({.var {worst(high, -rhat)}})."
+        "up to {round(max(rhat[high]), 3)} ({.var {worst_of(statistics, high, -rhat)}})."
       ),
       "Refit with more {.arg draws}. If it stays high, look at {.code plot(fit, \"trace\")}."
     ), "high_rhat")
@@ -203,9 +209,9 @@ warn_of_mixing <- function(statistics, control) {
     warn(c(
       paste(
         "The effective sample size is below 100 per chain for {length(low)} parameter{?s},",
-        "down to {round(min(ess[low]))} ({.var {worst(low, ess)}})."
+        "down to {round(min(ess[low]))} ({.var {worst_of(statistics, low, ess)}})."
       ),
-      "Means and intervals are imprecise. Refit with more {.arg draws} than {control$draws}."
+      "Means and intervals are imprecise. Refit with more {.arg draws}."
     ), "low_ess")
   }
 }

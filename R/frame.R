@@ -247,11 +247,9 @@ check_missing_allowed <- function(frame, dropped, policy) {
   }
   if (all(dropped)) {
     empty <- vapply(values, function(x) all(missing_rows(list(x))), NA)
+    if (any(empty)) values <- values[empty]
     abort(c(
-      paste(
-        "No complete rows remain, because of missing values in",
-        "{.var {frame$labels[names(values)[empty | !any(empty)]]}}."
-      ),
+      "No complete rows remain, because of missing values in {.var {frame$labels[names(values)]}}.",
       "Fill them in, or take them out of the model."
     ))
   }

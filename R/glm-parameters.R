@@ -83,10 +83,11 @@ term_effects <- function(place, model, predictor, draws) {
   positions <- before + rep((place$levels - 1) * width, each = width) + seq_len(width)
   unseen <- is.na(positions)
   effects <- draws$effects(replace(positions, unseen, 1))
-  if (any(unseen)) {
+  if (isTRUE(draws$point)) {
+    effects[, unseen] <- 0
+  } else if (any(unseen)) {
     covariances <- draws$main[, covariance_names(term, model$predictors[predictor]), drop = FALSE]
-    count <- sum(is.na(place$levels))
-    effects[, unseen] <- if (isTRUE(draws$point)) 0 else new_level_effects(covariances, width, count)
+    effects[, unseen] <- new_level_effects(covariances, width, sum(is.na(place$levels)))
   }
   effects
 }

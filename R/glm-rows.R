@@ -63,7 +63,7 @@ chosen_groups <- function(model, re_form) {
   found <- match(vapply(asked, signature, ""), vapply(model$groups, signature, ""))
   if (anyNA(found)) {
     abort(c(
-      "{.arg re.form} has the term {.code {asked[[which(is.na(found))[1]]]$label}}; the fit has not.",
+      "The fit lacks {.code {asked[[which(is.na(found))[1]]]$label}}, a term of {.arg re.form}.",
       if (length(model$groups) > 0) "It has {.code {vapply(model$groups, `[[`, '', 'label')}}."
     ))
   }

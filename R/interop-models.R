@@ -40,6 +40,8 @@ recover_data.clbayes_glm <- function(object, data = NULL, params = NULL, ...) {
 emm_basis.clbayes_glm <- function(object, trms, xlev, grid, mode = "latent", ...) {
   model <- object$model
   misc <- emmeans::.std.link.labels(stats::family(object), list())
+  # emmeans takes any family with "binomial" in its name for a probability.
+  if (model$family$family == "neg_binomial_2") misc$inv.lbl <- "response"
   by_level <- is_categorical(model) ||
     (is_ordinal(model) && check_choice(mode, c("latent", "prob")) == "prob")
   if (by_level) {

@@ -168,7 +168,8 @@ new_criterion <- function(pointwise, class, job, name, ...) {
   }, numeric(2)))
   structure(list(estimates = estimates, pointwise = pointwise, ...),
     dims = c(job$draws, nrow(pointwise)), class = c(class, "loo"),
-    model_name = if (is.language(name)) deparse(name, nlines = 1), yhash = response_hash(job$observed)
+    model_name = if (is.language(name)) deparse(name, nlines = 1),
+    yhash = response_hash(job$observed)
   )
 }
 

@@ -14,13 +14,14 @@ check_matrix_fits <- function(cells, what, remedy = NULL) {
   # Half, because R copies a matrix at nearly any use of it.
   limit <- limit %||% (free_host_bytes() / 2)
   if (bytes > limit) {
-    gigabytes <- function(x) paste(signif(x / 1e9, 2), "GB")
     abort(c(
       "There is no room for {what}: it takes {gigabytes(bytes)}; the limit is {gigabytes(limit)}.",
       remedy, "{.code options(clbayes.matrix_limit = )} sets the limit, in bytes."
     ), "too_large")
   }
 }
+
+gigabytes <- function(bytes) paste(signif(bytes / 1e9, 2), "GB")
 
 #' The memory that this process can still take: as Linux reports it, and otherwise 16 GB
 #'

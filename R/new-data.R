@@ -25,7 +25,7 @@ new_frame <- function(recipe, newdata, wanted, by_label = NULL, given = list()) 
   }
   frame <- list(
     values = c(values, given), size = size, total = size,
-    labels = replace(recipe$labels, "(offset)", c(recipe$labels, "(offset)" = "offset")["(offset)"]),
+    labels = c(recipe$labels, "(offset)" = "offset"),
     row_names = if (.row_names_info(newdata) > 0) attr(newdata, "row.names")
   )
   drop_incomplete(frame)
@@ -33,11 +33,13 @@ new_frame <- function(recipe, newdata, wanted, by_label = NULL, given = list()) 
 
 check_newdata <- function(newdata) {
   if (is.list(newdata) && !is.data.frame(newdata) && !is.null(names(newdata))) {
-    sizes <- vapply(newdata, NROW, 0L)
-    newdata <- lapply(newdata, function(x) if (NROW(x) == 1) take_rows(x, rep(1, max(sizes))) else x)
-    newdata <- structure(newdata, row.names = .set_row_names(max(sizes)), class = "data.frame")
+    size <- max(0L, vapply(newdata, NROW, 0L))
+    newdata <- lapply(newdata, function(x) if (NROW(x) == 1) take_rows(x, rep(1, size)) else x)
+    newdata <- structure(newdata, row.names = .set_row_names(size), class = "data.frame")
   }
-  if (!is.data.frame(newdata)) abort("{.arg newdata} must be a data frame, not {describe(newdata)}.")
+  if (!is.data.frame(newdata)) {
+    abort("{.arg newdata} must be a data frame, not {describe(newdata)}.")
+  }
   if (nrow(newdata) == 0) abort("{.arg newdata} has no rows.")
   newdata
 }
@@ -110,8 +112,8 @@ as_fitted_kind <- function(x, kind, label) {
   }
   found <- column_kind(x, label)
   if (found != kind && !(is.logical(x) && all(is.na(x)))) {
-    words <- function(kind) if (kind == "factor") "a factor or text" else kind
-    abort("{.var {label}} is {words(found)} in {.arg newdata}, but was {words(kind)} in the fit.")
+    words <- sub("^factor$", "a factor or text", c(found, kind))
+    abort(paste("{.var {label}} is", words[1], "in {.arg newdata}, but", words[2], "in the fit."))
   }
   x
 }

@@ -85,7 +85,8 @@ effect_curves <- function(fit, grid, predictors, prob) {
   levels <- layer_names(fit$model, "epred") %||% ""
   dim(bands) <- c(nrow(grid), 3, length(levels))
   data.frame(
-    x = grid[[predictors[1]]], by = if (length(predictors) == 2) factor(grid[[predictors[2]]]) else "",
+    x = grid[[predictors[1]]],
+    by = if (length(predictors) == 2) factor(grid[[predictors[2]]]) else "",
     level = factor(rep(levels, each = nrow(grid)), levels),
     fit = c(bands[, 1, ]), lwr = c(bands[, 2, ]), upr = c(bands[, 3, ])
   )

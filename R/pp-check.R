@@ -30,8 +30,8 @@ pp_check <- function(object, ...) owner_of("pp_check", "bayesplot")(object, ...)
 
 #' @rdname pp_check
 #' @exportS3Method bayesplot::pp_check
-pp_check.clbayes_glm <- function(object, plotfun = NULL, nreps = NULL, seed = NULL, ..., type = NULL,
-                                 ndraws = NULL) {
+pp_check.clbayes_glm <- function(object, plotfun = NULL, nreps = NULL, seed = NULL, ...,
+                                 type = NULL, ndraws = NULL) {
   response <- glm_rows(object, re_form = NA, needs = "response")$response
   model <- object$model
   default <- if (has_labels(model)) "bars" else "dens_overlay"
@@ -52,7 +52,7 @@ pp_check.clbayes_glm <- function(object, plotfun = NULL, nreps = NULL, seed = NU
     arguments[[arg]] <- take_rows(model_column(object, arguments[[arg]], arg), size$rows)
   }
   if (startsWith(name, "ppc_loo_")) arguments <- with_loo_weights(arguments, name, object)
-  label_classes(eval(as.call(c(call("::", quote(bayesplot), as.name(name)), arguments))), name, model)
+  label_classes(do.call(name, arguments, envir = asNamespace("bayesplot")), name, model)
 }
 
 #' How many replicates and which rows a plot gets
@@ -81,7 +81,7 @@ replicate_size <- function(name, asked, fit) {
   shown <- if (name == "ppc_stat") rows else min(rows, max(1000, plotted_cells %/% draws))
   if (shown < rows || (is.null(asked) && usual >= 200 && draws < total)) {
     part <- if (shown < rows) sprintf("%.0f of the", shown) else "the"
-    inform("Plotting {draws} replicates of {part} {rows} rows.", "subset")
+    inform(paste("Plotting {draws} replicates of", part, "{rows} rows."), "subset")
   }
   list(draws = draws, rows = if (shown < rows) evenly_spaced(rows, shown))
 }
@@ -99,8 +99,9 @@ large_stat_plot <- function(fit, y, count, stat = "mean", ...) {
   rows <- glm_rows(fit, needs = "trials")
   job <- glm_job(fit, rows, chosen_draws(fit, count, length(rows$terms) > 0))
   batches <- split(seq_len(count), ceiling(seq_len(count) * as.double(length(y)) / 2e7))
+  parameters <- job$parameters
   values <- lapply(batches, function(batch) {
-    job$parameters <- job$parameters[batch, , drop = FALSE]
+    job$parameters <- parameters[batch, , drop = FALSE]
     apply(job_matrix(job, "predict"), 1, statistic)
   })
   # The mean of one number is that number, so bayesplot draws the statistics as they are.

@@ -53,7 +53,7 @@ predict.clbayes_glm <- function(object, newdata = NULL, type = "link", se.fit = 
   summary <- summarise_rows(object, rows, what, probs, request)
   fit <- summary$mean
   if (what == "predict") fit <- mean_response(object, rows, request)
-  fit <- if (is.null(probs)) shape(fit) else shape(c(fit, summary$quantiles), c("fit", "lwr", "upr"))
+  fit <- shape(c(fit, summary$quantiles), if (!is.null(probs)) c("fit", "lwr", "upr"))
   if (se.fit) list(fit = fit, se.fit = shape(summary$sd)) else fit
 }
 

@@ -64,7 +64,7 @@ print.clbayes_prior_summary <- function(x, digits = 3, ...) {
   for (name in names(x)) {
     prior <- x[[name]]
     writeLines(c(attr(x, "titles")[[name]], paste("  ~", format_prior(prior, digits))))
-    if (!is.null(prior$adjusted_scale)) {
+    if (any(prior$adjusted_scale != (prior$scale %||% 0))) {
       prior$scale <- prior$adjusted_scale
       writeLines(paste("  adjusted to", format_prior(prior, digits)))
     }

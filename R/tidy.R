@@ -62,7 +62,7 @@ fixed_draws <- function(fit, cutpoints, exponentiate) {
 #' @noRd
 tidy_draws_of <- function(draws, probs) {
   statistics <- draw_statistics(draws, probs)[, c("median", "mad", percent(probs)), drop = FALSE]
-  colnames(statistics) <- c("estimate", "std.error", if (!is.null(probs)) c("conf.low", "conf.high"))
+  colnames(statistics) <- c("estimate", "std.error", c("conf.low", "conf.high")[seq_along(probs)])
   data.frame(term = as.character(rownames(statistics)), statistics, row.names = NULL)
 }
 

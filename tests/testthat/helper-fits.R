@@ -26,7 +26,8 @@ expect_near_estimates <- function(fit, reference, errors = 0.25) {
 family_data <- function(rows = 120) {
   withr::local_seed(3)
   d <- data.frame(
-    x = rnorm(rows, 1), f = gl(3, 1, rows, c("a", "b", "c")), g = gl(8, rows / 8, labels = LETTERS[1:8]),
+    x = rnorm(rows, 1), f = gl(3, 1, rows, c("a", "b", "c")),
+    g = gl(8, rows / 8, labels = LETTERS[1:8]),
     exposure = runif(rows, -0.2, 0.2), w = sample(3, rows, TRUE), n = sample(2:9, rows, TRUE)
   )
   eta <- 0.4 * d$x - 0.2 * (d$f == "b") + rnorm(8, sd = 0.5)[d$g] + d$exposure

@@ -10,9 +10,10 @@ for (name in names(test_devices())) {
 
   test_that(paste("dense, sparse and device matrices give the formula's posterior on", name), {
     x <- model.matrix(~ wool + tension, warpbreaks)[, -1]
+    y <- warpbreaks$breaks
     reference <- glm(breaks ~ wool + tension, poisson(), warpbreaks)
     for (form in list(x, Matrix::Matrix(x, sparse = TRUE), device_matrix(x, device))) {
-      fit <- fit_glm_matrix(form, warpbreaks$breaks, poisson(), seed = 1, refresh = 0, device = device)
+      fit <- fit_glm_matrix(form, y, poisson(), seed = 1, refresh = 0, device = device)
       expect_near_estimates(fit, reference)
       expect_equal(predict(fit, x[1:3, 3:1]), predict(fit)[1:3])
     }
@@ -122,7 +123,8 @@ test_that("summaries are those of the draws", {
   expect_equal(se(fit), apply(draws, 2, mad)[1:3])
   expect_equal(vcov(fit), cov(draws[, 1:3]))
   expect_equal(sigma(fit), median(draws[, "sigma"]))
-  expect_equal(posterior_interval(fit), t(apply(draws, 2, quantile, c(0.05, 0.95))), ignore_attr = "dimnames")
+  ends <- t(apply(draws, 2, quantile, c(0.05, 0.95)))
+  expect_equal(posterior_interval(fit), ends, ignore_attr = "dimnames")
   expect_equal(confint(fit, 2)[1, ], quantile(draws[, "wt"], c(0.025, 0.975)))
   table <- summary(fit, regex_pars = "^(wt|hp)$")
   expect_identical(colnames(table), c("mean", "mcse", "sd", "10%", "50%", "90%", "n_eff", "Rhat"))

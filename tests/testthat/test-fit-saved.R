@@ -7,6 +7,7 @@ holds_environment <- function(x) {
   found
 }
 
+# nolint start: object_usage_linter. The formula uses these, or must leave them behind.
 fit_in_function <- function(...) {
   ballast <- numeric(1e6)
   shift <- 3
@@ -20,6 +21,7 @@ fit_in_function <- function(...) {
   arguments <- list(formula, ChickWeight, gaussian(log), seed = 1, refresh = 0, device = cpu(), ...)
   suppressWarnings(do.call(fit_glm, arguments))
 }
+# nolint end
 
 test_that("a fit carries no environment, only the values that its formula needs", {
   expect_true(holds_environment(list(local(y ~ x))))
@@ -37,7 +39,7 @@ test_that("without its data a fit predicts on new rows, and otherwise says why n
     expect_error(method(fit), "keep_data = FALSE", class = "clbayes_no_data")
   }
   size <- function(rows) {
-    d <- withr::with_seed(1, data.frame(y = rnorm(rows), x = replace(rnorm(rows), c(TRUE, FALSE), NA)))
+    d <- withr::with_seed(1, data.frame(y = rnorm(rows), x = rnorm(rows) * c(1, NA)))
     length(serialize(quick_fit(y ~ scale(x), d, keep_data = FALSE), NULL))
   }
   expect_lt(size(20000), size(200) + 1000)
@@ -58,5 +60,18 @@ test_that("a fit of a later format is refused", {
   fit$format <- 99L
   for (method in list(print, summary, as.array, predict, coef)) {
     expect_error(method(fit), "Update", class = "clbayes_fit_format")
+  }
+})
+
+test_that("fits that were saved in format 1 still give the results that they gave then", {
+  for (saved in readRDS(test_path("fixtures", "fits-format-1.rds"))) {
+    fit <- saved$fit
+    expect_identical(fit$format, 1L)
+    expect_output(print(fit), "Median")
+    expect_output(print(prior_summary(fit)), "Slopes")
+    expect_equal(summary(fit)[, "mean"], saved$means)
+    expect_equal(posterior_epred(fit, saved$newdata, ndraws = 3), saved$epred)
+    expect_equal(colSums(log_lik(fit)), saved$log_lik)
+    expect_equal(fitted(fit), saved$fitted)
   }
 })

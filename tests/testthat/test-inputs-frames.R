@@ -84,10 +84,10 @@ test_that("tibbles and data.tables give the same draws and are not changed", {
 
 test_that("numbers read as text are noticed", {
   d <- transform(mtcars, wt = sub(".", ",", wt, fixed = TRUE))
-  expect_warning(quick_fit(mpg ~ wt, d), "`wt`.*decimal commas", class = "clbayes_numbers_as_text") |>
-    suppressWarnings()
+  class <- "clbayes_numbers_as_text"
+  suppressWarnings(expect_warning(quick_fit(mpg ~ wt, d), "`wt`.*decimal commas", class = class))
   stray <- transform(mtcars, wt = replace(as.character(wt), 3, "n/a"))
-  expect_warning(quick_fit(mpg ~ wt, stray), class = "clbayes_numbers_as_text") |> suppressWarnings()
+  suppressWarnings(expect_warning(quick_fit(mpg ~ wt, stray), class = class))
   expect_bad_input(quick_fit(wt ~ mpg, d), "`wt`")
   expect_bad_input(predict(quick_fit(mpg ~ wt, mtcars), d), "`wt`")
 })

@@ -30,7 +30,8 @@ test_that("an offset is evaluated in the new rows, however it was given", {
 
 test_that("each distinct new level gets one draw", {
   fit <- quick_fit(weight ~ Time + (1 | Chick), ChickWeight)
-  eta <- posterior_linpred(fit, newdata = data.frame(Time = 0, Chick = c("n1", "n1", "n2")), seed = 1)
+  new <- data.frame(Time = 0, Chick = c("n1", "n1", "n2"))
+  eta <- posterior_linpred(fit, newdata = new, seed = 1)
   expect_identical(eta[, 1], eta[, 2])
   expect_within(sd(eta[, 1] - eta[, 3]), 38, 3)
   expect_equal(predict(fit, data.frame(Time = 0, Chick = 1)), predict(fit)[1])
@@ -39,7 +40,8 @@ test_that("each distinct new level gets one draw", {
 test_that("terms that depend on the data keep the fitted data's constants", {
   rows <- c(1, 10, 20, 30)
   for (formula in c(dist ~ poly(speed, 2), dist ~ scale(poly(speed, 2)))) {
-    expect_within(predict(quick_fit(formula, cars), cars[rows, ]), c(7.72, 24.61, 34.85, 46.88), 0.6)
+    fit <- quick_fit(formula, cars)
+    expect_within(predict(fit, cars[rows, ]), c(7.72, 24.61, 34.85, 46.88), 0.6)
   }
   cars$f <- gl(2, 25, labels = c("slow", "fast"))
   for (formula in c(
@@ -94,7 +96,7 @@ test_that("a predictor named like a parameter is kept apart or refused", {
   expect_identical(sigma(quick_fit(carb ~ sigma, d, poisson())), 1)
   fit <- suppressWarnings(quick_fit(mpg ~ b + (1 | carb), d))
   expect_identical(colnames(as.matrix(fit, pars = "b")), "b")
-  expect_identical(unname(log_lik(fit)), unname(log_lik(suppressWarnings(update(fit, . ~ wt + (1 | carb))))))
+  expect_identical(log_lik(fit), log_lik(suppressWarnings(update(fit, . ~ wt + (1 | carb)))))
 })
 
 test_that("non-syntactic names work", {
@@ -114,7 +116,8 @@ test_that("unused levels are dropped, and unseen ones are named", {
   expect_within(predict(fit, data.frame(Species = "virginica")), 6.588, 0.02)
   expect_error(predict(fit, iris[1, ]), "`Species`.*\"setosa\"", class = "clbayes_bad_input")
   formula <- Species ~ Sepal.Length
-  expect_near_estimates(quick_fit(formula, iris[51:150, ], binomial()), glm(formula, binomial(), iris[51:150, ]))
+  two <- iris[51:150, ]
+  expect_near_estimates(quick_fit(formula, two, binomial()), glm(formula, binomial(), two))
 })
 
 test_that("dimensions of one are kept", {
@@ -133,7 +136,9 @@ test_that("dimensions of one are kept", {
 
 test_that("a row of zero trials adds nothing", {
   d <- data.frame(s = c(1, 0, 3, 4), f = c(4, 0, 2, 1), x = 1:4)
-  fit <- quick_fit(cbind(s, f) ~ x, d, binomial(), prior = NULL, prior_intercept = NULL, draws = 4000)
+  fit <- quick_fit(cbind(s, f) ~ x, d, binomial(),
+    prior = NULL, prior_intercept = NULL, draws = 4000
+  )
   expect_within(coef(fit), coef(update(fit, data = d[-2, ])), c(0.15, 0.05))
   expect_true(all(log_lik(fit)[, 2] == 0) && all(posterior_predict(fit)[, 2] == 0))
   expect_false(anyNA(residuals(fit)))

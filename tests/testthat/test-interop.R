@@ -51,7 +51,8 @@ test_that("the effect plot shows the expected response at typical values", {
   draws <- posterior_epred(chicks, data.frame(Time = 21, Diet = "3"), re.form = NA)
   expect_equal(c(last$fit, last$upr), c(mean(draws), unname(quantile(draws, 0.75))))
   for (name in c("probit_trials", "ordinal", "categorical")) {
-    for (pars in list("x", "f", c("f", "x"))) expect_drawable(plot(family_fit(name, TRUE), "effect", pars))
+    fit <- family_fit(name, TRUE)
+    for (pars in list("x", "f", c("f", "x"))) expect_drawable(plot(fit, "effect", pars))
   }
   expect_bad_input(plot(chicks, "effect", "Chick"), "\"Time\", \"Diet\"")
 })
@@ -89,14 +90,18 @@ test_that("emmeans gives glm()'s marginal means, with offsets and transformed te
   expect_equal(ours$rate, theirs$rate, tolerance = 0.01)
   expect_equal(ours$lower.HPD, theirs$asymp.LCL, tolerance = 0.02)
   expect_identical(nrow(summary(pairs(emmeans::emmeans(chicks, ~Diet)))), 6L)
+  expect_named(means(update(counts, family = neg_binomial_2()), ~wool)[2], "response")
   degree <- 2
   formula <- carb ~ poly(wt, degree) + factor(am) + offset(log(hp))
   theirs <- means(glm(formula, poisson(), mtcars), ~am, params = "degree")$rate
   expect_equal(means(quick_fit(formula, mtcars, poisson()), ~am)$rate, theirs, tolerance = 0.04)
-  by_argument <- quick_fit(carb ~ poly(wt, degree) + factor(am), mtcars, poisson(), offset = log(hp))
+  by_argument <- quick_fit(carb ~ poly(wt, degree) + factor(am), mtcars, poisson(),
+    offset = log(hp)
+  )
   expect_equal(means(by_argument, ~am)$rate, theirs, tolerance = 0.04)
   logged <- means(quick_fit(log(breaks) ~ tension, warpbreaks), ~tension)$response
-  expect_equal(logged, means(lm(log(breaks) ~ tension, warpbreaks), ~tension)$response, tolerance = 0.02)
+  theirs <- means(lm(log(breaks) ~ tension, warpbreaks), ~tension)$response
+  expect_equal(logged, theirs, tolerance = 0.02)
 })
 
 test_that("emmeans summarises ordinal and categorical fits", {
@@ -178,7 +183,7 @@ test_that("rstanarm, brms and lme4 work with clbayes attached before or after th
       )
     }
     environment(use_all) <- globalenv()
-    for (package in c("clbayes", "lme4", "rstanarm", "brms")) library(package, character.only = TRUE)
+    lapply(c("clbayes", "lme4", "rstanarm", "brms"), library, character.only = TRUE)
     before <- use_all()
     detach("package:clbayes")
     library(clbayes)

@@ -8,7 +8,7 @@ for (name in names(family_cases)) {
       ours <- quietly(loo(fit))
       theirs <- quietly(loo::loo(values, r_eff = rep(1, 120)))
       same <- c("elpd_loo", "p_loo", "looic", "influence_pareto_k")
-      expect_equal(ours$pointwise[, same], theirs$pointwise[, same], ignore_attr = TRUE, tolerance = 1e-6)
+      expect_equal(c(ours$pointwise[, same]), c(theirs$pointwise[, same]), tolerance = 1e-6)
       expect_equal(ours$estimates, theirs$estimates, tolerance = 1e-6)
       expect_identical(class(ours), class(theirs))
       expect_equal(quietly(waic(fit))$estimates, quietly(loo::waic(values))$estimates)

@@ -8,7 +8,7 @@ for (name in names(family_cases)) {
       mu <- reference_epred(fit, d, grouped)
       classes <- response == "class"
       expect_equal(posterior_epred(fit), mu, ignore_attr = "dimnames")
-      expect_equal(log_lik(fit), reference_log_lik(fit, d, grouped, response), ignore_attr = "dimnames")
+      expect_equal(unname(log_lik(fit)), reference_log_lik(fit, d, grouped, response))
       rows <- c(100, 3, 50)
       new <- transform(d[rows, ], f = as.character(f), g = as.character(g))
       expect_equal(log_lik(fit, new), log_lik(fit)[, rows])
@@ -48,7 +48,7 @@ for (name in names(test_devices())) {
   test_that(paste("predictions on", name, "are those of the CPU"), {
     fit <- family_fit("bernoulli", TRUE)
     device <- test_devices()[[name]]
-    expect_equal(posterior_epred(fit, device = device), reference_epred(fit, d, TRUE), ignore_attr = TRUE)
+    expect_equal(unname(posterior_epred(fit, device = device)), reference_epred(fit, d, TRUE))
     expect_equal(predict(fit, se.fit = TRUE, device = device), predict(fit, se.fit = TRUE))
   })
 }
@@ -97,7 +97,8 @@ test_that("binomial trials come from the new rows", {
   expect_true(all(counts[, 1] == 0) && all(counts[, 2] > 300))
   proportion <- quick_fit(successes / n ~ x, d, binomial(), weights = n)
   pairs <- quick_fit(cbind(successes, n - successes) ~ x, d, binomial())
-  expect_identical(posterior_predict(proportion, new, seed = 1), posterior_predict(pairs, new, seed = 1))
+  wanted <- posterior_predict(pairs, new, seed = 1)
+  expect_identical(posterior_predict(proportion, new, seed = 1), wanted)
   extreme <- d[d$successes == d$n, ]
   expect_equal(log_lik(proportion, extreme), log_lik(pairs, extreme))
   expect_bad_input(posterior_predict(proportion, new["x"]), "`n`")

@@ -20,7 +20,8 @@ test_that("default priors are scaled by the data", {
   expect_equal(priors$prior_intercept$adjusted_scale, 2.5 * spread)
   expect_equal(priors$prior_aux$adjusted_scale, spread)
   expect_output(print(priors), "adjusted to exponential(rate = 0.166)", fixed = TRUE)
-  expect_equal(prior_summary(quick_fit(mpg ~ wt, mtcars, gaussian("log")))$prior_intercept$location, 0)
+  logged <- prior_summary(quick_fit(mpg ~ wt, mtcars, gaussian("log")))
+  expect_equal(logged$prior_intercept$location, 0)
 })
 
 test_that("the probit factor applies to default and autoscaled priors only", {
