@@ -160,6 +160,7 @@ confint.clbayes_fit <- function(object, parm = NULL, level = 0.95, ...) {
   interval_ends(level)
   names <- object$sets$coefficients %||% rownames(object$statistics)
   if (is.numeric(parm)) parm <- names[parm]
+  if (anyNA(parm)) abort("{.arg parm} must be names, or positions up to {length(names)}.")
   posterior_interval(object, prob = level, pars = parm %||% names, ...)
 }
 

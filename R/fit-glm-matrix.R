@@ -21,6 +21,7 @@ fit_glm_matrix <- function(x, y, family = gaussian(), ..., weights = NULL, offse
                            prior_aux = "default", prior_PD = FALSE, keep_data = TRUE) {
   started <- now()
   env <- parent.frame()
+  call <- spelled_out_call(match.call(), environment())
   if (missing(x) || missing(y)) abort("Both {.arg x} and {.arg y} are needed.")
   family <- resolve_family(family)
   options <- sampling_options(...)
@@ -33,7 +34,7 @@ fit_glm_matrix <- function(x, y, family = gaussian(), ..., weights = NULL, offse
   values <- list("(response)" = y, "(weights)" = weights, "(offset)" = offset)
   inputs <- matrix_inputs(x, values, family, check_flag(intercept), host_threads(options))
   if (!check_flag(keep_data)) inputs$data <- NULL
-  fit_inputs(inputs, priors, check_flag(prior_PD), "auto", options, match.call(), started)
+  fit_inputs(inputs, priors, check_flag(prior_PD), "auto", options, call, started)
 }
 
 #' The device for work on a design matrix: its own, if it has one

@@ -65,6 +65,7 @@ fit_glm <- function(formula, data = NULL, family = gaussian(), weights = NULL, s
                     effect_draws = "auto") {
   started <- now()
   env <- parent.frame()
+  call <- spelled_out_call(match.call(), environment())
   if (missing(formula)) abort("{.arg formula} is missing. Give one such as {.code y ~ x}.")
   formula <- check_model_formula(formula, env)
   data <- check_model_data(data)
@@ -86,7 +87,7 @@ fit_glm <- function(formula, data = NULL, family = gaussian(), weights = NULL, s
   inputs <- formula_inputs(formula, data, family, extras, host_threads(options))
   if (!check_flag(keep_data)) inputs$data <- NULL
   finish <- if (is_multi_normal(inputs$model)) fit_multi_normal else fit_inputs
-  finish(inputs, priors, check_flag(prior_PD), effect_draws, options, match.call(), started)
+  finish(inputs, priors, check_flag(prior_PD), effect_draws, options, call, started)
 }
 
 #' Check the `data` argument

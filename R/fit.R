@@ -89,6 +89,22 @@ draw_statistics <- function(draws, probs = numeric(), threads = host_threads()) 
 
 percent <- function(probs) sprintf("%s%%", signif(100 * probs, 10))
 
+#' The matched call, with the expressions for which a wrapper's `..1` and `..2` stand
+#'
+#' @param call A result of `match.call()`.
+#' @param frame The environment of the function that was called.
+#' @noRd
+spelled_out_call <- function(call, frame) {
+  dots <- as.list(eval(quote(substitute(list(...))), frame))
+  for (name in setdiff(names(call), "")) {
+    if (is.name(call[[name]]) && grepl("^\\.\\.[0-9]+$", as.character(call[[name]]))) {
+      own <- !name %in% names(dots)
+      call[name] <- if (own) list(eval(call("substitute", as.name(name)), frame)) else dots[name]
+    }
+  }
+  call
+}
+
 #' A call without the data and environments that `do.call()` writes into it
 #'
 #' @param call A call.

@@ -136,7 +136,8 @@ read_group_term <- function(bar) {
   if (!block$intercept && length(block$terms) == 0) {
     abort("The group term {.code {label}} has no coefficient. Remove it.")
   }
-  if (any(vapply(factors, is_call_to, NA, c("+", "*", "|")))) {
+  if (!is.null(attr(terms, "offset"))) abort("Move the offset out of {.code {label}}.")
+  if (is_call_to(bar[[2]], "|") || any(vapply(factors, is_call_to, NA, c("+", "*", "|")))) {
     abort("The grouping in {.code {label}} cannot be read. Give each factor a term of its own.")
   }
   name <- paste(vapply(factors, deparse1, ""), collapse = ":")

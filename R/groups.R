@@ -40,9 +40,20 @@ training_groups <- function(terms, codings, frame) {
     )
     list(term = term, sparse = group_columns(term, labels, codings, frame))
   })
+  check_terms_distinct(lapply(built, `[[`, "term"))
   counts <- vapply(built, function(x) length(x$term$levels), 0L)
   if (any(diff(counts) > 0)) built <- built[rev(order(counts))]
   list(terms = lapply(built, `[[`, "term"), sparse = bind_sparse(lapply(built, `[[`, "sparse")))
+}
+
+check_terms_distinct <- function(terms) {
+  names <- unlist(lapply(terms, function(term) paste(term$coefficients, "|", term$name)))
+  if (anyDuplicated(names) > 0) {
+    abort(c(
+      "Two group terms both hold {.code {names[anyDuplicated(names)]}}.",
+      "Keep it in one: {.code (0 + x | g)} is a slope without an intercept."
+    ))
+  }
 }
 
 check_grouping <- function(term, levels) {
@@ -155,7 +166,7 @@ choose_effect_draws <- function(effect_draws, effects, options) {
   if (!identical(effect_draws, "auto")) {
     return(check_count(effect_draws, 0, options$draws))
   }
-  affordable <- effect_budget / (max(effects, 1) * options$chains)
+  affordable <- effect_budget / effects / options$chains
   if (affordable >= options$draws) {
     return(options$draws)
   }

@@ -188,6 +188,11 @@ response_hash <- function(y) {
   sprintf("%.12g %.12g", sum(as.double(y)), sum(y * sqrt(seq_along(y))))
 }
 
+#' @export
+loo_compare.clbayes_fit <- function(x, ...) {
+  abort("{.fn loo_compare} takes results, not fits: {.code loo_compare(loo(fit1), loo(fit2))}.")
+}
+
 #' @rdname loo.clbayes_glm
 #' @export
 waic.clbayes_glm <- function(x, ..., cores = NULL, device = NULL) {

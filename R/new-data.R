@@ -23,6 +23,7 @@ new_frame <- function(recipe, newdata, wanted, by_label = NULL, given = list()) 
   for (name in setdiff(names(values), by_label)) {
     values[[name]] <- as_fitted_kind(values[[name]], recipe$kinds[[name]], recipe$labels[[name]])
   }
+  warn_of_lost_values(variables, values, columns, recipe)
   frame <- list(
     values = c(values, given), size = size, total = size,
     labels = c(recipe$labels, "(offset)" = "offset"),
@@ -132,6 +133,25 @@ evaluate_new_variables <- function(variables, columns, recipe, size) {
   # poly(a, b) takes a lone b for its degree, so one row is evaluated as two.
   twice <- lapply(columns, take_rows, c(1, 1))
   lapply(evaluate_variables(variables, twice, env, 2, recipe$labels), take_variable_rows, 1)
+}
+
+#' Warn where a term has no value although its columns do, as for an unknown level in `factor()`
+#'
+#' @inheritParams evaluate_new_variables
+#' @param values The variables' values.
+#' @noRd
+warn_of_lost_values <- function(variables, values, columns, recipe) {
+  for (name in names(Filter(is.call, variables))) {
+    if (!anyNA(values[[name]])) next
+    inputs <- columns[input_names(variables[name], recipe)]
+    lost <- which(missing_rows(values[name]) & !(missing_rows(inputs) %||% FALSE))
+    if (length(lost) > 0) {
+      warn(c(
+        "{.var {recipe$labels[[name]]}} has no value for row {lost[1]} of {.arg newdata}.",
+        "Such rows give NA. Look for a level or a range that the term does not cover."
+      ), "lost_values")
+    }
+  }
 }
 
 #' Drop a new frame's incomplete rows, and refuse infinite values

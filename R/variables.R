@@ -70,7 +70,7 @@ freeze_expression <- function(expression, source, value = quiet_value(expression
     return(value)
   }
   if (uses_columns) {
-    return(with_learned_arguments(freeze_arguments(expression, source), value))
+    return(with_learned_arguments(freeze_arguments(expression, source), value, source))
   }
   name <- if (is.call(expression)) deparse1(expression)
   name <- name %||% sprintf("(vector %d)", length(source$external) + 1)
@@ -78,7 +78,13 @@ freeze_expression <- function(expression, source, value = quiet_value(expression
   as.name(name)
 }
 
-with_learned_arguments <- function(call, value) {
+with_learned_arguments <- function(call, value, source) {
+  if (is_call_to(call, c("relevel", "C")) && is_call_to(call[[2]], c("factor", "as.factor"))) {
+    call[[2]] <- with_fixed_levels(call[[2]], source)
+  }
+  if (is_call_to(call, "factor") && "labels" %in% names(call)) {
+    call <- with_fixed_levels(call, source)
+  }
   if (!deparse1(call[[1]]) %in% c("scale", "base::scale")) {
     return(stats::makepredictcall(value, call))
   }
@@ -86,6 +92,13 @@ with_learned_arguments <- function(call, value) {
   call <- match.call(scale, call)
   call$center <- attr(value, "scaled:center") %||% FALSE
   call$scale <- attr(value, "scaled:scale") %||% FALSE
+  call
+}
+
+with_fixed_levels <- function(call, source) {
+  call[[1]] <- quote(factor)
+  call <- match.call(factor, call)
+  if (is.null(call[["levels"]])) call$levels <- sort(unique(quiet_value(call[["x"]], source)))
   call
 }
 

@@ -87,6 +87,8 @@ test_that("terms that cannot be estimated are named", {
   expect_bad_input(quick_fit(dist ~ speed + (1 | one), d), "`(1 | one)` has only the level")
   expect_bad_input(quick_fit(dist ~ speed + (1 | id), d), "`(1 | id)` has one row per level")
   expect_s3_class(quick_fit(dist ~ speed + (1 | id), d, poisson()), "clbayes_glm")
+  expect_bad_input(quick_fit(dist ~ (1 | speed) + (id | speed), d), "`(Intercept) | speed`")
+  expect_bad_input(quick_fit(dist ~ (offset(id) | speed), d), "Move the offset")
   expect_bad_input(ranef(quick_fit(dist ~ speed, d)), "no group terms")
 })
 

@@ -48,7 +48,8 @@ test_that("terms that depend on the data keep the fitted data's constants", {
     dist ~ I(speed - mean(speed)), dist ~ I(scale(speed)^2), dist ~ base::scale(speed),
     dist ~ splines::ns(log(speed), 3), dist ~ I(speed > median(speed)), dist ~ as.numeric(f),
     dist ~ cut(speed, quantile(speed), include.lowest = TRUE), dist ~ relevel(f, "fast"),
-    dist ~ poly(speed, as.numeric(f), degree = 1)
+    dist ~ poly(speed, as.numeric(f), degree = 1), dist ~ relevel(factor(speed > 12), "TRUE"),
+    dist ~ factor(speed %/% 15, labels = c("town", "road"))
   )) {
     fit <- quick_fit(formula, cars)
     expect_equal(predict(fit, droplevels(cars[c(30, 40), ])), predict(fit)[c(30, 40)])
@@ -63,6 +64,13 @@ test_that("a term that depends on other rows is refused for new rows, by name", 
     expect_bad_input(predict(fit, cars[1:3, ]), term)
     expect_within(fitted(fit), fitted(lm(reformulate(term, "dist"), cars)), 1)
   }
+})
+
+test_that("a new row that a term does not cover gets a warning", {
+  fit <- quick_fit(mpg ~ factor(am, labels = c("automatic", "manual")), mtcars)
+  expect_warning(found <- predict(fit, list(am = 1:2)), "row 2", class = "clbayes_lost_values")
+  expect_identical(is.na(unname(found)), c(FALSE, TRUE))
+  expect_silent(predict(fit, data.frame(am = c(1, NA))))
 })
 
 test_that("no argument is swallowed", {

@@ -28,6 +28,7 @@ test_that("the loo package prints, plots, compares and weighs the results", {
   withr::local_pdf(NULL)
   expect_silent(plot(results[[1]]))
   expect_identical(dim(weights(loo(line, save_psis = TRUE)$psis_object)), c(4000L, 50L))
+  expect_bad_input(loo_compare(line, flat), "loo(fit1)")
   expect_bad_input(loo(line, r_eff = 1:2), "`r_eff`")
   expect_bad_input(loo(update(line, prior_PD = TRUE)), "prior_PD")
 })
