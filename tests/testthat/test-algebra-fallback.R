@@ -1,3 +1,8 @@
+is_nvidia <- function(device) {
+  devices <- opencl_devices()
+  any(grepl("NVIDIA", devices$vendor[devices$name == device$name]))
+}
+
 # Large enough for several work-groups in a panel, and for the large tiles of a GPU.
 expect_algebra_works <- function(device, size) {
   a <- gaussian_matrix(size)
@@ -12,7 +17,7 @@ expect_algebra_works <- function(device, size) {
 
 test_that("the portable kernels, and those of older cards, work on a card with tensor cores", {
   device <- resolve_device(test_opencl())
-  skip_if_not(grepl("NVIDIA", device$vendor), "not an NVIDIA card")
+  skip_if_not(is_nvidia(device), "not an NVIDIA card")
   withr::local_seed(1)
   for (capability in c("0", "80")) {
     withr::with_envvar(c(CLBAYES_PTX = capability), expect_algebra_works(device, 2051))
@@ -21,7 +26,7 @@ test_that("the portable kernels, and those of older cards, work on a card with t
 
 test_that("a compiler that refuses PTX gets the portable kernels", {
   device <- resolve_device(test_opencl())
-  skip_if(grepl("NVIDIA", device$vendor), "this compiler takes PTX")
+  skip_if(is_nvidia(device), "this compiler takes PTX")
   withr::local_seed(1)
   withr::with_envvar(c(CLBAYES_PTX = "90"), expect_algebra_works(device, 270))
 })
