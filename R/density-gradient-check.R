@@ -4,14 +4,13 @@ most_gradient_checks <- 5000
 #' Refuse a gradient that is not the derivative of the value
 #'
 #' @param target A result of `unconstrained_density()`.
-#' @param start Doubles: coordinates at which it is finite.
+#' @param at A result of `generic_point()`.
 #' @param bounds A result of `parameter_bounds()`.
 #' @param names A character vector of parameters.
 #' @noRd
-check_gradient <- function(target, start, bounds, names) {
-  at <- generic_point(target, start)
-  size <- ceiling(length(start) / most_gradient_checks)
-  for (group in split(seq_along(start), (seq_along(start) - 1) %/% size)) {
+check_gradient <- function(target, at, bounds, names) {
+  size <- ceiling(length(names) / most_gradient_checks)
+  for (group in split(seq_along(names), (seq_along(names) - 1) %/% size)) {
     if (length(group) > 1 && is.null(gradient_mismatch(target, at, group))) next
     for (j in group) {
       slopes <- gradient_mismatch(target, at, j)
@@ -23,6 +22,7 @@ check_gradient <- function(target, start, bounds, names) {
 #' A point near the start but off its zeros and symmetries, which hide wrong terms and hold kinks
 #'
 #' @inheritParams check_gradient
+#' @param start Doubles: coordinates at which the target is finite.
 #' @returns `list(u, found)`: the point, and the value and gradient there.
 #' @noRd
 generic_point <- function(target, start) {
@@ -41,7 +41,6 @@ generic_point <- function(target, start) {
 #' where rounding, perhaps to single precision, could explain all that the short ones showed.
 #'
 #' @inheritParams check_gradient
-#' @param at A result of `generic_point()`.
 #' @param group Positions of the coordinates to move.
 #' @returns `NULL` if nothing is wrong, or the slopes `c(given, found)`.
 #' @noRd

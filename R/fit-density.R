@@ -11,7 +11,7 @@
 #'
 #' The sampler runs on the CPU and calls `fn` for one point at a time. `fn` may use any function of
 #' this package; [glm_log_density()] and [device matrices][device_matrix] put its work on a device.
-#' The fit does not keep `fn`.
+#' The fit does not keep `fn`, and the chains run in this process under any future plan.
 #'
 #' @param fn A function of one argument, which has the shape and names of `init`. It returns
 #'   `list(value, gradient)`: the log density up to a constant, and its derivatives by the
@@ -45,25 +45,32 @@ fit_density <- function(fn, init, ..., lower = -Inf, upper = Inf) {
   options <- sampling_options(...)
   layout <- parameter_layout(init)
   bounds <- parameter_bounds(layout, lower, upper)
-  threads <- host_threads(options)
-  device <- resolve_device(options$device %||% cpu(threads), cores = options$cores)
+  # Workers would lack the global variables and the device matrices that `fn` uses.
+  outer_options <- base::options(clbayes.future = FALSE)
+  on.exit(base::options(outer_options))
   if (!is.null(options$device)) {
-    outer <- set_device(options$device)
-    on.exit(set_device(outer))
+    outer_device <- set_device(options$device)
+    on.exit(set_device(outer_device), add = TRUE)
   }
   density <- checked_density(fn, layout)
   check_density_start(density(layout$values), layout$names)
   target <- unconstrained_density(density, bounds)
   start <- unconstrain(layout$values, bounds)
-  check_gradient(target, start, bounds, layout$names)
-  result <- with_progress(
-    options$progress, .Call(ffi_fit_density, target, start, options$control, threads)
-  )
+  probe <- generic_point(target, start)
+  check_gradient(target, probe, bounds, layout$names)
+  # By the probe, a checkpoint can tell that `fn` has changed.
+  job <- list(target = target, start = start, bounds = bounds, probe = signif(probe$found, 10))
+  result <- run_sampler(call_fit_density, job, host_options(options), 0)
+  device <- resolve_device(options$device %||% result$device, cores = options$cores)
   result$draws <- constrain_draws(result$draws, bounds)
   description <- c(Model = "your own log density", Parameters = length(start))
   new_fit(result, layout$names, options, device, match.call(), description, started,
     class = "clbayes_density", sets = layout$sets
   )
+}
+
+call_fit_density <- function(inputs, control, placement) {
+  .Call(ffi_fit_density, inputs$target, inputs$start, control, placement)
 }
 
 #' The user's function as one from plain numbers to the value followed by the gradient

@@ -64,7 +64,7 @@ encode_vectors <- function(y, levels, label) {
 #' @noRd
 response_names <- function(model) {
   names <- model$levels
-  response <- model$formula[[2]]
+  response <- if (!is.null(model$formula)) model$formula[[2]]
   parts <- if (is_call_to(response, "cbind")) vapply(as.list(response)[-1], deparse1, "")
   factors <- intersect(parts, names(Filter(is.factor, model$recipe$prototypes)))
   if (length(factors) > 0) {
@@ -176,9 +176,7 @@ sample_multi_normal <- function(model, inputs, options) {
   check_multi_normal_exists(problem, model)
   target <- multi_normal_target(problem, model$priors)
   setup <- now() - started - summary$upload
-  result <- with_progress(
-    options$progress, .Call(ffi_fit_multi_normal, target, options$control, host_threads(options))
-  )
+  result <- run_sampler(call_fit_multi_normal, target, host_options(options), 0)
   result$draws <- multi_normal_draws(result$draws, target, problem, model)
   result$seconds[c("upload", "setup")] <- c(summary$upload, result$seconds[["setup"]] + setup)
   # The sampler's own evaluations read no data.
@@ -186,6 +184,16 @@ sample_multi_normal <- function(model, inputs, options) {
   result$device <- summary$device
   result
 }
+
+call_fit_multi_normal <- function(inputs, control, placement) {
+  .Call(ffi_fit_multi_normal, inputs, control, placement)
+}
+
+#' The options for a target that runs on the CPU, whatever the fit's device
+#'
+#' @inheritParams new_fit
+#' @noRd
+host_options <- function(options) replace(options, "device", list(cpu(host_threads(options))))
 
 #' From the sampler's draws to those of the fit
 #'

@@ -46,12 +46,12 @@ static void report(void *self, size_t chain, const double *theta, double *values
 }
 
 /* The draws are of the unconstrained coordinates. */
-SEXP ffi_fit_density(SEXP function, SEXP start, SEXP control, SEXP threads) {
+SEXP ffi_fit_density(SEXP function, SEXP start, SEXP control, SEXP placement) {
   if (!Rf_isFunction(function) || TYPEOF(start) != REALSXP || XLENGTH(start) == 0) {
     raise_bad_input("Expected a function and its starting point.");
   }
   user_density density = {function, (size_t)XLENGTH(start)};
-  const clb_control settings = control_from_r(control, (size_t)Rf_asInteger(threads));
+  const clb_control settings = control_from_r(control, placement_from_r(placement).threads);
   const clb_target target = {.self = &density,
                              .dimension = density.dimension,
                              .evaluate = evaluate,

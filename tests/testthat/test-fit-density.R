@@ -120,7 +120,8 @@ test_that("right gradients pass despite kinks, large constants and rounded value
   check <- function(fn, init) {
     layout <- parameter_layout(init)
     bounds <- parameter_bounds(layout, -Inf, Inf)
-    expect_no_error(check_gradient(checked_density(fn, layout), init, bounds, layout$names))
+    target <- checked_density(fn, layout)
+    expect_no_error(check_gradient(target, generic_point(target, init), bounds, layout$names))
   }
   check(function(x) list(-sum(abs(x)), -sign(x)), c(0, 1))
   check(function(x) list(1e12 - sum(x^2), -2 * x), c(0, 1e4))
@@ -181,6 +182,18 @@ test_that("the fit keeps nothing of `fn`", {
   large <- stats::runif(1e6)
   fit <- do.call(fit_density, list(function(x) standard_normal(x + 0 * large[1]), c(x = 0)))
   expect_lt(length(serialize(fit, NULL)), 1e6)
+})
+
+test_that("a run goes on from a checkpoint or a fit, unless `fn` has changed", {
+  rate <- 1
+  fn <- function(x) list(value = -rate * x, gradient = -rate)
+  path <- withr::local_tempfile()
+  first <- fit_density(fn, c(x = 1), lower = 0, seed = 1, refresh = 0, checkpoint = path)
+  whole <- fit_density(fn, c(x = 1), lower = 0, seed = 1, refresh = 0, draws = 1200)
+  expect_identical(as.array(add_draws(first, 200)), as.array(whole))
+  rate <- 2
+  expect_error(update(first, checkpoint = path), class = "clbayes_checkpoint")
+  expect_error(add_draws(first, 200), class = "clbayes_error")
 })
 
 for (device in test_devices()) {

@@ -151,3 +151,13 @@ test_that("failures leak nothing", {
   }
   expect_survives_faults(job, cpu(), fail_allocation)
 })
+
+test_that("added draws and a checkpoint's are those of one run", {
+  path <- withr::local_tempfile()
+  first <- fit_glm(cbind(a, b) ~ x, data, multi_normal(),
+    seed = 1, refresh = 0, checkpoint = path, device = cpu()
+  )
+  expect_equal(as.array(add_draws(first, 200)), as.array(update(first, draws = 1200)))
+  expect_identical(as.array(update(first, checkpoint = path)), as.array(first))
+  expect_error(update(first, cbind(a, c) ~ x, checkpoint = path), class = "clbayes_checkpoint")
+})
