@@ -40,7 +40,7 @@ read_rate <- function(device) {
       out[get_global_id(0)] = sum.x + sum.y;
     }"
   x <- clbayes::device_runif(values, 1, device = device)
-  8 * values / round_seconds(source, device, min(items, 2^15), x = x, pairs = values / 2)
+  8 * values / round_seconds(source, device, min(items, 2^19), x = x, pairs = values / 2)
 }
 
 #' Operations per second, a multiply-add being two
@@ -96,6 +96,7 @@ term_seconds <- function(family, classes, device) {
   # These families share logarithms between rows.
   folds <- family %in% c("binomial_logit", "ordered_logistic", "categorical")
   source <- c(
+    "#define clb_word family_word", # cl_kernel() has its own
     unlist(lapply(paths, readLines)),
     "kernel void terms(int rounds, global double *out, double y, double first) {
        double eta = out[get_global_id(0)] + 0.5, sum = 0, excess = 0;

@@ -38,6 +38,7 @@ static size_t plan_narrow(const clb_glm_data *data, clb_glm_plan *plan) {
       registers <= registers_for(UNIT_WARPS) + SPILLED_REGISTERS && data->predictors <= 4;
   if (clb_tuning("narrow", fits) == 0) return 0;
   plan->form = CLB_FORM_NARROW;
+  plan->tensor.fetches_x = true;
   plan->group_chains =
       clb_even_run(plan->chains, clb_least(clb_tuning("group_chains", WARP), plan->fused_size));
   plan->tile_blocks = plan->column_slices = plan->stride = 1;
@@ -111,7 +112,9 @@ static size_t plan_streamed(const clb_glm_data *data, size_t room, clb_glm_plan 
   const size_t warps = clb_power_below(clb_least(clb_tuning("warps", usual_warps), 32));
   plan->form = CLB_FORM_STREAMED;
   plan->fused_size = warps * WARP;
-  plan->tile_blocks = clb_power_below(clb_least(clb_tuning("tile_blocks", 16), room));
+  /* A short tile is still in the L2 cache for X' d, but a long one moves its sums less often. */
+  const size_t tile_blocks = clb_tuning("tile_blocks", output_blocks == 1 ? 1 : 16);
+  plan->tile_blocks = clb_power_below(clb_least(tile_blocks, room));
   plan_streamed_backward(data, warps, plan);
   plan_streamed_forward(data, warps, room, plan);
   return groups_with(FAMILY_REGISTERS + 24 * output_blocks, warps, UNIT_WARPS / warps);
@@ -123,7 +126,6 @@ static size_t plan_tensor(const clb_glm_data *data, const clb_device_info *info,
   const unsigned capability = info->nvidia_capability;
   if (capability != 80 && capability != 90 && capability != 100) return 0;
   if (data->predictors > MOST_TENSOR_PREDICTORS || plan->group_size < 256) return 0;
-  plan->tensor.capability = clb_tuning("capability", capability);
   const size_t most_outputs = data->predictors <= 2 ? 16 : 8 * MOST_OUTPUT_BLOCKS;
   const size_t most_chains = clb_tuning("group_chains", most_outputs / data->predictors);
   plan->group_chains = clb_even_run(plan->chains, clb_least(most_chains, WARP));
@@ -143,6 +145,7 @@ size_t clb_glm_plan_shaped(const clb_glm_data *data, const clb_device_info *info
   const size_t values = data->rows * (data->dense_columns + 8 * data->predictors);
   if (plan->is_cpu || clb_tuning("shaped", 1) < (values < FEWEST_VALUES ? 2U : 1U)) return 0;
   clb_glm_plan shaped = *plan;
+  shaped.tensor.capability = clb_tuning("capability", info->nvidia_capability);
   size_t groups = plan_narrow(data, &shaped);
   if (groups == 0) groups = plan_tensor(data, info, local_bytes, &shaped);
   if (groups == 0) return 0;

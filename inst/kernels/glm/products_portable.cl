@@ -3,7 +3,6 @@
 
 typedef int product_state;
 
-GLM_INLINE void fetch_ahead(global const void *start, uint bytes) {}
 GLM_INLINE void start_products(clb_glm_sizes sizes, tile_view tile, product_state *state) {}
 GLM_INLINE void finish_products(clb_glm_sizes sizes, tile_view tile, product_state *state) {}
 

@@ -3,6 +3,8 @@
 
 #define EACH(name, count) _Pragma("unroll") for (uint name = 0; name < (count); name++)
 
+enum { STEPS_AHEAD = 4 }; /* for the L2 cache, where it can be asked */
+
 typedef struct {
   span x[COLUMNS + 1];
   row_inputs inputs[SPAN_ROWS];
@@ -38,6 +40,11 @@ GLM_INLINE void sweep_rows(clb_glm_sizes sizes, global const double *x, row_data
   load_span(sizes, x, data, row, &next);
 #pragma unroll 1
   for (; row < end; row += step) {
+    const ulong ahead = row + STEPS_AHEAD * (ulong)step;
+    if (CAPABILITY >= 90 && get_local_id(0) == 0 && ahead < end) {
+      fetch_rows(sizes, x, data, sizes.first_row + ahead,
+                 min(sums->lanes * SPAN_ROWS, end - (uint)ahead));
+    }
     const narrow_rows now = next;
     load_span(sizes, x, data, row + step, &next);
     EACH(i, SPAN_ROWS) {

@@ -22,25 +22,6 @@ GLM_INLINE void evaluate_tile(clb_glm_sizes sizes, tile_view tile, row_data data
   }
 }
 
-/* Asks for what blocks [block, end) of this launch will read. */
-GLM_INLINE void fetch_blocks(clb_glm_sizes sizes, global const double *x, row_data data, uint block,
-                             uint end) {
-  if (CAPABILITY < 90 || get_local_id(0) != FUSED_SIZE - 1 || block >= end) return;
-  const uint own = block * CLB_BLOCK_ROWS, row = sizes.first_row + own;
-  const uint rows = min(end * CLB_BLOCK_ROWS, sizes.rows) - own, bytes = rows * sizeof(double);
-  if (FETCH_X) fetch_ahead(x + x_index(own, 0, sizes.columns), bytes * sizes.columns);
-  fetch_ahead(data.y + row, bytes);
-  if (!FOLDS && PRESENT(HAS_EXTRA, data.extra)) fetch_ahead(data.extra + row, bytes);
-  if (!FOLDS && PRESENT(HAS_WEIGHTS, data.weights)) fetch_ahead(data.weights + row, bytes);
-  if (PRESENT(HAS_OFFSET, data.offset)) fetch_ahead(data.offset + row, bytes);
-  if (!PRESENT(SPARSE, sizes.sparse_columns)) return;
-  const uint first = data.sparse.start ? data.sparse.start[row] : row * sizes.per_row;
-  const uint count =
-      data.sparse.start ? data.sparse.start[row + rows] - first : rows * sizes.per_row;
-  fetch_ahead(data.sparse.column + first, count * sizeof(int));
-  if (data.sparse.value) fetch_ahead(data.sparse.value + first, count * sizeof(double));
-}
-
 /* Takes the work-group's share of the rows through the three steps, tile by tile. */
 GLM_INLINE void sweep_rows(clb_glm_sizes sizes, global const double *x, row_data data,
                            tile_view tile, chain_sums *sums, CUTPOINT_SPACE double *cutpoint_sums) {
@@ -56,13 +37,14 @@ GLM_INLINE void sweep_rows(clb_glm_sizes sizes, global const double *x, row_data
   row_inputs next = load_inputs(data, min(row + sums->lane, end_row - 1));
 #pragma unroll 1
   for (uint block = start; block < end; block += sizes.tile_blocks, row += tile_rows) {
-    const uint ahead = block + sizes.tile_blocks;
     const row_inputs inputs = next;
     tile.blocks = min(sizes.tile_blocks, end - block);
     multiply_forward(sizes, tile, &products);
     next = load_inputs(data, min(row + tile_rows + sums->lane, end_row - 1));
     barrier(SCRATCH_FENCE);
-    fetch_blocks(sizes, x, data, ahead, min(ahead + sizes.tile_blocks, end));
+    if (CAPABILITY >= 90 && get_local_id(0) == FUSED_SIZE - 1 && row + tile_rows < end_row) {
+      fetch_rows(sizes, x, data, row + tile_rows, min(tile_rows, end_row - row - tile_rows));
+    }
     evaluate_tile(sizes, tile, data, row, min(tile_rows, end_row - row), inputs, sums,
                   cutpoint_sums);
     barrier(SCRATCH_FENCE);

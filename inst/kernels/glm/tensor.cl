@@ -55,16 +55,6 @@ GLM_INLINE double load_coefficient(global const double *from, uint wanted) {
   return value;
 }
 
-/* Starts bytes on their way to the L2 cache. */
-GLM_INLINE void fetch_ahead(global const void *start, uint bytes) {
-#if CAPABILITY >= 90
-  const ulong first = (ulong)start & ~15UL;
-  if (bytes >= 16) {
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes & ~15U));
-  }
-#endif
-}
-
 /* Lanes beyond the last output repeat it, and their sums are dropped. */
 GLM_INLINE uint lane_output(tile_view tile, uint block) {
   return min(8 * block + MAJOR, tile.outputs - 1);

@@ -19,6 +19,32 @@ GLM_INLINE row_inputs load_inputs(row_data data, uint row) {
   return inputs;
 }
 
+/* Starts bytes on their way to the L2 cache. */
+GLM_INLINE void fetch_ahead(global const void *start, uint bytes) {
+#if CAPABILITY >= 90
+  const ulong first = (ulong)start & ~15UL;
+  if (bytes >= 16) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes & ~15U));
+  }
+#endif
+}
+
+/* Asks for what `rows` rows from `row` on will read. One work-item calls it. */
+GLM_INLINE void fetch_rows(clb_glm_sizes sizes, global const double *x, row_data data, uint row,
+                           uint rows) {
+  const uint bytes = rows * sizeof(double),
+             panel_row = (row - sizes.first_row) / CLB_PANEL_ROWS * CLB_PANEL_ROWS;
+  if (FETCH_X) fetch_ahead(x + x_index(panel_row, 0, sizes.columns), bytes * sizes.columns);
+  fetch_ahead(data.y + row, bytes);
+  if (!FOLDS && PRESENT(HAS_EXTRA, data.extra)) fetch_ahead(data.extra + row, bytes);
+  if (!FOLDS && PRESENT(HAS_WEIGHTS, data.weights)) fetch_ahead(data.weights + row, bytes);
+  if (PRESENT(HAS_OFFSET, data.offset)) fetch_ahead(data.offset + row, bytes);
+  if (!PRESENT(SPARSE, sizes.sparse_columns) || data.sparse.start) return;
+  const uint first = row * sizes.per_row, count = rows * sizes.per_row;
+  fetch_ahead(data.sparse.column + first, count * sizeof(int));
+  if (data.sparse.value) fetch_ahead(data.sparse.value + first, count * sizeof(double));
+}
+
 /* In the family's step a work-item keeps to one chain, whose rows it shares with other lanes. */
 typedef struct {
   uint chain, lane, lanes; /* the chain is counted within the work-group */
