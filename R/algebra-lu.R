@@ -47,7 +47,7 @@ solve.device_matrix <- function(a, b, tol = .Machine$double.eps, ...) {
 
 #' @rdname device_solve
 #' @export
-setMethod("solve", signature("matrix", "device_matrix"), function(a, b, ...) {
+setMethod("solve", signature("ANY", "device_matrix"), function(a, b, ...) {
   solve.device_matrix(a, b, ...)
 })
 

@@ -120,7 +120,10 @@ mdivide_left_tri <- function(l, b = NULL) divide_by_triangle(l, b, right = FALSE
 
 #' @rdname device_triangular
 #' @export
-mdivide_right_tri <- function(b, l) divide_by_triangle(l, b, right = TRUE)
+mdivide_right_tri <- function(b, l) {
+  if (is.null(b)) abort("{.arg b} must be a matrix or a vector, not NULL.")
+  divide_by_triangle(l, b, right = TRUE)
+}
 
 #' The work of the `mdivide_` functions
 #'

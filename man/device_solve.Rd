@@ -3,13 +3,13 @@
 \name{device_solve}
 \alias{device_solve}
 \alias{solve.device_matrix}
-\alias{solve,matrix,device_matrix-method}
+\alias{solve,ANY,device_matrix-method}
 \alias{determinant.device_matrix}
 \title{Linear systems, inverses and determinants of device matrices}
 \usage{
 \method{solve}{device_matrix}(a, b, tol = .Machine$double.eps, ...)
 
-\S4method{solve}{matrix,device_matrix}(a, b, ...)
+\S4method{solve}{ANY,device_matrix}(a, b, ...)
 
 \method{determinant}{device_matrix}(x, logarithm = TRUE, ...)
 }

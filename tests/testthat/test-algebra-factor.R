@@ -197,6 +197,7 @@ test_that("base R's generics reach the methods, so results stay on the device", 
     expect_gt(cost_of(eval(call, outside))[["kernels_launched"]], 0)
   }
   expect_s4_class(solve(diag(2), a), "device_matrix")
+  expect_equal(as.matrix(solve(Matrix::Matrix(diag(2) + 1), a)), diag(2))
 })
 
 test_that("the mdivide functions take ordinary matrices too", {
@@ -213,6 +214,7 @@ test_that("factorisations refuse bad shapes and arguments", {
   refused(solve(wide), "square matrix")
   refused(det(wide), "square matrix")
   refused(mdivide_left_tri(wide, 1:2), "square matrix")
+  refused(mdivide_right_tri(NULL, square), "not NULL")
   refused(chol(square, pivot = TRUE), "Pivoting")
   refused(chol(square, tolerance = 1), "Unknown argument")
   refused(chol2inv(square, size = 3), "size")
