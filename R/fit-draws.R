@@ -135,6 +135,7 @@ effect_iterations <- function(fit) {
 
 #' Central posterior intervals
 #'
+#' @param object A fit.
 #' @inheritParams as.array.clbayes_fit
 #' @param prob,level A number between 0 and 1: the probability inside the interval.
 #' @param type `"central"`, the only kind.

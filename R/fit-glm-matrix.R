@@ -9,6 +9,7 @@
 #' @param y The response, in any form that [fit_glm()] takes.
 #' @param weights,offset `NULL`, or a number for each row.
 #' @param intercept A flag: add an intercept?
+#' @param prior,prior_intercept,prior_aux [Priors][priors], as in [fit_glm()].
 #' @inheritParams fit_glm
 #' @param ... The [sampling options][sampling_options], such as `chains`, `draws` and `device`.
 #' @returns A [fit][clbayes_fit] of class `clbayes_glm`.

@@ -86,8 +86,7 @@ fit_glm <- function(formula, data = NULL, family = gaussian(), weights = NULL, s
   )
   inputs <- formula_inputs(formula, data, family, extras, host_threads(options))
   if (!check_flag(keep_data)) inputs$data <- NULL
-  finish <- if (is_multi_normal(inputs$model)) fit_multi_normal else fit_inputs
-  finish(inputs, priors, check_flag(prior_PD), effect_draws, options, call, started)
+  fit_inputs(inputs, priors, check_flag(prior_PD), effect_draws, options, call, started)
 }
 
 #' Check the `data` argument

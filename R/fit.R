@@ -252,7 +252,7 @@ update.clbayes_fit <- function(object, formula., ..., evaluate = TRUE) {
   if (!all(nzchar(names(changes) %||% character(length(changes))))) {
     abort("Name each argument that {.fn update} is to change.")
   }
-  if (!is.null(call[["formula"]]) && inherits(object, "clbayes_glm")) {
+  if (!is.null(call[["formula"]]) && !is.null(object$model$formula)) {
     call$formula <- object$model$formula
   }
   if (!missing(formula.)) {

@@ -8,6 +8,9 @@
 #' @returns A `clbayes_glm`.
 #' @noRd
 fit_inputs <- function(inputs, priors, prior_only, effect_draws, options, call, started) {
+  if (is_multi_normal(inputs$model)) {
+    return(fit_multi_normal(inputs, priors, prior_only, effect_draws, options, call, started))
+  }
   model <- complete_model(inputs)
   inputs$design <- keep_design_columns(inputs$design, model$columns$kept)
   model$priors <- glm_priors(priors, model, inputs$response$y)

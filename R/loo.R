@@ -4,7 +4,7 @@
 #' `waic()` gives the widely applicable information criterion. Both match the loo package's results
 #' on [log_lik()][posterior_predict.clbayes_glm], but work on blocks of rows and never form that
 #' matrix. `kfold()` refits the model with each fold's weights set to zero, so the priors and the
-#' columns stay those of the full fit.
+#' columns stay those of the full fit. The folds can run on other machines: see [workers].
 #'
 #' A row of weight `w` counts as `w` observations that are left out together.
 #'
@@ -219,18 +219,48 @@ kfold.clbayes_glm <- function(x, K = 10, ..., folds = NULL, save_fits = FALSE, c
     abort("{.arg folds} must put each of the {size} fitted rows in one of two or more folds.")
   }
   omitted <- unname(split(seq_len(size), folds, drop = TRUE))
-  elpd <- numeric(size)
-  fits <- list()
-  for (rows in omitted) {
-    refit <- refit_without(x, rows, device, cores)
-    held_out <- likelihood_job(refit, device, cores, subset = rows)
-    elpd[rows] <- run_job(held_out, pointwise_waic)[, "lpd"]
-    if (save_fits) fits <- c(fits, list(refit))
-  }
+  results <- run_folds(omitted, list(fit = x, device = device, cores = cores, save = save_fits))
+  elpd <- unlist(lapply(results, `[[`, "elpd"))[order(unlist(omitted))]
   pointwise <- cbind(
     elpd_kfold = elpd, p_kfold = run_job(job, pointwise_waic)[, "lpd"] - elpd, kfoldic = -2 * elpd
   )
   result <- new_criterion(pointwise, "kfold", job, substitute(x))
-  if (save_fits) result$fits <- cbind(fit = fits, omitted = omitted)
+  if (save_fits) result$fits <- cbind(fit = lapply(results, `[[`, "fit"), omitted = omitted)
   structure(result, K = length(omitted))
+}
+
+#' Run the folds, as futures if there is a plan for that
+#'
+#' @param omitted A list with each fold's rows.
+#' @param shared A list: `fit`, `device`, `cores` and the flag `save`.
+#' @returns A list of results of `run_fold()`.
+#' @noRd
+run_folds <- function(omitted, shared) {
+  if (!has_workers() || isS4(shared$fit$data$x) && is_device_matrix(shared$fit$data$x)) {
+    return(lapply(omitted, run_fold, shared))
+  }
+  # A worker is another process, where the fit's own device would no longer be the default.
+  shared$device <- later_device(shared$fit, NULL, shared$device)
+  shared$fit$run$progress <- FALSE
+  results <- map_on_workers(omitted, run_fold, shared)
+  lost <- which(vapply(results, inherits, NA, "condition"))
+  if (length(lost) > 0) {
+    abort(c(
+      "A worker died or could not be reached, and these folds are lost: {lost}.",
+      "Set {.fn future::plan} again, and rerun. The cause: {conditionMessage(results[[lost[1]]])}"
+    ), "worker_failed")
+  }
+  results
+}
+
+#' Refit without some rows, and give their log predictive densities
+#'
+#' @param rows Positions among the fitted rows. They also fix the refit's seed.
+#' @inheritParams run_folds
+#' @returns `list(elpd, fit)`.
+#' @noRd
+run_fold <- function(rows, shared) {
+  refit <- refit_without(shared$fit, rows, shared$device, shared$cores)
+  held_out <- likelihood_job(refit, shared$device, shared$cores, subset = rows)
+  list(elpd = run_job(held_out, pointwise_waic)[, "lpd"], fit = if (shared$save) refit)
 }

@@ -34,6 +34,8 @@ on.}
 
 \item{intercept}{A flag: add an intercept?}
 
+\item{prior, prior_intercept, prior_aux}{\link[=priors]{Priors}, as in \code{\link[=fit_glm]{fit_glm()}}.}
+
 \item{prior_PD}{A flag: ignore the response and draw from the prior?}
 
 \item{keep_data}{A flag: keep the columns that were used? They are shared with \code{data}, so they

@@ -61,7 +61,7 @@ shows its Pareto k values.
 \code{waic()} gives the widely applicable information criterion. Both match the loo package's results
 on \link[=posterior_predict.clbayes_glm]{log_lik()}, but work on blocks of rows and never form that
 matrix. \code{kfold()} refits the model with each fold's weights set to zero, so the priors and the
-columns stay those of the full fit.
+columns stay those of the full fit. The folds can run on other machines: see \link{workers}.
 }
 \details{
 A row of weight \code{w} counts as \code{w} observations that are left out together.

@@ -17,6 +17,8 @@
 \method{confint}{clbayes_fit}(object, parm = NULL, level = 0.95, ...)
 }
 \arguments{
+\item{object}{A fit.}
+
 \item{prob, level}{A number between 0 and 1: the probability inside the interval.}
 
 \item{type}{\code{"central"}, the only kind.}

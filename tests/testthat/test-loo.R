@@ -67,3 +67,15 @@ test_that("kfold() can leave out whole groups", {
   expect_true(all(is.finite(by_group$pointwise)))
   expect_lt(by_group$estimates[1, 1], quietly(loo(fit))$estimates[1, 1])
 })
+
+test_that("folds on workers give the results of a local run", {
+  skip_on_cran()
+  skip_if_not_installed("future")
+  folds <- rep(c(2, 1, 3, 1), 5)
+  here <- kfold(lever_fit, folds = folds)
+  before <- future::plan(future::multisession, workers = 2)
+  withr::defer(future::plan(before))
+  there <- kfold(lever_fit, folds = folds, save_fits = TRUE)
+  expect_identical(there$pointwise, here$pointwise)
+  expect_false(there$fits[[1, "fit"]]$run$session == lever_fit$run$session)
+})
