@@ -250,8 +250,10 @@ clb_status clb_warm_up(clb_ensemble *ensemble, clb_result *result, clb_error *er
     const bool switching = trouble != NULL && control->algorithm == CLB_AUTOMATIC;
     result->algorithm = switching ? CLB_NUTS : CLB_SPLIT_HMC;
     if (switching) result->switch_reason = trouble;
-    /* NUTS is the second attempt at a hard target, so it goes carefully. */
-    if (switching && control->acceptance == 0) state.acceptance = funnels ? 0.98 : 0.95;
+  }
+  /* NUTS that was not asked for has a hard target, so it goes carefully. */
+  if (control->algorithm == CLB_AUTOMATIC && control->acceptance == 0) {
+    state.acceptance = funnels ? 0.98 : 0.95;
   }
   if (result->algorithm == CLB_NUTS) CLB_TRY(tune_nuts(&state, nuts_length, err));
   result->warmup += state.iterations;
