@@ -37,8 +37,11 @@ clb_status clb_glm_open(const clb_glm_spec *spec, size_t chains, clb_placement p
                         clb_glm **out, clb_error *err) {
   clb_glm *model = *out = clb_allocate(1, sizeof(clb_glm));
   if (model == NULL) return clb_no_memory(err, "the model");
-  *model =
-      (clb_glm){.spec = spec, .data = &spec->data, .chains = chains, .threads = placement.threads};
+  *model = (clb_glm){.spec = spec,
+                     .data = &spec->data,
+                     .chains = chains,
+                     .threads = placement.threads,
+                     .on_device = placement.device != NULL};
   CLB_TRY(clb_glm_lay_out(model, err));
   CLB_TRY(clb_glm_check_priors(model, err));
   const size_t compact = clb_glm_compact_count(model);
@@ -158,10 +161,11 @@ static clb_status approximate(clb_glm *model, bool horseshoe, clb_error *err) {
   }
   CLB_TRY(clb_glm_climb(model, NEWTON_LIMIT, direction, err));
   CLB_TRY(clb_glm_check_mode(model, direction, err));
-  if (model->effect_count > 0) return clb_effects_create(model, horseshoe && !shrinking, err);
+  if (model->effect_count > 0) CLB_TRY(clb_effects_create(model, horseshoe && !shrinking, err));
   if (model->information_sigma == 0 || model->total_weight == 0) return CLB_OK;
   CLB_TRY(clb_glm_freeze_quadratic(model, err));
-  return model->sigma == NULL || horseshoe ? CLB_OK : clb_sigma_map_create(model, err);
+  if (model->sigma == NULL || horseshoe || model->effects != NULL) return CLB_OK;
+  return clb_sigma_map_create(model, err);
 }
 
 clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, clb_error *err) {

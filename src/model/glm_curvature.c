@@ -25,24 +25,8 @@ static void multiply_by_sparse(void *context, size_t j, size_t worker) {
   (void)worker;
   const assembly *job = context;
   const clb_glm_data *data = job->model->data;
-  const clb_sparse *sparse = &data->sparse;
-  double *out = job->products + j * sparse->columns;
-  clb_clear(sparse->columns, out);
-  if (j > data->dense_columns) {
-    clb_sparse_cross(sparse, &job->model->sparse_rows, j - 1 - data->dense_columns, job->weights,
-                     out);
-    return;
-  }
-  for (size_t k = 0; k < sparse->columns; k++) {
-    double sum = 0;
-    for (int at = sparse->start[k]; at < sparse->start[k + 1]; at++) {
-      const size_t i = (size_t)sparse->row[at];
-      double x = 1;
-      if (j > 0) clb_column_read(&data->dense[j - 1], i, 1, data->centre[j - 1], &x);
-      sum += job->weights[i] * clb_entry(sparse->value, at) * x;
-    }
-    out[k] = sum;
-  }
+  clb_sparse_cross_design(data, &job->model->sparse_rows, j, job->weights,
+                          job->products + j * data->sparse.columns);
 }
 
 static void place_pair(const assembly *job, size_t a, size_t b) {

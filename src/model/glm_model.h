@@ -39,7 +39,7 @@ struct clb_glm {
   clb_pass *pass;
   size_t chains, threads, passes;
 
-  bool gaussian;
+  bool on_device, gaussian;
   bool centred;        /* the priors of the intercepts or cutpoints apply at the columns' means */
   double total_weight; /* 0 if the likelihood is left out */
   size_t fixed;        /* population-level columns */
@@ -167,7 +167,8 @@ void clb_sigma_map_pull_back(const clb_glm *model, const double *theta, clb_glm_
 /* glm_shortcuts.c: passes that read no data. They live in the model's arena. */
 
 CLB_MUST_USE clb_status clb_glm_drop_likelihood(clb_glm *model, clb_error *err);
-/* Replaces a quadratic likelihood by its expansion about the reference, which is exact. */
+/* Replaces a quadratic likelihood by its expansion about the reference, which is exact, unless a
+ * pass is cheaper. */
 CLB_MUST_USE clb_status clb_glm_freeze_quadratic(clb_glm *model, clb_error *err);
 
 #endif

@@ -1,5 +1,7 @@
 #include "model/sparse_rows.h"
 
+#include "core/linalg.h"
+
 clb_status clb_sparse_rows_build(clb_sparse_rows *rows, const clb_glm_data *data, clb_arena *arena,
                                  clb_error *err) {
   const clb_sparse *sparse = &data->sparse;
@@ -30,5 +32,25 @@ void clb_sparse_cross(const clb_sparse *sparse, const clb_sparse_rows *rows, siz
     for (int other = rows->start[i]; other < rows->start[i + 1]; other++) {
       out[rows->column[other]] += weighted * clb_entry(rows->value, other);
     }
+  }
+}
+
+void clb_sparse_cross_design(const clb_glm_data *data, const clb_sparse_rows *rows, size_t j,
+                             const double *weights, double *out) {
+  const clb_sparse *sparse = &data->sparse;
+  clb_clear(sparse->columns, out);
+  if (j > data->dense_columns) {
+    clb_sparse_cross(sparse, rows, j - 1 - data->dense_columns, weights, out);
+    return;
+  }
+  for (size_t k = 0; k < sparse->columns; k++) {
+    double sum = 0;
+    for (int at = sparse->start[k]; at < sparse->start[k + 1]; at++) {
+      const size_t i = (size_t)sparse->row[at];
+      double x = 1;
+      if (j > 0) clb_column_read(&data->dense[j - 1], i, 1, data->centre[j - 1], &x);
+      sum += weights[i] * clb_entry(sparse->value, at) * x;
+    }
+    out[k] = sum;
   }
 }

@@ -22,4 +22,8 @@ CLB_MUST_USE clb_status clb_sparse_rows_build(clb_sparse_rows *rows, const clb_g
 void clb_sparse_cross(const clb_sparse *sparse, const clb_sparse_rows *rows, size_t column,
                       const double *weights, double *out);
 
+/* Sets `out` to Z'W times column j of [1 X Z]. `rows` is needed only for a column of Z. */
+void clb_sparse_cross_design(const clb_glm_data *data, const clb_sparse_rows *rows, size_t j,
+                             const double *weights, double *out);
+
 #endif
