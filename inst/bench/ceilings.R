@@ -26,15 +26,13 @@ ceiling_items <- function(device) if (clbayes:::device_at(device$ids)$type == "G
 #' @param device A concrete OpenCL device.
 read_rate <- function(device) {
   items <- ceiling_items(device)
-  values <- 2^26
+  values <- 2^27
   source <- "
     kernel void read_all(int rounds, global double *out, global const double *x, long pairs) {
-      const long share = pairs / get_num_groups(0), first = share * get_group_id(0);
       double2 sum = 0;
       for (int round = 0; round < rounds; round++) {
-        const long start = (first + round * (pairs / 2 + share)) % pairs;
-        for (long i = get_local_id(0); i < share; i += get_local_size(0)) {
-          sum += ((global const double2 *)x)[start + i];
+        for (long i = get_global_id(0); i < pairs; i += get_global_size(0)) {
+          sum += ((global const double2 *)x)[i];
         }
       }
       out[get_global_id(0)] = sum.x + sum.y;

@@ -56,7 +56,7 @@ for (cell in split(cells, seq_len(nrow(cells)))) {
   dense <- rep_len(noise[[as.character(cell$rows)]], cell$columns)
   for (chains in bench_option("chains", c(1, 4, 16))) {
     problem <- pass_problem(cell$family, dense, chains, cell$classes, sparse)
-    seconds <- median(time_pass(problem, device, gradients = 11)$gradient_seconds)
+    seconds <- median(time_pass(problem, device, gradients = 21)$gradient_seconds)
     predictors <- if (cell$family == "categorical") cell$classes - 1 else 1
     operations <- cell$rows * chains * predictors * (4 * cell$columns + 2 * cell$factors)
     arithmetic <- operations / rates + cell$rows * chains * terms[[cell$name]]

@@ -6,7 +6,7 @@
 
 enum {
   SLOT_BYTES = 256 << 20, /* beyond this, fewer work-groups share the rows */
-  SHORT_RESULT = 4096     /* doubles that are cheaper to copy than to read in two pieces */
+  SHORT_RESULT = 8192     /* doubles that are cheaper to copy than to read in two pieces */
 };
 
 static size_t slot_size(const clb_glm_sizes *sizes) {
@@ -114,7 +114,8 @@ static clb_status sum_segments(clb_opencl_pass *pass, const clb_glm_sizes *sizes
 static clb_status read_result(clb_opencl_pass *pass, size_t chains, double *value, double *gradient,
                               clb_error *err) {
   clb_buffer *result = pass->buffers[CLB_GLM_RESULT];
-  const size_t count = chains * clb_parameter_count(pass->data), threads = pass->placement.threads;
+  const size_t count = chains * clb_parameter_count(pass->data),
+               threads = clb_glm_threads(pass, count);
   const size_t gradient_bytes = count * sizeof(double), value_bytes = chains * sizeof(double);
   if (pass->data->rows == 0) {
     memset(value, 0, value_bytes);

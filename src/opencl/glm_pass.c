@@ -88,7 +88,8 @@ clb_status clb_glm_send(clb_opencl_pass *pass, size_t chains, const double *para
   arrangement job = {data, chains, parameters, pass->prepared};
   CLB_TRY(clb_glm_reserve(pass, CLB_GLM_COEFFICIENTS, count, err));
   return clb_buffer_produce(pass->buffers[CLB_GLM_COEFFICIENTS], 0, count * sizeof(double),
-                            outputs * sizeof(double), arrange, &job, pass->placement.threads, err);
+                            outputs * sizeof(double), arrange, &job, clb_glm_threads(pass, count),
+                            err);
 }
 
 static void close_pass(clb_pass *base) {

@@ -64,6 +64,11 @@ static inline clb_grid clb_glm_cover(const clb_opencl_pass *pass, size_t items) 
   return clb_line(clb_pieces(items, pass->plan.group_size), pass->plan.group_size);
 }
 
+/* The threads for moving `count` doubles: waking them takes longer than a short copy. */
+static inline size_t clb_glm_threads(const clb_opencl_pass *pass, size_t count) {
+  return count <= 40000 ? 1 : pass->placement.threads;
+}
+
 static inline clb_arg clb_glm_scratch(const clb_opencl_pass *pass) {
   return pass->plan.global_scratch ? CLB_BUFFER(pass->buffers[CLB_GLM_SCRATCH])
                                    : CLB_LOCAL(pass->plan.scratch_bytes);

@@ -8,7 +8,13 @@
 #include "opencl/sizes.h"
 
 /* The forms of the fused kernel. All but the first are built for one shape of data. */
-typedef enum { CLB_FORM_PORTABLE, CLB_FORM_NARROW, CLB_FORM_HELD, CLB_FORM_STREAMED } clb_glm_form;
+typedef enum {
+  CLB_FORM_PORTABLE,
+  CLB_FORM_NARROW,
+  CLB_FORM_WIDE,
+  CLB_FORM_HELD,
+  CLB_FORM_STREAMED
+} clb_glm_form;
 
 /* The build options of inst/kernels/glm/tensor.cl and its products. */
 typedef struct {
@@ -26,6 +32,7 @@ typedef struct {
   size_t span_rows;
   size_t chains, group_chains; /* at most, in a launch and in a work-group */
   size_t tile_blocks, column_slices, slice_columns, row_slices, stride;
+  size_t step_rows;     /* of the wide form */
   size_t scratch_bytes; /* per work-group */
   bool global_scratch;
   size_t private_cutpoints, private_predictors;

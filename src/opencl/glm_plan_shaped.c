@@ -6,12 +6,13 @@
 enum {
   FEWEST_VALUES = 1 << 20, /* in X and the predictors; with fewer, a build never pays */
   WARP = 32,
-  UNIT_REGISTERS = 65536, /* in a compute unit of any recent NVIDIA card */
-  UNIT_WARPS = 16,        /* more leave each too few registers for a tile */
-  FAMILY_REGISTERS = 48,  /* of a work-item, beside those of the products */
-  SPILLED_REGISTERS = 16, /* cost less than a second read of X */
-  MOST_OUTPUT_BLOCKS = 5, /* of 8 outputs, in a warp's registers */
-  MOST_SUM_BLOCKS = 6,    /* of 16 columns by 8 outputs, likewise */
+  UNIT_REGISTERS = 65536,    /* in a compute unit of any recent NVIDIA card */
+  UNIT_WARPS = 16,           /* more leave each too few registers for a tile */
+  FAMILY_REGISTERS = 48,     /* of a work-item, beside those of the products */
+  SPILLED_REGISTERS = 16,    /* cost less than a second read of X */
+  MOST_OUTPUT_BLOCKS = 5,    /* of 8 outputs, in a warp's registers */
+  MOST_SUM_BLOCKS = 6,       /* of 16 columns by 8 outputs, likewise */
+  FEWEST_WIDE_COLUMNS = 768, /* fewer fit in a tile that is held */
   MOST_TENSOR_PREDICTORS = 64,
   MOST_PRIVATE_PREDICTORS = 24,
   MOST_PRIVATE_CUTPOINTS = 13
@@ -38,13 +39,32 @@ static size_t plan_narrow(const clb_glm_data *data, clb_glm_plan *plan) {
       registers <= registers_for(UNIT_WARPS) + SPILLED_REGISTERS && data->predictors <= 4;
   if (clb_tuning("narrow", fits) == 0) return 0;
   plan->form = CLB_FORM_NARROW;
-  plan->tensor.fetches_x = true;
   plan->group_chains =
       clb_even_run(plan->chains, clb_least(clb_tuning("group_chains", WARP), plan->fused_size));
   plan->tile_blocks = plan->column_slices = plan->stride = 1;
   plan->row_slices = clb_pieces(plan->fused_size / plan->group_chains, WARP);
   const size_t warps = clb_pieces(plan->fused_size, WARP);
   return groups_with(registers, warps, clb_pieces((size_t)2 * UNIT_WARPS, warps));
+}
+
+static size_t plan_wide(const clb_glm_data *data, size_t local_bytes, clb_glm_plan *plan) {
+  const size_t chains = clb_even_run(plan->chains, clb_tuning("group_chains", plan->chains));
+  const size_t outputs = chains * data->predictors,
+               columns = data->dense_columns / plan->fused_size + 1;
+  const size_t rows = clb_tuning("step_rows", outputs <= 2 ? 8 : 4) < 8 ? 4 : 8;
+  const size_t values = rows * outputs * (plan->fused_size + CLB_STEP_PARTS + 1);
+  const size_t registers = 2 * columns * (rows + 2 * outputs) + FAMILY_REGISTERS;
+  if (outputs > 4 || plan->fused_size < 32 || values * sizeof(double) > local_bytes) return 0;
+  const bool suits = data->dense_columns >= FEWEST_WIDE_COLUMNS && plan->tensor.capability > 0 &&
+                     registers <= registers_for(8);
+  if (clb_tuning("wide", suits) == 0) return 0;
+  plan->form = CLB_FORM_WIDE;
+  plan->tensor.fetches_x = clb_tuning("fetch_x", 1) != 0;
+  plan->group_chains = chains;
+  plan->step_rows = rows;
+  plan->tile_blocks = plan->column_slices = plan->row_slices = 1;
+  plan->stride = clb_pieces(values, CLB_BLOCK_ROWS);
+  return groups_with(registers, clb_pieces(plan->fused_size, WARP), 2);
 }
 
 static size_t column_blocks(const clb_glm_data *data) {
@@ -147,6 +167,7 @@ size_t clb_glm_plan_shaped(const clb_glm_data *data, const clb_device_info *info
   clb_glm_plan shaped = *plan;
   shaped.tensor.capability = clb_tuning("capability", info->nvidia_capability);
   size_t groups = plan_narrow(data, &shaped);
+  if (groups == 0) groups = plan_wide(data, local_bytes, &shaped);
   if (groups == 0) groups = plan_tensor(data, info, local_bytes, &shaped);
   if (groups == 0) return 0;
   shaped.private_predictors = data->predictors <= MOST_PRIVATE_PREDICTORS;

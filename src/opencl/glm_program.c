@@ -14,6 +14,7 @@ static const char *const kernel_names[CLB_GLM_KERNELS] = {
 static const char *const form_files[][3] = {
     {"glm/products_portable.cl", "glm/sweep_tiles.cl"},
     {"glm/sweep_narrow.cl"},
+    {"glm/sweep_wide.cl"},
     {"glm/tensor.cl", "glm/products_held.cl", "glm/sweep_tiles.cl"},
     {"glm/tensor.cl", "glm/products_streamed.cl", "glm/sweep_tiles.cl"}};
 
@@ -49,7 +50,8 @@ static void add_shape(option_list *options, const clb_glm_data *data, const clb_
   add_number(options, "-DCOLUMN_SLICES", plan->column_slices);
   add_number(options, "-DROW_SLICES", plan->row_slices);
   if (plan->registers > 0) add_number(options, "-cl-nv-maxrregcount", plan->registers);
-  if (plan->form == CLB_FORM_NARROW) return;
+  if (plan->form == CLB_FORM_WIDE) add_number(options, "-DSTEP_ROWS", plan->step_rows);
+  if (plan->form < CLB_FORM_HELD) return;
   add_number(options, "-DSLICE_COLUMNS", plan->slice_columns);
   add_number(options, "-DOUTPUT_BLOCKS", plan->tensor.output_blocks);
   add_number(options, "-DCOLUMN_BLOCKS", plan->tensor.column_blocks);
@@ -71,7 +73,8 @@ static void add_fused_options(option_list *options, const clb_glm_data *data,
   /* A processor's driver builds slowly, so there one program serves all data of a family. */
   add_number(options, "-DFOLDS", !plan->is_cpu && clb_family_folds(data));
   add_number(options, "-DFUSED_SIZE", plan->fused_size);
-  add_number(options, "-DNARROW", plan->form == CLB_FORM_NARROW);
+  add_number(options, "-DPRIVATE_ROW",
+             plan->form == CLB_FORM_NARROW || plan->form == CLB_FORM_WIDE);
   add_number(options, "-DPRIVATE_CUTPOINTS", plan->private_cutpoints);
   add_number(options, "-DPRIVATE_PREDICTORS", plan->private_predictors);
   add_number(options, "-DGLOBAL_SCRATCH", plan->global_scratch);

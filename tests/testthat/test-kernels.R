@@ -125,3 +125,10 @@ test_that("the form for few columns agrees, whatever the rows", {
   case <- kernel_case(75, 4, 2, "ordered_logistic", 4)
   expect_kernels_agree(case, paste0(narrow, ",buffer_bytes=1100"))
 })
+
+test_that("the form for many columns agrees, whatever the rows", {
+  wide <- "cpu=0,group_size=32,narrow=0,wide=1,groups=2"
+  for (rows in c(1, 5, 8, 43)) expect_kernels_agree(kernel_case(rows, 40, 3), wide)
+  case <- kernel_case(37, 32, 1, "categorical", 3, kernel_sparse(37, c(5, 30), TRUE), TRUE)
+  expect_kernels_agree(case, paste0(wide, ",buffer_bytes=5000"))
+})

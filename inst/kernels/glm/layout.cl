@@ -4,6 +4,8 @@
 #define GLM_INLINE static inline __attribute__((always_inline))
 #define GLM_KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 
+#define EACH(name, count) _Pragma("unroll") for (uint name = 0; name < (count); name++)
+
 /* Whether an array is there. A program for one shape knows; others look at the pointer. */
 #ifdef COLUMNS
 #define PRESENT(known, pointer) (known)
@@ -28,11 +30,13 @@ GLM_INLINE double span_total(span s) {
 #elif SPAN_ROWS == 1
 typedef double span;
 GLM_INLINE double span_total(span s) { return s; }
+GLM_INLINE double span_row(span s, uint i) { return s; }
 #define SPAN_GATHER(p, step) (*(p))
 #define SPAN_SCATTER(s, p, step) (*(p) = (s))
 #else
 typedef double2 span;
 GLM_INLINE double span_total(span s) { return s.x + s.y; }
+GLM_INLINE double span_row(span s, uint i) { return i == 0 ? s.x : s.y; }
 #define SPAN_GATHER(p, step) (span)((p)[0], (p)[step])
 #define SPAN_SCATTER(s, p, step) ((p)[0] = (s).x, (p)[step] = (s).y)
 #endif

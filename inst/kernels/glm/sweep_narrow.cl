@@ -1,10 +1,6 @@
 /* With few columns, a work-item keeps its chain's coefficients and sums in registers and takes a
  * span of rows at a time, with no tile and no barrier. It loads each span a step ahead. */
 
-#define EACH(name, count) _Pragma("unroll") for (uint name = 0; name < (count); name++)
-
-enum { STEPS_AHEAD = 4 }; /* for the L2 cache, where it can be asked */
-
 typedef struct {
   span x[COLUMNS + 1];
   row_inputs inputs[SPAN_ROWS];
@@ -16,14 +12,6 @@ GLM_INLINE void load_span(clb_glm_sizes sizes, global const double *x, row_data 
   const uint last = sizes.rows - 1;
   EACH(j, COLUMNS + 1) to->x[j] = span_of(x, min(row, last / SPAN_ROWS * SPAN_ROWS), j, COLUMNS);
   EACH(i, SPAN_ROWS) to->inputs[i] = load_inputs(data, sizes.first_row + min(row + i, last));
-}
-
-GLM_INLINE double span_row(span rows, uint i) {
-#if SPAN_ROWS == 2
-  return i == 0 ? rows.x : rows.y;
-#else
-  return rows;
-#endif
 }
 
 GLM_INLINE void sweep_rows(clb_glm_sizes sizes, global const double *x, row_data data,
@@ -40,11 +28,6 @@ GLM_INLINE void sweep_rows(clb_glm_sizes sizes, global const double *x, row_data
   load_span(sizes, x, data, row, &next);
 #pragma unroll 1
   for (; row < end; row += step) {
-    const ulong ahead = row + STEPS_AHEAD * (ulong)step;
-    if (CAPABILITY >= 90 && get_local_id(0) == 0 && ahead < end) {
-      fetch_rows(sizes, x, data, sizes.first_row + ahead,
-                 min(sums->lanes * SPAN_ROWS, end - (uint)ahead));
-    }
     const narrow_rows now = next;
     load_span(sizes, x, data, row + step, &next);
     EACH(i, SPAN_ROWS) {

@@ -9,7 +9,6 @@
 #define LANE ((uint)get_local_id(0) % 32)
 #define MAJOR (LANE / 4)
 #define MINOR (LANE % 4)
-#define EACH(name, count) _Pragma("unroll") for (uint name = 0; name < (count); name++)
 
 /* In X' d, the warps of a row slice take runs of columns. */
 #define RUN_COLUMNS (16 * COLUMN_BLOCKS)

@@ -9,7 +9,7 @@
 #define SCRATCH_FENCE CLK_LOCAL_MEM_FENCE
 #endif
 
-#if NARROW
+#if PRIVATE_ROW
 #define ROW_SPACE
 #else
 #define ROW_SPACE SCRATCH_SPACE
