@@ -68,7 +68,7 @@ gradient_mismatch <- function(target, at, group) {
 #'
 #' @inheritParams gradient_mismatch
 #' @param steps Positive numbers, one for each coordinate of the group.
-#' @returns `NULL` if the step leaves the support. Otherwise `list(found, given, size, level, step)`,
+#' @returns `NULL` if the step leaves the support, or `list(found, given, size, level, step)`,
 #'   where `size` is `given` without cancellation and `level` is the size of the values.
 #' @noRd
 value_change <- function(target, at, group, steps) {

@@ -38,7 +38,7 @@ init_parts <- function(init) {
   parts <- as.list(init)
   bad <- which(!vapply(parts, is.numeric, NA) | lengths(parts) == 0)[1]
   if (!is.na(bad)) {
-    abort("{.var {names(parts)[bad]}} in {.arg init} must be numbers, not {describe(parts[[bad]])}.")
+    abort("{.var {names(parts)[bad]}} in {.arg init} needs numbers, not {describe(parts[[bad]])}.")
   }
   parts
 }
@@ -74,8 +74,8 @@ parameter_bounds <- function(layout, lower, upper) {
   bad <- which(!(lower < layout$values & layout$values < upper))[1]
   if (!is.na(bad)) {
     abort(paste(
-      "{.var {layout$names[bad]}} starts at {layout$values[bad]}, which is not strictly between its",
-      "bounds {lower[bad]} and {upper[bad]}. Change {.arg init} or the bounds."
+      "{.var {layout$names[bad]}} starts at {layout$values[bad]}, which is not strictly between",
+      "its bounds {lower[bad]} and {upper[bad]}. Change {.arg init} or the bounds."
     ))
   }
   one <- which(xor(is.finite(lower), is.finite(upper)))

@@ -22,9 +22,10 @@
 #' @param object,x A fit of the [multi_normal()] family.
 #' @param resp A string: a response.
 #' @param sigma Not used.
+#' @param draws How many draws to use, or `NULL` for all; the same as `ndraws`.
+#' @param prob A number between 0 and 1: the probability inside the interval.
 #' @param ... The further arguments of the method for a single response.
 #' @inheritParams posterior_predict.clbayes_glm
-#' @inheritParams predict.clbayes_glm
 #' @inheritParams loo.clbayes_glm
 #' @returns See the table.
 #' @examples
@@ -144,8 +145,8 @@ by_response <- function(object, method, ...) {
     if (is.list(first)) {
       return(lapply(stats::setNames(nm = names(first)), function(x) stack(lapply(parts, `[[`, x))))
     }
-    shape <- c(dim(first) %||% length(first), length(names))
-    array(unlist(parts, use.names = FALSE), shape, c(dimnames(first) %||% list(names(first)), list(names)))
+    labels <- c(dimnames(first) %||% list(names(first)), list(names))
+    array(unlist(parts, use.names = FALSE), c(dim(first) %||% length(first), length(names)), labels)
   }
   stack(lapply(seq_along(names), function(k) method(response_fit(object, k), ...)))
 }

@@ -30,7 +30,8 @@ summarise_responses <- function(model, inputs, options) {
     means <- model$columns$mean[design$order[seq_along(design$order) > dense]]
     root[1, sparse] <- root[1, sparse] - root[1, 1] * means
     responses <- 1 + dense + seq_along(model$levels)
-    root <- triangularise(root[, c(1, c(1 + seq_len(dense), sparse)[order(design$order)], responses)])
+    columns <- c(1 + seq_len(dense), sparse)[order(design$order)]
+    root <- triangularise(root[, c(1, columns, responses)])
   }
   list(root = root, total_weight = found$gram[1, 1], device = found$device, upload = found$upload)
 }
@@ -154,7 +155,7 @@ check_multi_normal_exists <- function(problem, model) {
   flat <- which(problem$priors$kind[, 1] == "flat")
   flat_sd <- model$priors$aux$kind[1] == "flat"
   if (model$prior_only && (length(flat) > 0 || flat_sd)) {
-    abort("A flat prior cannot be sampled with {.code prior_PD = TRUE}. Use a proper one.", "improper")
+    abort("{.code prior_PD = TRUE} cannot sample a flat prior. Use a proper one.", "improper")
   }
   collinear <- problem$names[flat][dependent_columns(problem$root[, flat, drop = FALSE], 1e-10)]
   if (length(collinear) > 0) {

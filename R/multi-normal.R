@@ -157,7 +157,7 @@ lkj_regularization <- function(prior) {
   if (is.null(defaults) || !isTRUE(all(unlist(prior[names(defaults)]) == defaults))) {
     abort(c(
       "In {.fn multi_normal}, {.arg prior_covariance} must be {.code decov(regularization = )}.",
-      "It is the LKJ prior of the correlations; {.arg prior_aux} is that of the standard deviations."
+      "It sets the correlations' LKJ prior. For the standard deviations, use {.arg prior_aux}."
     ))
   }
   regularization <- check_positive_numbers(prior[["regularization"]], "regularization")

@@ -163,7 +163,9 @@ test_that("a condition inside `fn` comes back as it is, and nothing leaks", {
     condition <- structure(list(message = "{oops}", call = NULL), class = c(class, "condition"))
     for (last in c(1, 8, 30, 300, 3000)) {
       calls <- 0
-      failing <- function(x) if ((calls <<- calls + 1) == last) stop(condition) else standard_normal(x)
+      failing <- function(x) {
+        if ((calls <<- calls + 1) == last) stop(condition) else standard_normal(x)
+      }
       expect_identical(tryCatch(sample_density(failing, c(0, 0)), condition = identity), condition)
     }
   }
@@ -172,7 +174,8 @@ test_that("a condition inside `fn` comes back as it is, and nothing leaks", {
 
 test_that("allocation failures and interrupts leak nothing", {
   job <- function(device) {
-    suppressWarnings(as.array(sample_density(standard_normal, 0, chains = 1, draws = 5, warmup = 5)))
+    fit <- suppressWarnings(sample_density(standard_normal, 0, chains = 1, draws = 5, warmup = 5))
+    as.array(fit)
   }
   expect_survives_faults(job, cpu(), fail_allocation)
   expect_survives_faults(job, cpu(), send_interrupt)
@@ -200,13 +203,10 @@ for (device in test_devices()) {
   test_that(paste("`fn` may use the package, and recover from its errors, on", format(device)), {
     x <- device_matrix(cbind(cars$speed), device)
     calls <- 0
+    inner <- function(x) if ((calls <<- calls + 1) > 230) stop("inner") else standard_normal(x)
     fit <- suppressWarnings(sample_density(function(theta) {
-      if ((calls <<- calls + 1) == 200) {
-        try(sample_density(function(x) if ((calls <<- calls + 1) > 230) stop() else list(-x^2, -2 * x), 0),
-          silent = TRUE
-        )
-      }
-      glm_log_density(x, cars$dist, gaussian(), theta$intercept, theta$beta, 15, c("intercept", "beta"))
+      if ((calls <<- calls + 1) == 200) expect_error(sample_density(inner, 0), "inner")
+      glm_log_density(x, cars$dist, gaussian(), theta$intercept, theta$beta, 15, names(theta))
     }, list(intercept = 0, beta = 0), chains = 1, draws = 400, device = device))
     exact <- stats::lm(dist ~ speed, cars)
     expect_lt(max(abs(coef(fit) - coef(exact)) / sqrt(diag(vcov(exact)))), 0.3)

@@ -44,7 +44,8 @@ for (device in test_devices()) {
     expect_equal(posterior_epred(fit, new, device = device), expected)
     expect_equal(posterior_linpred(fit, newdata = new, device = device), expected)
     predicted <- predict(fit, new, se.fit = TRUE, device = device)
-    expect_equal(predicted, list(fit = colMeans(expected), se.fit = apply(expected, 2:3, stats::sd)))
+    expect_equal(predicted$fit, colMeans(expected))
+    expect_equal(predicted$se.fit, apply(expected, 2:3, stats::sd))
 
     replicates <- posterior_predict(fit, new, seed = 1, device = device)
     noise <- (replicates - expected)[, 3, ]
@@ -72,7 +73,8 @@ test_that("log_lik() is each row's weighted joint density, and the criteria are 
     squares <- stats::mahalanobis(y - means_at(draws[s, ], used), FALSE, covariance)
     expect_equal(unname(values[s, ]), -used$w * (squares + log(det(2 * pi * covariance))) / 2)
   }
-  expect_equal(log_lik(fit, data[6:8, ]), cbind(values[, "6", drop = FALSE], "7" = NA, "8" = values[, "8"]))
+  padded <- cbind("6" = values[, "6"], "7" = NA, "8" = values[, "8"])
+  expect_equal(log_lik(fit, data[6:8, ]), padded)
   ours <- suppressWarnings(list(loo(fit), waic(fit)))
   theirs <- suppressWarnings(list(loo::loo(values, r_eff = rep(1, 149)), loo::waic(values)))
   for (i in 1:2) expect_equal(ours[[i]]$estimates, theirs[[i]]$estimates, tolerance = 1e-8)
@@ -105,3 +107,21 @@ test_that("a sparse term is fitted and predicted in the model matrix's order", {
   expected <- -(stats::mahalanobis(errors, FALSE, covariance) + log(det(2 * pi * covariance))) / 2
   expect_equal(log_lik(sparse, ndraws = 1)[1, ], expected)
 })
+
+for (device in test_devices()) {
+  test_that(paste("each kind of design matrix gives the formula's fit on", format(device)), {
+    formula_fit <- fit_responses(cbind(a, c) ~ x + z, used)
+    x <- as.matrix(used[c("x", "z")], rownames.force = FALSE)
+    y <- as.matrix(used[c("a", "c")], rownames.force = FALSE)
+    for (form in list(x, Matrix::Matrix(x, sparse = TRUE), device_matrix(x, device))) {
+      own <- fit_glm_matrix(form, y, multi_normal(), seed = 1, refresh = 0, device = device)
+      gaps <- own$statistics[, "mean"] - formula_fit$statistics[, "mean"]
+      expect_lt(max(abs(gaps) / own$statistics[, "sd"]), 0.1)
+      own[c("draws", "statistics")] <- formula_fit[c("draws", "statistics")]
+      expect_equal(unname(residuals(own)), unname(residuals(formula_fit)))
+      values <- unname(log_lik(formula_fit, ndraws = 5))
+      expect_equal(unname(log_lik(own, ndraws = 5)), values)
+      expect_equal(unname(log_lik(own, list(x = x, y = y[, 2:1]), ndraws = 5)), values)
+    }
+  })
+}

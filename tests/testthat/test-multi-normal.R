@@ -3,7 +3,7 @@ y <- as.matrix(data[c("a", "b", "c")])
 x <- cbind(1, data$x, data$z)
 
 for (device in test_devices()) {
-  test_that(paste("flat priors, weights and an offset give the known posterior on", format(device)), {
+  test_that(paste("weights and an offset give the known posterior on", format(device)), {
     fit <- expect_no_warning(fit_responses(cbind(a, b, c) ~ x + z + offset(x^2 / 9), data,
       weights = w, prior = NULL, prior_intercept = NULL, prior_aux = NULL, device = device
     ))
@@ -17,7 +17,8 @@ for (device in test_devices()) {
   test_that(paste("dense, sparse and device matrices give the same root on", format(device)), {
     design <- cbind(u = data$x * (data$w > 1), v = data$z)
     centred <- cbind(1, scale(cbind(design, y), scale = FALSE))
-    for (form in list(design, Matrix::Matrix(design, sparse = TRUE), device_matrix(design, device))) {
+    forms <- list(design, Matrix::Matrix(design, sparse = TRUE), device_matrix(design, device))
+    for (form in forms) {
       values <- list("(response)" = y, "(weights)" = data$w)
       inputs <- matrix_inputs(form, values, resolve_family(multi_normal()), TRUE, 1)
       model <- c(complete_model(inputs), list(prior_only = FALSE, response_mean = colMeans(y)))
@@ -125,7 +126,7 @@ test_that("posteriors that do not exist are refused", {
   improper(fit_responses(cbind(a, one = 0 * x + 0.1) ~ x, data), "fit \"one\" exactly")
   improper(fit_responses(cbind(a, b) ~ x + I(-x), data, prior = NULL), "determine \"I\\(-x\\)\"")
   improper(fit_responses(cbind(a, b) ~ x, data, prior = NULL, prior_PD = TRUE), "flat prior")
-  improper(fit_responses(cbind(a, b) ~ x, data[1:2, ], prior = NULL, prior_aux = NULL), "little data")
+  improper(fit_responses(cbind(a, b) ~ x, data[1:2, ], prior = NULL, prior_aux = NULL), "little")
 })
 
 test_that("what is not supported is refused", {
