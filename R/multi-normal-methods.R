@@ -9,6 +9,7 @@
 #' | `sigma()` | each response's median residual standard deviation |
 #' | `VarCorr()` | the mean residual covariance, as the element `Residual` |
 #' | `fitted()`, `residuals()` | rows x responses |
+#' | `augment()` | a column of each kind for each response |
 #' | `predict()`, `predictive_interval()` | as usual, with the responses as the last dimension |
 #' | `posterior_linpred()`, `posterior_epred()` | draws x rows x responses |
 #' | `posterior_predict()`, `predictive_error()` | the same, with correlated errors |
@@ -38,6 +39,7 @@
 #' S3method(fixef, clbayes_multi_normal, fixef.clbayes_glm)
 #' S3method(vcov, clbayes_multi_normal, vcov.clbayes_glm)
 #' S3method(tidy, clbayes_multi_normal, tidy.clbayes_glm)
+#' S3method(augment, clbayes_multi_normal, augment.clbayes_glm)
 #' S3method(nobs, clbayes_multi_normal, nobs.clbayes_glm)
 #' S3method(family, clbayes_multi_normal, family.clbayes_glm)
 #' S3method(formula, clbayes_multi_normal, formula.clbayes_glm)

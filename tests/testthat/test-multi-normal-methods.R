@@ -34,6 +34,7 @@ test_that("the accessors describe the fit", {
   dimnames(expected) <- list(1:150, names)
   expect_equal(fitted(fit), expected)
   expect_equal(residuals(fit)[-7, ], y - expected[-7, ])
+  expect_equal(augment(fit)$.resid.b, unname(y[, 2] - expected[-7, 2]))
 })
 
 for (device in test_devices()) {
