@@ -39,7 +39,7 @@ reaches the caller unchanged.
 
 The sampler runs on the CPU and calls \code{fn} for one point at a time. \code{fn} may use any function of
 this package; \code{\link[=glm_log_density]{glm_log_density()}} and \link[=device_matrix]{device matrices} put its work on a device.
-The fit does not keep \code{fn}.
+The fit does not keep \code{fn}, and the chains run in this process under any future plan.
 }
 \examples{
 # A normal sample, with flat priors on its mean and standard deviation

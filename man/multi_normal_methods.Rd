@@ -89,9 +89,13 @@ this session, and otherwise that of \code{\link[=set_device]{set_device()}}.}
 
 \item{sigma}{Not used.}
 
+\item{prob}{A number between 0 and 1: the probability inside the interval.}
+
 \item{resp}{A string: a response.}
 
 \item{transform}{A flag: apply the inverse link, as \code{posterior_epred()} does?}
+
+\item{draws}{How many draws to use, or \code{NULL} for all; the same as \code{ndraws}.}
 
 \item{fun}{A function to apply to the result.}
 }
@@ -109,6 +113,7 @@ those of a single response, whose arguments they take.
    \code{sigma()} \tab each response's median residual standard deviation \cr
    \code{VarCorr()} \tab the mean residual covariance, as the element \code{Residual} \cr
    \code{fitted()}, \code{residuals()} \tab rows x responses \cr
+   \code{augment()} \tab a column of each kind for each response \cr
    \code{predict()}, \code{predictive_interval()} \tab as usual, with the responses as the last dimension \cr
    \code{posterior_linpred()}, \code{posterior_epred()} \tab draws x rows x responses \cr
    \code{posterior_predict()}, \code{predictive_error()} \tab the same, with correlated errors \cr
