@@ -98,12 +98,11 @@ checked_density <- function(fn, layout) {
 }
 
 refuse_density_result <- function(found) {
-  what <- if (is.list(found) && length(names(found)) > 0) {
-    paste("a list of", quote_labels(names(found)))
-  } else {
-    describe(found)
-  }
-  abort("{.arg fn} must return {.code list(value = , gradient = )}, not {what}.")
+  named <- is.list(found) && length(names(found)) > 0
+  abort(paste(
+    "{.arg fn} must return {.code list(value = , gradient = )}, not",
+    if (named) "a list of {quote_labels(names(found))}." else "{describe(found)}."
+  ))
 }
 
 density_value <- function(value, found) {

@@ -192,9 +192,9 @@ check_residuals_vary <- function(problem, names) {
     return(invisible())
   }
   cause <- if (any(exact)) "the predictors fit" else "the predictors and other responses determine"
-  culprits <- names[if (any(exact)) exact else dependent]
+  if (any(exact)) dependent <- which(exact)
   abort(c(
-    "The posterior does not exist: {cause} {quote_labels(culprits)} exactly.",
+    paste("The posterior does not exist:", cause, "{quote_labels(names[dependent])} exactly."),
     "The residual covariance would be singular. Drop such responses."
   ), "improper")
 }
