@@ -167,7 +167,8 @@ test_that("a fit has the usual methods", {
   line <- fit_glm(y ~ x + group, wavy, seed = 1, device = cpu())
   expect_gt(loo(wavy_fit, ndraws = 1000)$estimates[1, 1], loo(line)$estimates[1, 1] + 20)
 
-  first <- fit_gp(y ~ x + z, wavy, draws = 500, seed = 1, refresh = 0, device = cpu())
+  close <- transform(wavy, z = z / 100)
+  first <- fit_gp(y ~ x + z, close, seed = 1, refresh = 0, device = cpu())
   simple <- update(first, . ~ . - z, kernel = "matern32")
   expect_identical(deparse(formula(simple)), "y ~ x")
   saved <- unserialize(serialize(simple, NULL))
