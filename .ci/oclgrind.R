@@ -3,6 +3,7 @@ library(clbayes)
 source("tests/testthat/helper-jobs.R")
 device <- opencl("Oclgrind")
 jobs <- c(small_jobs(), long_jobs())
+jobs[["a process's fit"]] <- NULL # hundreds of factorisations, each of which takes seconds here
 for (name in names(jobs)) {
   seconds <- system.time(result <- jobs[[name]](device))[["elapsed"]]
   # Rounding sends two chains apart, so draws are compared only in their shape.

@@ -53,6 +53,15 @@ long_jobs <- function() {
       tiled <- package$upload_sparse(long, package$resolve_device(device), force_tiles = TRUE)
       as.matrix(tiled %*% sin(1:1100))
     },
+    "a process's slopes" = function(device) {
+      package <- asNamespace("clbayes")
+      .Call(
+        package$ffi_gp_density,
+        list(kernel = "matern32", ard = TRUE, points = matrix(sin(1:10), 5), sides = diag(1, 5, 2)),
+        list(mean_prior = diag(c(1, 0)), hyperparameters = c(1, 2, 3, 0.5)),
+        package$device_placement(package$resolve_device(device))
+      )
+    },
     "long sums" = function(device) rowSums(device_matrix(matrix(sin(1:6e4), 2), device))
   )
 }
@@ -77,6 +86,15 @@ fit_jobs <- function() {
   list(
     "a logistic fit" = draws_of(fit_glm, y ~ x + z, data, binomial()),
     "a multilevel fit" = draws_of(fit_glm, height ~ z + (x | group), data),
+    "a process's fit" = draws_of(fit_gp, height ~ x + z, data[1:12, ], ard = TRUE),
+    "a multivariate fit" = draws_of(fit_glm, cbind(height, z) ~ x, data, multi_normal()),
+    "a density's fit" = function(device) {
+      density <- function(theta) {
+        on_device <- device_matrix(theta, device)
+        list(value = -sum(theta^2) / 2, gradient = -as.vector(on_device))
+      }
+      as.array(short_fit(fit_density, device, density, c(a = 0, b = 1)))
+    },
     "a fit by NUTS" = draws_of(
       fit_glm, kind ~ x, data, categorical(),
       prior = hs(), algorithm = "nuts"
@@ -87,7 +105,11 @@ fit_jobs <- function() {
 evaluation_jobs <- function() {
   data <- job_data()
   delayedAssign("fit", short_fit(fit_glm, cpu(1), height ~ z + (1 | group), data, draws = 20))
+  delayedAssign("process", short_fit(fit_gp, cpu(1), height ~ x + z, data[1:12, ], ard = TRUE))
   list(
+    "a process's predictions" = function(device) {
+      posterior_epred(process, data[13:15, ], ndraws = 2, seed = 1, device = device)
+    },
     density = function(device) {
       glm_log_density(
         as.matrix(data[c("x", "z")]), data$height, gaussian(), 0.5, c(1, -1), 2,
