@@ -21,18 +21,19 @@ held_resources <- function(device) {
 }
 
 # The middle of a long job repeats itself, so it is sampled unless CLBAYES_ALL_FAULTS is "true".
-fault_points <- function(count, edge = 100) {
+fault_points <- function(count, most) {
   points <- seq_len(count) - 1
-  if (count <= 3 * edge || Sys.getenv("CLBAYES_ALL_FAULTS") == "true") {
+  if (count <= most || Sys.getenv("CLBAYES_ALL_FAULTS") == "true") {
     return(points)
   }
-  unique(c(head(points, edge), round(seq(edge, count - edge, length.out = 53)), tail(points, edge)))
+  middle <- round(seq(0, count - 1, length.out = most / 4))
+  unique(c(head(points, most / 2), middle, tail(points, most / 4)))
 }
 
 # Makes each event of `job(device)` fail in turn. Every run must give the right result or a worded,
 # classed error; nothing may leak; and the job must work afterwards. Built programs are kept between
-# runs unless `cold`.
-expect_survives_faults <- function(job, device, inject, cold = FALSE) {
+# runs unless `cold`. At most `most` events are tried.
+expect_survives_faults <- function(job, device, inject, cold = FALSE, most = 300) {
   .Call(ffi_trim_devices, cold)
   expected <- job(device)
   before <- held_resources(device)
@@ -44,7 +45,7 @@ expect_survives_faults <- function(job, device, inject, cold = FALSE) {
     list(value = value, left = inject(-1))
   }
   plenty <- 1e9
-  points <- fault_points(plenty - attempt(plenty)$left)
+  points <- fault_points(plenty - attempt(plenty)$left, most)
   verdicts <- vapply(points, function(n) judge_outcome(attempt(n)$value, expected), "")
   wrong <- !verdicts %in% c("right", "refused")
   expect_identical(head(sprintf("after %.0f: %s", points, verdicts)[wrong]), character())

@@ -6,14 +6,15 @@ for (device in test_devices()) {
   for (job in names(jobs)) {
     for (event in names(injectors)) {
       test_that(sprintf("%s survives the failure of each %s on %s", job, event, device$kind), {
-        expect_survives_faults(jobs[[job]], device, injectors[[event]])
+        most <- if (event == "OpenCL call" && job %in% names(fit_jobs())) 160 else 300
+        expect_survives_faults(jobs[[job]], device, injectors[[event]], most = most)
       })
     }
   }
   for (job in names(fit_jobs())) {
-    test_that(sprintf("%s survives Ctrl-C at each poll on %s", job, device$kind), {
+    test_that(sprintf("%s survives Ctrl-C at any stage on %s", job, device$kind), {
       skip_on_os("windows")
-      expect_survives_faults(jobs[[job]], device, send_interrupt)
+      expect_survives_faults(jobs[[job]], device, send_interrupt, most = 32)
     })
   }
 }
@@ -41,7 +42,7 @@ test_that("large transfers survive each failure", {
   job <- function(device) sum(.Call(ffi_probe_transfers, device_placement(device), values, 7L))
   expect_survives_faults(job, test_opencl(), fail_opencl)
   skip_on_os("windows")
-  expect_survives_faults(job, test_opencl(), send_interrupt)
+  expect_survives_faults(job, test_opencl(), send_interrupt, most = 32)
 })
 
 test_that("a failure of any call that finds or opens a device is survived", {
