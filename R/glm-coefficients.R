@@ -79,22 +79,22 @@ sigma.clbayes_glm <- function(object, ...) {
 #' @rdname coef.clbayes_glm
 #' @export
 se <- function(object, ...) {
-  if (!inherits(object, "clbayes_glm")) {
-    return(owner_of("se", if (inherits(object, "stanreg")) "rstanarm" else "brms")(object, ...))
+  if (!inherits(object, "clbayes_fit")) {
+    return(owner_of("se", "rstanarm")(object, ...))
   }
-  se.clbayes_glm(object, ...)
+  se.clbayes_fit(object, ...)
 }
 
 #' @exportS3Method rstanarm::se
-se.clbayes_glm <- function(object, ...) {
+se.clbayes_fit <- function(object, ...) {
   check_dots_empty(...)
-  statistic(object, object$sets$coefficients, "mad")
+  statistic(object, object$sets$coefficients %||% rownames(object$statistics), "mad")
 }
 
 #' @rdname coef.clbayes_glm
 #' @export
 ngrps <- function(object, ...) {
-  if (!inherits(object, "clbayes_glm")) {
+  if (!inherits(object, "clbayes_fit")) {
     return(owner_of("ngrps", if (inherits(object, "brmsfit")) "brms" else "lme4")(object, ...))
   }
   ngrps.clbayes_glm(object, ...)

@@ -9,7 +9,9 @@
 #' @noRd
 effect_plot <- function(fit, predictors, ..., prob = 0.9, points = TRUE) {
   check_dots_empty(...)
-  if (!inherits(fit, "clbayes_glm")) abort("The {.val effect} plot needs a fit of {.fn fit_glm}.")
+  if (!inherits(fit, "clbayes_glm")) {
+    abort("The {.val effect} plot needs a fit of {.fn fit_glm} to one response.")
+  }
   owner_of("ggplot", "ggplot2")
   model <- formula_model(fit)
   choices <- input_names(model$recipe$variables[block_variables(list(model$fixed))], model$recipe)

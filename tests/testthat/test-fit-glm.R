@@ -163,3 +163,9 @@ test_that("update() changes the call, and falls back on the kept columns", {
   inlined <- do.call(fit_glm, list(mpg ~ wt, mtcars, gaussian(), seed = 1, device = cpu()))
   expect_identical(as.array(update(inlined)), as.array(inlined))
 })
+
+test_that("se() serves fits of several responses too", {
+  fit <- quick_fit(cbind(mpg, qsec) ~ wt, mtcars, multi_normal())
+  expect_equal(se(fit), apply(as.matrix(fit)[, 1:4], 2, mad))
+  expect_bad_input(ngrps(fit), "no group terms")
+})
