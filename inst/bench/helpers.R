@@ -104,7 +104,8 @@ bench_once <- function(work) {
 #' Times one call and watches the process's memory
 #' @param work A function of no arguments.
 #' @returns A list: `value`, `seconds`, and `bytes`, by which the resident memory at its peak
-#'   exceeded that at the start (NA where the system cannot say).
+#'   exceeded that at the start (NA where the system cannot say). Freed memory that the process
+#'   kept and now reuses is not counted.
 bench_with_memory <- function(work) {
   resident <- function(field) 1024 * as.numeric(sub(" kB", "", proc_field(status, field)))
   status <- "/proc/self/status"

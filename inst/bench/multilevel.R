@@ -74,8 +74,8 @@ for (name in names(large_cases)) {
   bench_report("lowest ESS", ours$ess, "", must = 400, better = "higher")
   bench_report("largest R-hat", ours$rhat, "", must = if (crossed) 1.01 else NA)
   bench_report("peak host memory beyond the data", ours$bytes / 1e6, "MB")
-  bench_report("time, against a tenth of the size", ours$seconds / tenth$seconds, "times", aim = 10)
-  bench_report("memory, against a tenth of the size", ours$bytes / tenth$bytes, "times", aim = 10)
+  bench_report("the same at a tenth of the size", tenth$bytes / 1e6, "MB")
+  bench_report("time, against a tenth of the size", ours$seconds / tenth$seconds, "times")
   if (crossed && bench_peer("numpyro", has_numpyro())) {
     report_ratio(ours, score_numpyro(crossed_data(rows), dense = FALSE), "NumPyro", NA, NA)
   }

@@ -23,7 +23,7 @@ static size_t full_slot_size(const clb_opencl_pass *pass) {
 
 static clb_grid fused_grid(const clb_opencl_pass *pass, const clb_glm_sizes *sizes) {
   const clb_glm_plan *plan = &pass->plan;
-  const size_t across = clb_pieces(plan->chains, plan->group_chains);
+  const size_t across = clb_most(clb_pieces(plan->chains, plan->group_chains), 1);
   const size_t blocks = clb_pieces(pass->dense.parts[0].rows, CLB_BLOCK_ROWS);
   const size_t affordable = SLOT_BYTES / (plan->row_slices * full_slot_size(pass) * sizeof(double));
   const size_t useful = clb_least(clb_pieces(blocks, clb_least(plan->tile_blocks, 4)), affordable);
