@@ -26,9 +26,11 @@ static double decov_log_density(const clb_covariance_prior *prior, const double 
 }
 
 static void invert(size_t n, clb_covariance *covariance) {
+  clb_set_identity(n, covariance->inverse);
   clb_set_identity(n, covariance->precision);
   covariance->log_root_determinant = 0;
   for (size_t j = 0; j < n; j++) {
+    clb_upper_solve(n, covariance->root, covariance->inverse + j * n);
     clb_upper_transposed_solve(n, covariance->root, covariance->precision + j * n);
     clb_upper_solve(n, covariance->root, covariance->precision + j * n);
     covariance->log_root_determinant += log(covariance->root[j + j * n]);
@@ -71,19 +73,28 @@ double clb_covariance_log_density(const clb_covariance *covariance, size_t size,
     squares = covariance->precision[0] * clb_dot(levels, effects, effects);
     clb_add_scaled(levels, -covariance->precision[0], effects, gradient);
   }
+  /* Near a correlation of 1 the precision's quadratic form cancels, and can come out hugely
+   * negative. A sum of squares cannot. */
   for (size_t first = 0; size > 1 && first < levels * size; first += size) {
     for (size_t j = 0; j < size; j++) {
-      const double pull = clb_dot(size, covariance->precision + j * size, effects + first);
-      squares += pull * effects[first + j];
-      gradient[first + j] -= pull;
+      const double *column = covariance->inverse + j * size;
+      double standard = 0;
+      for (size_t i = 0; i <= j; i++) standard += column[i] * effects[first + i];
+      for (size_t i = 0; i <= j; i++) gradient[first + i] -= column[i] * standard;
+      squares += standard * standard;
     }
   }
   return -squares / 2 - (double)levels * covariance->log_root_determinant;
 }
 
-double *clb_covariance_report(size_t size, const double *root, double *out) {
-  for (size_t j = 0; j < size; j++) {
-    for (size_t i = j; i < size; i++) *out++ = clb_dot(j + 1, root + i * size, root + j * size);
+double *clb_covariance_report(const clb_covariance_prior *prior, const double *root, double *out) {
+  const size_t n = prior->size;
+  for (size_t j = 0; j < n; j++) {
+    for (size_t i = j; i < n; i++) out[i - j] = clb_dot(j + 1, root + i * n, root + j * n);
+    /* Rounding noise in a constant would be diagnosed like a parameter. */
+    if (!clb_sd_is_free(prior, j))
+      *out = prior->sd_priors[j].location * prior->sd_priors[j].location;
+    out += n - j;
   }
   return out;
 }

@@ -16,6 +16,7 @@ typedef struct {
 
 typedef struct {
   double *root;      /* upper triangular, with root'root the covariance */
+  double *inverse;   /* of `root` */
   double *precision; /* both triangles */
   double log_root_determinant;
 } clb_covariance;
@@ -36,6 +37,6 @@ double clb_covariance_log_density(const clb_covariance *covariance, size_t size,
                                   const double *effects, double *gradient);
 
 /* Writes the lower triangle by column, and returns the place after it. */
-double *clb_covariance_report(size_t size, const double *root, double *out);
+double *clb_covariance_report(const clb_covariance_prior *prior, const double *root, double *out);
 
 #endif

@@ -20,6 +20,7 @@ void clb_factor_create(const clb_effects *effects, clb_factor *factor, clb_arena
   for (size_t k = 0; k < covariances && !arena->failed; k++) {
     const size_t size = model->spec->terms[k / predictors].covariance.size;
     factor->covariances[k] = (clb_covariance){CLB_TAKE(arena, double, (size * size)),
+                                              CLB_TAKE(arena, double, (size * size)),
                                               CLB_TAKE(arena, double, (size * size)), 0};
   }
   for (size_t b = 0; b < effects->block_count && !arena->failed; b++) {

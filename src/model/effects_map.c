@@ -96,7 +96,7 @@ double *clb_effects_report_covariances(const clb_effects *effects, size_t chain,
   const clb_glm *model = effects->model;
   const size_t predictors = model->data->predictors;
   for (size_t k = 0; k < model->spec->term_count * predictors; k++) {
-    out = clb_covariance_report(model->spec->terms[k / predictors].covariance.size,
+    out = clb_covariance_report(&model->spec->terms[k / predictors].covariance,
                                 effects->chains[chain].in_use->covariances[k].root, out);
   }
   return out;

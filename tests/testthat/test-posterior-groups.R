@@ -167,3 +167,19 @@ test_that("the effects' summaries and thinned draws are those of all the draws",
   expect_equal(few$sd, apply(all$draws, 3, sd))
   expect_identical(few$draws, all$draws[few$iterations, , ])
 })
+
+test_that("correlations within rounding of 1 do not trap a chain", {
+  data <- grouped_data(200, c(7, 5))
+  data$x <- data$x + 3
+  for (seed in 1:3) {
+    fit <- suppressWarnings(
+      quiet_fit(v ~ x + (x | g), data, prior_covariance = decov(0.2, 0.2), seed = seed)
+    )
+    expect_lt(max(fit$statistics[c("(Intercept)", "x", "sigma"), "rhat"]), 1.05)
+  }
+})
+
+test_that("fixed standard deviations are exact beside a free correlation", {
+  fit <- quiet_fit(y ~ (x | g), grouped_data(60, c(6, 5)), prior_covariance = constant(0.7))
+  expect_identical(unique(as.matrix(fit)[, "Sigma[g:x,x]"]), 0.7 * 0.7)
+})
