@@ -38,6 +38,14 @@ clb_status clb_glm_check_priors(const clb_glm *model, clb_error *err) {
                     "With no likelihood, a flat prior leaves nothing to draw from. Give every "
                     "parameter a proper prior.");
   }
+  for (size_t k = 1; k < model->data->auxiliaries; k++) {
+    const clb_prior *prior = &model->spec->aux_priors[k];
+    if (prior->kind != CLB_CONSTANT || prior->location > prior[-1].location) continue;
+    return clb_fail(err, CLB_BAD_INPUT,
+                    "`prior_intercept` fixes cutpoint %.0f at %g and the next at %g. Give "
+                    "`constant()` increasing values, one for each cutpoint.",
+                    (double)k, prior[-1].location, prior->location);
+  }
   const size_t flat = flat_count(model);
   if (model->sigma != NULL && model->sigma->prior->kind == CLB_FLAT &&
       model->total_weight <= (double)flat + 3) {
@@ -116,7 +124,30 @@ static clb_status refuse_dependence(const clb_glm *model, const double *root, do
                   others);
 }
 
-static clb_status find_dependence(clb_glm *model, clb_arena *arena, clb_error *err) {
+static clb_status refuse_zero_mean(clb_error *err) {
+  return clb_fail(err, CLB_IMPROPER,
+                  "The data allow a mean of zero, overall or in some rows, which the log link "
+                  "reaches only at infinity. With flat priors no posterior exists. Give proper "
+                  "priors, or use the identity link.");
+}
+
+/* Marks the rows that inform the coefficients. With `by_mean`, for a Gaussian log link, rows whose
+ * fitted mean is under a thousandth of sigma do not. */
+static clb_status mark_rows(clb_glm *model, bool by_mean, double *counts, clb_error *err) {
+  const clb_glm_data *data = model->data;
+  if (by_mean) {
+    CLB_TRY(model->pass->methods->curvature(model->pass, model->reference.parameters, 0, 0, NULL,
+                                            counts, err));
+  }
+  for (size_t i = 0; i < data->rows; i++) {
+    const double weight = data->weights == NULL ? 1 : data->weights[i];
+    counts[i] = weight > 0 && (data->trials == NULL || data->trials[i] > 0) &&
+                (!by_mean || counts[i] > 1e-6 * weight);
+  }
+  return CLB_OK;
+}
+
+static clb_status find_dependence(clb_glm *model, bool by_mean, clb_arena *arena, clb_error *err) {
   const clb_glm_data *data = model->data;
   const size_t width = model->width;
   double *root = CLB_TAKE(arena, double, (width * width)),
@@ -124,20 +155,26 @@ static clb_status find_dependence(clb_glm *model, clb_arena *arena, clb_error *e
   double *flat = CLB_TAKE(arena, double, (width * width + width));
   size_t *columns = CLB_TAKE(arena, size_t, width);
   if (arena->failed) return clb_no_memory(err, "the test for collinearity");
-  for (size_t i = 0; i < data->rows; i++) {
-    counts[i] = (data->weights == NULL || data->weights[i] > 0) &&
-                (data->trials == NULL || data->trials[i] > 0);
-  }
+  CLB_TRY(mark_rows(model, by_mean, counts, err));
+  if (by_mean && clb_dot(data->rows, counts, counts) == (double)data->rows) return CLB_OK;
   CLB_TRY(clb_glm_design_root(model, counts, root, err));
   for (size_t a = 0; a < data->predictors; a++) {
     const size_t count = gather_flat(model, a, root, flat, columns);
     CLB_TRY(clb_triangularise(width, count, flat, err));
     for (size_t k = 0; k < count; k++) {
       if (flat[k + k * width] > 1e-12 * raw_length(model, root, columns[k])) continue;
-      return refuse_dependence(model, root, flat, columns, k, err);
+      return by_mean ? refuse_zero_mean(err)
+                     : refuse_dependence(model, root, flat, columns, k, err);
     }
   }
   return CLB_OK;
+}
+
+static clb_status check_dependence(clb_glm *model, bool by_mean, clb_error *err) {
+  clb_arena arena = {0};
+  const clb_status status = find_dependence(model, by_mean, &arena, err);
+  clb_arena_release(&arena);
+  return status;
 }
 
 /* Flat priors add no curvature, so dependence among their columns shows in the head's factor. Only
@@ -153,17 +190,17 @@ clb_status clb_glm_check_rank(clb_glm *model, clb_error *err) {
   for (size_t j = 0; j + 1 < model->width; j++) {
     suspect |= !(model->spec->column_sd[j] > 1e-10 * fabs(model->spec->column_mean[j]));
   }
-  if (!suspect) return CLB_OK;
-  clb_arena arena = {0};
-  const clb_status status = find_dependence(model, &arena, err);
-  clb_arena_release(&arena);
-  return status;
+  return suspect ? check_dependence(model, false, err) : CLB_OK;
 }
 
 clb_status clb_glm_check_residuals(const clb_glm *model, clb_error *err) {
   if (model->total_weight == 0 || model->sigma->prior->kind == CLB_INVERSE_GAMMA) return CLB_OK;
   const clb_glm_data *data = model->data;
-  const double size = sqrt(clb_dot(data->rows, data->y, data->y) / (double)data->rows);
+  double squares = 0;
+  for (size_t i = 0; i < data->rows; i++) {
+    squares += (data->weights == NULL ? 1 : data->weights[i]) * data->y[i] * data->y[i];
+  }
+  const double size = sqrt(squares / model->total_weight);
   if (model->reference.parameters[model->aux_slot] > 3e-14 * (size > 0 ? size : 1)) return CLB_OK;
   return clb_fail(err, CLB_IMPROPER,
                   "The model fits the response exactly, so `sigma` collapses to zero and no "
@@ -171,15 +208,35 @@ clb_status clb_glm_check_residuals(const clb_glm *model, clb_error *err) {
                   "predictors, or fix `sigma` with `prior_aux = constant()`.");
 }
 
-static clb_status refuse_separation(const clb_glm *model, const double *direction, clb_error *err) {
+/* What the step to the trial adds to a predictor where all columns are zero. */
+static double intercept_change(const clb_glm *model, size_t predictor) {
+  const double *to = model->trial.parameters + predictor * model->stride;
+  const double *from = model->reference.parameters + predictor * model->stride;
+  double change = to[0] - from[0];
+  for (size_t j = 0; j < model->data->dense_columns; j++) {
+    change -= model->data->centre[j] * (to[1 + j] - from[1 + j]);
+  }
+  return change;
+}
+
+/* Names the coefficients, as the user sees them, that the step to the trial changes. */
+static clb_status refuse_separation(const clb_glm *model, clb_error *err) {
   double *shares = clb_allocate(model->width, sizeof(double));
   if (shares == NULL) return clb_no_memory(err, "an error message");
   for (size_t i = 0; i < model->scalar_count; i++) {
     const clb_scalar *scalar = &model->scalars[i];
     if (!is_flat_location(model, scalar)) continue;
-    const size_t j = scalar->slot < model->aux_slot ? i % model->width : 0;
-    const double spread = j == 0 ? 1 : model->spec->column_sd[j - 1];
-    shares[j] = fmax(shares[j], fabs(direction[scalar->coordinate]) * (spread > 0 ? spread : 1));
+    const bool cutpoint = scalar->slot >= model->aux_slot;
+    const size_t j = cutpoint ? 0 : i % model->width;
+    double change =
+        model->trial.parameters[scalar->slot] - model->reference.parameters[scalar->slot];
+    if (cutpoint)
+      change -= intercept_change(model, 0);
+    else if (j == 0)
+      change = intercept_change(model, i / model->width);
+    else if (model->spec->column_sd[j - 1] > 0)
+      change *= model->spec->column_sd[j - 1];
+    shares[j] = fmax(shares[j], fabs(change));
   }
   char columns[LIST_SIZE];
   list_columns(model, shares, 0.02, columns);
@@ -233,7 +290,7 @@ static clb_status check_separation(clb_glm *model, double *direction, clb_error 
   clb_glm_forward(model, &model->trial);
   double drop = 0;
   CLB_TRY(likelihood_drop(model, 300 / length, &drop, err));
-  return drop < 1 ? refuse_separation(model, direction, err) : CLB_OK;
+  return drop < 1 ? refuse_separation(model, err) : CLB_OK;
 }
 
 /* The negative binomial tends to the Poisson, so a flat prior on its dispersion has infinite mass
@@ -249,8 +306,22 @@ static clb_status check_poisson_limit(clb_glm *model, clb_error *err) {
                   "posterior exists. Give a proper one, such as `exponential(1)`.");
 }
 
+/* A Gaussian likelihood stays above zero as the mean vanishes, so under the log link a flat prior
+ * has infinite mass there. As with the Poisson limit, the data must keep the chains away from it.
+ */
+static clb_status check_zero_mean(clb_glm *model, clb_error *err) {
+  CLB_TRY(check_dependence(model, true, err));
+  if (!column_is_flat(model, 0, 0) || model->effect_count > 0) return CLB_OK;
+  clb_copy(clb_parameter_count(model->data), model->reference.parameters, model->trial.parameters);
+  model->trial.parameters[0] -= 100;
+  double drop = 0;
+  CLB_TRY(likelihood_drop(model, 1, &drop, err));
+  return drop > 10 ? CLB_OK : refuse_zero_mean(err);
+}
+
 clb_status clb_glm_check_mode(clb_glm *model, double *direction, clb_error *err) {
   if (clb_glm_has_flat_coefficients(model) && model->information_sigma == 0) {
+    if (model->gaussian) CLB_TRY(check_zero_mean(model, err));
     CLB_TRY(check_separation(model, direction, err));
   }
   const bool dispersed = model->data->family->aux == CLB_AUX_POSITIVE && !model->gaussian;

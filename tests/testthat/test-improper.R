@@ -33,6 +33,40 @@ test_that("three separated rows among many are found", {
   expect_refusal(flat_fit(y ~ x + rare, data), "coefficients of `rare` go")
 })
 
+test_that("separation names the intercept only if it moves in the data's own units", {
+  counts <- data.frame(g = gl(3, 6), y = c(1:6, rep(0, 6), 6:1))
+  expect_refusal(flat_fit(y ~ g, counts, poisson()), "coefficients of `g2` go")
+  expect_refusal(flat_fit(y ~ relevel(g, 2), counts, poisson()), "coefficients of `.Intercept.`, ")
+})
+
+test_that("a Gaussian log link with flat priors needs means that are clearly above zero", {
+  data <- data.frame(g = gl(3, 6), y = c(11:16, -2:3 - 1, 26:21), noise = sin(1:18) + 0.2)
+  family <- gaussian("log")
+  expect_refusal(flat_fit(y ~ g, data, family), "mean of zero")
+  expect_refusal(flat_fit(y ~ relevel(g, 2), data, family), "mean of zero")
+  expect_refusal(flat_fit(noise ~ 1, data, family), "mean of zero")
+  decay <- data.frame(time = 0:30, y = 100 * exp(-(0:30)) + sin(1:31) / 10)
+  expect_equal(unname(coef(flat_fit(y ~ time, decay, family))), c(log(100), -1), tolerance = 0.01)
+})
+
+test_that("a huge response in a row of weight zero does not make the fit look exact", {
+  data <- rbind(cbind(cars, w = 1), data.frame(speed = 10, dist = 1e18, w = 0))
+  fit <- quiet_fit(dist ~ speed, data,
+    weights = w, prior = NULL, prior_intercept = NULL, prior_aux = NULL
+  )
+  expect_equal(coef(fit), coef(lm(dist ~ speed, cars)), tolerance = 0.03)
+})
+
+test_that("fixed cutpoints must increase", {
+  expect_error(
+    quiet_fit(Species ~ Sepal.Width, iris, ordered_logistic(),
+      prior_intercept = constant(c(1, 0)), prior_PD = TRUE
+    ),
+    "increasing",
+    class = "clbayes_bad_input"
+  )
+})
+
 test_that("data that are only nearly separated are fitted", {
   fit <- flat_fit(virginica ~ Petal.Length + Petal.Width + Sepal.Width + Sepal.Length, flowers)
   expect_gt(min(fit$statistics[, "ess_bulk"]), 400)
