@@ -200,8 +200,10 @@ static clb_status finish_blocks(clb_effects *effects, analysis *work, clb_error 
 static clb_status arrange(clb_effects *effects, clb_arena *scratch, clb_error *err) {
   clb_glm *model = effects->model;
   const size_t columns = model->data->sparse.columns, most = MOST_RUNS + model->spec->term_count;
-  /* Joining a piece to a block may add about the cost of a pass over the data. */
-  const size_t allowance = 500000 + 2 * model->data->rows * model->data->predictors;
+  /* Joining a piece to a block may add about the cost of a pass over the data. The sampler
+   * factorises once for every five hyperparameters, so with more of them it may add less. */
+  const size_t allowance = (500000 + 2 * model->data->rows * model->data->predictors) /
+                           (model->hyper > 5 ? (model->hyper + 4) / 5 : 1);
   size_t capacity = columns + allowance * most;
   for (size_t t = 0; t < model->spec->term_count; t++) {
     const size_t size = model->spec->terms[t].covariance.size;
