@@ -37,7 +37,7 @@ loo.clbayes_glm <- function(x, ..., r_eff = 1, save_psis = FALSE, k_threshold = 
   job <- likelihood_job(x, device, cores)
   r_eff <- check_r_eff(r_eff, x$model$rows)
   psis_object <- if (check_flag(save_psis)) smoothed_weights(x, r_eff, device)
-  psis <- run_job(job, pointwise_loo, r_eff = r_eff)
+  psis <- job$reduce(pointwise_loo, r_eff = r_eff)
   k <- informative_k(psis, job)
   for (row in which(k > (k_threshold %||% Inf))) {
     psis[row, ] <- exact_loo_row(psis[row, ], row, x, device, cores)
@@ -55,19 +55,28 @@ loo.clbayes_glm <- function(x, ..., r_eff = 1, save_psis = FALSE, k_threshold = 
 
 #' The job of computing the fitted rows' log likelihoods
 #'
-#' @param fit A `clbayes_glm`.
+#' @param fit A `clbayes_glm` or a `clbayes_multi_normal`.
 #' @inheritParams loo.clbayes_glm
 #' @param subset `NULL`, or positions among the fitted rows.
+#' @returns A list: `draws` (a count), `observed` (the response as given), `data` (with `y`,
+#'   `trials` and `weights`), `values()` (the matrix of draws x rows) and `reduce(engine, ...)`,
+#'   which runs `pointwise_loo()` or `pointwise_waic()`.
 #' @noRd
 likelihood_job <- function(fit, device, cores = NULL, subset = NULL) {
   if (check_fit(fit)$model$prior_only) {
     abort("The fit has {.code prior_PD = TRUE}, so it has no posterior to validate.")
   }
+  if (nsamples(fit) < 2) abort("The fit has one draw, which is too few to validate. Refit.")
   rows <- glm_rows(fit, needs = "response", subset = subset)
+  if (is_multi_normal(fit$model)) {
+    return(joint_likelihood_job(fit, rows, cores))
+  }
   draws <- chosen_draws(fit, NULL, effects = length(rows$terms) > 0)
   job <- glm_job(fit, rows, draws, device, cores)
-  job$observed <- rows$frame$values[["(response)"]]
-  job
+  list(
+    draws = job$draws, observed = rows$frame$values[["(response)"]], data = job$data,
+    values = function() job_matrix(job, "log_lik"), reduce = function(...) run_job(job, ...)
+  )
 }
 
 check_r_eff <- function(r_eff, rows) {
@@ -118,7 +127,7 @@ informative_k <- function(psis, job) {
 #' @noRd
 exact_loo_row <- function(estimates, row, fit, device, cores) {
   job <- likelihood_job(refit_without(fit, row, device, cores), device, cores, subset = row)
-  values <- as.vector(job_matrix(job, "log_lik"))
+  values <- as.vector(job$values())
   likelihoods <- exp(values - max(values))
   exact <- max(values) + log(mean(likelihoods))
   replace(estimates, c("elpd_loo", "p_loo", "mcse_elpd_loo", "n_eff"), c(
@@ -131,7 +140,7 @@ exact_loo_row <- function(estimates, row, fit, device, cores) {
 #'
 #' @inheritParams likelihood_job
 #' @param rows Positions among the fitted rows.
-#' @returns A `clbayes_glm` whose data still has the original weights.
+#' @returns A fit whose data still has the original weights.
 #' @noRd
 refit_without <- function(fit, rows, device, cores) {
   started <- now()
@@ -144,10 +153,11 @@ refit_without <- function(fit, rows, device, cores) {
     chains = control$chains, draws = control$draws, cores = cores, progress = fit$run$progress,
     device = later_device(fit, inputs$design, device), control = control
   )
-  result <- sample_glm(model, inputs, options)
+  sampler <- if (is_multi_normal(model)) sample_multi_normal else sample_glm
+  result <- sampler(model, inputs, options)
   new_fit(result, rownames(fit$statistics), options, result$device, fit$call, fit$description,
     started,
-    class = "clbayes_glm", sets = fit$sets, effects = glm_effects(result, model, control),
+    class = class(fit)[1], sets = fit$sets, effects = glm_effects(result, model, control),
     model = model, data = fit$data
   )
 }
@@ -198,7 +208,7 @@ loo_compare.clbayes_fit <- function(x, ...) {
 waic.clbayes_glm <- function(x, ..., cores = NULL, device = NULL) {
   check_dots_empty(...)
   job <- likelihood_job(x, device, cores)
-  moments <- as.data.frame(run_job(job, pointwise_waic))
+  moments <- as.data.frame(job$reduce(pointwise_waic))
   high <- sum(moments$variance > 0.4)
   if (high > 0) warn("p_waic is above 0.4 for {high} row{?s}. Use {.fn loo} instead.", "p_waic")
   elpd <- moments$lpd - moments$variance
@@ -222,7 +232,7 @@ kfold.clbayes_glm <- function(x, K = 10, ..., folds = NULL, save_fits = FALSE, c
   results <- run_folds(omitted, list(fit = x, device = device, cores = cores, save = save_fits))
   elpd <- unlist(lapply(results, `[[`, "elpd"))[order(unlist(omitted))]
   pointwise <- cbind(
-    elpd_kfold = elpd, p_kfold = run_job(job, pointwise_waic)[, "lpd"] - elpd, kfoldic = -2 * elpd
+    elpd_kfold = elpd, p_kfold = job$reduce(pointwise_waic)[, "lpd"] - elpd, kfoldic = -2 * elpd
   )
   result <- new_criterion(pointwise, "kfold", job, substitute(x))
   if (save_fits) result$fits <- cbind(fit = lapply(results, `[[`, "fit"), omitted = omitted)
@@ -262,5 +272,5 @@ run_folds <- function(omitted, shared) {
 run_fold <- function(rows, shared) {
   refit <- refit_without(shared$fit, rows, shared$device, shared$cores)
   held_out <- likelihood_job(refit, shared$device, shared$cores, subset = rows)
-  list(elpd = run_job(held_out, pointwise_waic)[, "lpd"], fit = if (shared$save) refit)
+  list(elpd = held_out$reduce(pointwise_waic)[, "lpd"], fit = if (shared$save) refit)
 }

@@ -8,7 +8,7 @@ log_lik.clbayes_multi_normal <- function(object, newdata = NULL, ...) {
   rows <- requested_rows(object, "log_lik", newdata, request)
   check_response_draws_fit(object, request, rows$design$rows, 1)
   draws <- chosen_draws(object, request$ndraws, effects = FALSE)$main
-  values <- do.call(cbind, by_likelihood_block(object, rows, draws, function(values, at) values))
+  values <- joint_log_lik(object, rows, draws)
   padding <- new_row_padding(rows$frame)
   if (!is.null(padding$index)) values <- values[, padding$index, drop = FALSE]
   structure(values, dimnames = list(NULL, padding$names))
@@ -113,106 +113,18 @@ reduce_rows <- function(fit, rows, engine, cores, r_eff = NULL) {
   }))
 }
 
-#' The fitted rows, with what `new_criterion()` and `informative_k()` read of a job
-#'
-#' @inheritParams by_likelihood_block
-#' @noRd
-validated_rows <- function(fit) {
-  if (check_fit(fit)$model$prior_only) {
-    abort("The fit has {.code prior_PD = TRUE}, so it has no posterior to validate.")
-  }
-  rows <- glm_rows(fit, needs = "response")
-  c(rows, list(draws = nsamples(fit), observed = rows$response$y, data = rows$response))
-}
-
-#' The fit again, with some rows' weights set to zero
+#' What `likelihood_job()` gives for a fit of several responses
 #'
 #' @inheritParams reduce_rows
-#' @param omitted Positions among the fitted rows.
-#' @inheritParams loo.clbayes_glm
 #' @noRd
-refit_responses_without <- function(fit, rows, omitted, device, cores) {
-  started <- now()
-  rows$response$weights <- replace(rows$response$weights %||% rep(1, fit$model$rows), omitted, 0)
-  options <- list(
-    cores = cores, progress = fit$run$progress, device = later_device(fit, rows$design, device),
-    control = fit$run$control
-  )
-  result <- sample_multi_normal(fit$model, rows, options)
-  new_fit(result, rownames(fit$statistics), options, result$device, fit$call, fit$description,
-    started,
-    class = "clbayes_multi_normal", sets = fit$sets, model = fit$model, data = fit$data
+joint_likelihood_job <- function(fit, rows, cores) {
+  list(
+    draws = nsamples(fit), observed = rows$response$y, data = rows$response,
+    values = function() joint_log_lik(fit, rows, stack_chains(fit$draws)),
+    reduce = function(engine, ...) reduce_rows(fit, rows, engine, cores, ...)
   )
 }
 
-#' @rdname multi_normal_methods
-#' @export
-loo.clbayes_multi_normal <- function(x, ..., r_eff = 1, save_psis = FALSE, k_threshold = NULL,
-                                     cores = NULL, device = NULL) {
-  check_dots_empty(...)
-  if (!is.null(k_threshold)) check_number(k_threshold, 0)
-  rows <- validated_rows(x)
-  r_eff <- check_r_eff(r_eff, x$model$rows)
-  psis_object <- if (check_flag(save_psis)) smoothed_weights(x, r_eff, device)
-  psis <- reduce_rows(x, rows, pointwise_loo, cores, r_eff)
-  k <- informative_k(psis, rows)
-  influence <- psis[, "pareto_k"]
-  for (row in which(k > (k_threshold %||% Inf))) {
-    refit <- refit_responses_without(x, rows, row, device, cores)
-    own <- glm_rows(x, needs = "response", subset = row)
-    exact <- by_likelihood_block(refit, own, stack_chains(refit$draws), exact_estimates)[[1]]
-    psis[row, "p_loo"] <- psis[row, "p_loo"] + psis[row, "elpd_loo"] - exact[["elpd_loo"]]
-    psis[row, names(exact)] <- exact
-    k[row] <- 0
-  }
-  warn_of_pareto_k(k, rows$draws)
-  pointwise <- cbind(psis[, c("elpd_loo", "mcse_elpd_loo", "p_loo"), drop = FALSE],
-    looic = -2 * psis[, "elpd_loo"], influence_pareto_k = influence
-  )
-  diagnostics <- list(pareto_k = k, n_eff = psis[, "n_eff"], r_eff = rep_len(r_eff, length(k)))
-  new_criterion(pointwise, c("psis_loo", "importance_sampling_loo"), rows, substitute(x),
-    diagnostics = diagnostics, psis_object = psis_object
-  )
-}
-
-exact_estimates <- function(values, at) {
-  likelihoods <- exp(values - max(values))
-  c(
-    elpd_loo = max(values) + log(mean(likelihoods)), n_eff = length(values),
-    mcse_elpd_loo = stats::sd(likelihoods) / mean(likelihoods) / sqrt(length(values))
-  )
-}
-
-#' @rdname multi_normal_methods
-#' @export
-waic.clbayes_multi_normal <- function(x, ..., cores = NULL) {
-  check_dots_empty(...)
-  rows <- validated_rows(x)
-  moments <- as.data.frame(reduce_rows(x, rows, pointwise_waic, cores))
-  high <- sum(moments$variance > 0.4)
-  if (high > 0) warn("p_waic is above 0.4 for {high} row{?s}. Use {.fn loo} instead.", "p_waic")
-  elpd <- moments$lpd - moments$variance
-  pointwise <- cbind(elpd_waic = elpd, p_waic = moments$variance, waic = -2 * elpd)
-  new_criterion(pointwise, "waic", rows, substitute(x))
-}
-
-#' @rdname multi_normal_methods
-#' @export
-kfold.clbayes_multi_normal <- function(x, K = 10, ..., folds = NULL, cores = NULL, device = NULL) {
-  check_dots_empty(...)
-  rows <- validated_rows(x)
-  size <- x$model$rows
-  folds <- folds %||% sample(rep_len(seq_len(check_count(K, 2, size)), size))
-  if (!is.atomic(folds) || length(folds) != size || anyNA(folds) || all(folds == folds[1])) {
-    abort("{.arg folds} must put each of the {size} fitted rows in one of two or more folds.")
-  }
-  elpd <- numeric(size)
-  for (omitted in split(seq_len(size), folds, drop = TRUE)) {
-    refit <- refit_responses_without(x, rows, omitted, device, cores)
-    held_out <- glm_rows(x, needs = "response", subset = omitted)
-    elpd[omitted] <- reduce_rows(refit, held_out, pointwise_waic, cores)[, "lpd"]
-  }
-  within <- reduce_rows(x, rows, pointwise_waic, cores)[, "lpd"]
-  pointwise <- cbind(elpd_kfold = elpd, p_kfold = within - elpd, kfoldic = -2 * elpd)
-  structure(new_criterion(pointwise, "kfold", rows, substitute(x)), K = length(unique(folds)))
+joint_log_lik <- function(fit, rows, draws) {
+  do.call(cbind, by_likelihood_block(fit, rows, draws, function(values, at) values))
 }

@@ -27,7 +27,6 @@
 #' @param prob A number between 0 and 1: the probability inside the interval.
 #' @param ... The further arguments of the method for a single response.
 #' @inheritParams posterior_predict.clbayes_glm
-#' @inheritParams loo.clbayes_glm
 #' @returns See the table.
 #' @examples
 #' fit <- fit_glm(cbind(Sepal.Length, Sepal.Width) ~ Species, iris, multi_normal(), device = cpu())
@@ -40,6 +39,9 @@
 #' S3method(vcov, clbayes_multi_normal, vcov.clbayes_glm)
 #' S3method(tidy, clbayes_multi_normal, tidy.clbayes_glm)
 #' S3method(augment, clbayes_multi_normal, augment.clbayes_glm)
+#' S3method(loo, clbayes_multi_normal, loo.clbayes_glm)
+#' S3method(waic, clbayes_multi_normal, waic.clbayes_glm)
+#' S3method(kfold, clbayes_multi_normal, kfold.clbayes_glm)
 #' S3method(nobs, clbayes_multi_normal, nobs.clbayes_glm)
 #' S3method(family, clbayes_multi_normal, family.clbayes_glm)
 #' S3method(formula, clbayes_multi_normal, formula.clbayes_glm)

@@ -34,7 +34,7 @@ loo_R2.clbayes_glm <- function(object, ..., seed = NULL, device = NULL) {
   check_dots_empty(...)
   check_numeric_response(object, "loo_R2")
   job <- likelihood_job(object, device)
-  psis <- run_job(job, pointwise_loo, expected = TRUE)
+  psis <- job$reduce(pointwise_loo, expected = TRUE)
   warn_of_pareto_k(informative_k(psis, job), job$draws)
   y <- job$data$y
   errors <- y - psis[, "epred"] * (job$data$trials %||% 1)

@@ -3,9 +3,6 @@
 %   R/multi-normal-methods.R
 \name{log_lik.clbayes_multi_normal}
 \alias{log_lik.clbayes_multi_normal}
-\alias{loo.clbayes_multi_normal}
-\alias{waic.clbayes_multi_normal}
-\alias{kfold.clbayes_multi_normal}
 \alias{multi_normal_methods}
 \alias{sigma.clbayes_multi_normal}
 \alias{VarCorr.clbayes_multi_normal}
@@ -23,20 +20,6 @@
 \title{Methods for a regression of several responses}
 \usage{
 \method{log_lik}{clbayes_multi_normal}(object, newdata = NULL, ...)
-
-\method{loo}{clbayes_multi_normal}(
-  x,
-  ...,
-  r_eff = 1,
-  save_psis = FALSE,
-  k_threshold = NULL,
-  cores = NULL,
-  device = NULL
-)
-
-\method{waic}{clbayes_multi_normal}(x, ..., cores = NULL)
-
-\method{kfold}{clbayes_multi_normal}(x, K = 10, ..., folds = NULL, cores = NULL, device = NULL)
 
 \method{sigma}{clbayes_multi_normal}(object, ...)
 
@@ -70,22 +53,6 @@ pp_check.clbayes_multi_normal(object, ..., resp = NULL)
 \item{newdata}{A data frame, or \code{NULL} for the rows that were fitted.}
 
 \item{...}{The further arguments of the method for a single response.}
-
-\item{r_eff}{The relative efficiency of the draws: one number, or one per row.}
-
-\item{save_psis}{A flag: keep the smoothed weights, a matrix of draws by rows?}
-
-\item{k_threshold}{A number: refit without each row whose Pareto k is above it, such as 0.7, and
-use the exact result for that row.}
-
-\item{cores}{A whole number of CPU threads.}
-
-\item{device}{Where to compute. The default is the fit's device if it was chosen explicitly in
-this session, and otherwise that of \code{\link[=set_device]{set_device()}}.}
-
-\item{K}{A whole number of folds.}
-
-\item{folds}{Each fitted row's fold, as from \code{\link[loo:kfold-helpers]{loo::kfold_split_grouped()}}. The default is random.}
 
 \item{sigma}{Not used.}
 

@@ -79,3 +79,16 @@ test_that("folds on workers give the results of a local run", {
   expect_identical(there$pointwise, here$pointwise)
   expect_false(there$fits[[1, "fit"]]$run$session == lever_fit$run$session)
 })
+
+test_that("one draw is too few for any criterion", {
+  fit <- suppressWarnings(quick_fit(dist ~ speed, cars, chains = 1, draws = 1))
+  for (criterion in c(loo, waic, kfold)) expect_bad_input(criterion(fit), "one draw")
+})
+
+test_that("kfold() keeps the refits of several responses", {
+  fit <- quick_fit(cbind(mpg, qsec) ~ wt, mtcars, multi_normal())
+  result <- kfold(fit, folds = rep(1:2, 16), save_fits = TRUE)
+  rows <- result$fits[[1, "omitted"]]
+  held_out <- log_lik(result$fits[[1, "fit"]], mtcars[rows, ])
+  expect_equal(result$pointwise[rows, "elpd_kfold"], unname(log(colMeans(exp(held_out)))))
+})
