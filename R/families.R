@@ -22,6 +22,8 @@
 #' is its log odds against the first level.
 #'
 #' @param link A string or a bare name. Each of these families has only its default link.
+#' @param ... Must be empty, but for the `refcat` of brms's `categorical()`. Where clbayes masks that
+#'   function, such a call goes to brms.
 #' @returns An object of class `family`.
 #' @examples
 #' neg_binomial_2()
@@ -33,7 +35,11 @@ NULL
 #' @rdname families
 #' @export
 neg_binomial_2 <- function(link = "log") {
-  new_family("neg_binomial_2", link_name(substitute(link), link))
+  link <- link_name(substitute(link), link)
+  if (!identical(link, "log") && masks("neg_binomial_2", "rstanarm", sys.call())) {
+    return(hand_on("neg_binomial_2", "rstanarm", sys.call(), parent.frame()))
+  }
+  new_family("neg_binomial_2", link)
 }
 
 #' @rdname families
@@ -44,7 +50,11 @@ ordered_logistic <- function(link = "logit") {
 
 #' @rdname families
 #' @export
-categorical <- function(link = "logit") {
+categorical <- function(link = "logit", ...) {
+  if (...length() > 0 && masks("categorical", "brms", sys.call())) {
+    return(hand_on("categorical", "brms", sys.call(), parent.frame()))
+  }
+  check_dots_empty(...)
   new_family("categorical", link_name(substitute(link), link))
 }
 
@@ -121,6 +131,9 @@ resolve_family <- function(family) {
   }
   name <- family$family[1]
   check_family_name(name)
+  if (!is.null(family[["refcat"]])) {
+    abort("{.arg refcat} is brms's. Make that level the response's first, with {.fn relevel}.")
+  }
   resolved <- new_family(name, family$link)
   resolved$key <- family_key(name, family$link)
   resolved$support <- family_table[[name]]$support
@@ -135,6 +148,8 @@ check_family_name <- function(name) {
   counts <- grepl("quasipoisson|neg.*binom", name, ignore.case = TRUE)
   abort(c(
     "There is no family {.val {name}}. The families are {.val {names(family_table)}}.",
-    if (counts) "For overdispersed counts, use {.code neg_binomial_2()}."
+    if (counts) "For overdispersed counts, use {.code neg_binomial_2()}.",
+    if (name %in% c("bernoulli", "quasibinomial")) "For a binary response, use {.code binomial()}.",
+    if (name %in% "cumulative") "For an ordinal response, use {.code ordered_logistic()}."
   ))
 }

@@ -42,6 +42,8 @@
 #'   horseshoe.
 #' @param regularization,concentration Positive numbers; see the section on group terms. Each
 #'   argument of `decov()` may have one value per term, in the order in which the fit prints them.
+#' @param ... Must be empty, but for the `link` of brms's family `exponential()`. Where clbayes masks
+#'   that function, a call with a link or with no argument goes to brms.
 #' @returns A list whose element `dist` names the distribution.
 #' @examples
 #' fit <- fit_glm(mpg ~ wt + hp, mtcars,
@@ -77,7 +79,11 @@ laplace <- function(location = 0, scale = NULL, autoscale = FALSE) {
 
 #' @rdname priors
 #' @export
-exponential <- function(rate = 1, autoscale = FALSE) {
+exponential <- function(rate = 1, autoscale = FALSE, ...) {
+  if (is_family_call(sys.call()) && masks("exponential", "brms", sys.call())) {
+    return(hand_on("exponential", "brms", sys.call(), parent.frame()))
+  }
+  check_dots_empty(...)
   list(
     dist = "exponential", df = NA, location = NA, scale = 1 / check_positive_numbers(rate),
     autoscale = check_flag(autoscale)
@@ -161,10 +167,9 @@ check_positive_numbers <- function(x, arg = deparse(substitute(x))) {
 unmasked_prior <- function(value, expression, env) {
   name <- if (is.call(expression) && is.name(expression[[1]])) as.character(expression[[1]])
   own <- list(exponential = exponential, constant = constant)
-  if (is.null(name) || !name %in% names(own)) {
-    return(value)
-  }
-  found <- get0(name, env, mode = "function")
+  found <- if (isTRUE(name %in% names(own))) get0(name, env, mode = "function")
   masked <- !is.null(found) && identical(environmentName(environment(found)), "brms")
-  if (masked) eval(expression, own, env) else value
+  prior <- if (masked) eval(expression, own, env) else value
+  # brms answered a call of exponential() that had no arguments.
+  if (inherits(prior, "brmsfamily") && prior$family == "exponential") exponential(1) else prior
 }

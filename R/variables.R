@@ -182,6 +182,14 @@ capture_object <- function(object, name, within) {
     exported <- name %in% getNamespaceExports(home) && identical(object, get0(name, home))
     return(if (exported) list(package = getNamespaceName(home)) else list(value = object))
   }
+  # An S4 generic, or a closure that a package made, has an environment of its own.
+  package <- attached_owners(name)[1]
+  if (!is.na(package) && identical(object, getExportedValue(package, name))) {
+    return(list(package = package))
+  }
+  if (isS4(object)) {
+    return(list(value = object))
+  }
   object <- utils::removeSource(object)
   definition <- call("function", formals(object), body(object))
   locals <- assigned_names(body(object))

@@ -21,7 +21,7 @@ cauchy(location = 0, scale = NULL, autoscale = FALSE)
 
 laplace(location = 0, scale = NULL, autoscale = FALSE)
 
-exponential(rate = 1, autoscale = FALSE)
+exponential(rate = 1, autoscale = FALSE, ...)
 
 inv_gamma(shape, scale)
 
@@ -40,6 +40,9 @@ or 1 for auxiliary parameters and standard deviations.}
 \item{df}{Positive numbers: degrees of freedom.}
 
 \item{rate, shape}{Positive numbers.}
+
+\item{...}{Must be empty, but for the \code{link} of brms's family \code{exponential()}. Where clbayes masks
+that function, a call with a link or with no argument goes to brms.}
 
 \item{value}{Numbers at which the parameters are fixed.}
 
