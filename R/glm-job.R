@@ -41,7 +41,14 @@ later_device <- function(fit, design, device) {
 #' @param ... Its further arguments.
 #' @noRd
 run_job <- function(job, engine, ...) {
-  with_progress(job$progress, engine(job$data, job$parameters, device = job$device, ...))
+  result <- with_progress(job$progress, engine(job$data, job$parameters, device = job$device, ...))
+  if (job$data$family == "gamma_inverse" && anyNA(result)) {
+    warn(c(
+      "Some results are NaN: under the inverse link, a linear predictor must be above 0.",
+      "For such rows or new levels, fit {.code Gamma(\"log\")}, which has no such bound."
+    ), "outside_link")
+  }
+  result
 }
 
 #' A seed for the engine, from R's generator; only new responses need one

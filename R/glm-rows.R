@@ -30,14 +30,39 @@ glm_rows <- function(fit, newdata = NULL, re_form = NULL, offset = NULL, needs =
   built <- lapply(groups, function(index) {
     term <- model$groups[[index]]
     labels <- grouping_labels(term, frame)
+    levels <- match_labels(labels$levels, term$levels)
+    warn_of_near_levels(labels$levels[is.na(levels)], term)
     list(
-      place = list(index = index, levels = match_labels(labels$levels, term$levels)),
+      place = list(index = index, levels = levels),
       sparse = group_columns(term, labels, model$codings, frame)
     )
   })
   rows$terms <- lapply(built, `[[`, "place")
   rows$effects <- bind_sparse(lapply(built, `[[`, "sparse"))
   rows
+}
+
+#' Warn of new levels that are most likely fitted ones, but for case or outer spaces
+#'
+#' @param unseen A character vector.
+#' @param term A group term.
+#' @noRd
+warn_of_near_levels <- function(unseen, term) {
+  if (length(unseen) == 0) {
+    return(invisible())
+  }
+  fold <- function(x) tolower(trimws(replace(x, !validEnc(x), NA)))
+  twins <- match(fold(unseen), fold(term$levels), incomparables = NA)
+  near <- !is.na(twins)
+  if (any(near)) {
+    warn(c(
+      paste(
+        "In {.arg newdata}, {.var {term$name}} has {quote_labels(unseen[near])},",
+        "where the fit has {quote_labels(term$levels[unique(twins[near])])}."
+      ),
+      "They are taken for new levels. If they mean the fitted ones, spell them alike."
+    ), "similar_levels")
+  }
 }
 
 #' The positions of the group terms that `re.form` keeps
@@ -56,6 +81,9 @@ chosen_groups <- function(model, re_form) {
     abort("{.arg re.form} must be NULL, NA or a formula of group terms, not {describe(re_form)}.")
   }
   asked <- lapply(split_bars(re_form[[length(re_form)]])$bars, read_group_term)
+  if (length(asked) == 0 && length(all.vars(re_form[[length(re_form)]])) > 0) {
+    abort("{.arg re.form} has no group term. Write one as {.code ~ (1 | g)}, or use NA for none.")
+  }
   signature <- function(term) {
     inner <- vapply(term$block$terms, function(x) paste(sort(x$variables), collapse = ":"), "")
     deparse1(list(sort(term$factors), term$block$intercept, sort(inner)))

@@ -11,7 +11,8 @@
 #'
 #' In emmeans an ordinal model is summarised on its latent scale, centred on the mean cutpoint.
 #' `mode = "prob"` gives each level's probability instead, as a categorical model always does. The
-#' levels are then a factor named like the response.
+#' levels are then a factor named like the response, and emmeans's `offset` argument does not apply:
+#' set the columns of an `offset()` term with `at`.
 #'
 #' marginaleffects takes the types `"response"`, `"link"` and `"prediction"`.
 #'
@@ -28,24 +29,51 @@ recover_data.clbayes_glm <- function(object, data = NULL, params = NULL, ...) {
   constants <- setdiff(all.vars(terms), model$recipe$inputs)
   call <- call("fit_glm", formula = model$fixed_formula)
   arguments <- list(call, terms, NULL, params = c("pi", constants, params), ...)
-  if (is.null(data)) {
-    data <- get_data.clbayes_glm(object)
-    data[] <- lapply(data, function(x) if (is.character(x)) factor(x) else x)
-  }
   if (length(model$offsets) > 0) arguments$frame <- stats::model.frame(object, fixed.only = TRUE)
-  do.call(emmeans::recover_data, c(arguments, list(data = data)), quote = TRUE)
+  recover <- function(data) do.call(emmeans::recover_data, c(arguments, list(data = data)), TRUE)
+  if (!is.null(data)) {
+    return(recover(data))
+  }
+  data <- get_data.clbayes_glm(object)
+  data[] <- lapply(data, function(x) if (is.character(x)) factor(x) else x)
+  table <- recover(data)
+  # Means that are weighted by frequency count a row as often as the likelihood does.
+  response <- glm_rows(object, re_form = NA, needs = "response")$response
+  counts <- (response$weights %||% 1) * (response$trials %||% 1)
+  if (identical(nrow(table), length(counts))) table[["(weights)"]] <- counts
+  table
+}
+
+#' Give back their class to the dates, times and durations that emmeans made numbers
+#'
+#' @param grid A data frame.
+#' @param recipe The fit's recipe.
+#' @noRd
+with_time_classes <- function(grid, recipe) {
+  kinds <- stats::setNames(recipe$kinds, recipe$labels[names(recipe$kinds)])
+  for (name in names(Filter(is.numeric, grid))) {
+    prototype <- recipe$prototypes[[name]]
+    kind <- if (is.null(prototype)) as.list(kinds)[[name]] %||% "" else column_kind(prototype, name)
+    x <- grid[[name]]
+    if (startsWith(kind, "difftime")) x <- .difftime(x, sub("difftime in ", "", kind, fixed = TRUE))
+    grid[[name]] <- switch(kind, Date = .Date(x), POSIXct = .POSIXct(x), x)
+  }
+  grid
 }
 
 #' @exportS3Method emmeans::emm_basis
 emm_basis.clbayes_glm <- function(object, trms, xlev, grid, mode = "latent", ...) {
   model <- object$model
+  grid <- with_time_classes(grid, model$recipe)
   misc <- emmeans::.std.link.labels(stats::family(object), list())
   # emmeans takes any family with "binomial" in its name for a probability.
   if (model$family$family == "neg_binomial_2") misc$inv.lbl <- "response"
   by_level <- is_categorical(model) ||
     (is_ordinal(model) && check_choice(mode, c("latent", "prob")) == "prob")
   if (by_level) {
-    draws <- matrix(posterior_epred(object, grid, re.form = NA), nsamples(object))
+    # The grid has the columns of an offset() term, but only the values of an offset argument.
+    offset <- if ("(offset)" %in% model$offsets) grid[[".offset."]] %||% 0
+    draws <- matrix(posterior_epred(object, grid, re.form = NA, offset = offset), nsamples(object))
     x <- diag(ncol(draws))
     levels <- stats::setNames(list(model$levels), model$recipe$labels[["(response)"]])
     misc <- list(ylevs = levels, offset.mult = 0)

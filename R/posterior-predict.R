@@ -12,7 +12,7 @@
 #'   group term each distinct new level gets its own draw from the group distribution.
 #' * Offsets and binomial trials are evaluated in `newdata`. So are weights, which are 1 if it lacks
 #'   their columns.
-#' * A row with a missing value gives `NA`.
+#' * A row with a missing value gives `NA`. If every row has one, that is an error.
 #' * For a fit of [fit_glm_matrix()], `newdata` is a matrix, or `list(x, y, weights)` where the
 #'   response or the trials are needed.
 #'
@@ -157,7 +157,15 @@ requested_rows <- function(fit, what, newdata, request, subset = NULL) {
       abort("{.var {fit$model$groups[[place$index]]$name}} has levels that the fit has not seen.")
     }
   }
+  if (what == "log_lik" && !is.null(newdata)) tell_of_absent_weights(fit$model$recipe, newdata)
   rows
+}
+
+tell_of_absent_weights <- function(recipe, newdata) {
+  absent <- setdiff(input_names(recipe$variables["(weights)"], recipe), names(newdata))
+  if (length(absent) > 0) {
+    inform("The new rows get the weight 1, since {.arg newdata} lacks {.var {absent}}.", "weights")
+  }
 }
 
 #' The names of the layers of a result with several values per row, or `NULL`

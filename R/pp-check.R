@@ -7,7 +7,7 @@ plotted_cells <- 2e6
 #' On a fit with `prior_PD = TRUE` it checks the prior.
 #'
 #' On large data the plot uses evenly spaced rows or fewer replicates, and a message says so.
-#' `"stat"` always uses every row.
+#' `"stat"` always uses every row. Weights are not used: each row counts once.
 #'
 #' `pp_check()` calls bayesplot's generic, so it works on other packages' fits too.
 #'
@@ -36,6 +36,9 @@ pp_check.clbayes_glm <- function(object, plotfun = NULL, nreps = NULL, seed = NU
   model <- object$model
   default <- if (has_labels(model)) "bars" else "dens_overlay"
   name <- bayesplot_name(plotfun %||% type %||% default, "ppc_", NULL, "plotfun")
+  if (any(response$weights != response$weights[1])) {
+    inform("The plot counts each row once, but the fit weighted them: they may differ.", "weights")
+  }
   y <- response$y + has_classes(model)
   size <- replicate_size(name, nreps %||% ndraws, object)
   if (name == "ppc_stat" && size$draws * length(y) > plotted_cells) {

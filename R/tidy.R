@@ -18,7 +18,8 @@
 #' * `tidy()`: `term`, `estimate` (the median) and `std.error` (the MAD SD), with `conf.low`,
 #'   `conf.high`, `group` and `level` where they apply.
 #' * `glance()`: one row of `algorithm`, `pss` (the number of draws), `nobs` and `sigma`.
-#' * `augment()`: the data with `.fitted`, `.se.fit` and, for the fitted rows, `.resid`.
+#' * `augment()`: the data with `.fitted`, `.se.fit` and, unless `newdata`, `re.form` or
+#'   `offset` is given, `.resid`, which is always on the response's scale.
 #' @examples
 #' fit <- fit_glm(weight ~ Time + (1 | Chick), ChickWeight, device = cpu())
 #' tidy(fit, conf.int = TRUE)
@@ -116,7 +117,9 @@ augment.clbayes_glm <- function(x, data = NULL, newdata = NULL, type.predict = "
   x$data$na_action <- NULL
   predicted <- stats::predict(x, newdata, type = type.predict, se.fit = TRUE, ...)
   added <- list(.fitted = predicted$fit, .se.fit = predicted$se.fit)
-  if (is.null(newdata)) added$.resid <- stats::residuals(x)
+  request <- prediction_request(...)
+  as_fitted <- is.null(newdata) && is.null(request$re_form) && is.null(request$offset)
+  if (as_fitted) added$.resid <- stats::residuals(x)
   table <- if (is.null(newdata)) fitted_rows_of(data, x) else check_newdata(newdata)
   table <- as.data.frame(table)
   for (name in names(added)) {

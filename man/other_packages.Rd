@@ -18,7 +18,8 @@ A fit of \code{\link[=fit_glm]{fit_glm()}} works in these packages with no furth
 
 In emmeans an ordinal model is summarised on its latent scale, centred on the mean cutpoint.
 \code{mode = "prob"} gives each level's probability instead, as a categorical model always does. The
-levels are then a factor named like the response.
+levels are then a factor named like the response, and emmeans's \code{offset} argument does not apply:
+set the columns of an \code{offset()} term with \code{at}.
 
 marginaleffects takes the types \code{"response"}, \code{"link"} and \code{"prediction"}.
 }

@@ -128,7 +128,7 @@ data. A term whose value depends on the other rows, such as \code{rank(x)}, is r
 group term each distinct new level gets its own draw from the group distribution.
 \item Offsets and binomial trials are evaluated in \code{newdata}. So are weights, which are 1 if it lacks
 their columns.
-\item A row with a missing value gives \code{NA}.
+\item A row with a missing value gives \code{NA}. If every row has one, that is an error.
 \item For a fit of \code{\link[=fit_glm_matrix]{fit_glm_matrix()}}, \code{newdata} is a matrix, or \code{list(x, y, weights)} where the
 response or the trials are needed.
 }

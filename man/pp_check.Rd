@@ -41,7 +41,7 @@ On a fit with \code{prior_PD = TRUE} it checks the prior.
 }
 \details{
 On large data the plot uses evenly spaced rows or fewer replicates, and a message says so.
-\code{"stat"} always uses every row.
+\code{"stat"} always uses every row. Weights are not used: each row counts once.
 
 \code{pp_check()} calls bayesplot's generic, so it works on other packages' fits too.
 }

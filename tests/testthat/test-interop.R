@@ -167,6 +167,33 @@ test_that("tidybayes reads draws and predictions", {
   expect_identical(nrow(effects), 50L * 4000L)
 })
 
+test_that("emmeans takes dates, durations, frequency weights and an offset argument", {
+  skip_if_not_installed("emmeans")
+  d <- transform(family_data(),
+    day = as.Date("2020-01-01") + n, time = as.POSIXct("2020-01-01", "UTC") + 1e5 * w,
+    wait = as.difftime(x, units = "hours"), often = 1 + 20 * (g == "H")
+  )
+  means <- function(...) summary(emmeans::emmeans(...))$emmean
+  formula <- real ~ f + day + time + wait
+  expect_within(means(quick_fit(formula, d), ~f), means(lm(formula, d), ~f), 0.02)
+  weighted <- means(quick_fit(real ~ g, d, weights = often), ~1, weights = "proportional")
+  expect_within(weighted, weighted.mean(d$real, d$often), 0.01)
+  shifted <- quick_fit(class ~ f, d, ordered_logistic(), offset = exposure + 2)
+  chances <- predict(shifted, data.frame(f = "a"), "response", offset = mean(d$exposure) + 2)
+  expect_within(means(shifted, ~ class | f, mode = "prob")[1:3], chances, 0.01)
+})
+
+test_that("augment() gives no residuals of another prediction than its own", {
+  expect_false(".resid" %in% names(augment(chicks, re.form = NA)))
+  expect_true(".resid" %in% names(augment(chicks, ndraws = 10)))
+})
+
+test_that("pp_check() says that it does not use the weights", {
+  skip_if_not_installed("bayesplot")
+  expect_message(pp_check(family_fit("bernoulli", FALSE)), class = "clbayes_weights")
+  expect_no_message(pp_check(counts))
+})
+
 test_that("rstanarm, brms and lme4 work with clbayes attached before or after them", {
   skip_on_cran()
   for (package in c("rstanarm", "brms", "lme4")) skip_if_not_installed(package)
@@ -176,10 +203,19 @@ test_that("rstanarm, brms and lme4 work with clbayes attached before or after th
         prior = normal(0, 10), prior_aux = exponential(0.1), seed = 1, refresh = 0, device = cpu()
       )
       mixed <- lme4::lmer(weight ~ Time + (1 | Chick), ChickWeight)
+      unit <- exponential()
+      classes <- fit_glm(Species ~ 1, iris, categorical(), seed = 1, refresh = 0, device = cpu())
+      code <- function(...) as.character(make_stancode(..., data = iris))
       list(
         ngrps(fit), fixef(fit), se(fit), dim(ranef(fit)$Chick), class(VarCorr(fit)), nsamples(fit),
         class(pp_check(fit)), dim(posterior_predict(fit, ndraws = 2)), fixef(mixed),
-        clbayes::ngrps(mixed), dim(ranef(mixed)$Chick)
+        clbayes::ngrps(mixed), dim(ranef(mixed)$Chick), fixef(classes),
+        prior_summary(update(fit, prior_aux = unit))$prior_aux, clbayes::exponential(),
+        code(Petal.Width ~ 1, family = exponential(), prior = prior(exponential(1), "Intercept")),
+        code(Petal.Width ~ 1, family = exponential), exponential(link = "identity")$link,
+        exponential(inverse)$link, code(Species ~ 1, family = categorical()),
+        categorical(refcat = "virginica")$refcat, neg_binomial_2("sqrt")$link,
+        tryCatch(fit_glm(Species ~ 1, iris, categorical(refcat = "virginica")), error = class)
       )
     }
     environment(use_all) <- globalenv()
@@ -191,4 +227,10 @@ test_that("rstanarm, brms and lme4 work with clbayes attached before or after th
   })
   expect_identical(results[[1]], results[[2]])
   expect_identical(results[[1]][[1]], c(Chick = 50))
+  expect_true("clbayes_bad_input" %in% results[[2]][[22]])
+})
+
+test_that("the arguments of brms's families are errors where brms is not attached", {
+  expect_bad_input(clbayes::exponential(link = "log"), "`link`")
+  expect_bad_input(clbayes::categorical(refcat = "a"), "`refcat`")
 })

@@ -137,3 +137,26 @@ test_that("bad new data is named", {
   expect_bad_input(predict(fit, new, offset = 1), "no offset")
   expect_bad_input(posterior_linpred(fit, new), "Name `newdata`")
 })
+
+test_that("a formula may call S4 generics, such as the ones that this package makes of base R's", {
+  fit <- quick_fit(mpg ~ ifelse(wt > 3, wt, 0) + plogis(qsec - 18) + rowSums(cbind(am, vs)), mtcars)
+  x <- model.matrix(formula(fit), mtcars)
+  wanted <- drop(x %*% colMeans(as.matrix(fit))[colnames(x)])
+  expect_equal(predict(fit), wanted)
+  expect_equal(predict(unserialize(serialize(fit, NULL)), mtcars[2:3, ]), wanted[2:3])
+})
+
+test_that("predictions say when they are not what was most likely meant", {
+  d <- family_data()
+  grouped <- family_fit("gaussian", TRUE)
+  expect_bad_input(predict(grouped, re.form = ~g), "no group term")
+  expect_identical(predict(grouped, re.form = ~1), predict(grouped, re.form = NA))
+  expect_warning(predict(grouped, transform(d, g = "a ")), "\"a \".*\"A\"")
+  expect_no_warning(predict(grouped, transform(d, g = "new")))
+  expect_message(log_lik(grouped, d[names(d) != "w"]), "lacks `w`")
+  expect_no_message(log_lik(grouped, d))
+  inverse <- family_fit("gamma_inverse", FALSE)
+  far <- transform(d[1:2, ], x = c(-1e3, 1e3))
+  expect_warning(posterior_predict(inverse, far), class = "clbayes_outside_link")
+  expect_warning(predict(inverse, far, "response"), class = "clbayes_outside_link")
+})
