@@ -111,9 +111,7 @@ term_column_names <- function(term, codings) {
     }
     paste0(term$variables[i], suffixes)
   })
-  if (prod(lengths(parts)) > 1e7) {
-    abort("The interaction of {.var {term$variables}} has too many columns. Make it a group term.")
-  }
+  check_term_width(term, prod(lengths(parts)))
   Reduce(function(a, b) paste(a, rep(b, each = length(a)), sep = ":"), parts)
 }
 
@@ -249,9 +247,7 @@ bind_sparse <- function(parts) {
     return(unlist(parts, recursive = FALSE))
   }
   counts <- unlist(lapply(parts, function(part) diff(part$start)))
-  if (sum(as.double(counts)) > .Machine$integer.max) {
-    abort("The sparse part of the model has over 2^31 entries. Use fewer rows or terms.")
-  }
+  check_entry_count(sum(as.double(counts)))
   ones <- all(vapply(parts, function(part) is.null(part$value), NA))
   list(
     columns = length(counts), start = c(0L, cumsum(counts)),
@@ -275,6 +271,7 @@ block_design <- function(block, codings, frame, sparse = TRUE) {
       x <- frame$values[[name]]
       return(list(width = NCOL(x), dense = list(x), shared = name))
     }
+    check_term_size(term, codings, rows, sparse)
     part <- term_entries(term, codings, frame)
     wide <- part$width > sparse_columns_above * length(part$entries)
     if (sparse && wide && as.double(rows) * part$width > sparse_cells_above) {

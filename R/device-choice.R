@@ -3,12 +3,16 @@
 #' @param device `NULL` for the default, or anything that `as_device()` reads.
 #' @param seconds A number: an estimate of the job on one CPU core, which `"auto"` weighs.
 #' @param cores `NULL` or a whole number of host threads; a device's own `threads` comes first.
+#' @param several A flag: whether the caller can use all of a list of devices, and not only its best.
 #' @returns A `clbayes_device` with `kind`, `threads`, `automatic` and `reason`; for OpenCL also
 #'   `ids`, `name` and `type`.
 #' @noRd
-resolve_device <- function(device = NULL, seconds = 0, cores = NULL) {
+resolve_device <- function(device = NULL, seconds = 0, cores = NULL, several = FALSE) {
   if (!is.null(cores)) check_count(cores)
   device <- as_device(device %||% default_device())
+  if (is_device_list(device) || (is.list(device) && !is.null(device$members))) {
+    return(resolve_device_list(device$members %||% device, cores, several))
+  }
   if (identical(device, "auto")) {
     device <- choose_device(seconds / thread_count(cores))
   } else if (device$kind == "opencl") {
@@ -17,6 +21,7 @@ resolve_device <- function(device = NULL, seconds = 0, cores = NULL) {
     device$type <- found$type
   }
   device$threads <- thread_count(device$threads %||% cores)
+  device$split <- NULL # it belongs to an earlier job
   device$automatic <- isTRUE(device$automatic)
   device$reason <- device$reason %||% "it was asked for"
   device
@@ -68,6 +73,9 @@ chosen <- function(device, reason) {
 #' @returns A list: `threads`, and for OpenCL `platform`, `index` and `budget` (0 for the default).
 #' @noRd
 device_placement <- function(device) {
+  if (!is.null(device$split)) {
+    return(split_placement(device$split))
+  }
   threads <- device$threads %||% thread_count()
   if (device$kind == "cpu") {
     return(list(threads = threads))

@@ -1,8 +1,10 @@
 #' Say where work runs
 #'
-#' Every function with a `device` argument takes one of these objects, or `"auto"`.
+#' Every function with a `device` argument takes one of these objects, a
+#' [list of them][several_devices], or `"auto"`.
 #'
-#' An explicit device is used, or the call fails. `"auto"` takes a GPU when there is one with double
+#' An explicit device is used, or the call fails; only rows that it has no room for go to the CPU,
+#' with a message. `"auto"` takes a GPU when there is one with double
 #' precision and the job is long enough to repay starting it, and otherwise the CPU. It never takes
 #' an OpenCL driver that runs on the CPU. If its GPU fails, the job moves to the CPU with a warning.
 #'
@@ -75,6 +77,9 @@ set_device <- function(device) {
 
 #' @export
 format.clbayes_device <- function(x, ...) {
+  if (!is.null(x$split)) {
+    return(format_split(x$split))
+  }
   if (x$kind == "cpu") {
     threads <- thread_count(x$threads)
     return(sprintf("CPU (%d thread%s)", threads, if (threads == 1) "" else "s"))
@@ -114,7 +119,7 @@ is_index_pair <- function(x) {
 #' Read any way of naming a device
 #'
 #' @param device What the user gave; not `NULL`.
-#' @returns A `clbayes_device`, or the string `"auto"`.
+#' @returns A `clbayes_device`, a list of them, or the string `"auto"`.
 #' @noRd
 as_device <- function(device) {
   if (inherits(device, "clbayes_device")) {
@@ -122,6 +127,9 @@ as_device <- function(device) {
   }
   if (inherits(device, "brmsopencl")) {
     return(opencl(device$ids))
+  }
+  if (is_device_list(device)) {
+    return(as_device_list(device))
   }
   if (is_index_pair(device)) {
     return(opencl(device))

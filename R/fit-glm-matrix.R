@@ -65,6 +65,7 @@ design_device <- function(x, device) {
 #' @noRd
 matrix_inputs <- function(x, values, family, intercept, threads) {
   design <- matrix_design(x, "x")
+  if (is.null(design$sparse)) check_curvature_fits(1 + NCOL(x))
   frame <- matrix_frame(x, values, threads)
   names <- colnames(x) %||% character(length(design$order))
   unnamed <- which(is.na(names) | !nzchar(names))
@@ -115,6 +116,7 @@ matrix_frame <- function(x, values, threads = 1) {
 #' @noRd
 matrix_design <- function(x, arg) {
   if (isS4(x)) x <- plain_design(x)
+  check_row_count(NROW(x))
   design <- list(rows = NROW(x), dense = list(), order = seq_len(NCOL(x)))
   if (inherits(x, "dgCMatrix")) {
     ones <- length(x@x) == 0 || (min(x@x) %in% 1 && max(x@x) %in% 1)

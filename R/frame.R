@@ -15,6 +15,7 @@
 training_frame <- function(variables, data, env, subset, na_action, threads) {
   size <- NROW(evaluate_variable(variables[[1]], variable_label(variables, 1), data, env))
   if (size == 0) abort("The data has no rows.")
+  check_row_count(size)
   columns <- gather_columns(variables, data, env, size)
   source <- list2env(list(
     columns = plain_inputs(columns), external = list(), env = env, size = size

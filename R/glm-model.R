@@ -13,6 +13,7 @@ fit_inputs <- function(inputs, priors, prior_only, effect_draws, options, call, 
   }
   model <- complete_model(inputs)
   inputs$design <- keep_design_columns(inputs$design, model$columns$kept)
+  check_model_size(model, inputs$design)
   model$priors <- glm_priors(priors, model, inputs$response$y)
   model$prior_only <- prior_only
   if (!prior_only) check_informative(model, inputs$response)
@@ -21,6 +22,7 @@ fit_inputs <- function(inputs, priors, prior_only, effect_draws, options, call, 
   if (length(names) == 0) abort("The model has no parameters. Add an intercept or a predictor.")
   effects <- sum(group_sizes(model)) * length(model$predictors)
   options$control$effect_draws <- as.double(choose_effect_draws(effect_draws, effects, options))
+  check_draws_fit(options$control, length(names), effects)
   result <- sample_glm(model, inputs, options)
   new_fit(result, names, options, result$device, call, glm_description(model), started,
     class = "clbayes_glm", sets = sets, effects = glm_effects(result, model, options$control),
@@ -162,7 +164,8 @@ sampler_model <- function(model, design) {
 sample_glm <- function(model, inputs, options) {
   data <- glm_data_list(model, inputs)
   job <- list(data = data, model = sampler_model(model, inputs$design))
-  result <- run_sampler(call_fit_glm, job, options, sampling_seconds(data, model, options))
+  seconds <- sampling_seconds(data, model, options)
+  result <- run_sampler(call_fit_glm, job, options, seconds, divisible = !model$prior_only)
   if (is.unsorted(inputs$design$order)) {
     own <- c(if (model$intercept) 1, model$intercept + order(inputs$design$order))
     starts <- rep((seq_along(model$predictors) - 1) * length(own), each = length(own))

@@ -38,6 +38,7 @@ training_groups <- function(terms, codings, frame) {
     term$coefficients <- c(
       if (term$block$intercept) "(Intercept)", block_column_names(term$block, codings)
     )
+    check_group_size(term, frame$size)
     list(term = term, sparse = group_columns(term, labels, codings, frame))
   })
   check_terms_distinct(lapply(built, `[[`, "term"))

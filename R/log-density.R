@@ -51,7 +51,8 @@ glm_log_density <- function(x, y, family = gaussian(), intercept = 0, beta = dou
   with_rows <- any(c("x", "y") %in% wrt) || (given$by_row && "intercept" %in% wrt)
   device <- resolve_device(design_device(x, device), seconds = 1e-9 * design$rows * NCOL(x))
   found <- with_device_fallback(device, function(device) {
-    .Call(ffi_pass_gradient, data, parameters, with_rows, device_placement(device))
+    placement <- device_placement(split_rows(device, data, 1))
+    .Call(ffi_pass_gradient, data, parameters, with_rows, placement)
   })
   # Scanning x costs as much as the pass, so it waits until there is a reason.
   can_hide_na <- !all(vapply(design$dense, is.double, NA))

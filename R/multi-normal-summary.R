@@ -20,6 +20,7 @@ summarise_responses <- function(model, inputs, options) {
   data <- joined_data(model, inputs)
   found <- with_device_fallback(device, function(device) {
     dense_only <- replace(data, "sparse", list(NULL))
+    device <- split_rows(device, dense_only, 1)
     c(.Call(ffi_dense_gram, dense_only, device_placement(device)), list(device = device))
   })
   root <- gram_root(border_gram(found$gram, data)) %||% .Call(ffi_design_root, data)

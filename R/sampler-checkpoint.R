@@ -36,13 +36,14 @@ run_with_checkpoint <- function(job, path, seed_given) {
     if (job$progress) inform("Going on from the checkpoint {.val {path}}.", "resumed")
   }
   earlier <- stored$result
+  job$split <- stored$split
   if (!is.null(earlier$device)) {
     return(earlier)
   }
   write <- function(result, device) {
     write_checkpoint(path, list(
       format = checkpoint_format, fingerprint = fingerprint, control = job$control,
-      origin = state_origin(device), result = result
+      origin = state_origin(device), split = device$split, result = result
     ))
   }
   result <- run_job_here(job, function(device) {

@@ -5,12 +5,14 @@
 #' @param inputs A list: all that the posterior depends on.
 #' @param options A result of `sampling_options()`.
 #' @param seconds A number: the estimated time on one CPU core, from which `"auto"` chooses.
+#' @param divisible A flag: whether `inputs$data` is a regression's, whose rows devices can share.
 #' @returns The C code's result, with the `device` that ran it and the `control` that it ran under.
 #' @noRd
-run_sampler <- function(entry, inputs, options, seconds) {
+run_sampler <- function(entry, inputs, options, seconds, divisible = FALSE) {
   job <- list(
     entry = entry, inputs = inputs, control = options$control, seconds = seconds,
-    device = options$device, cores = options$cores, progress = options$progress
+    device = options$device, cores = options$cores, progress = options$progress,
+    divisible = divisible
   )
   checkpoint <- options$checkpoint
   if (inherits(checkpoint, "clbayes_continuation")) {
@@ -31,7 +33,10 @@ run_sampler <- function(entry, inputs, options, seconds) {
 #' @inherit run_sampler return
 #' @noRd
 run_job_here <- function(job, more = function(device) NULL) {
-  with_device_fallback(resolve_device(job$device, job$seconds, job$cores), function(device) {
+  divisible <- isTRUE(job$divisible)
+  device <- resolve_device(job$device, job$seconds, job$cores, several = divisible)
+  with_device_fallback(device, function(device) {
+    if (divisible) device <- split_rows(device, job$inputs$data, job$control$chains, job$split)
     control <- c(job$control, more(device))
     result <- with_progress(job$progress, job$entry(job$inputs, control, device_placement(device)))
     c(result, list(device = device, control = job$control))
@@ -44,7 +49,8 @@ run_job_here <- function(job, more = function(device) NULL) {
 #' @returns A string.
 #' @noRd
 state_origin <- function(device) {
-  paste(getNamespaceVersion("clbayes"), device$kind, device$name, R.version$platform)
+  origin <- paste(getNamespaceVersion("clbayes"), device$kind, device$name, R.version$platform)
+  paste(c(origin, device$split$rows), collapse = " ")
 }
 
 #' Join arrays of iterations x chains (x parameters)

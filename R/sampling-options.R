@@ -41,8 +41,8 @@
 #' @param refresh `0` for silence. Otherwise long work shows a progress bar.
 #' @param algorithm `"split_hmc"`, `"nuts"`, or `"auto"`, which starts with the first and changes to
 #'   the second if the posterior is far from Gaussian. All are exact.
-#' @param device Where to run: [cpu()], [opencl()], `"auto"`, or `NULL` for the default of
-#'   [set_device()]. `opencl` is another name for this argument.
+#' @param device Where to run: [cpu()], [opencl()], a [list of them][several_devices], `"auto"`, or
+#'   `NULL` for the default of [set_device()]. `opencl` is another name for this argument.
 #' @param ... `checkpoint`, `max_treedepth` (a whole number, for NUTS) and the arguments of
 #'   rstanarm, as listed in [sampling_options]. Any other is an error.
 #' @examples
@@ -75,6 +75,7 @@ sampling_options <- function(..., chains = 4, draws = 1000, warmup = "auto", see
     max_treedepth = check_count(extra$max_treedepth %||% 10, max = 20, arg = "max_treedepth"),
     effect_draws = draws, seed = check_seed(seed) %||% sample.int(.Machine$integer.max, 1)
   )
+  check_draw_count(chains, draws)
   list(
     chains = chains, draws = draws, device = device %||% extra$opencl, cores = cores,
     progress = progress, checkpoint = check_checkpoint(checkpoint), seed_given = !is.null(seed),

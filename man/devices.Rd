@@ -34,10 +34,12 @@ remove the default.}
 the device is first used. \code{set_device()} returns the previous setting, invisibly.
 }
 \description{
-Every function with a \code{device} argument takes one of these objects, or \code{"auto"}.
+Every function with a \code{device} argument takes one of these objects, a
+\link[=several_devices]{list of them}, or \code{"auto"}.
 }
 \details{
-An explicit device is used, or the call fails. \code{"auto"} takes a GPU when there is one with double
+An explicit device is used, or the call fails; only rows that it has no room for go to the CPU,
+with a message. \code{"auto"} takes a GPU when there is one with double
 precision and the job is long enough to repay starting it, and otherwise the CPU. It never takes
 an OpenCL driver that runs on the CPU. If its GPU fails, the job moves to the CPU with a warning.
 

@@ -23,8 +23,8 @@ sampler choose.}
 \item{algorithm}{\code{"split_hmc"}, \code{"nuts"}, or \code{"auto"}, which starts with the first and changes to
 the second if the posterior is far from Gaussian. All are exact.}
 
-\item{device}{Where to run: \code{\link[=cpu]{cpu()}}, \code{\link[=opencl]{opencl()}}, \code{"auto"}, or \code{NULL} for the default of
-\code{\link[=set_device]{set_device()}}. \code{opencl} is another name for this argument.}
+\item{device}{Where to run: \code{\link[=cpu]{cpu()}}, \code{\link[=opencl]{opencl()}}, a \link[=several_devices]{list of them}, \code{"auto"}, or
+\code{NULL} for the default of \code{\link[=set_device]{set_device()}}. \code{opencl} is another name for this argument.}
 
 \item{...}{\code{checkpoint}, \code{max_treedepth} (a whole number, for NUTS) and the arguments of
 rstanarm, as listed in \link{sampling_options}. Any other is an error.}

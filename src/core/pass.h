@@ -1,8 +1,10 @@
 /* The back-end interface for regressions: passes over the data. src/cpu and src/opencl each fill
- * this table. Results are the same bits on every run, whatever the number of threads, and a vector's
- * do not depend on the others in its call. */
+ * this table. Results are the same bits on every run, whatever the number of threads, and a
+ * vector's do not depend on the others in its call. */
 #ifndef CLB_CORE_PASS_H
 #define CLB_CORE_PASS_H
+
+#include <stdbool.h>
 
 #include "core/glm_data.h"
 #include "core/status.h"
@@ -37,9 +39,26 @@ typedef struct {
   void (*close)(clb_pass *pass);
 } clb_pass_methods;
 
+/* A device's methods in two halves, so that the host can work in between. `begin` queues the work
+ * and `finish` waits for it. They take the same arguments, with no other call between them, and the
+ * data has at least one row. A begun call may be abandoned. */
+typedef struct {
+  clb_status (*begin_gradient)(clb_pass *pass, size_t count, const double *parameters,
+                               clb_error *err);
+  clb_status (*finish_gradient)(clb_pass *pass, size_t count, const double *parameters,
+                                double *value, double *gradient, clb_error *err);
+  clb_status (*begin_curvature)(clb_pass *pass, const double *parameters, size_t a, size_t b,
+                                bool with_gram, clb_error *err);
+  clb_status (*finish_curvature)(clb_pass *pass, double *gram, double *row_weights, clb_error *err);
+  clb_status (*begin_rows)(clb_pass *pass, const double *parameters, const clb_row_values *out,
+                           clb_error *err);
+  clb_status (*finish_rows)(clb_pass *pass, const clb_row_values *out, clb_error *err);
+} clb_pass_halves;
+
 /* The first member of each back end's own record. */
 struct clb_pass {
   const clb_pass_methods *methods;
+  const clb_pass_halves *halves; /* NULL unless the work runs apart from the host */
 };
 
 /* Each prepares `data`, which must outlive the pass, for batches of up to `batch` vectors. On
@@ -49,11 +68,22 @@ CLB_MUST_USE clb_status clb_cpu_pass_open(const clb_glm_data *data, size_t batch
 CLB_MUST_USE clb_status clb_opencl_pass_open(const clb_glm_data *data, size_t batch,
                                              clb_placement placement, clb_pass **out,
                                              clb_error *err);
+/* For a placement with shares: model/split_pass.c. */
+CLB_MUST_USE clb_status clb_split_pass_open(const clb_glm_data *data, size_t batch,
+                                            clb_placement placement, clb_pass **out,
+                                            clb_error *err);
+
+static inline clb_status clb_whole_pass_open(const clb_glm_data *data, size_t batch,
+                                             clb_placement placement, clb_pass **out,
+                                             clb_error *err) {
+  return placement.device == NULL ? clb_cpu_pass_open(data, batch, placement.threads, out, err)
+                                  : clb_opencl_pass_open(data, batch, placement, out, err);
+}
 
 static inline clb_status clb_pass_open(const clb_glm_data *data, size_t batch,
                                        clb_placement placement, clb_pass **out, clb_error *err) {
-  return placement.device == NULL ? clb_cpu_pass_open(data, batch, placement.threads, out, err)
-                                  : clb_opencl_pass_open(data, batch, placement, out, err);
+  return placement.share_count > 0 ? clb_split_pass_open(data, batch, placement, out, err)
+                                   : clb_whole_pass_open(data, batch, placement, out, err);
 }
 
 #endif

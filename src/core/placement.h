@@ -7,9 +7,19 @@
 typedef struct clb_device clb_device; /* an open OpenCL device: opencl/runtime.h */
 typedef struct clb_buffer clb_buffer; /* memory on one */
 
+/* A number of rows, and where they go. */
+typedef struct {
+  clb_device *device;
+  size_t threads, rows;
+} clb_share;
+
 typedef struct {
   clb_device *device; /* NULL for the CPU back end */
   size_t threads;     /* host threads, at least 1; a device's host-side work uses them too */
+
+  /* If there are any, a regression's pass takes its rows in this order. Other work ignores them. */
+  size_t share_count;
+  const clb_share *shares;
 } clb_placement;
 
 #endif

@@ -103,7 +103,7 @@ static clb_status fill(clb_sparse *sparse, clb_sparse_rows from, bool tiled, clb
   const clb_status status = (tiled ? place_tiles : place_blocks)(sparse, from, &arena, err);
   clb_arena_release(&arena);
   CLB_TRY(status);
-  const clb_placement where = tiled ? (clb_placement){NULL, 1} : sparse->placement;
+  const clb_placement where = tiled ? (clb_placement){.threads = 1} : sparse->placement;
   CLB_TRY(place(where, &sparse->start, from.start, (from.rows + 1) * sizeof(int), err));
   CLB_TRY(place(where, &sparse->index, from.index, from.entries * sizeof(int), err));
   return place(where, &sparse->value, from.value, from.value ? from.entries * sizeof(double) : 0,

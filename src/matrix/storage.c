@@ -58,8 +58,11 @@ clb_status clb_matrix_create(clb_placement placement, size_t rows, size_t column
                              clb_error *err) {
   if (rows > INT_MAX || columns > INT_MAX ||
       (double)rows * (double)columns > (double)(PTRDIFF_MAX / 2 / sizeof(double))) {
-    return clb_fail(err, CLB_BAD_INPUT, "A %.0f x %.0f matrix is too large for any device.",
-                    (double)rows, (double)columns);
+    return clb_fail(err, CLB_BAD_INPUT,
+                    "A %.0f x %.0f matrix is too large for any device: the limits are %d rows or "
+                    "columns, and %.3g values.",
+                    (double)rows, (double)columns, INT_MAX,
+                    (double)(PTRDIFF_MAX / 2 / sizeof(double)));
   }
   clb_matrix *matrix = clb_allocate(1, sizeof(clb_matrix));
   if (matrix == NULL) return clb_no_memory(err, "a matrix");

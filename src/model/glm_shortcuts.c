@@ -39,7 +39,7 @@ clb_status clb_glm_drop_likelihood(clb_glm *model, clb_error *err) {
   static const clb_pass_methods methods = {no_gradient, no_curvature, NULL, close_nothing};
   shortcut *empty = CLB_TAKE(&model->arena, shortcut, 1);
   if (empty == NULL) return clb_no_memory(err, "the model");
-  *empty = (shortcut){.pass = {&methods}, .model = model};
+  *empty = (shortcut){.pass = {.methods = &methods}, .model = model};
   model->pass = &empty->pass;
   return CLB_OK;
 }
@@ -134,7 +134,7 @@ clb_status clb_glm_freeze_quadratic(clb_glm *model, clb_error *err) {
   shortcut *quadratic = CLB_TAKE(arena, shortcut, 1);
   if (quadratic == NULL) return clb_no_memory(err, "the model");
   *quadratic =
-      (shortcut){.pass = {&methods},
+      (shortcut){.pass = {.methods = &methods},
                  .model = model,
                  .sigma = model->information_sigma,
                  .coefficients = CLB_TAKE(arena, double, n + 1),

@@ -4,10 +4,7 @@
 
 #include "opencl/glm_pass.h"
 
-enum {
-  SLOT_BYTES = 256 << 20, /* beyond this, fewer work-groups share the rows */
-  SHORT_RESULT = 8192     /* doubles that are cheaper to copy than to read in two pieces */
-};
+enum { SHORT_RESULT = 4096 }; /* doubles that are cheaper to copy than to read in two pieces */
 
 static size_t slot_size(const clb_glm_sizes *sizes) {
   return (((size_t)sizes->columns + 1) * sizes->predictors + 1 + sizes->auxiliaries) *
@@ -25,7 +22,8 @@ static clb_grid fused_grid(const clb_opencl_pass *pass, const clb_glm_sizes *siz
   const clb_glm_plan *plan = &pass->plan;
   const size_t across = clb_most(clb_pieces(plan->chains, plan->group_chains), 1);
   const size_t blocks = clb_pieces(pass->dense.parts[0].rows, CLB_BLOCK_ROWS);
-  const size_t affordable = SLOT_BYTES / (plan->row_slices * full_slot_size(pass) * sizeof(double));
+  const size_t affordable =
+      CLB_SLOT_BYTES / (plan->row_slices * full_slot_size(pass) * sizeof(double));
   const size_t useful = clb_least(clb_pieces(blocks, clb_least(plan->tile_blocks, 4)), affordable);
   const size_t down = clb_most(clb_least(plan->groups / across, useful), 1);
   return (clb_grid){{down, clb_pieces(sizes->chains, plan->group_chains)}, {plan->fused_size, 1}};
@@ -157,11 +155,10 @@ static bool all_finite(const double *values, size_t count) {
 
 /* Checking many coefficients takes about as long as the kernels do, so it is done while they run,
  * and the family is shown only the auxiliaries. */
-static clb_status run_chains(clb_opencl_pass *pass, size_t chains, const double *parameters,
-                             double *value, double *gradient, clb_error *err) {
+static clb_status finish_chains(clb_opencl_pass *pass, size_t chains, const double *parameters,
+                                double *value, double *gradient, clb_error *err) {
   const size_t size = clb_parameter_count(pass->data),
                coefficients = size - pass->data->auxiliaries;
-  if (pass->data->rows > 0) CLB_TRY(queue_sums(pass, chains, parameters, err));
   for (size_t chain = 0; chain < chains; chain++)
     pass->finite[chain] = all_finite(parameters + chain * size, coefficients);
   CLB_TRY(read_result(pass, chains, value, gradient, err));
@@ -181,8 +178,30 @@ clb_status clb_glm_gradient(clb_pass *base, size_t count, const double *paramete
   clb_opencl_pass *pass = (clb_opencl_pass *)base;
   const size_t size = clb_parameter_count(pass->data);
   for (size_t first = 0; first < count; first += pass->plan.chains) {
-    CLB_TRY(run_chains(pass, clb_least(pass->plan.chains, count - first), parameters + first * size,
-                       value + first, gradient + first * size, err));
+    const size_t chains = clb_least(pass->plan.chains, count - first);
+    if (pass->data->rows > 0) CLB_TRY(queue_sums(pass, chains, parameters + first * size, err));
+    CLB_TRY(finish_chains(pass, chains, parameters + first * size, value + first,
+                          gradient + first * size, err));
   }
   return CLB_OK;
+}
+
+/* When the chains need several launches, only the first runs apart from the host. */
+clb_status clb_glm_begin_gradient(clb_pass *base, size_t count, const double *parameters,
+                                  clb_error *err) {
+  clb_opencl_pass *pass = (clb_opencl_pass *)base;
+  if (count == 0) return CLB_OK;
+  CLB_TRY(queue_sums(pass, clb_least(pass->plan.chains, count), parameters, err));
+  return clb_device_flush(pass->placement.device, err);
+}
+
+clb_status clb_glm_finish_gradient(clb_pass *base, size_t count, const double *parameters,
+                                   double *value, double *gradient, clb_error *err) {
+  clb_opencl_pass *pass = (clb_opencl_pass *)base;
+  if (count == 0) return CLB_OK;
+  const size_t begun = clb_least(pass->plan.chains, count),
+               skipped = begun * clb_parameter_count(pass->data);
+  CLB_TRY(finish_chains(pass, begun, parameters, value, gradient, err));
+  return clb_glm_gradient(base, count - begun, parameters + skipped, value + begun,
+                          gradient + skipped, err);
 }

@@ -41,6 +41,11 @@ typedef struct {
   clb_tensor_shape tensor;
 } clb_glm_plan;
 
+enum { CLB_SLOT_BYTES = 256 << 20 }; /* beyond this, fewer work-groups share the rows */
+
+/* The doubles that the curvature's partial sums take: glm_rows.c. */
+size_t clb_gram_slot_count(const clb_glm_data *data, const clb_glm_plan *plan);
+
 typedef enum {
   CLB_KERNEL_GRADIENT,
   CLB_KERNEL_ROW_TERMS,

@@ -68,25 +68,37 @@ static clb_status fetch(clb_opencl_pass *pass, clb_glm_buffer which, size_t coun
                          err);
 }
 
-clb_status clb_glm_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
-                        clb_error *err) {
+clb_status clb_glm_begin_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
+                              clb_error *err) {
   clb_opencl_pass *pass = (clb_opencl_pass *)base;
-  const size_t rows = pass->data->rows, values = rows * pass->data->predictors;
-  if (rows == 0) return CLB_OK;
   CLB_TRY(predict(pass, parameters, err));
   const wanted_terms wanted = {.d_eta = out->d_eta != NULL, .d_y = out->d_y != NULL};
   if (wanted.d_eta || wanted.d_y) CLB_TRY(evaluate_rows(pass, wanted, err));
+  return clb_device_flush(pass->placement.device, err);
+}
+
+clb_status clb_glm_finish_rows(clb_pass *base, const clb_row_values *out, clb_error *err) {
+  clb_opencl_pass *pass = (clb_opencl_pass *)base;
+  const size_t rows = pass->data->rows, values = rows * pass->data->predictors;
   CLB_TRY(fetch(pass, CLB_GLM_ETA, values, out->eta, err));
   CLB_TRY(fetch(pass, CLB_GLM_D_ETA, values, out->d_eta, err));
   return fetch(pass, CLB_GLM_ROW_VALUES, rows, out->d_y, err);
 }
 
+clb_status clb_glm_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
+                        clb_error *err) {
+  if (((clb_opencl_pass *)base)->data->rows == 0) return CLB_OK;
+  CLB_TRY(clb_glm_begin_rows(base, parameters, out, err));
+  return clb_glm_finish_rows(base, out, err);
+}
+
+/* If `paced`, each launch waits for the last, so that Ctrl-C leaves little in the queue. */
 static clb_status add_part_to_gram(clb_opencl_pass *pass, const clb_dense_part *part, clb_grid grid,
-                                   size_t launch_rows, clb_error *err) {
+                                   size_t launch_rows, bool paced, clb_error *err) {
   const clb_glm_sizes sizes = clb_glm_sizes_for(pass, 1, part);
   const size_t rows = padded_rows(part->rows);
   for (size_t first = 0; first < rows; first += launch_rows) {
-    if (first > 0) {
+    if (paced && first > 0) {
       CLB_TRY(clb_device_finish(pass->placement.device, err));
       CLB_TRY(clb_poll(err));
     }
@@ -99,28 +111,65 @@ static clb_status add_part_to_gram(clb_opencl_pass *pass, const clb_dense_part *
   return CLB_OK;
 }
 
-static clb_status form_gram(clb_opencl_pass *pass, clb_error *err) {
-  const clb_glm_plan *plan = &pass->plan;
-  const size_t order = pass->data->dense_columns + 1, side = clb_pieces(order, CLB_GRAM_SIDE);
+typedef struct {
+  size_t side, lanes, square_items, slot, slices;
+} gram_shape;
+
+static gram_shape shape_gram(const clb_glm_data *data, const clb_glm_plan *plan) {
+  const size_t side = clb_pieces(data->dense_columns + 1, CLB_GRAM_SIDE);
   const size_t lanes = CLB_PANEL_ROWS / plan->span_rows, squares = side * (side + 1) / 2;
   const size_t square_items = lanes * CLB_GRAM_ITEMS * CLB_GRAM_ITEMS;
-  const size_t slot = squares * CLB_GRAM_SIDE * CLB_GRAM_SIDE;
   const size_t filling = clb_pieces(4 * plan->groups * plan->group_size, squares * square_items);
-  const size_t slices = clb_least(filling, clb_pieces(pass->data->rows, 256));
+  return (gram_shape){side, lanes, square_items, squares * CLB_GRAM_SIDE * CLB_GRAM_SIDE,
+                      clb_least(filling, clb_pieces(data->rows, 256))};
+}
+
+size_t clb_gram_slot_count(const clb_glm_data *data, const clb_glm_plan *plan) {
+  const gram_shape shape = shape_gram(data, plan);
+  return shape.slices * shape.lanes * shape.slot;
+}
+
+static clb_status form_gram(clb_opencl_pass *pass, bool paced, clb_error *err) {
+  const clb_glm_plan *plan = &pass->plan;
+  const size_t order = pass->data->dense_columns + 1;
+  const gram_shape shape = shape_gram(pass->data, plan);
   /* A processor's work-items run in turn, so the rows of a launch must stay in its cache. */
   const double work = plan->is_cpu ? gram_launch_work / 100 : gram_launch_work;
-  const size_t launch_rows = padded_rows(clb_most((size_t)(work / (double)slot), 256));
+  const size_t launch_rows = padded_rows(clb_most((size_t)(work / (double)shape.slot), 256));
 
-  clb_grid grid = clb_glm_cover(pass, side * side * square_items);
-  grid.groups[1] = slices;
-  CLB_TRY(clb_glm_reserve(pass, CLB_GLM_GRAM_SLOTS, slices * lanes * slot, err));
+  clb_grid grid = clb_glm_cover(pass, shape.side * shape.side * shape.square_items);
+  grid.groups[1] = shape.slices;
+  CLB_TRY(clb_glm_reserve(pass, CLB_GLM_GRAM_SLOTS, clb_gram_slot_count(pass->data, plan), err));
   CLB_TRY(clb_glm_reserve(pass, CLB_GLM_GRAM, order * order, err));
   for (size_t i = 0; i < pass->dense.count; i++) {
-    CLB_TRY(add_part_to_gram(pass, &pass->dense.parts[i], grid, launch_rows, err));
+    CLB_TRY(add_part_to_gram(pass, &pass->dense.parts[i], grid, launch_rows, paced, err));
   }
   return CLB_LAUNCH(pass->kernels[CLB_KERNEL_SUM_GRAM], clb_glm_cover(pass, order * order), err,
                     CLB_VALUE(uint32_t, order - 1), CLB_BUFFER(pass->buffers[CLB_GLM_GRAM_SLOTS]),
-                    CLB_VALUE(uint32_t, slices * lanes), CLB_BUFFER(pass->buffers[CLB_GLM_GRAM]));
+                    CLB_VALUE(uint32_t, shape.slices * shape.lanes),
+                    CLB_BUFFER(pass->buffers[CLB_GLM_GRAM]));
+}
+
+static clb_status queue_curvature(clb_opencl_pass *pass, const double *parameters, size_t a,
+                                  size_t b, clb_error *err) {
+  CLB_TRY(predict(pass, parameters, err));
+  return evaluate_rows(pass, (wanted_terms){.curvature = true, .a = a, .b = b}, err);
+}
+
+clb_status clb_glm_begin_curvature(clb_pass *base, const double *parameters, size_t a, size_t b,
+                                   bool with_gram, clb_error *err) {
+  clb_opencl_pass *pass = (clb_opencl_pass *)base;
+  CLB_TRY(queue_curvature(pass, parameters, a, b, err));
+  if (with_gram) CLB_TRY(form_gram(pass, false, err));
+  return clb_device_flush(pass->placement.device, err);
+}
+
+clb_status clb_glm_finish_curvature(clb_pass *base, double *gram, double *row_weights,
+                                    clb_error *err) {
+  clb_opencl_pass *pass = (clb_opencl_pass *)base;
+  const size_t order = pass->data->dense_columns + 1;
+  CLB_TRY(fetch(pass, CLB_GLM_GRAM, order * order, gram, err));
+  return fetch(pass, CLB_GLM_ROW_VALUES, pass->data->rows, row_weights, err);
 }
 
 clb_status clb_glm_curvature(clb_pass *base, const double *parameters, size_t a, size_t b,
@@ -131,9 +180,7 @@ clb_status clb_glm_curvature(clb_pass *base, const double *parameters, size_t a,
     if (gram != NULL) memset(gram, 0, order * order * sizeof *gram);
     return CLB_OK;
   }
-  CLB_TRY(predict(pass, parameters, err));
-  CLB_TRY(evaluate_rows(pass, (wanted_terms){.curvature = true, .a = a, .b = b}, err));
-  if (gram != NULL) CLB_TRY(form_gram(pass, err));
-  CLB_TRY(fetch(pass, CLB_GLM_GRAM, order * order, gram, err));
-  return fetch(pass, CLB_GLM_ROW_VALUES, pass->data->rows, row_weights, err);
+  CLB_TRY(queue_curvature(pass, parameters, a, b, err));
+  if (gram != NULL) CLB_TRY(form_gram(pass, true, err));
+  return clb_glm_finish_curvature(base, gram, row_weights, err);
 }

@@ -4,6 +4,7 @@
 
 #include "core/memory.h"
 #include "core/monitor.h"
+#include "core/row_range.h"
 #include "core/threads.h"
 #include "opencl/content_key.h"
 #include "opencl/sizes.h"
@@ -28,19 +29,6 @@ typedef struct {
   double *value;
 } transposition;
 
-static int first_entry_from(const clb_sparse *sparse, size_t column, size_t row) {
-  int low = sparse->start[column], high = sparse->start[column + 1];
-  while (low < high) {
-    const int middle = low + (high - low) / 2;
-    if ((size_t)sparse->row[middle] < row) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low;
-}
-
 /* Counts the entries of each row, and also copies them once there is somewhere to put them. */
 static void visit_band(void *context, size_t band, size_t worker) {
   (void)worker;
@@ -48,7 +36,7 @@ static void visit_band(void *context, size_t band, size_t worker) {
   const clb_sparse *sparse = job->sparse;
   const size_t first = band * job->band_rows, end = first + job->band_rows;
   for (size_t j = 0; j < sparse->columns; j++) {
-    for (int k = first_entry_from(sparse, j, first);
+    for (int k = clb_sparse_entry_from(sparse, j, first);
          k < sparse->start[j + 1] && (size_t)sparse->row[k] < end; k++) {
       const int place = job->next[sparse->row[k]]++;
       if (job->column != NULL) job->column[place] = (int)j;

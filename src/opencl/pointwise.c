@@ -3,9 +3,11 @@
 #include "core/pointwise.h"
 
 #include "core/monitor.h"
+#include "core/row_range.h"
 #include "opencl/content_key.h"
 #include "opencl/glm_dense.h"
 #include "opencl/glm_plan.h"
+#include "opencl/glm_room.h"
 #include "opencl/glm_sparse.h"
 #include "opencl/pointwise_program.h"
 
@@ -34,6 +36,7 @@ typedef struct {
   size_t block_rows, components;
   clb_pointwise_kernels kernels;
   clb_buffer *buffers[BUFFERS];
+  size_t placed_from; /* the row at which `dense` and `sparse` start */
   clb_device_dense dense;
   clb_device_sparse sparse;
   clb_arena arena;
@@ -49,9 +52,7 @@ static clb_status upload(engine *run, size_t which, const double *values, size_t
 }
 
 /* The columns are placed as a fit places them, so the data cache usually has them. */
-static clb_status place_inputs(engine *run, clb_error *err) {
-  const clb_pointwise_job *job = run->job;
-  const clb_glm_data *data = job->data;
+static clb_status place_columns(engine *run, const clb_glm_data *data, clb_error *err) {
   const clb_device_info *info = clb_device_describe(run->placement.device);
   const clb_glm_plan plan = clb_glm_plan_make(data, 1, info, run->kernels.group, false);
   if (data->device_dense == NULL) {
@@ -60,7 +61,19 @@ static clb_status place_inputs(engine *run, clb_error *err) {
     return clb_fail(err, CLB_BAD_INPUT,
                     "The matrix is on another device than the one asked for. Use its own device.");
   }
-  CLB_TRY(clb_sparse_place(data, run->placement, plan.segment_length, &run->sparse, err));
+  return clb_sparse_place(data, run->placement, plan.segment_length, &run->sparse, err);
+}
+
+static void release_columns(engine *run) {
+  clb_dense_release(&run->dense);
+  clb_sparse_release(&run->sparse);
+  run->dense = (clb_device_dense){0};
+  run->sparse = (clb_device_sparse){0};
+}
+
+static clb_status place_draws(engine *run, clb_error *err) {
+  const clb_pointwise_job *job = run->job;
+  const clb_glm_data *data = job->data;
   CLB_TRY(upload(run, DRAWS, job->draws, job->draw_count * clb_parameter_count(data), err));
   CLB_TRY(upload(run, CENTRE, data->centre, data->dense_columns, err));
   CLB_TRY(upload(run, PREPARED, job->prepared, clb_prepared_count(data) * job->stride, err));
@@ -131,11 +144,11 @@ static clb_status find_values(const engine *run, const clb_dense_part *part, siz
                      OWN(ETA)));
   if (data->offset != NULL || data->sparse.columns > 0) {
     const clb_device_sparse *sparse = &run->sparse;
-    CLB_TRY(CLB_LAUNCH(run->kernels.sparse, over_draws(run, draws, rows * data->predictors), err,
-                       OWN(INPUTS), UINT(first), UINT(rows), CLB_BUFFER(sparse->row_start),
-                       UINT(sparse->per_row), CLB_BUFFER(sparse->row_column),
-                       CLB_BUFFER(sparse->row_value), UINT(data->dense_columns), OWN(DRAWS),
-                       UINT(draws), ULONG(coefficients), OWN(ETA)));
+    CLB_TRY(CLB_LAUNCH(
+        run->kernels.sparse, over_draws(run, draws, rows * data->predictors), err, OWN(INPUTS),
+        UINT(first - run->placed_from), UINT(rows), CLB_BUFFER(sparse->row_start),
+        UINT(sparse->per_row), CLB_BUFFER(sparse->row_column), CLB_BUFFER(sparse->row_value),
+        UINT(data->dense_columns), OWN(DRAWS), UINT(draws), ULONG(coefficients), OWN(ETA)));
   }
   if (job->quantity == CLB_LINEAR) return CLB_OK;
   return CLB_LAUNCH(run->kernels.values, over_draws(run, draws, rows), err, UINT(job->quantity),
@@ -201,15 +214,66 @@ static clb_status run_part(const engine *run, const clb_dense_part *part, clb_er
   return CLB_OK;
 }
 
+static clb_status run_placed(const engine *run, clb_error *err) {
+  for (size_t i = 0; i < run->dense.count; i++) {
+    clb_dense_part part = run->dense.parts[i];
+    part.first_row += run->placed_from;
+    CLB_TRY(run_part(run, &part, err));
+  }
+  return CLB_OK;
+}
+
+static bool leaves_room(const engine *run, size_t first, size_t rows, size_t spare) {
+  const clb_glm_data *data = run->job->data;
+  const double bytes = clb_design_bytes(data, rows, clb_range_entries(&data->sparse, first, rows));
+  return bytes + (double)spare <= (double)clb_device_room(run->placement.device);
+}
+
+/* Whether all the columns fit beside the workspace of a few blocks. */
+static bool fits_at_once(const engine *run) {
+  const clb_pointwise_job *job = run->job;
+  if (job->data->device_dense != NULL) return true;
+  const size_t series = job->data->predictors + run->components + 1;
+  const size_t block = CLB_BLOCK_ROWS * series * job->stride * sizeof(double);
+  const size_t slots = job->reduction == CLB_OVER_ROWS ? slot_bytes(job) : 0;
+  return leaves_room(run, 0, job->data->rows, 2 * (block + slots));
+}
+
+/* Columns that the device has no room for go through it a range of rows at a time. */
+static clb_status run_in_pieces(engine *run, clb_error *err) {
+  const clb_glm_data *data = run->job->data;
+  CLB_TRY(make_workspace(run, err));
+  for (size_t first = 0, rows = 0; first < data->rows; first += rows) {
+    rows = data->rows - first;
+    while (rows > CLB_BLOCK_ROWS && !leaves_room(run, first, rows, 0)) {
+      rows = clb_pieces(rows / 2, CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS;
+    }
+    clb_arena arena = {0};
+    clb_glm_data piece;
+    run->placed_from = first;
+    clb_status status = clb_row_range(data, first, rows, &arena, &piece, err);
+    if (status == CLB_OK) status = place_columns(run, &piece, err);
+    clb_arena_release(&arena);
+    CLB_TRY(status);
+    CLB_TRY(run_placed(run, err));
+    release_columns(run);
+  }
+  return CLB_OK;
+}
+
+static clb_status run_at_once(engine *run, clb_error *err) {
+  const clb_glm_data *data = run->job->data;
+  CLB_TRY(place_columns(run, data, err));
+  CLB_TRY(make_workspace(run, err));
+  if (data->device_dense == NULL) return run_placed(run, err);
+  return run_part(run, &(clb_dense_part){0, data->rows, data->device_dense}, err);
+}
+
 static clb_status run_all(engine *run, clb_error *err) {
   const clb_pointwise_job *job = run->job;
   CLB_TRY(clb_pointwise_build(job, run->placement.device, &run->kernels, err));
-  CLB_TRY(place_inputs(run, err));
-  CLB_TRY(make_workspace(run, err));
-  if (job->data->device_dense != NULL) {
-    CLB_TRY(run_part(run, &(clb_dense_part){0, job->data->rows, job->data->device_dense}, err));
-  }
-  for (size_t i = 0; i < run->dense.count; i++) CLB_TRY(run_part(run, &run->dense.parts[i], err));
+  CLB_TRY(place_draws(run, err));
+  CLB_TRY(fits_at_once(run) ? run_at_once(run, err) : run_in_pieces(run, err));
   if (job->reduction != CLB_OVER_ROWS) return CLB_OK;
   return clb_buffer_read(run->buffers[RESULTS], 0, slot_bytes(job), job->slots,
                          run->placement.threads, err);
@@ -221,8 +285,7 @@ clb_status clb_opencl_pointwise(const clb_pointwise_job *job, clb_placement plac
   const clb_status status = run_all(&run, err);
   clb_pointwise_kernels_release(&run.kernels);
   for (size_t k = 0; k < BUFFERS; k++) clb_buffer_release(run.buffers[k]);
-  clb_dense_release(&run.dense);
-  clb_sparse_release(&run.sparse);
+  release_columns(&run);
   clb_arena_release(&run.arena);
   return status;
 }

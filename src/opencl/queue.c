@@ -48,6 +48,11 @@ clb_status clb_queue_drain(clb_device *device, cl_event last, clb_error *err) {
   return status;
 }
 
+clb_status clb_device_flush(clb_device *device, clb_error *err) {
+  CLB_TRY(clb_device_check(device, err));
+  return clb_queue_check(device, clb_cl.clFlush(device->queue), "start its queued work", err);
+}
+
 clb_status clb_device_finish(clb_device *device, clb_error *err) {
   CLB_TRY(clb_device_check(device, err));
   cl_event marker = NULL;

@@ -24,6 +24,8 @@ typedef struct {
 CLB_MUST_USE clb_status clb_device_open(size_t platform, size_t index, clb_device **out,
                                         clb_error *err);
 const clb_device_info *clb_device_describe(const clb_device *device);
+/* Starts what is queued, which a driver may otherwise hold back until a wait. */
+CLB_MUST_USE clb_status clb_device_flush(clb_device *device, clb_error *err);
 /* Waits for everything queued. */
 CLB_MUST_USE clb_status clb_device_finish(clb_device *device, clb_error *err);
 

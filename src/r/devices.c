@@ -9,7 +9,7 @@
 
 static const char *string_of(SEXP string) { return Rf_translateChar(Rf_asChar(string)); }
 
-clb_placement placement_from_r(SEXP placement) {
+static clb_placement one_placement(SEXP placement) {
   const size_t threads = field_size(placement, "threads");
   clb_placement result = {.threads = threads == 0 ? 1 : threads};
   if (Rf_isNull(list_field(placement, "platform"))) return result;
@@ -19,6 +19,20 @@ clb_placement placement_from_r(SEXP placement) {
                                    field_size(placement, "index"), &result.device, &err),
                    &err);
   clb_device_set_budget(result.device, budget);
+  return result;
+}
+
+clb_placement placement_from_r(SEXP placement) {
+  clb_placement result = one_placement(placement);
+  SEXP list = list_field(placement, "shares");
+  if (TYPEOF(list) != VECSXP) return result;
+  result.share_count = (size_t)XLENGTH(list);
+  clb_share *shares = (clb_share *)R_alloc(result.share_count, sizeof *shares);
+  for (R_xlen_t k = 0; k < XLENGTH(list); k++) {
+    const clb_placement own = one_placement(VECTOR_ELT(list, k));
+    shares[k] = (clb_share){own.device, own.threads, field_size(VECTOR_ELT(list, k), "rows")};
+  }
+  result.shares = shares;
   return result;
 }
 

@@ -1,0 +1,203 @@
+#' Several devices, and data larger than a device
+#'
+#' @section A list of devices:
+#' With `device = list(opencl(0, 0), opencl(0, 1), cpu())`, [fit_glm()] and [fit_glm_matrix()] give
+#' each member a range of the rows, and all work at the same time. The shares follow the speed that
+#' each member shows on up to a gigabyte of the data, in 64ths. A member too slow for one 64th gets
+#' no rows. The printed fit says how the rows were split.
+#'
+#' Everything else uses the list's best member: its best GPU, else its `cpu()`, else its best OpenCL
+#' device. That covers predictions, [loo()][loo.clbayes_glm], [glm_log_density()], [multi_normal()]
+#' fits, Gaussian processes and device matrices. A [device_matrix()] is never split: a fit to one
+#' runs on its device alone.
+#'
+#' @section Data larger than a device:
+#' If a regression's data exceeds what is free of a device's budget (see [device_memory()]), the
+#' rows that fit stay there and the CPU computes the rest at the same time. A message of class
+#' `clbayes_rows_on_cpu` and the printed fit say so. If hardly any rows fit, it is an error of class
+#' `clbayes_no_device_memory`. Predictions and `loo()` send such data through the device in pieces.
+#'
+#' The budget does not know what other programs hold. On a shared card, set
+#' `options(clbayes.memory_budget = )` to the bytes that you can count on.
+#'
+#' @section Seeds and checkpoints:
+#' The posterior does not depend on the split, but the rounding of its sums does, and so do the
+#' draws. A seed fixes the draws for a given split. Measured shares are remembered for each list and
+#' shape of data until R ends, so a rerun in the same process gives the same draws. A checkpoint
+#' stores them too. Another process, such as a worker, may measure other shares. The rows that fit
+#' on a device change with its budget and with the matrices that it holds.
+#'
+#' @examplesIf interactive() && any(opencl_devices()$double_precision)
+#' fit_glm(case ~ spontaneous + induced, infert, binomial(), device = list(opencl(), cpu()))
+#' @seealso [devices], [size_limits]
+#' @name several_devices
+NULL
+
+share_steps <- 64
+timed_values <- 2^27
+
+is_device_list <- function(x) is.list(x) && !is.object(x)
+
+#' Read a list of devices
+#'
+#' @param devices A plain list.
+#' @returns A list of `clbayes_device`s.
+#' @noRd
+as_device_list <- function(devices) {
+  devices <- lapply(unname(devices), as_device)
+  if (length(devices) == 0 || !all(vapply(devices, inherits, NA, "clbayes_device"))) {
+    abort(c(
+      "A list of devices must hold one or more of {.code cpu()} and {.code opencl()}.",
+      "It cannot hold {.val auto} or another list."
+    ))
+  }
+  twice <- anyDuplicated(lapply(devices, `[[`, "ids"))
+  if (twice > 0) abort("The list of devices has {format(devices[[twice]])} twice. Name it once.")
+  devices
+}
+
+#' Resolve a list of devices
+#'
+#' @inheritParams as_device_list
+#' @inheritParams resolve_device
+#' @returns The best member. With `several`, it has all of them in `members`, the CPU last.
+#' @noRd
+resolve_device_list <- function(devices, cores, several) {
+  members <- lapply(devices, resolve_device, cores = cores)
+  on_host <- vapply(members, function(member) member$kind == "cpu", NA)
+  best <- members[[1]]
+  if (!all(on_host)) {
+    found <- best_device(lapply(members[!on_host], function(member) device_at(member$ids)))
+    is_best <- function(member) identical(member$ids, as.integer(c(found$platform, found$device)))
+    best <- if (found$type == "CPU" && any(on_host)) members[on_host][[1]] else Find(is_best, members)
+  }
+  if (several && length(members) > 1) best$members <- members[order(on_host)]
+  best
+}
+
+#' Decide which rows of a regression go where
+#'
+#' @param device The result of `resolve_device()`.
+#' @param data The data list that the C code reads.
+#' @param chains A whole number: the parameter vectors in a pass.
+#' @param earlier `NULL`, or the `split` of an earlier run, whose shares are kept if they apply.
+#' @returns The device. If it does not take all the rows itself, it has a `split`: a list of
+#'   `devices`, their `rows`, the `shares` that were measured and the `key` of that measurement.
+#' @noRd
+split_rows <- function(device, data, chains, earlier = NULL) {
+  members <- device$members %||% list(device)
+  if (!is.null(data$device_dense) || (length(members) == 1 && device$kind == "cpu")) {
+    return(device)
+  }
+  key <- if (length(members) > 1) speed_key(members, data, chains)
+  shares <- if (is.null(key)) 1 else if (identical(earlier$key, key)) earlier$shares
+  shares <- shares %||% measured_shares(members, data, chains, key)
+  wanted <- diff(c(0, round(cumsum(shares) * data$rows)))
+  rows <- rows_that_fit(members, wanted, data, chains)
+  if (sum(rows) == 0 || (length(members) == 1 && rows == data$rows)) {
+    return(device)
+  }
+  last <- length(members)
+  if (sum(rows) < data$rows) {
+    members <- c(members, list(resolve_device(cpu(device$threads))))
+    rows <- c(rows, data$rows - sum(rows))
+  }
+  device$split <- list(devices = members, rows = rows, shares = shares, key = key)
+  if (length(rows) > last || (members[[last]]$kind == "cpu" && rows[last] > wanted[last])) {
+    inform(c(
+      "The data exceeds the device's free memory, so the CPU takes the rows that do not fit.",
+      "The split is: {format(device)}."
+    ), "rows_on_cpu")
+  }
+  device
+}
+
+#' The rows that each device takes, when it passes those that it has no room for to the next
+#'
+#' @param members A list of concrete devices.
+#' @param wanted Numbers of rows.
+#' @inheritParams split_rows
+#' @noRd
+rows_that_fit <- function(members, wanted, data, chains) {
+  rows <- double()
+  for (k in seq_along(members)) {
+    offered <- sum(wanted[seq_len(k)]) - sum(rows)
+    rows[k] <- rows_with_room(members[[k]], data, chains, sum(rows), offered)
+  }
+  rows
+}
+
+#' How many of a range of rows one device has room for
+#'
+#' @inheritParams split_rows
+#' @param first,rows Whole numbers: the rows before the range, and in it.
+#' @noRd
+rows_with_room <- function(device, data, chains, first, rows) {
+  request <- list(first = first, rows = rows, batch = chains)
+  data["y"] <- list(NULL) # spares its check
+  ask <- function() .Call(ffi_rows_with_room, data, request, device_placement(device))
+  if (ask() == rows) {
+    return(rows)
+  }
+  gc() # dead device matrices hold memory until they are collected
+  ask()
+}
+
+#' A string for all that the devices' relative speed depends on much
+#'
+#' @inheritParams rows_that_fit
+#' @noRd
+speed_key <- function(members, data, chains) {
+  sizes <- c(data$rows, length(data$centre), length(data$sparse$row), data$classes, chains)
+  paste(c(vapply(members, format, ""), data$family, round(log2(1 + sizes))), collapse = " ")
+}
+
+#' Each device's share of the rows, measured once in a process
+#'
+#' @inheritParams rows_that_fit
+#' @param key A result of `speed_key()`.
+#' @noRd
+measured_shares <- function(members, data, chains, key) {
+  if (is.null(state$shares[[key]])) {
+    speeds <- vapply(members, rows_per_second, 0, data, chains)
+    state$shares <- replace(as.list(state$shares), key, list(coarse_shares(speeds)))
+  }
+  state$shares[[key]]
+}
+
+rows_per_second <- function(device, data, chains) {
+  per_row <- 1 + length(data$centre) + length(data$sparse$row) / data$rows
+  rows <- rows_with_room(device, data, chains, 0, min(data$rows, ceiling(timed_values / per_row)))
+  if (rows == 0) {
+    return(0)
+  }
+  request <- list(first = 0, rows = rows, batch = chains)
+  rows / max(.Call(ffi_time_rows, data, request, device_placement(device)), 1e-7)
+}
+
+#' Round shares down, and give the fastest device the rest: it loses least by a few more rows
+#'
+#' @param speeds Numbers, not negative.
+#' @noRd
+coarse_shares <- function(speeds) {
+  steps <- if (sum(speeds) > 0) floor(share_steps * speeds / sum(speeds)) else speeds
+  fastest <- which.max(speeds)
+  replace(steps, fastest, share_steps - sum(steps[-fastest])) / share_steps
+}
+
+#' @param split The element of that name in a result of `split_rows()`.
+#' @returns A string.
+#' @noRd
+format_split <- function(split) {
+  paste(sprintf("%.0f rows on %s", split$rows, vapply(split$devices, format, "")), collapse = ", ")
+}
+
+#' What C's `placement_from_r()` reads, for split rows
+#'
+#' @inheritParams format_split
+#' @noRd
+split_placement <- function(split) {
+  used <- split$rows > 0
+  shares <- Map(c, lapply(split$devices[used], device_placement), rows = split$rows[used])
+  if (length(shares) == 1) shares[[1]] else c(shares[[1]], list(shares = shares))
+}

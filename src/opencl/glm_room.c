@@ -1,0 +1,80 @@
+#include "opencl/glm_room.h"
+
+#include <math.h>
+
+#include "core/family.h"
+#include "core/row_range.h"
+#include "opencl/glm_plan.h"
+
+enum { STEPS = 256, SEGMENT_BUFFERS = 2 };
+
+double clb_design_bytes(const clb_glm_data *data, size_t rows, size_t entries) {
+  const double padded = (double)(clb_pieces(rows, CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS);
+  const double dense = padded * (double)(data->dense_columns * sizeof(double));
+  if (data->sparse.columns == 0) return dense;
+  /* Entries are held by rows and by columns, and a byte each covers their segments' starts. */
+  const size_t per_entry =
+      2 * (sizeof(int) + (data->sparse.value != NULL ? sizeof(double) : 0)) + 1;
+  return dense + (double)entries * (double)per_entry +
+         (double)((rows + 4 * data->sparse.columns + 8) * sizeof(int));
+}
+
+/* Bounds on the buffers of glm_gradient.c and glm_rows.c that do not hold a value per row. */
+static double workspace_doubles(const clb_glm_data *data, const clb_glm_plan *plan,
+                                size_t entries) {
+  const size_t order = data->dense_columns + 1, outputs = plan->chains * data->predictors;
+  const size_t across = clb_pieces(plan->chains, plan->group_chains);
+  const size_t down = clb_clamp(plan->groups / across, 1, clb_pieces(data->rows, CLB_BLOCK_ROWS));
+  const size_t slot = plan->row_slices * (order * outputs + (1 + data->auxiliaries) * plan->chains);
+  double total = fmin((double)down * (double)slot, (double)clb_most(slot, CLB_SLOT_BYTES / 8));
+  total +=
+      2 * (double)plan->chains * (double)(clb_parameter_count(data) + clb_prepared_count(data));
+  if (data->family->aux == CLB_AUX_CUTPOINTS && plan->private_cutpoints == 0) {
+    total += (double)(down * across * plan->fused_size * clb_prepared_count(data));
+  }
+  if (plan->global_scratch) total += (double)(down * across * plan->scratch_bytes) / 8;
+  if (data->sparse.columns > 0) {
+    const size_t segments = entries / plan->segment_length + data->sparse.columns;
+    total += SEGMENT_BUFFERS * (double)segments * (double)outputs;
+  }
+  return total + (double)clb_gram_slot_count(data, plan) + (double)order * (double)order;
+}
+
+static bool has_room(const clb_glm_data *whole, size_t first, size_t rows, size_t batch,
+                     const clb_device *device) {
+  const clb_device_info *info = clb_device_describe(device);
+  clb_glm_data data = *whole;
+  data.rows = rows;
+  const size_t entries = clb_range_entries(&whole->sparse, first, rows);
+  const size_t derivatives = data.predictors * (data.sparse.columns > 0 ? batch : 1);
+  /* The response, the curvature's weights, and whichever of three other columns there are. */
+  const size_t columns =
+      2U + clb_family_has_extras(&data) + (data.weights != NULL) + (data.offset != NULL);
+  /* A plan for one shape gives way to the portable one if it does not build. */
+  double workspace = 0;
+  for (int shaped = 0; shaped < 2; shaped++) {
+    const clb_glm_plan plan = clb_glm_plan_make(&data, batch, info, info->max_group_size, shaped);
+    workspace = fmax(workspace, workspace_doubles(&data, &plan, entries));
+  }
+  const double padded = (double)(rows + CLB_BLOCK_ROWS);
+  const double doubles = workspace + padded * (double)(columns + data.predictors + derivatives);
+  const double longest = fmax(padded * (double)data.predictors, (double)entries);
+  return 8 * longest <= (double)info->max_buffer_bytes &&
+         8 * doubles + clb_design_bytes(&data, rows, entries) <= (double)clb_device_room(device);
+}
+
+size_t clb_rows_with_room(const clb_glm_data *data, size_t first, size_t count, size_t batch,
+                          const clb_device *device) {
+  if (count == 0 || has_room(data, first, count, batch, device)) return count;
+  const size_t step = clb_pieces(data->rows, (size_t)STEPS * CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS;
+  size_t fitting = 0, too_many = clb_pieces(count, step);
+  while (too_many - fitting > 1) {
+    const size_t middle = (fitting + too_many) / 2;
+    if (has_room(data, first, middle * step, batch, device)) {
+      fitting = middle;
+    } else {
+      too_many = middle;
+    }
+  }
+  return fitting * step;
+}
