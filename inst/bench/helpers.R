@@ -39,7 +39,9 @@ bench_device <- function() {
   if (wanted %in% c("", "auto")) {
     wanted <- if (nrow(clbayes::opencl_devices()) > 0) clbayes::opencl() else clbayes::cpu()
   }
-  clbayes:::resolve_device(wanted)
+  device <- clbayes:::resolve_device(wanted)
+  clbayes::device_matrix(matrix(0), device) # makes the context, and builds no kernel
+  device
 }
 
 #' What follows the colon on the first line of a Linux /proc file that starts with `field`

@@ -68,8 +68,9 @@ CLB_INLINE void forward_outputs(const clb_dense_tile *tile, const double *offset
       const real x_low = clb_load(x), x_high = clb_load(x + CLB_LANES);
       CLB_UNROLL
       for (size_t q = 0; q < outputs; q++) {
-        low[q] += x_low * coefficients[j * CLB_GROUP + q];
-        high[q] += x_high * coefficients[j * CLB_GROUP + q];
+        const real coefficient = clb_real(coefficients[j * CLB_GROUP + q]);
+        low[q] = clb_multiply_add(x_low, coefficient, low[q]);
+        high[q] = clb_multiply_add(x_high, coefficient, high[q]);
       }
     }
     CLB_UNROLL
@@ -153,7 +154,7 @@ CLB_INLINE const double *backward_block(const clb_dense_tile *tile, size_t index
         __asm__("" : "+x"(d)); /* or the compiler loads it again for each column */
 #endif
         CLB_UNROLL
-        for (size_t j = 0; j < width; j++) sums[j][q] += values[j] * d;
+        for (size_t j = 0; j < width; j++) sums[j][q] = clb_multiply_add(values[j], d, sums[j][q]);
       }
     }
   }

@@ -45,6 +45,18 @@ typedef int loose_integers __attribute__((vector_size(4 * CLB_LANES), aligned(4)
 CLB_INLINE real clb_load(const double *from) { return *(const loose_real *)from; }
 CLB_INLINE void clb_store(double *to, real x) { *(loose_real *)to = x; }
 
+/* a * b + c. Left to itself, a compiler fuses this in some loops and not in others, and a chain's
+ * bits would depend on how many run beside it. */
+CLB_INLINE real clb_multiply_add(real a, real b, real c) {
+#if CLB_LANES == 8
+  return _mm512_fmadd_pd(a, b, c);
+#elif CLB_LANES == 4
+  return _mm256_fmadd_pd(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
 CLB_INLINE real clb_load_integers(const int *from) {
   return __builtin_convertvector(*(const loose_integers *)from, real);
 }
