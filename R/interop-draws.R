@@ -6,7 +6,8 @@
 #' @inheritParams as.array.clbayes_fit
 #' @param inc_warmup Must be `FALSE`: warm-up draws are not kept.
 #' @returns
-#' * `as_draws()`: a `draws_array` of what [as.array.clbayes_fit()] gives.
+#' * `as_draws()`: a `draws_array` of what [as.array.clbayes_fit()] gives. The other
+#'   `as_draws_*()` take the same arguments.
 #' * `rhat()`, `neff_ratio()`: named vectors of rank-normalised R-hat, and of the bulk effective
 #'   sample size over the number of draws. The default parameters are those of `summary()`.
 #' * `nuts_params()`: a data frame of `Chain`, `Iteration`, `Parameter` and `Value`, where `pars`
@@ -25,6 +26,32 @@ NULL
 #' @exportS3Method posterior::as_draws
 as_draws.clbayes_fit <- function(x, ..., pars = NULL, regex_pars = NULL) {
   posterior::as_draws_array(as.array(x, ..., pars = pars, regex_pars = regex_pars))
+}
+
+# posterior's default methods would drop `pars` and any misspelt argument without a word.
+#' @exportS3Method posterior::as_draws_array
+as_draws_array.clbayes_fit <- function(x, ...) {
+  posterior::as_draws_array(as_draws.clbayes_fit(x, ...))
+}
+
+#' @exportS3Method posterior::as_draws_df
+as_draws_df.clbayes_fit <- function(x, ...) {
+  posterior::as_draws_df(as_draws.clbayes_fit(x, ...))
+}
+
+#' @exportS3Method posterior::as_draws_list
+as_draws_list.clbayes_fit <- function(x, ...) {
+  posterior::as_draws_list(as_draws.clbayes_fit(x, ...))
+}
+
+#' @exportS3Method posterior::as_draws_matrix
+as_draws_matrix.clbayes_fit <- function(x, ...) {
+  posterior::as_draws_matrix(as_draws.clbayes_fit(x, ...))
+}
+
+#' @exportS3Method posterior::as_draws_rvars
+as_draws_rvars.clbayes_fit <- function(x, ...) {
+  posterior::as_draws_rvars(as_draws.clbayes_fit(x, ...))
 }
 
 #' @exportS3Method posterior::variables

@@ -176,7 +176,9 @@ new_criterion <- function(pointwise, class, job, name, ...) {
     values <- pointwise[, column]
     c(Estimate = sum(values), SE = sqrt(length(values) * stats::var(values)))
   }, numeric(2)))
-  structure(list(estimates = estimates, pointwise = pointwise, ...),
+  # Many scripts still read `$looic` and its kin, which the loo package's own results have.
+  totals <- stats::setNames(as.list(estimates), c(summed, paste0("se_", summed)))
+  structure(c(list(estimates = estimates, pointwise = pointwise, ...), totals),
     dims = c(job$draws, nrow(pointwise)), class = c(class, "loo"),
     model_name = if (is.language(name)) deparse(name, nlines = 1),
     yhash = response_hash(job$observed)

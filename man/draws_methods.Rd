@@ -33,7 +33,8 @@ log_posterior.clbayes_fit(object, inc_warmup = FALSE, ...)
 }
 \value{
 \itemize{
-\item \code{as_draws()}: a \code{draws_array} of what \code{\link[=as.array.clbayes_fit]{as.array.clbayes_fit()}} gives.
+\item \code{as_draws()}: a \code{draws_array} of what \code{\link[=as.array.clbayes_fit]{as.array.clbayes_fit()}} gives. The other
+\verb{as_draws_*()} take the same arguments.
 \item \code{rhat()}, \code{neff_ratio()}: named vectors of rank-normalised R-hat, and of the bulk effective
 sample size over the number of draws. The default parameters are those of \code{summary()}.
 \item \code{nuts_params()}: a data frame of \code{Chain}, \code{Iteration}, \code{Parameter} and \code{Value}, where \code{pars}

@@ -9,6 +9,11 @@ test_that("posterior reads a fit, and agrees on its diagnostics", {
   expect_s3_class(posterior::as_draws_df(counts), "draws_df")
   expect_s3_class(posterior::as_draws_list(counts), "draws_list")
   expect_s3_class(posterior::as_draws_rvars(counts), "draws_rvars")
+  for (format in c("array", "df", "list", "matrix", "rvars")) {
+    convert <- getExportedValue("posterior", paste0("as_draws_", format))
+    expect_identical(posterior::variables(convert(counts, pars = "woolB")), "woolB")
+    expect_bad_input(convert(counts, variable = "woolB"), "`variable`")
+  }
   table <- posterior::summarise_draws(counts)
   expect_equal(unname(posterior::rhat(counts)), as.double(table$rhat))
   expect_equal(unname(summary(counts)[, "n_eff"]), round(as.double(table$ess_bulk)))

@@ -92,3 +92,14 @@ test_that("kfold() keeps the refits of several responses", {
   held_out <- log_lik(result$fits[[1, "fit"]], mtcars[rows, ])
   expect_equal(result$pointwise[rows, "elpd_kfold"], unname(log(colMeans(exp(held_out)))))
 })
+
+test_that("the results have every element of the loo package's", {
+  fit <- quick_fit(Sepal.Width ~ Species, iris)
+  values <- log_lik(fit)
+  ours <- c(unclass(loo(fit)), unclass(waic(fit)))
+  theirs <- c(unclass(loo(values, r_eff = rep(1, 150))), unclass(waic(values)))
+  totals <- c("elpd_loo", "p_loo", "looic", "elpd_waic", "p_waic", "waic")
+  totals <- intersect(c(totals, paste0("se_", totals)), names(theirs))
+  expect_identical(setdiff(names(theirs), names(ours)), character())
+  expect_equal(ours[totals], theirs[totals])
+})
