@@ -22,8 +22,8 @@
 #' is its log odds against the first level.
 #'
 #' @param link A string or a bare name. Each of these families has only its default link.
-#' @param ... Must be empty, but for the `refcat` of brms's `categorical()`. Where clbayes masks that
-#'   function, such a call goes to brms.
+#' @param ... Must be empty, but for the `refcat` of brms's `categorical()`. Where clbayes masks
+#'   that function, such a call goes to brms.
 #' @returns An object of class `family`.
 #' @examples
 #' neg_binomial_2()

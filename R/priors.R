@@ -42,8 +42,8 @@
 #'   horseshoe.
 #' @param regularization,concentration Positive numbers; see the section on group terms. Each
 #'   argument of `decov()` may have one value per term, in the order in which the fit prints them.
-#' @param ... Must be empty, but for the `link` of brms's family `exponential()`. Where clbayes masks
-#'   that function, a call with a link or with no argument goes to brms.
+#' @param ... Must be empty, but for the `link` of brms's family `exponential()`. Where clbayes
+#'   masks that function, a call with a link or with no argument goes to brms.
 #' @returns A list whose element `dist` names the distribution.
 #' @examples
 #' fit <- fit_glm(mpg ~ wt + hp, mtcars,

@@ -94,7 +94,7 @@ test_that("kfold() keeps the refits of several responses", {
 })
 
 test_that("the results have every element of the loo package's", {
-  fit <- quick_fit(Sepal.Width ~ Species, iris)
+  fit <- quick_fit(I(Sepal.Width > 3) ~ Sepal.Length, iris, binomial())
   values <- log_lik(fit)
   ours <- c(unclass(loo(fit)), unclass(waic(fit)))
   theirs <- c(unclass(loo(values, r_eff = rep(1, 150))), unclass(waic(values)))
