@@ -108,6 +108,7 @@ setMethod("qr.Q", "device_qr", function(qr, complete = FALSE, Dvec) {
 
 #' @rdname device_qr
 #' @export
+#' @aliases qr.coef,device_qr-method
 setMethod("qr.coef", "device_qr", function(qr, y) {
   b <- on_one_device(qr$qr, y)[[2]]
   if (nrow(b) != nrow(qr$qr)) {

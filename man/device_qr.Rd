@@ -6,6 +6,7 @@
 \alias{qr.R,device_qr-method}
 \alias{qr.Q,device_qr-method}
 \alias{qr.coef,device_qr,ANY-method}
+\alias{qr.coef,device_qr-method}
 \title{QR factorisation of a device matrix}
 \usage{
 \method{qr}{device_matrix}(x, tol = 1e-07, ...)

@@ -16,8 +16,8 @@ categorical(link = "logit", ...)
 \arguments{
 \item{link}{A string or a bare name. Each of these families has only its default link.}
 
-\item{...}{Must be empty, but for the \code{refcat} of brms's \code{categorical()}. Where clbayes masks that
-function, such a call goes to brms.}
+\item{...}{Must be empty, but for the \code{refcat} of brms's \code{categorical()}. Where clbayes masks
+that function, such a call goes to brms.}
 }
 \value{
 An object of class \code{family}.

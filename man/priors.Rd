@@ -41,8 +41,8 @@ or 1 for auxiliary parameters and standard deviations.}
 
 \item{rate, shape}{Positive numbers.}
 
-\item{...}{Must be empty, but for the \code{link} of brms's family \code{exponential()}. Where clbayes masks
-that function, a call with a link or with no argument goes to brms.}
+\item{...}{Must be empty, but for the \code{link} of brms's family \code{exponential()}. Where clbayes
+masks that function, a call with a link or with no argument goes to brms.}
 
 \item{value}{Numbers at which the parameters are fixed.}
 
