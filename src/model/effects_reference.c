@@ -134,6 +134,42 @@ static clb_status settle(clb_effects *effects, clb_factor *factor, bool shrink_w
   return clb_effects_expand(effects, factor, err);
 }
 
+enum { FARTHEST_LEAP = 12 };
+
+/* Moves hyperparameter k by whole steps to where the marginal is clearly higher, if anywhere. */
+static bool leap(const clb_effects *effects, clb_factor *factor, size_t k) {
+  double *hyper = hyper_of(effects->model);
+  const double start = hyper[k];
+  double best = start, level = marginal_at(effects, factor, k, start) + 1;
+  for (int step = -FARTHEST_LEAP; step <= FARTHEST_LEAP; step++) {
+    if (step >= -1 && step <= 1) continue;
+    const double reached = marginal_at(effects, factor, k, start + step);
+    if (reached <= level) continue;
+    level = reached;
+    best = start + step;
+  }
+  hyper[k] = best;
+  return best != start;
+}
+
+/* Effects with a large standard deviation can take the place of a coefficient whose prior
+ * disagrees with the data. That is a second mode, which small steps do not reach. */
+static clb_status choose_mode(clb_effects *effects, clb_factor *factor, clb_error *err) {
+  const clb_glm *model = effects->model;
+  const bool doubtful = clb_glm_priors_conflict(model, 1);
+  bool moved = false;
+  size_t at = model->sigma != NULL;
+  for (size_t k = 0; k < model->spec->term_count * model->data->predictors && doubtful; k++) {
+    const clb_covariance_prior *prior = &model->spec->terms[k / model->data->predictors].covariance;
+    for (size_t j = 0, next = at; j < prior->size; j++) {
+      if (clb_sd_is_free(prior, j)) moved |= leap(effects, factor, next++);
+      CLB_TRY(clb_poll(err));
+    }
+    at += clb_covariance_coordinates(prior);
+  }
+  return moved ? settle(effects, factor, false, err) : CLB_OK;
+}
+
 static void allocate(clb_effects *effects) {
   clb_glm *model = effects->model;
   clb_arena *arena = &model->arena;
@@ -195,6 +231,8 @@ clb_status clb_effects_create(clb_glm *model, bool shrink_wide, clb_error *err) 
   for (size_t k = 0; k < model->hyper; k++) effects->hyper_scale[k] = 1;
   guess_covariances(model);
   CLB_TRY(settle(effects, &effects->chains->proposed, shrink_wide, err));
-  if (model->total_weight > 0) shift_standard_deviations(effects);
+  if (model->total_weight == 0) return CLB_OK;
+  CLB_TRY(choose_mode(effects, &effects->chains->proposed, err));
+  shift_standard_deviations(effects);
   return CLB_OK;
 }

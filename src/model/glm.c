@@ -161,6 +161,7 @@ static clb_status approximate(clb_glm *model, bool horseshoe, clb_error *err) {
   }
   CLB_TRY(clb_glm_climb(model, NEWTON_LIMIT, direction, err));
   CLB_TRY(clb_glm_check_mode(model, direction, err));
+  if (!horseshoe) CLB_TRY(clb_glm_choose_mode(model, err));
   if (model->effect_count > 0) CLB_TRY(clb_effects_create(model, horseshoe && !shrinking, err));
   if (model->information_sigma == 0 || model->total_weight == 0) return CLB_OK;
   CLB_TRY(clb_glm_freeze_quadratic(model, err));

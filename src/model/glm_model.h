@@ -143,6 +143,12 @@ CLB_MUST_USE clb_status clb_glm_climb(clb_glm *model, size_t limit, double *dire
 /* The weighted residual sum of squares at the reference of a Gaussian model. */
 double clb_glm_residual_squares(const clb_glm *model);
 
+/* glm_rivals.c */
+/* Whether a coefficient at the reference is over `least` of its prior's scales from its centre. */
+bool clb_glm_priors_conflict(const clb_glm *model, double least);
+/* Moves the reference from a mode of the head to a rival with more mass, if it finds one. */
+CLB_MUST_USE clb_status clb_glm_choose_mode(clb_glm *model, clb_error *err);
+
 /* glm_shrinkage.c */
 
 /* Moves the horseshoe's stand-in priors towards the slopes at the reference. */
