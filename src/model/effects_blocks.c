@@ -156,13 +156,14 @@ static clb_status expand_pattern(const analysis *work, clb_pattern *pattern, clb
       CLB_TAKE(&model->arena, int, (n * n * work->start[work->size] + pattern->size * (n - 1) / 2));
   if (model->arena.failed) return clb_no_memory(err, "the group effects");
   size_t used = 0;
-  for (size_t e = 0; e < pattern->size; e++) {
-    const size_t j = e / n;
-    for (size_t i = e + 1; i < (j + 1) * n; i++) pattern->row[used++] = (int)i;
-    for (size_t at = work->start[j]; at < work->start[j + 1]; at++) {
-      for (size_t b = 0; b < n; b++) pattern->row[used++] = work->row[at] * (int)n + (int)b;
+  for (size_t j = 0; j < work->size; j++) {
+    for (size_t e = j * n; e < (j + 1) * n; e++) {
+      for (size_t i = e + 1; i < (j + 1) * n; i++) pattern->row[used++] = (int)i;
+      for (size_t at = work->start[j]; at < work->start[j + 1]; at++) {
+        for (size_t b = 0; b < n; b++) pattern->row[used++] = work->row[at] * (int)n + (int)b;
+      }
+      pattern->start[e + 1] = used;
     }
-    pattern->start[e + 1] = used;
   }
   return CLB_OK;
 }

@@ -13,7 +13,8 @@ flowers <- transform(iris,
 
 test_that("separated data with flat priors are refused, in every family that can be separated", {
   for (link in c("logit", "probit", "cloglog")) {
-    expect_refusal(flat_fit(setosa ~ Petal.Length, flowers, binomial(link)), "separated.*Petal.Length")
+    family <- binomial(link)
+    expect_refusal(flat_fit(setosa ~ Petal.Length, flowers, family), "separated.*Petal.Length")
   }
   expect_refusal(flat_fit(virginica ~ setosa + Sepal.Width, flowers), "separated.*setosaTRUE")
   expect_refusal(flat_fit(Species ~ Petal.Length, flowers, categorical()), "separated")

@@ -11,7 +11,9 @@ exact_log_sigma <- function(y, x, log_prior) {
   sum(weights * logs) / sum(weights)
 }
 
-expect_log_sigma <- function(fit, exact) expect_lt(abs(mean(log(as.matrix(fit)[, "sigma"])) - exact), 0.03)
+expect_log_sigma <- function(fit, exact) {
+  testthat::expect_lt(abs(mean(log(as.matrix(fit)[, "sigma"])) - exact), 0.03)
+}
 
 test_that("an intercept's prior far from the data gives the mode with the most mass", {
   data <- transform(rival_data, y = 100 + noise)
