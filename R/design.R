@@ -63,6 +63,10 @@ factor_coding <- function(x, label, contrast) {
 }
 
 contrast_matrix <- function(levels, contrast, label) {
+  if (!is.matrix(contrast)) {
+    what <- sprintf("the contrasts of the %d levels of `%s`", length(levels), label)
+    check_working_memory(length(levels)^2, what, "Use {.fn contr.treatment}, or a group term.")
+  }
   prototype <- factor(levels, levels, exclude = NULL)
   tryCatch(
     {

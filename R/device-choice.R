@@ -3,7 +3,7 @@
 #' @param device `NULL` for the default, or anything that `as_device()` reads.
 #' @param seconds A number: an estimate of the job on one CPU core, which `"auto"` weighs.
 #' @param cores `NULL` or a whole number of host threads; a device's own `threads` comes first.
-#' @param several A flag: whether the caller can use all of a list of devices, and not only its best.
+#' @param several A flag: whether the caller can use a whole list of devices, not only its best.
 #' @returns A `clbayes_device` with `kind`, `threads`, `automatic` and `reason`; for OpenCL also
 #'   `ids`, `name` and `type`.
 #' @noRd

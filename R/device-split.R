@@ -69,7 +69,8 @@ resolve_device_list <- function(devices, cores, several) {
   if (!all(on_host)) {
     found <- best_device(lapply(members[!on_host], function(member) device_at(member$ids)))
     is_best <- function(member) identical(member$ids, as.integer(c(found$platform, found$device)))
-    best <- if (found$type == "CPU" && any(on_host)) members[on_host][[1]] else Find(is_best, members)
+    prefer_host <- found$type == "CPU" && any(on_host)
+    best <- if (prefer_host) members[on_host][[1]] else Find(is_best, members)
   }
   if (several && length(members) > 1) best$members <- members[order(on_host)]
   best

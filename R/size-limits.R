@@ -16,7 +16,7 @@
 #' | `draws` | 10^8, and 2^31 - 1 over all chains |
 #' | `max_treedepth` | 20 |
 #' | rows, or columns, of a device matrix | 2^31 - 1 |
-#' | depth of a lazy expression | no limit: one kernel takes 64 steps, and more are cut into several |
+#' | depth of a lazy expression | no limit: a kernel takes 64 steps, and more make several |
 #'
 #' @section Memory on the host:
 #' Each of these may take half of the memory that is free, or the bytes in
@@ -25,14 +25,15 @@
 #' | what | bytes |
 #' |---|---|
 #' | the dense curvature of a regression | 48 times the square of the dense coefficients |
-#' | the draws of [fit_glm()] and [fit_glm_matrix()] | 8 times the chains, times the values kept by each |
+#' | the draws of [fit_glm()] and [fit_glm_matrix()] | 8 for each value kept |
 #' | the dense columns that a term of a formula makes | 8 times rows times columns |
+#' | contrasts other than `contr.treatment` | 8 times the square of the levels |
 #' | a matrix of draws by rows, as from [posterior_predict()] | 8 times draws times rows |
 #'
 #' The *dense coefficients* are the intercept and the dense columns, once for each linear predictor,
 #' and the auxiliary parameters. Sparse columns and group effects are not among them, so give a wide
-#' design to [fit_glm_matrix()] as a sparse matrix. Flat, constant and positive priors do make sparse
-#' columns dense, and allow at most 4000 of them.
+#' design to [fit_glm_matrix()] as a sparse matrix. Flat, constant and positive priors do make
+#' sparse columns dense, and allow at most 4000 of them.
 #'
 #' @section Memory on an OpenCL device:
 #' A regression's data may exceed both the device's largest buffer and its memory: see
@@ -60,10 +61,14 @@ size_limits <- c(
 #' @noRd
 check_size <- function(size, limit, what, remedy) {
   if (size > size_limits[[limit]]) {
-    counts <- formatC(c(size, size_limits[[limit]]), format = "f", digits = 0, big.mark = ",")
-    abort(c("There are {counts[1]} {what}; the limit is {counts[2]}.", remedy), "too_large")
+    abort(c(
+      "There are {with_commas(size)} {what}; the limit is {with_commas(size_limits[[limit]])}.",
+      remedy
+    ), "too_large")
   }
 }
+
+with_commas <- function(count) formatC(count, format = "f", digits = 0, big.mark = ",")
 
 check_row_count <- function(rows) {
   check_size(rows, "rows", "rows", "Merge equal rows, and give their counts as {.arg weights}.")

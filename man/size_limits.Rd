@@ -21,7 +21,7 @@ limit. The error has the class \code{clbayes_too_large}, or \code{clbayes_bad_in
    \code{draws} \tab 10^8, and 2^31 - 1 over all chains \cr
    \code{max_treedepth} \tab 20 \cr
    rows, or columns, of a device matrix \tab 2^31 - 1 \cr
-   depth of a lazy expression \tab no limit: one kernel takes 64 steps, and more are cut into several \cr
+   depth of a lazy expression \tab no limit: a kernel takes 64 steps, and more make several \cr
 }
 }
 \section{Memory on the host}{
@@ -30,16 +30,17 @@ Each of these may take half of the memory that is free, or the bytes in
 \code{options(clbayes.matrix_limit = )}. Outside Linux, 16 GB are taken to be free.\tabular{ll}{
    what \tab bytes \cr
    the dense curvature of a regression \tab 48 times the square of the dense coefficients \cr
-   the draws of \code{\link[=fit_glm]{fit_glm()}} and \code{\link[=fit_glm_matrix]{fit_glm_matrix()}} \tab 8 times the chains, times the values kept by each \cr
+   the draws of \code{\link[=fit_glm]{fit_glm()}} and \code{\link[=fit_glm_matrix]{fit_glm_matrix()}} \tab 8 for each value kept \cr
    the dense columns that a term of a formula makes \tab 8 times rows times columns \cr
+   contrasts other than \code{contr.treatment} \tab 8 times the square of the levels \cr
    a matrix of draws by rows, as from \code{\link[=posterior_predict]{posterior_predict()}} \tab 8 times draws times rows \cr
 }
 
 
 The \emph{dense coefficients} are the intercept and the dense columns, once for each linear predictor,
 and the auxiliary parameters. Sparse columns and group effects are not among them, so give a wide
-design to \code{\link[=fit_glm_matrix]{fit_glm_matrix()}} as a sparse matrix. Flat, constant and positive priors do make sparse
-columns dense, and allow at most 4000 of them.
+design to \code{\link[=fit_glm_matrix]{fit_glm_matrix()}} as a sparse matrix. Flat, constant and positive priors do make
+sparse columns dense, and allow at most 4000 of them.
 }
 
 \section{Memory on an OpenCL device}{

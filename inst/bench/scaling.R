@@ -60,7 +60,7 @@ measure <- function(size) {
   data <- simulate(size$rows, size$columns, size$levels)
   # This builds the kernels for the shape, which a second call would find in the cache.
   suppressWarnings(fitter(data, chains = size$chains, draws = 4, warmup = 4)())
-  clear_cache(disk = FALSE)
+  .Call(clbayes:::ffi_trim_devices, FALSE) # drops the cached data, and keeps the kernels
   run <- bench_with_memory(fitter(data, chains = size$chains, draws = size$draws))
   values <- size$rows * (size$columns + 1 + (size$levels > 0))
   kept <- length(run$value$draws) + length(run$value$effects$draws)

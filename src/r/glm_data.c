@@ -82,7 +82,8 @@ static void read_family(SEXP list, clb_glm_data *data) {
   if (support == CLB_SUPPORT_ORDERED || support == CLB_SUPPORT_CLASSES) {
     data->classes = field_size(list, "classes");
     if (data->classes < 2 || data->classes > 1000000) {
-      raise_bad_input("The response must have from 2 to 1000000 classes.");
+      raise_bad_input("The response must have from 2 to 1000000 classes, not %.0f.",
+                      (double)data->classes);
     }
   }
   data->predictors = support == CLB_SUPPORT_CLASSES ? data->classes - 1 : 1;

@@ -130,7 +130,7 @@ test_that("two OpenCL devices and the CPU share a fit", {
     }
     split <- run()$run$device$split
     state$shares[[split$key]] <- c(0.5, 0.25, 0.25)
-    launches <- function() vapply(devices[1:2], function(x) device_counters(x)[["kernels_launched"]], 0)
+    launches <- function() sapply(devices[1:2], device_counters)["kernels_launched", ]
     before <- launches()
     list(measured = split$rows, fit = run(), launches = launches() - before)
   }, d, env = c(POCL_DEVICES = "pthread pthread"))

@@ -31,6 +31,7 @@ test_that("terms that would expand past a limit are refused", {
   small <- data.frame(y = rnorm(1000), a = I(matrix(rnorm(4e5), 1000)))
   small$b <- small$a
   withr::local_options(clbayes.matrix_limit = 1e9)
+  expect_too_large(quick_fit(y ~ f, d, contrasts = list(f = "contr.sum")), "50000 levels .* 20 GB")
   expect_too_large(quick_fit(y ~ a:b, small), "160000 columns in the term a:b: it takes 1.3 GB")
 })
 
