@@ -9,6 +9,8 @@
 #include <sys/mman.h>
 #endif
 
+#include "core/threads.h"
+
 /* The bytes from `address` to the next multiple of `unit`. */
 static size_t distance_to_boundary(const void *address, size_t unit) {
   return (unit - (uintptr_t)address % unit) % unit;
@@ -51,4 +53,29 @@ void clb_ask_for_huge_pages(void *block, size_t bytes) {
 #ifdef MADV_HUGEPAGE
   (void)madvise((char *)block + head, (bytes - head) / page * page, MADV_HUGEPAGE);
 #endif
+}
+
+enum { SMALL_PAGE = 4096, LEAST_TO_TOUCH = 512 << 10 };
+
+typedef struct {
+  char *block;
+  size_t bytes, share;
+} pages;
+
+static void touch_share(void *context, size_t index, size_t worker) {
+  (void)worker;
+  const pages *job = context;
+  const size_t end = (index + 1) * job->share;
+  for (size_t at = index * job->share; at < end && at < job->bytes; at += SMALL_PAGE) {
+    job->block[at] = 0;
+  }
+}
+
+void clb_touch_pages(void *block, size_t bytes, size_t threads) {
+  if (bytes < LEAST_TO_TOUCH) return;
+  clb_ask_for_huge_pages(block, bytes);
+  /* One long run each, or all threads would wait for the same huge page. */
+  const size_t shares = threads > 1 ? threads : 1;
+  pages job = {block, bytes, (bytes + shares - 1) / shares};
+  clb_parallel_for(shares, shares, touch_share, &job);
 }

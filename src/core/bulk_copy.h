@@ -12,4 +12,8 @@ void clb_copy_past_cache(void *to, const void *from, size_t bytes);
  * several times the copy. Does nothing for small blocks, or where the system has no such advice. */
 void clb_ask_for_huge_pages(void *block, size_t bytes);
 
+/* Takes those first touches now, on several threads, while something else is awaited. It overwrites
+ * some of the block. */
+void clb_touch_pages(void *block, size_t bytes, size_t threads);
+
 #endif

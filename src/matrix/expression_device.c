@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/bulk_copy.h"
 #include "core/memory.h"
 #include "matrix/expression_backends.h"
 #include "matrix/launch.h"
@@ -144,6 +145,8 @@ static clb_status reduce(reducer *state, clb_error *err) {
     CLB_TRY(fold_stage(state, err));
   }
   if (state->finished) {
+    /* The result's new pages can take longer than the kernel, so the two go side by side. */
+    clb_touch_pages(job->out, job->results * sizeof(double), threads);
     return clb_buffer_read(state->buffer, 0, job->results * sizeof(double), job->out, threads, err);
   }
   clb_tally tallies[HOST_TALLIES];

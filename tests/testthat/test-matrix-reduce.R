@@ -94,6 +94,11 @@ test_that("sums on the CPU do not depend on the number of threads", {
   expect_identical(sums[[1]], sums[[2]])
 })
 
+test_that("a long result, whose pages are touched while the kernel runs, is whole", {
+  x <- matrix(as.double(seq_len(200006)), ncol = 2)
+  expect_identical(rowSums(device_matrix(x, test_opencl())), rowSums(x))
+})
+
 test_that("log_sum_exp() takes ordinary values", {
   expect_equal(log_sum_exp(log(1:4)), log(10))
 })
