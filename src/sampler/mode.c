@@ -163,7 +163,8 @@ static clb_status alternate_scales(search *state, bool *found, clb_error *err) {
 }
 
 /* The mode of a hierarchical model lies deep in the neck of a funnel, where its curvature says
- * nothing about the rest. Draws from the normal approximation then fall far below it. */
+ * nothing about the rest. Draws from the normal approximation then fall far below it. Nor can
+ * chains start around a mode that lies on the edge of the support. */
 static clb_status is_typical(search *state, bool *typical, clb_error *err) {
   const size_t n = state->n;
   clb_point *trial = &state->ensemble->chains->trial;
@@ -172,7 +173,13 @@ static clb_status is_typical(search *state, bool *typical, clb_error *err) {
     clb_stream_normals(&state->stream, n, trial->z);
     const double expected = clb_dot(n, trial->z, trial->z) / 2;
     CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, err));
-    wild += isfinite(trial->value) && state->best.value - trial->value > 3 * expected + 10;
+    if (isfinite(trial->value)) {
+      wild += state->best.value - trial->value > 3 * expected + 10;
+      continue;
+    }
+    clb_scale(n, 1e-6, trial->z);
+    CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, err));
+    wild += !isfinite(trial->value);
   }
   *typical = wild < TRIAL_DRAWS / 6;
   return CLB_OK;

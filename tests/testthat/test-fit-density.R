@@ -157,6 +157,12 @@ test_that("values that are not finite reject the proposal", {
   expect_distribution(as.matrix(fit), function(p) stats::qnorm((1 + p) / 2), 400)
 })
 
+test_that("a mode on the edge of the support does not keep the chains from starting", {
+  half <- function(x) if (x < 0) list(value = -Inf) else standard_normal(x)
+  expect_warning(fit <- sample_density(half, c(x = 1), draws = 3000), class = "clbayes_divergences")
+  expect_distribution(as.matrix(fit), function(p) stats::qnorm((1 + p) / 2), 400)
+})
+
 test_that("a condition inside `fn` comes back as it is, and nothing leaks", {
   before <- held_resources(cpu())
   for (class in c("error", "interrupt")) {
