@@ -5,7 +5,8 @@
 #' [cholesky_adjoint()].
 #'
 #' @param y A matrix with a row for each observation, or a vector for one.
-#' @param mean A vector that all rows share, a single number, or a matrix like `y`.
+#' @param mean A vector that all rows share, a single number, or a matrix like `y`. Here and
+#'   in `y` a single column, such as `x %*% beta`, can stand for a vector.
 #' @param covariance A positive definite matrix, of which the upper triangle is read.
 #' @param cholesky Instead of `covariance`, its factor: upper triangular as from [chol()], or lower
 #'   triangular as from [gp_exp_quad_cholesky()].
@@ -16,7 +17,8 @@
 #' @returns `list(value, gradient)`, where `gradient` is a list named by `wrt`. Each element has the
 #'   shape of its argument, and stays on the device if that is a device matrix. The gradient for
 #'   `covariance` is symmetric: a small symmetric change `d` adds `sum(gradient * d)` to the value.
-#'   That for `cholesky` is triangular.
+#'   That for `cholesky` is triangular. A diagonal factor could be upper or lower, so its gradient
+#'   holds both triangles.
 #' @examples
 #' y <- matrix(rnorm(20), 10)
 #' multi_normal_log_density(y, c(0, 1), diag(2) + 1, wrt = c("mean", "covariance"), device = cpu())
@@ -35,7 +37,8 @@ multi_normal_log_density <- function(y, mean = 0, covariance = NULL, cholesky = 
   seconds <- as.double(NROW(given))^2 * (NROW(given) + NROW(y)) / 1e10
   operands <- operands_on(device, seconds, y, mean, given)
   square <- check_square(operands[[3]], if (is.null(cholesky)) "covariance" else "cholesky")
-  upper <- is.null(cholesky) || triangle_of(square, "cholesky") == "upper"
+  triangle <- if (is.null(cholesky)) "upper" else triangle_of(square, "cholesky")
+  upper <- triangle == "upper"
   lower <- if (is.null(cholesky)) t(chol(square)) else as_lower(if (upper) t(square) else square)
   check_diagonal(lower, nrow(lower), "cholesky")
 
@@ -43,8 +46,8 @@ multi_normal_log_density <- function(y, mean = 0, covariance = NULL, cholesky = 
   whitened <- substitute_triangle(lower, "lower", residuals)
   normaliser <- sum(log(abs(view_diagonal(lower)))) + nrow(lower) * log(2 * pi) / 2
   value <- -sum(whitened * whitened) / 2 - ncol(whitened) * normaliser
-  gradient <- normal_gradients(lower, whitened, wrt, is_plain_vector(mean), length(mean))
-  if (upper && !is.null(gradient$cholesky)) gradient$cholesky <- t(gradient$cholesky)
+  gradient <- normal_gradients(lower, whitened, wrt, is_one_row(mean, nrow(lower)), length(mean))
+  if ("cholesky" %in% wrt) gradient$cholesky <- lower_into(gradient$cholesky, triangle)
   like <- list(y = y, mean = mean, covariance = given, cholesky = given)
   list(value = value, gradient = Map(like_argument, gradient[wrt], like[wrt]))
 }
@@ -56,19 +59,21 @@ multi_normal_log_density <- function(y, mean = 0, covariance = NULL, cholesky = 
 #' @param size A count: the covariance's rows.
 #' @noRd
 normal_residuals <- function(y, mean, given_y, given_mean, size) {
-  columns <- if (is_plain_vector(given_y)) y else t(y)
+  columns <- if (is_one_row(given_y, size)) y else t(y)
   if (nrow(columns) != size) {
     abort("Each row of {.arg y} has {nrow(columns)} value{?s}, but the covariance is for {size}.")
   }
-  shared <- is_plain_vector(given_mean)
+  shared <- is_one_row(given_mean, size)
   if (if (shared) !length(given_mean) %in% c(1, size) else !identical(dim(t(mean)), dim(columns))) {
     abort(c(
       "{.arg mean} must be one number, {size} of them, or a matrix of {format_shape(t(columns))}.",
       "It is {format_shape(mean)}."
     ))
   }
-  columns - if (shared) as.double(given_mean) else t(mean)
+  columns - if (shared) as.double(as.matrix(given_mean)) else t(mean)
 }
+
+is_one_row <- function(x, size) is_plain_vector(x) || (size > 1 && all(dim(x) == c(size, 1)))
 
 #' The gradients of a multivariate normal log density
 #'
@@ -106,6 +111,10 @@ like_argument <- function(gradient, argument) {
   if (is_plain_vector(argument)) {
     return(stats::setNames(c(as.matrix(gradient)), names(argument)))
   }
+  if (!is_device_matrix(gradient)) {
+    gradient <- upload_matrix(gradient, if (is_device_matrix(argument)) argument@device else cpu(1))
+  }
+  if (nrow(gradient) != nrow(argument)) gradient <- t(gradient)
   gradient <- with_names(gradient, rownames(argument), colnames(argument))
   if (is_device_matrix(argument)) gradient else as.matrix(gradient)
 }
@@ -125,18 +134,30 @@ as_lower <- function(x) {
 #'
 #' @param x A square device matrix.
 #' @param arg A string: the argument's name.
-#' @returns `"upper"` or `"lower"`.
+#' @returns `"upper"`, `"lower"`, or `"both"` for a diagonal matrix that is not marked as either.
 #' @noRd
 triangle_of <- function(x, arg) {
   if (is_triangular(x)) {
     return(x@structure)
   }
-  is_lower <- function(x) !any(x != as_lower(x), na.rm = TRUE)
-  if (is_lower(t(x))) {
-    return("upper")
-  }
-  if (!is_lower(x)) abort("{.arg {arg}} must be a triangular matrix, with zeros on one side.")
-  "lower"
+  fits <- c(upper = is_lower(t(x)), lower = is_lower(x))
+  if (!any(fits)) abort("{.arg {arg}} must be a triangular matrix, with zeros on one side.")
+  if (all(fits)) "both" else names(which(fits))
+}
+
+is_lower <- function(x) !any(x != as_lower(x), na.rm = TRUE)
+
+#' Put a lower triangle's values in another triangle
+#'
+#' @param lower A lower triangular device matrix.
+#' @param triangle A result of `triangle_of()`.
+#' @noRd
+lower_into <- function(lower, triangle) {
+  switch(triangle,
+    lower = lower,
+    upper = t(lower),
+    both = `diag<-`(lower + t(lower), view_diagonal(lower))
+  )
 }
 
 #' Carry a gradient back through a Cholesky factorisation
@@ -146,7 +167,8 @@ triangle_of <- function(x, arg) {
 #' the device.
 #'
 #' @param factor A Cholesky factor: upper triangular as from [chol()], or lower triangular as from
-#'   [gp_exp_quad_cholesky()]. An ordinary diagonal matrix counts as upper.
+#'   [gp_exp_quad_cholesky()]. A diagonal matrix counts as upper, unless `adjoint` is lower
+#'   triangular.
 #' @param adjoint The gradient for `factor`, of which the same triangle is read.
 #' @inheritParams multi_normal_log_density
 #' @returns The symmetric gradient `g`: a small symmetric change `d` to the matrix adds `sum(g * d)`
@@ -166,7 +188,10 @@ cholesky_adjoint <- function(factor, adjoint, device = NULL) {
     abort("{.arg adjoint} must be {format_shape(square)}, not {format_shape(operands[[2]])}.")
   }
   check_diagonal(square, nrow(square), "factor")
-  if (triangle_of(square, "factor") == "upper") operands <- lapply(operands, t)
+  triangle <- triangle_of(square, "factor")
+  if (triangle == "upper" || (triangle == "both" && !is_lower(operands[[2]]))) {
+    operands <- lapply(operands, t)
+  }
   like_argument(lower_adjoint(as_lower(operands[[1]]), as_lower(operands[[2]])), factor)
 }
 

@@ -8,7 +8,8 @@ cholesky_adjoint(factor, adjoint, device = NULL)
 }
 \arguments{
 \item{factor}{A Cholesky factor: upper triangular as from \code{\link[=chol]{chol()}}, or lower triangular as from
-\code{\link[=gp_exp_quad_cholesky]{gp_exp_quad_cholesky()}}. An ordinary diagonal matrix counts as upper.}
+\code{\link[=gp_exp_quad_cholesky]{gp_exp_quad_cholesky()}}. A diagonal matrix counts as upper, unless \code{adjoint} is lower
+triangular.}
 
 \item{adjoint}{The gradient for \code{factor}, of which the same triangle is read.}
 

@@ -16,7 +16,8 @@ multi_normal_log_density(
 \arguments{
 \item{y}{A matrix with a row for each observation, or a vector for one.}
 
-\item{mean}{A vector that all rows share, a single number, or a matrix like \code{y}.}
+\item{mean}{A vector that all rows share, a single number, or a matrix like \code{y}. Here and
+in \code{y} a single column, such as \code{x \%*\% beta}, can stand for a vector.}
 
 \item{covariance}{A positive definite matrix, of which the upper triangle is read.}
 
@@ -33,7 +34,8 @@ The default is those of the three arguments that were given.}
 \code{list(value, gradient)}, where \code{gradient} is a list named by \code{wrt}. Each element has the
 shape of its argument, and stays on the device if that is a device matrix. The gradient for
 \code{covariance} is symmetric: a small symmetric change \code{d} adds \code{sum(gradient * d)} to the value.
-That for \code{cholesky} is triangular.
+That for \code{cholesky} is triangular. A diagonal factor could be upper or lower, so its gradient
+holds both triangles.
 }
 \description{
 The sum of the log densities of many rows, with all constants, on a device or the CPU. The

@@ -105,6 +105,25 @@ for (name in names(test_devices())) {
     expect_true(is.na(multi_normal_log_density(c(NA, 1), 0, diag(2), device = device)$value))
   })
 
+  test_that(paste("a single column stands for a vector on", name), {
+    expected <- multi_normal_log_density(1:3, c(2, 0, 1), diag(3) + 1, device = device)
+    found <- multi_normal_log_density(cbind(1:3), device_matrix(c(2, 0, 1), device), diag(3) + 1)
+    expect_equal(found$value, expected$value)
+    expect_equal(found$gradient$y, cbind(expected$gradient$y))
+    expect_equal(as.matrix(found$gradient$mean), cbind(expected$gradient$mean))
+  })
+
+  test_that(paste("a diagonal factor may be meant as upper or as lower on", name), {
+    factor <- diag(c(2, 3))
+    density <- function(l) multi_normal_log_density(1:2, cholesky = l, device = device)
+    slopes <- central_slopes(function(l) density(l)$value, factor)
+    expect_equal(density(factor)$gradient$cholesky, slopes, tolerance = 1e-6)
+    # The factor's element off the diagonal is the matrix's over 2, which the gradient splits.
+    below <- matrix(c(0, 1, 0, 0), 2)
+    expect_equal(cholesky_adjoint(factor, below, device), (below + t(below)) / 4)
+    expect_equal(cholesky_adjoint(factor, t(below), device), (below + t(below)) / 4)
+  })
+
   test_that(paste("cholesky_adjoint() differentiates the factorisation on", name), {
     withr::local_seed(4)
     a <- conditioned_matrix(150, 150, 10, symmetric = TRUE)
