@@ -38,6 +38,9 @@ typedef struct {
   const double *hyper_scale;
   void (*keep)(void *self, size_t chain);
 
+  /* Optional: the values that independence Metropolis may spend on a draw, if they are cheap. */
+  size_t affordable_moves;
+
   bool coupled;         /* the coordinates after `dense` may hide long ridges */
   bool costly_gradient; /* try independence Metropolis first */
   bool funnels;         /* take small steps, and use NUTS at the first sign of trouble */

@@ -18,7 +18,7 @@ typedef struct {
   size_t width, dimension, outputs; /* hyperparameters; the free ones; all and the coefficients */
   double *hyperparameters, *slopes; /* of a batch */
   double *recent;                   /* a ring of outputs, each with a spare place */
-  size_t capacity, evaluated;
+  size_t capacity, evaluated, moves;
 } posterior;
 
 static bool is_free(const posterior *self, size_t j) {
@@ -133,6 +133,14 @@ static void hold_constant(const posterior *self, size_t count, double value, clb
   result->algorithm = CLB_INDEPENDENCE;
 }
 
+/* Few rows give a posterior that is far from normal, but also cheap values: a draw may cost as much
+ * as one value at 200 rows. On a device the launches keep a value from getting very cheap. The
+ * clock has no say, so that a seed fixes the draws. */
+static size_t affordable_moves(int64_t rows, clb_placement placement) {
+  const double moves = pow(200.0 / (double)rows, 2);
+  return (size_t)(placement.device == NULL ? moves : fmin(moves, 2));
+}
+
 static clb_status sample(posterior *self, const clb_control *control, clb_result *result,
                          clb_error *err) {
   clb_arena *arena = &self->density.gp.arena;
@@ -151,6 +159,7 @@ static clb_status sample(posterior *self, const clb_control *control, clb_result
                              .outputs = self->outputs,
                              .centre = centre,
                              .dense = self->dimension,
+                             .affordable_moves = self->moves,
                              .costly_gradient = true};
   if (self->dimension > 0) return clb_sample(&target, control, result, err);
   hold_constant(self, clb_kept_chains(control) * control->draws, value, result);
@@ -163,6 +172,7 @@ clb_status clb_gp_fit(const clb_gp_model *model, clb_placement placement,
   posterior self = {.model = model,
                     .seed = control->seed,
                     .width = width,
+                    .moves = affordable_moves(model->data.size, placement),
                     .outputs = width + (size_t)model->data.sides - 1,
                     .capacity = REMEMBERED_PER_CHAIN * control->chains};
   for (size_t j = 0; j < width; j++) self.dimension += is_free(&self, j);

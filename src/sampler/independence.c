@@ -6,7 +6,7 @@
 #include "core/monitor.h"
 #include "sampler/ensemble.h"
 
-enum { LARGEST_DIMENSION = 12, USUAL_ROUNDS = 2, MOST_ROUNDS = 4 };
+enum { LARGEST_DIMENSION = 12, USUAL_ROUNDS = 2, MOST_ROUNDS = 4, MOST_MOVES = 8 };
 /* Shares of the importance sample that are effective. */
 static const double fine_share = 0.75, usable_share = 0.35;
 
@@ -53,22 +53,30 @@ static clb_status start_chains(clb_ensemble *ensemble, size_t count, const doubl
   return clb_ensemble_settle(ensemble, -INFINITY, err);
 }
 
+/* One, or pairs of a redraw and a random walk, which leaves a tail that proposals seldom reach. */
+static size_t moves_per_draw(const clb_target *target) {
+  if (target->affordable_moves < 2) return 1;
+  return target->affordable_moves < MOST_MOVES ? target->affordable_moves / 2 * 2 : MOST_MOVES;
+}
+
 clb_status clb_tune_independence(clb_ensemble *ensemble, clb_result *result, bool *works,
                                  clb_error *err) {
   const size_t n = ensemble->map.dimension, chains = ensemble->control->chains;
   *works = false;
   if (n > LARGEST_DIMENSION) return CLB_OK;
-  const size_t asked = ensemble->control->warmup;
+  const size_t asked = ensemble->control->warmup, moves = moves_per_draw(ensemble->target);
   const size_t iterations =
       asked > 0 ? (asked + 1) / USUAL_ROUNDS : (60 + 20 * n + chains - 1) / chains;
-  const size_t count = iterations * chains;
+  const size_t count = iterations * moves * chains;
   clb_tuning *tuning = &ensemble->tuning;
   const clb_tuning hamiltonian = *tuning;
   double *points = CLB_TAKE(&ensemble->arena, double, (count * n));
   double *weights = CLB_TAKE(&ensemble->arena, double, count);
   CLB_TRY(clb_proposal_start(&tuning->proposal, n, NULL, NULL, &ensemble->arena, err));
   tuning->algorithm = CLB_INDEPENDENCE;
-  tuning->proposal.blocks = tuning->sweeps = 1;
+  tuning->proposal.blocks = 1;
+  tuning->sweeps = moves;
+  tuning->stride = moves > 1 ? 2 / sqrt((double)n) : 0;
 
   double effective = 0;
   for (size_t round = 1; round <= (asked > 0 ? USUAL_ROUNDS : MOST_ROUNDS); round++) {
