@@ -2,16 +2,7 @@
 #include "cpu/algebra_steps.h"
 #include "cpu/vectors.h"
 
-CLB_INLINE real clb_root(real x) {
-#if CLB_LANES == 8
-  return _mm512_sqrt_pd(x);
-#elif CLB_LANES == 4
-  return _mm256_sqrt_pd(x);
-#else
-  return (real){sqrt(x[0]), sqrt(x[1])};
-#endif
-}
-
+#define clb_root clb_sqrt
 #include "algebra/correlation.h"
 
 /* Lanes from `count` on are zero. */
