@@ -64,7 +64,8 @@ fit_density <- function(fn, init, ..., lower = -Inf, upper = Inf) {
   device <- resolve_device(options$device %||% result$device, cores = options$cores)
   result$draws <- constrain_draws(result$draws, bounds)
   description <- c(Model = "your own log density", Parameters = length(start))
-  new_fit(result, layout$names, options, device, match.call(), description, started,
+  call <- spelled_out_call(match.call(), environment())
+  new_fit(result, layout$names, options, device, call, description, started,
     class = "clbayes_density", sets = layout$sets
   )
 }

@@ -35,7 +35,8 @@ gp_kernels <- c("exp_quad", "matern32", "matern52")
 #' floor: it is `sqrt(sigma^4 + jitter^2)`, with a jitter of `1e-10 * magnitude^2`. That changes it
 #' by less than 1e-8 of itself if `sigma` is above `magnitude / 1000`. Where the floor matters, a
 #' warning of class `clbayes_noise_free` says so. A proposal whose covariance is still not positive
-#' definite in double precision is rejected.
+#' definite in double precision is rejected. A response that the mean alone fits exactly leaves no
+#' posterior, and is refused unless a prior keeps `magnitude` or `sigma` away from zero.
 #'
 #' A fit keeps at most three n x n matrices on its device, or up to 340 MB where several chains'
 #' small matrices are factored at once. If that cannot fit, the call fails before any work.
@@ -73,7 +74,7 @@ fit_gp <- function(formula, data = NULL, kernel = "exp_quad", mean = ~1, ard = F
   if (missing(formula)) abort("{.arg formula} is missing. Give one such as {.code y ~ x}.")
   options <- sampling_options(...)
   options$control$effect_draws <- 0
-  call <- match.call()
+  call <- spelled_out_call(match.call(), environment())
   arguments <- c("prior_magnitude", "prior_lengthscale", "prior_aux", "prior", "prior_intercept")
   priors <- Map(unmasked_prior, mget(arguments), as.list(call)[arguments], list(env))
   inputs <- gp_inputs(
@@ -85,7 +86,8 @@ fit_gp <- function(formula, data = NULL, kernel = "exp_quad", mean = ~1, ard = F
   model$priors <- gp_priors(priors, model)
   result <- sample_gp(model, options)
   sets <- list(
-    coefficients = colnames(model$x), lengthscale = hyperparameters[-c(1, length(hyperparameters))]
+    coefficients = colnames(model$x), aux = hyperparameters,
+    lengthscale = hyperparameters[-c(1, length(hyperparameters))]
   )
   new_fit(result, names, options, result$device, call, gp_description(model), started,
     class = "clbayes_gp", model = model, data = inputs$data, sets = sets

@@ -69,11 +69,19 @@ log_lik.clbayes_gp <- function(object, newdata = NULL, ...) {
 #' @param ... Must be empty.
 #' @returns `coef()` gives the posterior medians of the mean's coefficients, and `sigma()` that of
 #'   `sigma`. `nobs()` is the number of rows, `formula()` the process's formula, and
-#'   `prior_summary()` a list of the priors as used, with a `print()` method.
+#'   `prior_summary()` a list of the priors as used, with a `print()` method. `fixef()`, `vcov()`,
+#'   `tidy()`, `terms()`, `model.frame()` and `na.action()` work as for [fit_glm()], and
+#'   `model.matrix()` gives the mean's columns.
 #' @examples
 #' fit <- fit_gp(dist ~ speed, cars, mean = ~speed, device = cpu())
 #' coef(fit)
 #' sigma(fit)
+#' @rawNamespace S3method(fixef, clbayes_gp, coef.clbayes_gp)
+#' S3method(vcov, clbayes_gp, vcov.clbayes_glm)
+#' S3method(glance, clbayes_gp, glance.clbayes_glm)
+#' S3method(terms, clbayes_gp, terms.clbayes_glm)
+#' S3method(model.frame, clbayes_gp, model.frame.clbayes_glm)
+#' S3method(na.action, clbayes_gp, na.action.clbayes_glm)
 #' @export
 coef.clbayes_gp <- function(object, ...) {
   check_dots_empty(...)
@@ -86,6 +94,27 @@ coef.clbayes_gp <- function(object, ...) {
 sigma.clbayes_gp <- function(object, ...) {
   check_dots_empty(...)
   check_fit(object)$statistics[["sigma", "median"]]
+}
+
+#' @rdname coef.clbayes_gp
+#' @param effects Some of `"fixed"`, for the mean's coefficients, and `"auxiliary"`, for the rest.
+#' @inheritParams tidy.clbayes_glm
+#' @export
+tidy.clbayes_gp <- function(x, effects = c("fixed", "auxiliary"), conf.int = FALSE,
+                            conf.level = 0.9, ...) {
+  check_dots_empty(...)
+  sets <- list(fixed = check_fit(x)$sets$coefficients, auxiliary = x$sets$aux)
+  for (kind in effects %||% list(NULL)) check_choice(kind, names(sets), "effects")
+  probs <- if (check_flag(conf.int)) interval_ends(conf.level)
+  tidy_draws_of(gather_draws(x, unlist(sets[unique(effects)], use.names = FALSE)), probs)
+}
+
+#' @rdname coef.clbayes_gp
+#' @export
+model.matrix.clbayes_gp <- function(object, ...) {
+  check_dots_empty(...)
+  model <- check_fit(object)$model
+  `rownames<-`(model$x, model$row_names)
 }
 
 #' @rdname coef.clbayes_gp

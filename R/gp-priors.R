@@ -87,11 +87,11 @@ check_gp_tables <- function(tables, rows) {
 #' estimate and the columns that `u` multiplies are orthogonal.
 #'
 #' @inheritParams gp_scales
-#' @returns A list: `centre`, `map`, and `sides` and `prior` as C's `clb_gp_density` takes them.
+#' @returns A list: `centre`, `map`, `sides` and `prior` as C's `clb_gp_density` takes them, and
+#'   `spread` from `leftover_spread()`.
 #' @noRd
 mean_basis <- function(model) {
   prior <- Map(c, model$priors$tables$prior_intercept, model$priors$tables$prior)
-  spread <- model$priors$scales$spread
   free <- prior$kind != "constant"
   uncentre <- diag(ncol(model$x))
   if (model$fixed$intercept) uncentre[1, -1] <- -colMeans(model$x)[-1]
@@ -101,6 +101,7 @@ mean_basis <- function(model) {
   flat <- prior$kind == "flat"
   check_flat_columns(x[, flat, drop = FALSE], colnames(model$x)[flat])
   x <- x[, free, drop = FALSE]
+  spread <- leftover_spread(model, x, y)
   map <- diag(0)
   shift <- numeric()
   if (any(free)) {
@@ -111,7 +112,7 @@ mean_basis <- function(model) {
   list(
     centre = c(uncentre %*% replace(prior$location, free, prior$location[free] + shift)),
     map = uncentre[, free, drop = FALSE] %*% map, sides = cbind(x %*% map, y - x %*% shift),
-    prior = crossprod(penalty %*% cbind(map, -shift))
+    prior = crossprod(penalty %*% cbind(map, -shift)), spread = spread
   )
 }
 
@@ -125,16 +126,43 @@ check_flat_columns <- function(x, names) {
   }
 }
 
+#' The size of what the mean leaves to the process and the noise
+#'
+#' If it leaves nothing, the density rises without bound as `magnitude` and `sigma` shrink together.
+#'
+#' @inheritParams gp_scales
+#' @param x,y Matrices: the mean's free columns, and what they have to explain.
+#' @returns A number: the response's spread, unless far less is left and the priors can follow.
+#' @noRd
+leftover_spread <- function(model, x, y) {
+  spread <- model$priors$scales$spread
+  tables <- model$priors$tables
+  held <- any(c(tables$prior_magnitude$kind, tables$prior_aux$kind) %in% c("constant", "inv_gamma"))
+  factors <- qr(x, tol = 1e-10)
+  if (held || model$rows <= factors$rank + 1) {
+    return(spread)
+  }
+  leftover <- sqrt(mean(qr.resid(factors, y)^2))
+  if (leftover <= 100 * .Machine$double.eps * max(abs(c(model$y, model$offset, y)))) {
+    abort(c(
+      "The posterior does not exist: {.arg mean} alone fits the response exactly.",
+      "Check the response, or give {.arg prior_aux} a {.fn constant} or {.fn inv_gamma} prior."
+    ), "improper")
+  }
+  if (leftover < spread / 100) leftover else spread
+}
+
 #' Places to start the search for the mode, whose length scale often has several
 #'
 #' @inheritParams gp_scales
+#' @param spread A number: the size of what the process and the noise have to explain.
 #' @returns A matrix with a column for each set of hyperparameters.
 #' @noRd
-gp_starts <- function(model) {
+gp_starts <- function(model, spread) {
   scales <- model$priors$scales
   shares <- exp(seq(0, log(scales$spacing[1] / scales$extent[1]), length.out = 6))
   grid <- expand.grid(share = shares, noise = c(0.15, 0.7))
-  starts <- rbind(scales$spread, outer(scales$extent, grid$share), scales$spread * grid$noise)
+  starts <- rbind(spread, outer(scales$extent, grid$share), spread * grid$noise)
   prior <- hyperparameter_priors(model)
   typical <- ifelse(prior$kind == "inv_gamma", prior$scale / prior$df, prior$scale)
   typical <- ifelse(prior$location > 0, prior$location, typical)

@@ -10,7 +10,7 @@ sample_gp <- function(model, options) {
   constant <- all(priors$kind == "constant")
   inputs <- list(
     data = gp_data(model, basis$sides), priors = priors, mean_prior = basis$prior,
-    starts = gp_starts(model), constant = constant
+    starts = gp_starts(model, basis$spread), constant = constant
   )
   work <- if (constant) 2 else options$chains * options$draws + 400
   if (!has_workers() || constant) {

@@ -3,6 +3,8 @@
 \name{coef.clbayes_gp}
 \alias{coef.clbayes_gp}
 \alias{sigma.clbayes_gp}
+\alias{tidy.clbayes_gp}
+\alias{model.matrix.clbayes_gp}
 \alias{nobs.clbayes_gp}
 \alias{formula.clbayes_gp}
 \alias{prior_summary.clbayes_gp}
@@ -11,6 +13,16 @@
 \method{coef}{clbayes_gp}(object, ...)
 
 \method{sigma}{clbayes_gp}(object, ...)
+
+\method{tidy}{clbayes_gp}(
+  x,
+  effects = c("fixed", "auxiliary"),
+  conf.int = FALSE,
+  conf.level = 0.9,
+  ...
+)
+
+\method{model.matrix}{clbayes_gp}(object, ...)
 
 \method{nobs}{clbayes_gp}(object, ...)
 
@@ -22,11 +34,19 @@
 \item{object, x}{A fit of \code{\link[=fit_gp]{fit_gp()}}.}
 
 \item{...}{Must be empty.}
+
+\item{effects}{Some of \code{"fixed"}, for the mean's coefficients, and \code{"auxiliary"}, for the rest.}
+
+\item{conf.int}{A flag: add a central interval?}
+
+\item{conf.level}{A number between 0 and 1: its probability.}
 }
 \value{
 \code{coef()} gives the posterior medians of the mean's coefficients, and \code{sigma()} that of
 \code{sigma}. \code{nobs()} is the number of rows, \code{formula()} the process's formula, and
-\code{prior_summary()} a list of the priors as used, with a \code{print()} method.
+\code{prior_summary()} a list of the priors as used, with a \code{print()} method. \code{fixef()}, \code{vcov()},
+\code{tidy()}, \code{terms()}, \code{model.frame()} and \code{na.action()} work as for \code{\link[=fit_glm]{fit_glm()}}, and
+\code{model.matrix()} gives the mean's columns.
 }
 \description{
 Parts of a Gaussian-process fit

@@ -89,7 +89,8 @@ Repeated points are fine. So that data without noise are too, the noise variance
 floor: it is \code{sqrt(sigma^4 + jitter^2)}, with a jitter of \code{1e-10 * magnitude^2}. That changes it
 by less than 1e-8 of itself if \code{sigma} is above \code{magnitude / 1000}. Where the floor matters, a
 warning of class \code{clbayes_noise_free} says so. A proposal whose covariance is still not positive
-definite in double precision is rejected.
+definite in double precision is rejected. A response that the mean alone fits exactly leaves no
+posterior, and is refused unless a prior keeps \code{magnitude} or \code{sigma} away from zero.
 
 A fit keeps at most three n x n matrices on its device, or up to 340 MB where several chains'
 small matrices are factored at once. If that cannot fit, the call fails before any work.

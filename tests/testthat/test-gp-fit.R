@@ -215,6 +215,36 @@ test_that("data without noise are interpolated, with a warning that states the j
   )
 })
 
+test_that("a response that the mean fits exactly is refused, and a close fit is sampled", {
+  fit <- function(...) fit_gp(..., data = wavy[1:30, ], seed = 1, refresh = 0, device = cpu())
+  expect_error(fit(I(0 * y + 3) ~ x), "fits the response exactly", class = "clbayes_improper")
+  expect_error(fit(I(1e6 + z / 3) ~ x, mean = ~z), class = "clbayes_improper")
+  expect_equal(coef(fit(I(0 * y + 3) ~ x, prior_aux = constant(0.1)))[[1]], 3, tolerance = 0.01)
+  close <- fit(I(z + 1e-9 * y) ~ x, mean = ~ z + group, prior_magnitude = normal(0, 2e-9))
+  expect_equal(sigma(close) / 1e-9, sigma(fit(y ~ x, mean = ~ z + group)), tolerance = 0.1)
+})
+
+test_that("few rows, whose posterior is far from normal, give many effective draws", {
+  noise <- withr::with_seed(2, data.frame(x = runif(40), y = rnorm(40)))
+  for (seed in 1:3) {
+    fit <- fit_gp(y ~ x, noise, seed = seed, refresh = 0, device = cpu())
+    expect_gt(min(fit$statistics[, c("ess_bulk", "ess_tail")]), 1500)
+  }
+})
+
+test_that("a fit gives up its parts, and one made by a wrapper can be continued", {
+  draws <- as.matrix(wavy_fit)
+  expect_identical(fixef(wavy_fit), coef(wavy_fit))
+  expect_equal(vcov(wavy_fit), cov(draws[, 1:2]), ignore_attr = TRUE)
+  expect_equal(tidy(wavy_fit)$estimate, unname(apply(draws, 2, median)))
+  expect_identical(tidy(wavy_fit, "fixed")$term, colnames(draws)[1:2])
+  expect_identical(glance(wavy_fit)$sigma, sigma(wavy_fit))
+  expect_equal(model.frame(wavy_fit), wavy[c("y", "x", "z", "group")], ignore_attr = TRUE)
+  expect_equal(model.matrix(wavy_fit), model.matrix(~group, wavy), ignore_attr = TRUE)
+  wrapper <- function(...) fit_gp(..., seed = 1, refresh = 0, device = cpu())
+  expect_identical(nsamples(add_draws(wrapper(dist ~ speed, cars, mean = ~speed), 10)), 4040L)
+})
+
 test_that("a process that cannot fit is refused with both sizes", {
   huge <- data.frame(x = seq_len(4e5), y = rep_len(0:1, 4e5))
   for (device in test_devices()) {
