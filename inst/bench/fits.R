@@ -2,9 +2,10 @@
 # and for 2 CPU cores.
 #
 #   Rscript fits.R [--device=NAME] [--only=gradient,large,large-cpu,medium,small]
-#                  [--no-numpyro] [--no-rstanarm] [--no-peers] [--rows=1e6] [--cold]
+#                  [--no-numpyro] [--no-rstanarm] [--no-peers] [--rows=1e6]
 #
-# --rows shrinks the large workload, and --cold first deletes the built kernels.
+# --rows shrinks the large workload.
+Sys.setenv(CLBAYES_CACHE_DIR = tempfile("kernels"), CUDA_CACHE_PATH = tempfile("cuda"))
 library(clbayes)
 for (file in c("helpers.R", "workloads.R", "passes.R", "peers.R")) {
   source(system.file("bench", file, package = "clbayes"))
@@ -13,7 +14,6 @@ for (file in c("helpers.R", "workloads.R", "passes.R", "peers.R")) {
 on_device <- any(vapply(c("gradient", "large"), bench_selected, NA))
 device <- if (on_device) bench_device()
 bench_header("Logistic regression", device)
-if ("--cold" %in% commandArgs(TRUE)) clear_cache()
 
 logit_fit <- function(data, device) {
   function() fit_glm(y ~ ., data, binomial(), seed = 1, refresh = 0, device = device)
@@ -29,16 +29,21 @@ if (on_device || bench_selected("large-cpu")) {
 
 if (bench_selected("large")) {
   cat("## Large:", nrow(large), "x 100\n")
+  first <- score_clbayes(logit_fit(large, device))
+  print_score("clbayes, building its kernel", first)
   ours <- score_clbayes(logit_fit(large, device))
-  print_score("clbayes", ours)
+  print_score("clbayes, the kernel on disk", ours)
   bench_report(
-    "peak host memory beyond the data, as a share of it", ours$bytes / large_bytes, "",
+    "peak host memory beyond the data, as a share of it",
+    max(first$bytes, ours$bytes) / large_bytes, "",
     must = if (device$kind == "cpu") 1.25 else 0.25
   )
   again <- bench_once(logit_fit(large, device))
   bench_report("a second fit, with the data and the kernels cached", again$seconds, "s")
   if (bench_peer("numpyro", has_numpyro())) {
-    report_ratio(ours, score_numpyro(large, dense = TRUE), "NumPyro, dense metric", 40, 100)
+    theirs <- score_numpyro(large, dense = TRUE)
+    report_ratio(ours, theirs, "NumPyro, dense metric", 40, 100)
+    report_ratio(first, theirs, "NumPyro, on the first call", 40, 100)
   }
 }
 

@@ -6,7 +6,7 @@
 #include "core/linalg.h"
 #include "sampler/chain.h"
 
-static const double quarter_turn = 1.5707963267948966, jitter = 0.3;
+static const double quarter_turn = 1.5707963267948966;
 
 static void kick_and_rotate(clb_chain *chain, size_t n, double kick) {
   const double cosine = cos(chain->step_size), sine = sin(chain->step_size);
@@ -20,6 +20,9 @@ static void kick_and_rotate(clb_chain *chain, size_t n, double kick) {
 }
 
 void clb_split_begin(clb_chain *chain, const clb_tuning *tuning) {
+  /* Jitter breaks resonances between steps. A single step has none, and it only correlates draws.
+   */
+  const double jitter = tuning->steps == 1 ? 0.1 : 0.3;
   const double turn = quarter_turn * (1 + jitter * (2 * clb_stream_uniform(&chain->stream) - 1));
   chain->step_size = chain->statistics[CLB_STEP_SIZE] = turn / (double)tuning->steps;
   kick_and_rotate(chain, tuning->moving, chain->step_size / 2);
