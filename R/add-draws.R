@@ -67,7 +67,8 @@ append_fit <- function(fit, more) {
   fit$sampler <- Map(join, fit$sampler, more$sampler)
   if (!is.null(fit$effects)) {
     both <- function(name) list(fit$effects[[name]], more$effects[[name]])
-    fit$effects[c("mean", "sd")] <- pool_moments(both("mean"), both("sd"), counts * dim(fit$draws)[2])
+    totals <- counts * dim(fit$draws)[2]
+    fit$effects[c("mean", "sd")] <- pool_moments(both("mean"), both("sd"), totals)
     fit$effects$draws <- bind_draws(both("draws"), 1)
     fit$effects$iterations <- c(fit$effects$iterations, counts[1] + more$effects$iterations)
   }

@@ -101,9 +101,11 @@ fingerprint <- function(x) {
 check_same_job <- function(stored, fingerprint, control, path) {
   remedy <- "It is left as it is. Name another file, or delete this one to start afresh."
   if (!identical(stored$fingerprint, fingerprint)) {
-    abort(c("The checkpoint {.val {path}} is of other data or another model.", remedy), "checkpoint")
+    problem <- "The checkpoint {.val {path}} is of other data or another model."
+    abort(c(problem, remedy), "checkpoint")
   }
-  changed <- Filter(function(name) !identical(stored$control[[name]], control[[name]]), names(stored$control))
+  differs <- function(name) !identical(stored$control[[name]], control[[name]])
+  changed <- Filter(differs, names(stored$control))
   if (length(changed) > 0) {
     abort(c(
       "The checkpoint {.val {path}} was written with other settings of {.arg {changed}}.", remedy,
@@ -143,9 +145,6 @@ read_checkpoint <- function(path) {
 write_checkpoint <- function(path, contents) {
   partial <- paste0(path, ".partial")
   on.exit(unlink(partial), add = TRUE)
-  failed <- function(condition) {
-    warn("The checkpoint {.val {path}} was not written: {conditionMessage(condition)}", "checkpoint")
-  }
   problem <- tryCatch(
     {
       saveRDS(structure(contents, class = "clbayes_checkpoint"), partial, compress = FALSE)
@@ -154,5 +153,7 @@ write_checkpoint <- function(path, contents) {
     error = identity,
     warning = identity
   )
-  if (inherits(problem, "condition")) failed(problem)
+  if (inherits(problem, "condition")) {
+    warn("The checkpoint {.val {path}} was not written: {conditionMessage(problem)}", "checkpoint")
+  }
 }

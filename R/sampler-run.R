@@ -73,6 +73,8 @@ bind_draws <- function(arrays, along) {
 #' @noRd
 pool_moments <- function(means, sds, counts) {
   mean <- Reduce(`+`, Map(`*`, means, counts / sum(counts)))
-  squares <- function(own, sd, count) (if (count > 1) (count - 1) * sd^2 else 0) + count * (own - mean)^2
+  squares <- function(own, sd, count) {
+    count * (own - mean)^2 + if (count > 1) (count - 1) * sd^2 else 0
+  }
   list(mean = mean, sd = sqrt(Reduce(`+`, Map(squares, means, sds, counts)) / (sum(counts) - 1)))
 }

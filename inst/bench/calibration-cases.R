@@ -154,7 +154,8 @@ calibration_cases <- local({
   normal_noise <- function(inverse) function(eta, aux) stats::rnorm(length(eta), inverse(eta), aux)
   binary <- function(link, ...) {
     family <- stats::binomial(link)
-    regression_case(family, function(eta, aux) stats::rbinom(length(eta), 1, family$linkinv(eta)), ...)
+    respond <- function(eta, aux) stats::rbinom(length(eta), 1, family$linkinv(eta))
+    regression_case(family, respond, ...)
   }
   sizes <- function(link, ...) {
     family <- stats::Gamma(link)
@@ -174,7 +175,8 @@ calibration_cases <- local({
     neg_binomial_2 = regression_case(clbayes::neg_binomial_2(), dispersed, "reciprocal_dispersion"),
     gamma_log = sizes("log"), gamma_inverse = sizes("inverse", intercept = 3, slope = 0.15),
     ordered_logistic = class_case(TRUE), categorical = class_case(FALSE),
-    gaussian_slopes = linear(groups = "slopes"), logit_crossed = binary("logit", groups = "crossed"),
+    gaussian_slopes = linear(groups = "slopes"),
+    logit_crossed = binary("logit", groups = "crossed"),
     poisson_slopes = counts(groups = "slopes"), ordered_crossed = class_case(TRUE, "crossed"),
     horseshoe = linear(horseshoe = TRUE), horseshoe_logit = binary("logit", horseshoe = TRUE),
     gaussian_process = process_case,

@@ -16,7 +16,7 @@ tables <- lapply(Filter(bench_selected, names(calibration_cases)), function(name
   counts <- rank_counts(calibration_ranks(calibration_cases[[name]], replications, device))
   smallest <- min(1, nrow(counts) * uniformity_p_values(counts))
   cat(sprintf("%-22s %2d quantities, smallest adjusted p %.3g\n", name, nrow(counts), smallest))
-  data.frame(case = name, device = device$kind, quantity = rownames(counts), counts, row.names = NULL)
+  data.frame(case = name, device = device$kind, quantity = rownames(counts), counts)
 })
 out <- bench_option("out")
 if (!is.null(out)) utils::write.csv(do.call(rbind, tables), out, row.names = FALSE)

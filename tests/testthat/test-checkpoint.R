@@ -43,16 +43,21 @@ for (name in names(test_devices())) {
 test_that("a fit that is killed among its draws goes on to the same draws", {
   skip_if_not_installed("callr")
   file <- withr::local_tempfile()
-  job <- long_jobs$groups
-  job[c("draws", "chains", "seed", "refresh", "device")] <- list(6000, 2, 1, 0, cpu(1))
+  # Draws that are slow beside the writing of a checkpoint, so that one falls among them.
+  rows <- withr::with_seed(1, data.frame(y = rbinom(2e4, 1, 0.5), x = rnorm(2e4), g = gl(20, 1000)))
+  job <- quote(fit_glm(y ~ x + (1 | g), rows, binomial(), effect_draws = 31))
+  job[c("draws", "chains", "seed", "refresh", "device")] <- list(2000, 2, 1, 0, cpu(1))
   saving <- job
   saving$checkpoint <- file
-  process <- callr::r_bg(function(job) eval(job, asNamespace("clbayes")), list(saving))
-  withr::defer(process$kill())
-  done <- function() if (file.exists(file)) readRDS(file)$result$state$records[2] else 0
-  while (process$is_alive() && isTRUE(done() == 0)) Sys.sleep(0.002)
-  process$kill()
-  expect_true(done() > 0 && done() < 6000)
+  killed <- function(job, rows) {
+    package <- asNamespace("clbayes")
+    die <- quote(if (contents$result$state$records[2] > 0) tools::pskill(Sys.getpid(), 9))
+    trace("write_checkpoint", exit = die, print = FALSE, where = package)
+    eval(job, list(rows = rows), package)
+  }
+  expect_error(callr::r(killed, list(saving, rows)), "crashed|killed")
+  done <- readRDS(file)$result$state$records[2]
+  expect_true(done > 0 && done < 2000)
   expect_identical(sampled(eval(saving)), sampled(eval(job)))
 })
 

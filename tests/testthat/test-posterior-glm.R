@@ -32,7 +32,9 @@ cases <- list(
     dnbinom(data$count, aux, mu = exp(eta), log = TRUE)
   }),
   list(quote(size), Gamma("log"), function(eta, aux) gamma_rows(exp(eta), aux)),
-  list(quote(size), Gamma(), function(eta, aux) if (min(eta) > 0) gamma_rows(1 / eta, aux) else -Inf)
+  list(quote(size), Gamma(), function(eta, aux) {
+    if (min(eta) > 0) gamma_rows(1 / eta, aux) else -Inf
+  })
 )
 
 for (name in names(test_devices())) {

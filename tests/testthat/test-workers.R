@@ -38,7 +38,9 @@ test_that("a model's own error comes back from the workers with its class", {
 
 test_that("a worker that dies gives an error, and the finished chains are kept", {
   local_workers(2)
-  local <- withr::with_options(list(clbayes.future = FALSE), quiet_fit(mpg ~ wt, mtcars, chains = 2))
+  local <- withr::with_options(
+    list(clbayes.future = FALSE), quiet_fit(mpg ~ wt, mtcars, chains = 2)
+  )
   doom <- function() {
     suppressMessages(trace("run_one_chain",
       quote(if (chain == 1) tools::pskill(Sys.getpid(), tools::SIGKILL)),
