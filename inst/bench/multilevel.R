@@ -1,10 +1,11 @@
 # Multilevel and sparse models, beside NumPyro, lme4 and rstanarm. The targets are for an H100, and
 # for 2 CPU cores.
 #
-#   Rscript multilevel.R [--device=NAME] [--only=passes,crossed,sparse,InstEval,VerbAgg,sleepstudy]
+#   Rscript multilevel.R [--device=NAME] [--only=passes,crossed,sparse,InstEval,VerbAgg,...]
 #                        [--no-numpyro] [--no-lme4] [--no-rstanarm] [--no-peers] [--rows=1e6]
 #
-# --rows shrinks the large workloads, with their levels, columns and entries in proportion.
+# --iter and --chains shorten rstanarm's runs. --rows
+# shrinks the large workloads, with their levels, columns and entries in proportion.
 library(clbayes)
 for (file in c("helpers.R", "workloads.R", "passes.R", "peers.R")) {
   source(system.file("bench", file, package = "clbayes"))
@@ -86,8 +87,25 @@ cpu_cases <- list(
   VerbAgg = list(
     formula = r2 ~ Anger + Gender + btype + situ + (1 | id) + (1 | item), family = binomial()
   ),
-  sleepstudy = list(formula = Reaction ~ Days + (Days | Subject), family = gaussian())
+  sleepstudy = list(formula = Reaction ~ Days + (Days | Subject), family = gaussian()),
+  grouseticks = list(
+    formula = TICKS ~ YEAR + cHEIGHT + (1 | BROOD) + (1 | INDEX) + (1 | LOCATION),
+    family = poisson()
+  )
 )
+
+# The largest gap between two fits' means or standard deviations, in Monte Carlo errors.
+largest_gap <- function(ours, theirs) {
+  measures <- c("mean", "sd", "mcse_mean", "mcse_sd")
+  theirs <- as.array(theirs)
+  ours <- as.array(ours)[, , dimnames(theirs)[[3]]]
+  a <- posterior::summarise_draws(posterior::as_draws_array(ours), measures)
+  b <- posterior::summarise_draws(posterior::as_draws_array(theirs), measures)
+  max(
+    abs(a$mean - b$mean) / sqrt(a$mcse_mean^2 + b$mcse_mean^2),
+    abs(a$sd - b$sd) / sqrt(a$mcse_sd^2 + b$mcse_sd^2)
+  )
+}
 
 for (name in Filter(bench_selected, names(cpu_cases))) {
   cat("\n##", name, "on 2 CPU cores\n")
@@ -108,8 +126,13 @@ for (name in Filter(bench_selected, names(cpu_cases))) {
     bench_report("speed against lmer()", seconds / ours$seconds, "times", 1, 5, "higher")
   } else if (name != "InstEval" && bench_peer("rstanarm")) {
     theirs <- score_rstanarm(function() {
-      rstanarm::stan_glmer(case$formula, data, case$family, seed = 1, refresh = 0, cores = 2)
+      rstanarm::stan_glmer(case$formula, data, case$family,
+        seed = 1, refresh = 0, cores = 2, iter = bench_option("iter", 2000),
+        chains = bench_option("chains", 4)
+      )
     })
     report_ratio(ours, theirs, "rstanarm", 20, 100)
+    gap <- largest_gap(ours$value, theirs$value)
+    bench_report("largest gap from rstanarm, effects included", gap, "errors", must = 5)
   }
 }

@@ -19,7 +19,7 @@ score_rstanarm <- function(fit) {
   draws <- as.array(run$value)
   draws <- draws[, , !startsWith(dimnames(draws)[[3]], "b["), drop = FALSE]
   ess <- c(apply(draws, 3, rstan::ess_bulk), apply(draws, 3, rstan::ess_tail))
-  list(seconds = run$seconds, ess = min(ess))
+  c(run, ess = min(ess))
 }
 
 python <- function() Sys.getenv("PYTHON", "python3")
@@ -64,7 +64,7 @@ print_score <- function(name, score) {
     "%-28s %8.3f s, ESS %5.0f, %8.1f ESS/s\n", name, score$seconds, score$ess,
     score$ess / score$seconds
   ))
-  run <- score$value$run
+  run <- if (inherits(score$value, "clbayes_fit")) score$value$run
   if (!is.null(run)) {
     stages <- run$seconds[names(run$seconds) != "total"]
     stages <- c(stages, R = score$seconds - sum(stages))
