@@ -40,10 +40,11 @@ test_that("a short budget drops cached data and dead matrices, but no live one",
   device <- test_opencl()
   gc()
   clear_cache(disk = FALSE)
-  withr::local_options(clbayes.memory_budget = device_memory(device)$used + 3e6)
   x <- matrix(sin(seq_len(1e5)), ncol = 10)
   glm_log_density(x, rep(0:1, 5e3), binomial(), 0, double(10), device = device)
   expect_gt(device_memory(device)$cached, 8e5)
+  # Set only now, because a pass's work space grows with the device and may not fit in it.
+  withr::local_options(clbayes.memory_budget = device_memory(device)$used + 3e6)
   kept <- device_matrix(x, device)
   for (turn in 1:5) device_matrix(cbind(x, x), device)
   memory <- device_memory(device)

@@ -132,7 +132,7 @@ test_that("summaries are those of the draws", {
   expect_named(as.data.frame(fit, pars = c("beta", "sigma")), c("wt", "hp", "sigma"))
   expect_bad_input(as.matrix(fit, pars = "wtt"), "\"wtt\"")
   expect_bad_input(summary(fit, regex_pars = "("), "regular expression")
-  expect_output(print(fit), "hp +-0.03[0-9]+ +0.009")
+  expect_output(print(fit), sprintf("hp +%.4f +%.4f", coef(fit)[["hp"]], se(fit)[["hp"]]))
 })
 
 test_that("the accessors agree with glm()'s", {
