@@ -46,7 +46,8 @@ new_fit <- function(result, names, options, device, call, description, started, 
     switch_reason = result$switch_reason, state = result$state, origin = state_origin(device),
     warmup = result$warmup, longest_stall = result$longest_stall, passes = result$passes,
     seconds = c(unlist(result$seconds), total = now() - started), device = device,
-    device_label = format(device), session = session_id(), progress = options$progress
+    device_label = format(device), session = session_id(), progress = options$progress,
+    second_mode = isTRUE(result$second_mode)
   )
   fit <- list(
     format = fit_format, call = portable_call(call), description = description, draws = draws,
@@ -199,6 +200,12 @@ warn_of_sampling <- function(fit) {
       "A chain stood still for {fit$run$longest_stall} iterations, so part of the posterior may",
       "be missed. Refit with {.code algorithm = \"nuts\"} and {.code adapt_delta = 0.99}."
     ), "stalled_chain")
+  }
+  if (isTRUE(fit$run$second_mode)) {
+    warn(c(
+      "A prior disagrees with the data, so the posterior has two distant modes of similar mass.",
+      "The draws may cover only one. Check the priors' locations and scales against the data."
+    ), "second_mode")
   }
   warn_of_mixing(fit$statistics, control)
 }

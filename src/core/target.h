@@ -44,6 +44,7 @@ typedef struct {
   bool coupled;         /* the coordinates after `dense` may hide long ridges */
   bool costly_gradient; /* try independence Metropolis first */
   bool funnels;         /* take small steps, and use NUTS at the first sign of trouble */
+  bool second_mode;     /* a distant mode has similar mass, and the user must be told */
 } clb_target;
 
 #endif

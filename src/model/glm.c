@@ -185,7 +185,8 @@ clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, c
                          .centre = model->start,
                          .root = model->head_root,
                          .dense = model->head,
-                         .funnels = horseshoe};
+                         .funnels = horseshoe,
+                         .second_mode = model->second_mode};
   if (model->effects == NULL && model->sigma_map == NULL) return CLB_OK;
 
   /* These maps already whiten the head; a small one is left dense for warm-up to refine. */

@@ -40,6 +40,7 @@ struct clb_glm {
   size_t chains, threads, passes;
 
   bool on_device, gaussian;
+  bool second_mode;    /* the set-up met a distant mode of similar mass */
   bool centred;        /* the priors of the intercepts or cutpoints apply at the columns' means */
   double total_weight; /* 0 if the likelihood is left out */
   size_t fixed;        /* population-level columns */

@@ -12,6 +12,9 @@ enum { LOOSE_STEPS = 6, RIVAL_STEPS = 50 };
 /* A power of two, so that dividing by it restores a scale exactly. */
 static const double loosening = 0x1p20;
 
+/* A mode with under about 1% of the mass is left out without a word. */
+static const double rival_log_odds = 4.6;
+
 static bool is_located(const clb_glm *model, const clb_scalar *scalar) {
   const clb_prior_kind kind = scalar->prior->kind;
   return scalar->transform == CLB_AS_IS && scalar->coordinate < model->head &&
@@ -120,6 +123,14 @@ static clb_status climb_from_priors(clb_glm *model, clb_error *err) {
   return climb(model, RIVAL_STEPS, err);
 }
 
+/* Whether the reference is too far from `other` for chains to pass between them. */
+static bool is_distant(const clb_glm *model, const double *other) {
+  double *gap = model->trial.gradient;
+  for (size_t j = 0; j < model->head; j++) gap[j] = other[j] - model->reference.x[j];
+  clb_upper_times(model->head, model->head_root, gap);
+  return clb_dot(model->head, gap, gap) > 100;
+}
+
 /* Keeps the mode that `search` finds only if it has clearly more mass. */
 static clb_status try_rival(clb_glm *model, clb_status (*search)(clb_glm *, clb_error *),
                             clb_error *err) {
@@ -129,7 +140,9 @@ static clb_status try_rival(clb_glm *model, clb_status (*search)(clb_glm *, clb_
   const double mass = log_mass(model);
   const clb_status status = search(model, err);
   if (status != CLB_OK && status != CLB_NUMERICAL) return status;
-  if (status == CLB_OK && log_mass(model) > mass + 0.5) return CLB_OK;
+  const double gain = status == CLB_OK ? log_mass(model) - mass : -INFINITY;
+  model->second_mode |= fabs(gain) < rival_log_odds && is_distant(model, kept);
+  if (gain > 0.5) return CLB_OK;
   clb_copy(model->dimension, kept, model->reference.x);
   (void)widen_stand_ins(model);
   model->information_sigma = 0;

@@ -170,7 +170,7 @@ static clb_status fit_budget(clb_device *device, size_t bytes, clb_error *err) {
   if (bytes <= device->budget) CLB_TRY(run_collector(device, true, err));
   if (bytes > clb_device_room(device)) {
     return clb_fail(err, CLB_NO_DEVICE_MEMORY,
-                    "%s has no room for %.4g MB: %.4g MB of its budget of %.4g MB are free. Remove "
+                    "%s has no room for %.6g MB: %.6g MB of its budget of %.6g MB are free. Remove "
                     "device matrices that you no longer need, raise the option "
                     "`clbayes.memory_budget`, or use `device = cpu()`.",
                     device->found.info.name, (double)bytes / 1e6,

@@ -103,6 +103,7 @@ enum {
   PASSES,
   SECONDS,
   ROUGH,
+  SECOND_MODE,
   STATE
 };
 
@@ -156,10 +157,9 @@ static clb_status save_state(const clb_control *control, const clb_result *resul
 
 SEXP fit_result_create(const clb_control *control, size_t outputs, size_t effects,
                        clb_result *result) {
-  const char *fields[] = {"draws",         "effects",   "effect_mean",   "effect_sd",
-                          "sampler",       "algorithm", "switch_reason", "warmup",
-                          "longest_stall", "passes",    "seconds",       "rough",
-                          "state",         ""};
+  const char *fields[] = {"draws",     "effects",       "effect_mean", "effect_sd",     "sampler",
+                          "algorithm", "switch_reason", "warmup",      "longest_stall", "passes",
+                          "seconds",   "rough",         "second_mode", "state",         ""};
   const char *statistics[] = {"log_density",  "accept",    "energy",
                               "energy_error", "step_size", "steps",
                               "depth",        "divergent", ""};
@@ -190,6 +190,7 @@ void fit_result_finish(SEXP list, const clb_result *result) {
   const char *reason = result->switch_reason == NULL ? "" : result->switch_reason;
   SET_VECTOR_ELT(list, ALGORITHM, Rf_mkString(algorithm_names[result->algorithm]));
   SET_VECTOR_ELT(list, REASON, Rf_mkString(reason));
+  SET_VECTOR_ELT(list, SECOND_MODE, Rf_ScalarLogical(result->second_mode));
   SET_VECTOR_ELT(list, ROUGH, Rf_ScalarLogical(result->rough));
   SET_VECTOR_ELT(list, WARMUP, Rf_ScalarReal((double)result->warmup));
   SET_VECTOR_ELT(list, STALL, Rf_ScalarReal((double)result->longest_stall));

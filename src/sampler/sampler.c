@@ -119,6 +119,7 @@ static clb_status run_phases(job *run, clb_error *err) {
 
 clb_status clb_sample(const clb_target *target, const clb_control *control, clb_result *result,
                       clb_error *err) {
+  result->second_mode = target->second_mode;
   job run = {.result = result, .phase_start = clb_now()};
   clb_status status = clb_ensemble_start(&run.ensemble, target, control, err);
   if (status == CLB_OK) status = run_phases(&run, err);

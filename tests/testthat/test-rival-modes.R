@@ -55,3 +55,22 @@ test_that("group effects take the intercept's place exactly when that has more m
     expect_lt(abs(mean(log(as.matrix(fit)[, fit$sets$Sigma])) / 2 - exact), 0.1)
   }
 })
+
+test_that("two distant modes of equal mass give a warning, and a dominant one does not", {
+  noise <- withr::with_seed(1, drop(scale(rnorm(30))))
+  # With the intercept integrated out, the log odds that sigma is below 6.
+  log_odds <- function(level) {
+    sigma <- exp(seq(-2, 7, by = 0.005))
+    density <- -28 * log(sigma) - 29 / (2 * sigma^2) + dcauchy(sigma, log = TRUE) +
+      dnorm(level, 0, sqrt(2.5^2 + sigma^2 / 30), log = TRUE)
+    log(sum(exp(density[sigma < 6])) / sum(exp(density[sigma >= 6])))
+  }
+  even <- uniroot(log_odds, c(25, 50))$root
+  fit <- function(level) {
+    quiet_fit(y ~ 1, data.frame(y = level + noise),
+      prior_intercept = normal(0, 2.5), prior_aux = cauchy(0, 1)
+    )
+  }
+  expect_warning(fit(even), "two distant modes", class = "clbayes_second_mode")
+  for (level in even + c(-3, 3)) expect_warning(fit(level), NA)
+})
