@@ -1,5 +1,10 @@
 # Shared by the benchmarks. A script sources this file from the installed package, and takes its
 # settings from the command line, as in `Rscript fits.R --device=cpu --no-rstanarm`.
+#
+# With `--out=FILE.csv` each figure is also written to that file as it is reported. Its first lines,
+# `# name: value`, give the command, the date and the hardware; `bench_read()` reads it back.
+
+bench_state <- new.env()
 
 #' The value of `--name=value` on the command line
 #' @param name A string.
@@ -52,28 +57,110 @@ proc_field <- function(file, field) {
   trimws(sub("^[^:]*:", "", lines[startsWith(lines, field)][1]))
 }
 
-#' Prints the title, and the hardware and software that the figures depend on
-#' @param title A string.
-#' @param device A device, or NULL.
-bench_header <- function(title, device = NULL) {
-  processor <- proc_field("/proc/cpuinfo", "model name")
-  if (is.na(processor)) processor <- Sys.info()[["machine"]]
-  facts <- c(
-    software = paste0("clbayes ", utils::packageVersion("clbayes"), ", ", R.version.string),
-    processor = paste0(processor, ", ", parallel::detectCores(), " logical cores"),
-    BLAS = extSoftVersion()[["BLAS"]],
-    `BLAS threads` = Sys.getenv("OPENBLAS_NUM_THREADS", "its default"),
-    device = if (!is.null(device)) paste(format(device), collapse = " ")
-  )
-  cat("# ", title, "\n", sprintf("%-13s %s\n", names(facts), facts), "\n", sep = "")
+#' The command line that reruns this benchmark, without any of this machine's paths
+#' @param arguments A character vector, as from `commandArgs()`.
+bench_command <- function(arguments = commandArgs()) {
+  script <- basename(sub("^--file=", "", arguments[startsWith(arguments, "--file=")]))
+  options <- arguments[seq_along(arguments) > match("--args", arguments, length(arguments))]
+  options <- sub("=.*[/\\\\].*", "=PATH", options[!startsWith(options, "--out=")])
+  paste(c("Rscript", script, options), collapse = " ")
 }
 
-#' Prints a figure, beside its targets if it has any
-#' @param label,unit Strings.
+#' A device as the results name it: "CPU, 16 threads", or the card's name
+#' @param device A concrete device, or a string that names a peer.
+bench_device_name <- function(device) {
+  if (is.character(device)) {
+    return(device)
+  }
+  device <- clbayes:::resolve_device(device)
+  if (device$kind == "cpu") {
+    return(paste0("CPU, ", device$threads, if (device$threads == 1) " thread" else " threads"))
+  }
+  name <- clbayes:::device_at(device$ids)$name
+  paste0(name, if (identical(device$precision, "single")) ", single precision")
+}
+
+#' The hardware and software that the figures depend on
+#' @param device A device, or NULL.
+#' @returns A named character vector.
+bench_facts <- function(device) {
+  processor <- proc_field("/proc/cpuinfo", "model name")
+  if (processor %in% c(NA, "unknown")) {
+    parts <- c(proc_field("/proc/cpuinfo", "vendor_id"), Sys.info()[["machine"]])
+    processor <- paste(parts[!is.na(parts)], collapse = " ")
+  }
+  path <- extSoftVersion()[["BLAS"]]
+  is_named <- function(name) grepl(name, path, ignore.case = TRUE)
+  blas <- c(Filter(is_named, c("OpenBLAS", "MKL", "BLIS", "Accelerate")), basename(path))[[1]]
+  c(
+    command = bench_command(), date = format(Sys.Date()),
+    device = if (!is.null(device)) bench_device_name(device),
+    processor = paste0(processor, ", ", parallel::detectCores(), " logical cores"),
+    software = paste0("clbayes ", utils::packageVersion("clbayes"), ", R ", getRversion()),
+    system = utils::osVersion, BLAS = if (nzchar(blas)) blas else "R's own",
+    `BLAS threads` = Sys.getenv("OPENBLAS_NUM_THREADS", "its default")
+  )
+}
+
+#' Prints the title and `bench_facts()`, and starts the file of `--out` afresh
+#' @param title A string.
+#' @param device A device, or NULL.
+#' @param ... Further named strings to record, such as a peer's version.
+bench_header <- function(title, device = NULL, ...) {
+  facts <- c(bench_facts(device), ...)
+  cat("# ", title, "\n", sprintf("%-13s %s\n", names(facts), facts), "\n", sep = "")
+  bench_state$device <- if (is.null(device)) "CPU" else bench_device_name(device)
+  bench_state$section <- list(work = title, size = "", device = bench_state$device)
+  bench_state$out <- bench_option("out")
+  if (!is.null(bench_state$out)) {
+    facts <- c(title = title, facts)
+    columns <- "work,size,device,measure,value,unit,must,aim,better"
+    writeLines(c(paste0("# ", names(facts), ": ", facts), columns), bench_state$out)
+  }
+}
+
+#' A size as text: "1000000 x 100"
+#' @param size A string, or numbers.
+bench_size <- function(size) {
+  paste(format(size, scientific = FALSE, trim = TRUE), collapse = " x ")
+}
+
+#' Prints a heading, and says what the figures that follow it are about
+#' @param work A string.
+#' @param size A string, or numbers such as the rows and columns.
+#' @param device A device or a peer's name. By default that of `bench_header()`.
+bench_section <- function(work, size = "", device = bench_state$device) {
+  section <- list(work = work, size = bench_size(size), device = bench_device_name(device))
+  cat("\n## ", paste(Filter(nzchar, section), collapse = "; "), "\n", sep = "")
+  bench_state$section <- section
+}
+
+#' Writes a figure to the file of `--out`, if there is one, and prints nothing
+#' @param measure,unit Strings. They are the same in every run, so they hold no measured number.
 #' @param figure A number.
 #' @param must,aim Numbers, or NA: what the figure has to reach, and what it should.
 #' @param better "lower" or "higher".
-bench_report <- function(label, figure, unit, must = NA, aim = NA, better = "lower") {
+#' @param work,size,device As for `bench_section()`, whose values are the defaults.
+bench_record <- function(measure, figure, unit, must = NA, aim = NA, better = "lower",
+                         work = bench_state$section$work, size = bench_state$section$size,
+                         device = bench_state$section$device) {
+  if (is.null(bench_state$out)) {
+    return(invisible(figure))
+  }
+  row <- data.frame(
+    work = trimws(work), size = bench_size(size), device = bench_device_name(device),
+    measure = trimws(measure), value = signif(figure, 5), unit = unit, must = must, aim = aim,
+    better = if (is.na(must) && is.na(aim)) NA else better, row.names = NULL
+  )
+  utils::write.table(row, bench_state$out,
+    append = TRUE, sep = ",", na = "", qmethod = "double", row.names = FALSE, col.names = FALSE
+  )
+  invisible(figure)
+}
+
+#' Prints a figure, beside its targets if it has any, and records it
+#' @param measure,figure,unit,must,aim,better,... As for `bench_record()`.
+bench_report <- function(measure, figure, unit, must = NA, aim = NA, better = "lower", ...) {
   verdict <- function(name, target) {
     if (is.na(target)) {
       return("")
@@ -81,9 +168,24 @@ bench_report <- function(label, figure, unit, must = NA, aim = NA, better = "low
     met <- isTRUE(if (better == "lower") figure <= target else figure >= target)
     sprintf("  %s %g: %s", name, target, if (met) "met" else "MISSED")
   }
-  cat(sprintf("%-58s %10.4g %-6s", label, figure, unit))
+  about <- list(...)
+  if (!is.null(about$size)) about$size <- bench_size(about$size)
+  if (!is.null(about$device)) about$device <- bench_device_name(about$device)
+  cat(sprintf("%-58s %10.4g %-6s", paste(c(about, measure), collapse = ", "), figure, unit))
   cat(verdict("must", must), verdict("aim", aim), "\n", sep = "")
-  invisible(figure)
+  bench_record(measure, figure, unit, must, aim, better, ...)
+}
+
+#' Reads a file that `--out` wrote
+#' @param file A string.
+#' @returns A data frame, whose attribute `facts` is a named character vector.
+bench_read <- function(file) {
+  lines <- readLines(file)
+  head <- lines[startsWith(lines, "# ")]
+  classes <- c(rep("character", 4), "numeric", "character", "numeric", "numeric", "character")
+  figures <- utils::read.csv(text = lines[!startsWith(lines, "# ")], colClasses = classes)
+  facts <- stats::setNames(sub("^[^:]*: ", "", head), sub("^# ([^:]*):.*", "\\1", head))
+  structure(figures, facts = facts)
 }
 
 #' The median time of a call, in seconds, after one call that is not timed
