@@ -11,7 +11,7 @@ calibration_design <- function(rows) {
 
 #' Simulated group effects
 #' @param data A result of `calibration_design()`.
-#' @param kind "none", "crossed" or "slopes".
+#' @param kind "none", "crossed", "nested" or "slopes".
 #' @param unit A number: sigma, or 1.
 #' @returns A list: formula `terms`, the `truth` by name, and the effects' part of `eta`.
 calibration_groups <- function(data, kind, unit) {
@@ -19,8 +19,8 @@ calibration_groups <- function(data, kind, unit) {
     return(list(eta = 0))
   }
   spread <- stats::rgamma(2, 3, scale = 0.25 * unit)
-  if (kind == "crossed") {
-    g <- stats::rnorm(6, sd = spread[1])
+  if (kind != "slopes") {
+    g <- stats::rnorm(nlevels(data$g), sd = spread[1])
     h <- stats::rnorm(4, sd = spread[2])
     truth <- c(
       `Sigma[g:(Intercept),(Intercept)]` = spread[1]^2, `b[(Intercept) g:1]` = g[1],
@@ -50,6 +50,7 @@ regression_case <- function(family, respond, aux = NULL, groups = "none", interc
                             slope = 0.7, horseshoe = FALSE) {
   function(...) {
     data <- calibration_design(32)
+    if (groups == "nested") data$g <- gl(8, 4)
     scale <- 4 / stats::rgamma(1, 4)
     unit <- if (family$family == "gaussian") scale else 1
     sd <- slope
@@ -72,7 +73,7 @@ regression_case <- function(family, respond, aux = NULL, groups = "none", interc
     list(
       truth = c(beta, stats::setNames(scale[length(aux)], aux), effects$truth),
       fit = do.call(clbayes::fit_glm, c(list(formula, data, family, ...), priors)),
-      score = function(theta) sum(data$y * x %*% theta[1:3])
+      score = function(theta) sum(as.matrix(data$y)[, 1] * x %*% theta[1:3])
     )
   }
 }
@@ -112,6 +113,33 @@ class_case <- function(ordered, groups = "none") {
       score = function(theta) sum((y == 2 + ordered) * x[, -1] %*% theta[2:3 - ordered])
     )
   }
+}
+
+#' Three normal responses with correlated errors
+#' @param ... Sampling options.
+responses_case <- function(...) {
+  # The density of LKJ(2) is proportional to the determinant, which is at most 1.
+  repeat {
+    correlation <- diag(3)
+    correlation[c(2, 3, 6)] <- correlation[c(4, 7, 8)] <- stats::runif(3, -1, 1)
+    if (stats::runif(1) < det(correlation)) break
+  }
+  sigma <- 4 / stats::rgamma(3, 4)
+  beta <- matrix(stats::rnorm(9), 3)
+  data <- calibration_design(16)
+  x <- cbind(1, data$a, data$b)
+  y <- x %*% beta + matrix(stats::rnorm(48), 16) %*% chol(correlation) %*% diag(sigma)
+  data[c("u", "v", "w")] <- y
+  truth <- c(beta[, 1], beta[2, 3], sigma, correlation[c(2, 3, 6)])
+  names(truth) <- c(
+    "u:(Intercept)", "u:a", "u:b", "w:a", "sigma[u]", "sigma[v]", "sigma[w]",
+    "cor[v,u]", "cor[w,u]", "cor[w,v]"
+  )
+  fit <- clbayes::fit_glm(cbind(u, v, w) ~ a + b, data, clbayes::multi_normal(), ...,
+    prior = clbayes::normal(0, 1), prior_intercept = clbayes::normal(0, 1),
+    prior_aux = clbayes::inv_gamma(4, 4), prior_covariance = clbayes::decov(regularization = 2)
+  )
+  list(truth = truth, fit = fit, score = function(theta) sum(y[, 1] * x %*% theta[1:3]))
 }
 
 #' A Gaussian process with a constant mean
@@ -167,17 +195,26 @@ calibration_cases <- local({
     regression_case(stats::poisson(), function(eta, aux) stats::rpois(length(eta), exp(eta)), ...)
   }
   dispersed <- function(eta, aux) stats::rnbinom(length(eta), aux, mu = exp(eta))
+  overdispersed <- function(...) {
+    regression_case(clbayes::neg_binomial_2(), dispersed, "reciprocal_dispersion", ...)
+  }
+  of_five <- function(eta, aux) {
+    successes <- stats::rbinom(length(eta), 5, stats::plogis(eta))
+    cbind(successes, 5 - successes)
+  }
   list(
     gaussian = linear(),
     gaussian_log = regression_case(stats::gaussian("log"), normal_noise(exp), "sigma", slope = 0.4),
     logit = binary("logit"), probit = binary("probit"), cloglog = binary("cloglog"),
-    poisson = counts(),
-    neg_binomial_2 = regression_case(clbayes::neg_binomial_2(), dispersed, "reciprocal_dispersion"),
+    binomial_trials = regression_case(stats::binomial(), of_five),
+    poisson = counts(), neg_binomial_2 = overdispersed(),
     gamma_log = sizes("log"), gamma_inverse = sizes("inverse", intercept = 3, slope = 0.15),
     ordered_logistic = class_case(TRUE), categorical = class_case(FALSE),
+    multi_normal = responses_case,
     gaussian_slopes = linear(groups = "slopes"),
     logit_crossed = binary("logit", groups = "crossed"),
     poisson_slopes = counts(groups = "slopes"), ordered_crossed = class_case(TRUE, "crossed"),
+    neg_binomial_2_nested = overdispersed(groups = "nested"),
     horseshoe = linear(horseshoe = TRUE), horseshoe_logit = binary("logit", horseshoe = TRUE),
     gaussian_process = process_case,
     jacobian = log_scale_case(1), wrong_jacobian = log_scale_case(2)
@@ -188,10 +225,11 @@ calibration_cases <- local({
 #' @param case One of `calibration_cases`.
 #' @param replications A whole number.
 #' @param device A device.
+#' @param seed A whole number, which is added to each replication's number to give its seed.
 #' @returns A matrix with a row for each quantity and a column for each replication.
-calibration_ranks <- function(case, replications, device) {
+calibration_ranks <- function(case, replications, device, seed = 0) {
   sapply(seq_len(replications), function(replication) {
-    set.seed(replication)
+    set.seed(seed + replication)
     run <- suppressWarnings(
       case(chains = 3, draws = 198, refresh = 0, device = device),
       classes = "clbayes_warning"

@@ -2,21 +2,33 @@
 # are drawn from the prior and data from the model; if the sampler is exact, each true value's rank
 # among the posterior draws is uniform.
 #
-#   Rscript calibration.R [--device=cpu] [--replications=1000] [--only=poisson,horseshoe]
-#                         [--out=ranks.csv]
-
-source(system.file("bench", "helpers.R", package = "clbayes"))
-source(system.file("bench", "calibration-cases.R", package = "clbayes"))
+#   Rscript calibration.R [--device=cpu] [--replications=1000] [--seed=0] [--only=poisson,horseshoe]
+#                         [--ranks=FILE.csv]
+#
+# Replication i has the seed `--seed` + i. Each case's rank counts are added to the file of `--ranks`
+# as it ends, and the cases that the file already holds are skipped, so a run can be resumed.
+for (file in c("helpers.R", "calibration-cases.R")) {
+  source(system.file("bench", file, package = "clbayes"))
+}
 
 device <- bench_device()
 replications <- bench_option("replications", 1000)
+seed <- bench_option("seed", 0)
 bench_header(sprintf("Calibration, %d replications", replications), device)
 
-tables <- lapply(Filter(bench_selected, names(calibration_cases)), function(name) {
-  counts <- rank_counts(calibration_ranks(calibration_cases[[name]], replications, device))
+file <- bench_option("ranks", tempfile())
+if (!file.exists(file)) {
+  facts <- bench_facts(device)
+  columns <- paste(c("case", "quantity", paste0("bin", 1:20)), collapse = ",")
+  writeLines(c(paste0("# ", names(facts), ": ", facts), columns), file)
+}
+done <- utils::read.csv(file, comment.char = "#")$case
+
+for (name in setdiff(Filter(bench_selected, names(calibration_cases)), done)) {
+  counts <- rank_counts(calibration_ranks(calibration_cases[[name]], replications, device, seed))
+  utils::write.table(data.frame(name, rownames(counts), counts), file,
+    append = TRUE, sep = ",", row.names = FALSE, col.names = FALSE
+  )
   smallest <- min(1, nrow(counts) * uniformity_p_values(counts))
-  cat(sprintf("%-22s %2d quantities, smallest adjusted p %.3g\n", name, nrow(counts), smallest))
-  data.frame(case = name, device = device$kind, quantity = rownames(counts), counts)
-})
-out <- bench_option("out")
-if (!is.null(out)) utils::write.csv(do.call(rbind, tables), out, row.names = FALSE)
+  bench_report("smallest p-value times the number of quantities", smallest, "", work = name)
+}
