@@ -4,21 +4,22 @@
 #' @param seconds A number: an estimate of the job on one CPU core, which `"auto"` weighs.
 #' @param cores `NULL` or a whole number of host threads; a device's own `threads` comes first.
 #' @param several A flag: whether the caller can use a whole list of devices, not only its best.
+#' @param single A flag: whether the job has a form in single precision. If not, the CPU stands in
+#'   for a device in that precision, with a message.
 #' @returns A `clbayes_device` with `kind`, `threads`, `automatic` and `reason`; for OpenCL also
-#'   `ids`, `name` and `type`.
+#'   `ids`, `name`, `type` and `precision`.
 #' @noRd
-resolve_device <- function(device = NULL, seconds = 0, cores = NULL, several = FALSE) {
+resolve_device <- function(device = NULL, seconds = 0, cores = NULL, several = FALSE,
+                           single = FALSE) {
   if (!is.null(cores)) check_count(cores)
   device <- as_device(device %||% default_device())
   if (is_device_list(device) || (is.list(device) && !is.null(device$members))) {
-    return(resolve_device_list(device$members %||% device, cores, several))
+    return(resolve_device_list(device$members %||% device, cores, several, single))
   }
   if (identical(device, "auto")) {
     device <- choose_device(seconds / thread_count(cores))
   } else if (device$kind == "opencl") {
-    found <- device_at(device$ids)
-    device$name <- found$name
-    device$type <- found$type
+    device <- settle_precision(device, device_at(device$ids), single)
   }
   device$threads <- thread_count(device$threads %||% cores)
   device$split <- NULL # it belongs to an earlier job
@@ -83,7 +84,10 @@ device_placement <- function(device) {
   inventory()
   budget <- getOption("clbayes.memory_budget")
   if (!is.null(budget)) check_number(budget, 1, 2^53, arg = "clbayes.memory_budget")
-  list(threads = threads, platform = device$ids[1], index = device$ids[2], budget = budget %||% 0)
+  list(
+    threads = threads, platform = device$ids[1], index = device$ids[2], budget = budget %||% 0,
+    single = is_single(device)
+  )
 }
 
 #' Run a job, on the CPU if the GPU that `"auto"` chose fails

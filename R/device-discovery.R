@@ -123,7 +123,7 @@ supply_nvidia_icd <- function() {
 device_at <- function(ids) {
   for (found in inventory()$devices) {
     if (found$platform == ids[1] && found$device == ids[2]) {
-      return(check_double_precision(found))
+      return(found)
     }
   }
   abort_no_device(sprintf("There is no OpenCL device %d on platform %d.", ids[2], ids[1]))
@@ -138,7 +138,7 @@ find_device <- function(text) {
   devices <- inventory()$devices
   if (is.null(text)) {
     if (length(devices) == 0) abort_no_device("There is no OpenCL device.")
-    return(check_double_precision(best_device(devices)))
+    return(best_device(devices))
   }
   if (!nzchar(trimws(text))) abort("The name of an OpenCL device cannot be empty.")
   matches <- Filter(function(found) {
@@ -150,7 +150,7 @@ find_device <- function(text) {
   if (length(matches) == 0) {
     abort_no_device(paste0("No OpenCL device matches ", encodeString(text, quote = "\""), "."))
   }
-  check_double_precision(best_device(matches))
+  best_device(matches)
 }
 
 #' @param devices A list of device records, not empty.
@@ -161,16 +161,6 @@ best_device <- function(devices) {
     8 * found$double + 4 * (found$type != "CPU") + 2 * (!found$shared) + found$memory / 2^50
   }, 0)
   devices[[which.max(merit)]]
-}
-
-check_double_precision <- function(found) {
-  if (!found$double) {
-    abort(c(
-      "{found$name} has no double precision, which clbayes needs.",
-      "Use another device from {.code opencl_devices()}, or {.code device = cpu()}."
-    ), "no_device")
-  }
-  found
 }
 
 #' @param problem A string of finished text.

@@ -62,8 +62,8 @@ as_device_list <- function(devices) {
 #' @inheritParams resolve_device
 #' @returns The best member. With `several`, it has all of them in `members`, the CPU last.
 #' @noRd
-resolve_device_list <- function(devices, cores, several) {
-  members <- lapply(devices, resolve_device, cores = cores)
+resolve_device_list <- function(devices, cores, several, single) {
+  members <- lapply(devices, resolve_device, cores = cores, single = single)
   on_host <- vapply(members, function(member) member$kind == "cpu", NA)
   best <- members[[1]]
   if (!all(on_host)) {

@@ -94,7 +94,7 @@ devices_in_use <- function(device) {
     is_open <- function(found) !is.null(.Call(ffi_device_usage, found$platform, found$device))
     return(Filter(is_open, state$inventory$devices))
   }
-  device <- resolve_device(device)
+  device <- resolve_device(device, single = TRUE)
   if (device$kind == "cpu") {
     return(list())
   }

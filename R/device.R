@@ -18,7 +18,8 @@
 #'   and brms; or a string that is part of the device's or the platform's name, in any case; or
 #'   `NULL` for the best device, a GPU before a CPU driver.
 #' @param index A whole number: the device, when `ids` is the platform alone.
-#' @param precision The string `"double"`. Single precision is not offered.
+#' @param precision The string `"double"` or `"single"`; or `NULL` for double precision if the
+#'   device has it, and single precision if not.
 #' @param device A device, a string as described below, the result of `brms::opencl()`, or `NULL` to
 #'   remove the default.
 #' @returns `cpu()` and `opencl()` return a `clbayes_device`. That of `opencl()` is also a
@@ -43,15 +44,10 @@ cpu <- function(threads = NULL) {
 
 #' @rdname devices
 #' @export
-opencl <- function(ids = NULL, index = NULL, precision = "double") {
-  if (check_choice(precision, c("double", "single")) == "single") {
-    abort(c(
-      "Single precision is not available in this version of clbayes.",
-      "Use a device with double precision, or {.code device = cpu()}."
-    ))
-  }
+opencl <- function(ids = NULL, index = NULL, precision = NULL) {
+  if (!is.null(precision)) precision <- check_choice(precision, c("double", "single"))
   if (is.null(index) && (is.null(ids) || is_string(ids))) {
-    return(new_opencl_device(find_device(ids)))
+    return(new_opencl_device(find_device(ids), precision))
   }
   pair <- if (is.null(index) || (is.numeric(ids) && is.numeric(index))) c(ids, index)
   if (!is_index_pair(pair)) {
@@ -60,7 +56,7 @@ opencl <- function(ids = NULL, index = NULL, precision = "double") {
       "Write {.code opencl(0, 1)}, {.code opencl(\"H100\")} or {.code opencl()}."
     ))
   }
-  new_opencl_device(list(platform = pair[[1]], device = pair[[2]]))
+  new_opencl_device(list(platform = pair[[1]], device = pair[[2]]), precision)
 }
 
 #' @rdname devices
@@ -69,7 +65,7 @@ set_device <- function(device) {
   previous <- state$device
   if (!is.null(device)) {
     device <- as_device(device)
-    if (!identical(device, "auto")) resolve_device(device)
+    if (!identical(device, "auto")) resolve_device(device, single = TRUE)
   }
   state$device <- device
   invisible(previous)
@@ -85,6 +81,7 @@ format.clbayes_device <- function(x, ...) {
     return(sprintf("CPU (%d thread%s)", threads, if (threads == 1) "" else "s"))
   }
   indexes <- sprintf("OpenCL platform %d, device %d", x$ids[1], x$ids[2])
+  if (is_single(x)) indexes <- paste0(indexes, ", single precision")
   if (is.null(x$name)) indexes else sprintf("%s (%s)", x$name, indexes)
 }
 
@@ -99,12 +96,16 @@ print.clbayes_device <- function(x, ...) {
 }
 
 #' @param found A list with `platform`, `device` and, if they are known, `name` and `type`.
+#' @inheritParams opencl
 #' @returns A `clbayes_device`.
 #' @noRd
-new_opencl_device <- function(found) {
+new_opencl_device <- function(found, precision = NULL) {
   ids <- as.integer(c(found[["platform"]], found[["device"]]))
   structure(
-    list(ids = ids, kind = "opencl", name = found[["name"]], type = found[["type"]]),
+    list(
+      ids = ids, kind = "opencl", name = found[["name"]], type = found[["type"]],
+      precision = precision
+    ),
     class = c("clbayes_device", "brmsopencl")
   )
 }

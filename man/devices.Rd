@@ -9,7 +9,7 @@
 \usage{
 cpu(threads = NULL)
 
-opencl(ids = NULL, index = NULL, precision = "double")
+opencl(ids = NULL, index = NULL, precision = NULL)
 
 set_device(device)
 }
@@ -23,7 +23,8 @@ and brms; or a string that is part of the device's or the platform's name, in an
 
 \item{index}{A whole number: the device, when \code{ids} is the platform alone.}
 
-\item{precision}{The string \code{"double"}. Single precision is not offered.}
+\item{precision}{The string \code{"double"} or \code{"single"}; or \code{NULL} for double precision if the
+device has it, and single precision if not.}
 
 \item{device}{A device, a string as described below, the result of \code{brms::opencl()}, or \code{NULL} to
 remove the default.}

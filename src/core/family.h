@@ -38,7 +38,7 @@ struct clb_family {
 };
 
 /* What a program joins before a family's file. */
-#define CLB_FAMILY_PRELUDE "families/scalar.h", "families/common.h"
+#define CLB_FAMILY_PRELUDE "real.h", "families/scalar.h", "families/common.h"
 
 /* NULL if there is none. */
 const clb_family *clb_family_find(const char *key);

@@ -2,6 +2,7 @@
 #ifndef CLB_CORE_PLACEMENT_H
 #define CLB_CORE_PLACEMENT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct clb_device clb_device; /* an open OpenCL device: opencl/runtime.h */
@@ -11,15 +12,20 @@ typedef struct clb_buffer clb_buffer; /* memory on one */
 typedef struct {
   clb_device *device;
   size_t threads, rows;
+  bool single;
 } clb_share;
 
 typedef struct {
   clb_device *device; /* NULL for the CPU back end */
   size_t threads;     /* host threads, at least 1; a device's host-side work uses them too */
+  bool single;        /* the device computes in single precision; never set for the CPU */
 
   /* If there are any, a regression's pass takes its rows in this order. Other work ignores them. */
   size_t share_count;
   const clb_share *shares;
 } clb_placement;
+
+/* The size of a kernel's `real`: inst/kernels/real.h. */
+static inline size_t clb_real_bytes(bool single) { return single ? sizeof(float) : sizeof(double); }
 
 #endif

@@ -87,7 +87,8 @@ static clb_status write_recipe(const clb_device_info *info, const clb_program_so
   if (source->options != NULL) append(text, source->options);
   (void)extend(text, 1);
   out->source_start = text->size;
-  if (info->has_double) append(text, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
+  const bool single = source->options != NULL && strstr(source->options, "-DCLB_SINGLE") != NULL;
+  if (info->has_double && !single) append(text, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
   for (const char *const *name = source->files; name != NULL && *name != NULL; name++) {
     char path[PATH_SIZE];
     (void)snprintf(path, sizeof path, "%s/%s", kernel_folder, *name);

@@ -100,7 +100,7 @@ static clb_status get_kernels(const clb_glm_data *data, const clb_glm_plan *plan
   /* On a GPU each program costs more than its kernels do, so there is only one. On a processor
    * the families share the kernels that do not depend on them. */
   const bool apart = plan->is_cpu;
-  const char *files[16] = {SHARED_FILES, "glm/tile.cl", CLB_FAMILY_PRELUDE, data->family->file,
+  const char *files[24] = {SHARED_FILES, "glm/tile.cl", CLB_FAMILY_PRELUDE, data->family->file,
                            "glm/terms.cl"};
   const char **next = files;
   while (*next != NULL) next++;

@@ -81,6 +81,12 @@ typedef struct {
   const char *options;      /* such as "-DTILE=16"; or NULL */
 } clb_program_source;
 
+/* The options that choose the type `real` of real.h, and floating constants to match. */
+#define CLB_SINGLE_OPTIONS " -DCLB_SINGLE -cl-single-precision-constant "
+static inline const char *clb_precision_options(bool single) {
+  return single ? CLB_SINGLE_OPTIONS : "";
+}
+
 typedef struct clb_kernel clb_kernel;
 
 /* Builds the program, or finds it in the memory or disk cache. On CLB_OK the caller holds a
@@ -124,6 +130,7 @@ typedef struct {
 #define CLB_BUFFER(b) ((clb_arg){.kind = CLB_ARG_BUFFER, .buffer = (b)})
 #define CLB_VALUE(type, v) \
   ((clb_arg){.kind = CLB_ARG_VALUE, .value = &(type){(type)(v)}, .bytes = sizeof(type)})
+#define CLB_REAL(single, v) ((single) ? CLB_VALUE(float, v) : CLB_VALUE(double, v))
 #define CLB_LOCAL(size) ((clb_arg){.kind = CLB_ARG_LOCAL, .bytes = (size)})
 
 /* Work-groups, and work-items in each, along two axes. */

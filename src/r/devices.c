@@ -19,6 +19,7 @@ static clb_placement one_placement(SEXP placement) {
                                    field_size(placement, "index"), &result.device, &err),
                    &err);
   clb_device_set_budget(result.device, budget);
+  result.single = Rf_asLogical(list_field(placement, "single")) == TRUE;
   return result;
 }
 
@@ -30,7 +31,8 @@ clb_placement placement_from_r(SEXP placement) {
   clb_share *shares = (clb_share *)R_alloc(result.share_count, sizeof *shares);
   for (R_xlen_t k = 0; k < XLENGTH(list); k++) {
     const clb_placement own = one_placement(VECTOR_ELT(list, k));
-    shares[k] = (clb_share){own.device, own.threads, field_size(VECTOR_ELT(list, k), "rows")};
+    shares[k] =
+        (clb_share){own.device, own.threads, field_size(VECTOR_ELT(list, k), "rows"), own.single};
   }
   result.shares = shares;
   return result;

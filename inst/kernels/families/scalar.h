@@ -3,10 +3,7 @@
 
 #ifdef __OPENCL_VERSION__
 
-#ifdef CLB_SINGLE /* build with -cl-single-precision-constant too */
-typedef float real;
-#else
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#ifndef CLB_REAL_H /* a program in double precision only may leave real.h out */
 typedef double real;
 #endif
 typedef ulong clb_word;
