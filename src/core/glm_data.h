@@ -29,7 +29,7 @@ typedef struct {
   size_t rows;
   size_t dense_columns;
   const clb_column *dense;  /* NULL if `device_dense` is set */
-  clb_buffer *device_dense; /* column-major doubles that are already on the device, or NULL */
+  clb_buffer *device_dense; /* column-major `real`s that are already on the device, or NULL */
   const double *centre;     /* dense_columns values */
   clb_sparse sparse;
 

@@ -121,3 +121,24 @@ clb_status clb_upload_cached(clb_placement placement, clb_bytes content, clb_buf
   *out = clb_cache_find(placement.device, key);
   return *out != NULL ? CLB_OK : clb_upload_as(placement, key, content, out, err);
 }
+
+static void round_values(void *context, size_t first_byte, size_t bytes, void *out) {
+  const double *values = *(const double **)context + first_byte / sizeof(float);
+  for (size_t i = 0; i < bytes / sizeof(float); i++) ((float *)out)[i] = (float)values[i];
+}
+
+clb_status clb_upload_reals(clb_placement placement, const double *values, size_t count,
+                            clb_buffer **out, clb_error *err) {
+  const clb_bytes content = {values, count * sizeof(double)};
+  if (!placement.single) return clb_upload_cached(placement, content, out, err);
+  clb_content_key key;
+  CLB_TRY(clb_content_hash(&content, 1, placement.threads, &key, err));
+  key = clb_content_derive(key, "single precision", 0);
+  *out = clb_cache_find(placement.device, key);
+  if (*out != NULL) return CLB_OK;
+  CLB_TRY(clb_buffer_create(placement.device, count * sizeof(float), out, err));
+  CLB_TRY(clb_buffer_produce(*out, 0, count * sizeof(float), sizeof(float), round_values,
+                             (void *)&values, placement.threads, err));
+  clb_cache_store(key, *out);
+  return CLB_OK;
+}

@@ -41,7 +41,7 @@ static bool has_double(cl_device_id id, cl_int *code) {
 
 static cl_int describe_device(cl_device_id id, clb_device_info *info) {
   cl_int code = CL_SUCCESS;
-  cl_ulong type = 0, local_bytes = 0;
+  cl_ulong type = 0, local_bytes = 0, single_features = 0;
   cl_uint compute_units = 0, unified = 0;
   query_name(id, CL_DEVICE_NAME, info->name, &code);
   query_name(id, CL_DEVICE_VENDOR, info->vendor, &code);
@@ -53,9 +53,11 @@ static cl_int describe_device(cl_device_id id, clb_device_info *info) {
   query(id, CL_DEVICE_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, &code);
   query(id, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong), &info->global_bytes, &code);
   query(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof(cl_ulong), &info->max_buffer_bytes, &code);
+  query(id, CL_DEVICE_SINGLE_FP_CONFIG, sizeof single_features, &single_features, &code);
   /* OpenCL 2.0 deprecates this question, so it may go unanswered. */
   query(id, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, &(cl_int){CL_SUCCESS});
   info->has_double = has_double(id, &code);
+  info->rounds_division = (single_features & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
   /* Oclgrind claims to be every type. */
   info->is_cpu = (type & CL_DEVICE_TYPE_CPU) != 0;
   info->is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0 && !info->is_cpu;

@@ -5,8 +5,10 @@
 #include "core/memory.h"
 #include "opencl/content_key.h"
 
+enum { PANELS_PER_RUN = 64 };
+
 /* A cell is one column of one panel. */
-enum { CELL_BYTES = CLB_PANEL_ROWS * sizeof(double), PANELS_PER_RUN = 64 };
+static size_t cell_bytes(bool single) { return CLB_PANEL_ROWS * clb_real_bytes(single); }
 
 size_t clb_dense_part_rows(const clb_glm_data *data, size_t buffer_bytes) {
   const size_t block_bytes = clb_most(data->dense_columns, 1) * CLB_BLOCK_ROWS * sizeof(double);
@@ -15,14 +17,14 @@ size_t clb_dense_part_rows(const clb_glm_data *data, size_t buffer_bytes) {
   return clb_pieces(blocks, parts) * CLB_BLOCK_ROWS;
 }
 
-static size_t part_bytes(const clb_glm_data *data, const clb_dense_part *part) {
-  return clb_pieces(part->rows, CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS * data->dense_columns *
-         sizeof(double);
+static size_t part_values(const clb_glm_data *data, const clb_dense_part *part) {
+  return clb_pieces(part->rows, CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS * data->dense_columns;
 }
 
 typedef struct {
   const clb_glm_data *data;
   const clb_dense_part *part;
+  bool single;
 } packing;
 
 static inline void pack_cell(const packing *job, size_t panel, size_t column, double *out) {
@@ -33,15 +35,23 @@ static inline void pack_cell(const packing *job, size_t panel, size_t column, do
     clb_column_read(source, job->part->first_row + row, CLB_PANEL_ROWS, centre, out);
     return;
   }
-  memset(out, 0, CELL_BYTES);
+  memset(out, 0, cell_bytes(false));
   if (row < rows) clb_column_read(source, job->part->first_row + row, rows - row, centre, out);
+}
+
+/* Values are rounded after they are centred, so a large mean costs no digits. */
+static inline void pack_single_cell(const packing *job, size_t panel, size_t column, float *out) {
+  double cell[CLB_PANEL_ROWS];
+  pack_cell(job, panel, column, cell);
+  for (size_t i = 0; i < CLB_PANEL_ROWS; i++) out[i] = (float)cell[i];
 }
 
 /* Goes down each column for a run of panels, so that the caller's memory is read in order. */
 static void pack_cells(void *context, size_t first_byte, size_t bytes, void *out) {
   const packing *job = context;
   const size_t columns = job->data->dense_columns;
-  const size_t first = first_byte / CELL_BYTES, end = first + bytes / CELL_BYTES;
+  const size_t first = first_byte / cell_bytes(job->single);
+  const size_t end = first + bytes / cell_bytes(job->single);
   const size_t end_panel = clb_pieces(end, columns);
   for (size_t run = first / columns; run < end_panel; run += PANELS_PER_RUN) {
     const size_t run_end = clb_least(run + PANELS_PER_RUN, end_panel);
@@ -49,7 +59,11 @@ static void pack_cells(void *context, size_t first_byte, size_t bytes, void *out
       for (size_t panel = run; panel < run_end; panel++) {
         const size_t cell = panel * columns + column;
         if (cell < first || cell >= end) continue;
-        pack_cell(job, panel, column, (double *)out + (cell - first) * CLB_PANEL_ROWS);
+        if (job->single) {
+          pack_single_cell(job, panel, column, (float *)out + (cell - first) * CLB_PANEL_ROWS);
+        } else {
+          pack_cell(job, panel, column, (double *)out + (cell - first) * CLB_PANEL_ROWS);
+        }
       }
     }
   }
@@ -77,17 +91,18 @@ static clb_status upload_parts(const clb_glm_data *data, clb_placement placement
                                clb_device_dense *dense, clb_error *err) {
   clb_content_key content;
   CLB_TRY(hash_columns(data, placement.threads, &content, err));
+  content = clb_content_derive(content, "bytes of a value", clb_real_bytes(placement.single));
   for (size_t i = 0; i < dense->count; i++) {
     clb_dense_part *part = &dense->parts[i];
     const clb_content_key key = clb_content_derive(
         clb_content_derive(content, "first row", part->first_row), "rows", part->rows);
     part->x = clb_cache_find(placement.device, key);
     if (part->x != NULL) continue;
-    const size_t bytes = part_bytes(data, part);
-    packing job = {data, part};
+    const size_t bytes = part_values(data, part) * clb_real_bytes(placement.single);
+    packing job = {data, part, placement.single};
     CLB_TRY(clb_buffer_create(placement.device, bytes, &part->x, err));
-    CLB_TRY(clb_buffer_produce(part->x, 0, bytes, CELL_BYTES, pack_cells, &job, placement.threads,
-                               err));
+    CLB_TRY(clb_buffer_produce(part->x, 0, bytes, cell_bytes(placement.single), pack_cells, &job,
+                               placement.threads, err));
     clb_cache_store(key, part->x);
   }
   return CLB_OK;
@@ -100,12 +115,12 @@ static clb_status repack_parts(const clb_glm_data *data, clb_placement placement
                     "The matrix is on another device than the one asked for. Use its own device.");
   }
   clb_buffer *centre = NULL;
-  const clb_bytes centres = {data->centre, data->dense_columns * sizeof(double)};
-  clb_status status = clb_upload_cached(placement, centres, &centre, err);
+  clb_status status = clb_upload_reals(placement, data->centre, data->dense_columns, &centre, err);
   for (size_t i = 0; i < dense->count && status == CLB_OK; i++) {
     clb_dense_part *part = &dense->parts[i];
-    const size_t bytes = part_bytes(data, part), values = bytes / sizeof(double);
-    status = clb_buffer_create(placement.device, bytes, &part->x, err);
+    const size_t values = part_values(data, part);
+    status = clb_buffer_create(placement.device, values * clb_real_bytes(placement.single),
+                               &part->x, err);
     if (status != CLB_OK) break;
     status = CLB_LAUNCH(pack, clb_line(clb_pieces(values, group_size), group_size), err,
                         CLB_BUFFER(data->device_dense), CLB_BUFFER(centre),

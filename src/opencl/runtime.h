@@ -15,6 +15,7 @@
 typedef struct {
   char name[256], vendor[256], platform_name[256], version[256], driver[256];
   bool is_gpu, is_cpu, has_double, shares_host_memory;
+  bool rounds_division;       /* it takes -cl-fp32-correctly-rounded-divide-sqrt */
   unsigned nvidia_capability; /* 10 * major + minor, so 90 on an H100; 0 for other vendors */
   size_t compute_units, max_group_size, local_bytes;
   uint64_t global_bytes, max_buffer_bytes;

@@ -3,7 +3,10 @@ examine <- function(...) {
   in_new_process(function() {
     list(
       report = check_setup(), devices = opencl_devices(), auto = resolve_device("auto", Inf),
-      explicit = tryCatch(resolve_device("opencl"), clbayes_no_device = conditionMessage),
+      explicit = tryCatch(
+        resolve_device(opencl(precision = "double")),
+        clbayes_no_device = conditionMessage
+      ),
       vendors = Sys.getenv("OCL_ICD_VENDORS")
     )
   }, env = c(..., OCL_ICD_FILENAMES = NA))
