@@ -1,11 +1,12 @@
-#' Whether two devices gave the same result
+#' Whether a device always gave the same result as another
 #'
-#' @param reference,value Results with no device matrix in them.
+#' @param reference A result with no device matrix in it.
+#' @param values A list of such results.
 #' @param tolerance A number.
 #' @returns A list: `agrees`, a flag or `NA`; and `note`, a string about the worst difference.
 #' @noRd
-judge_agreement <- function(reference, value, tolerance) {
-  found <- differences(reference, value, tolerance)
+judge_agreement <- function(reference, values, tolerance) {
+  found <- do.call(c, lapply(values, differences, reference = reference, tolerance = tolerance))
   if (length(found) == 0) {
     return(list(agrees = NA, note = "the result holds nothing to compare"))
   }
@@ -14,12 +15,13 @@ judge_agreement <- function(reference, value, tolerance) {
 }
 
 #' @inheritParams judge_agreement
+#' @param value A result.
 #' @returns A list with, for each comparable part: `excess`, its difference over the largest that is
 #'   allowed, and `note`.
 #' @noRd
 differences <- function(reference, value, tolerance) {
   if (inherits(reference, "clbayes_fit") && inherits(value, "clbayes_fit")) {
-    return(draw_differences(as.array(reference), as.array(value), tolerance))
+    return(draw_differences(as.array(reference), as.array(value)))
   }
   if (!is.list(reference) && !is.atomic(reference) || is.null(reference) && is.null(value)) {
     return(list())
@@ -57,9 +59,8 @@ number_differences <- function(reference, value, tolerance) {
 }
 
 #' @param reference,value Arrays of draws: iterations by chains by parameters.
-#' @inheritParams judge_agreement
 #' @noRd
-draw_differences <- function(reference, value, tolerance) {
+draw_differences <- function(reference, value) {
   if (!identical(dimnames(reference)[[3]], dimnames(value)[[3]]) || !all(is.finite(value))) {
     return(mismatch("the fits have different parameters, or draws that are not finite"))
   }
@@ -74,7 +75,7 @@ draw_differences <- function(reference, value, tolerance) {
     return(list()) # too few draws to estimate the errors
   }
   # A fixed parameter has no Monte Carlo error, only rounding.
-  score <- ifelse(gap == 0, 0, gap / (error + tolerance * abs(moments[[1]][, "mean"])))
+  score <- ifelse(gap == 0, 0, gap / (error + 1e-8 * abs(moments[[1]][, "mean"])))
   # The errors are estimates themselves, hence Student's t. A false alarm has odds of 1 in 1000.
   limit <- stats::qt(1 - 0.0005 / length(score), df = 30)
   worst <- which.max(score)

@@ -83,11 +83,17 @@ plot_time_curves <- function(x, xlab = "size", ylab = "seconds", log = "xy", ...
   graphics::legend("topleft", names(devices), col = styles, pch = styles, lty = 1, bty = "n")
 }
 
-plot_time_bars <- function(x, ylab = "seconds", ylim = NULL, ...) {
-  ylim <- ylim %||% c(0, 1.35 * max(x$total + x$setup, na.rm = TRUE)) # room for the legend
-  graphics::barplot(
-    rbind(x$compute, x$transfer, x$setup),
-    names.arg = strtrim(x$device, 28), ylab = ylab, ylim = ylim, ...,
-    legend.text = c("compute", "transfer", "set-up, paid once"), args.legend = list(bty = "n")
+# Devices' names are long, so each stands above a horizontal bar, where an axis would drop some.
+plot_time_bars <- function(x, xlab = "seconds", ylim = c(0, 2 * nrow(x) + 1), ...) {
+  order <- rev(seq_len(nrow(x)))
+  times <- rbind(x$compute, x$transfer, x$setup)[, order, drop = FALSE]
+  times[is.na(times)] <- 0
+  middles <- graphics::barplot(
+    times,
+    horiz = TRUE, space = c(0, rep(1, nrow(x) - 1)), xlab = xlab, ylim = ylim, ...,
+    legend.text = c("compute", "transfer", "set-up, paid once"),
+    args.legend = list(x = "top", horiz = TRUE, bty = "n")
   )
+  labels <- paste0(x$device, ifelse(is.na(x$total), ": failed", ""))[order]
+  graphics::text(0, middles + 0.65, labels, adj = c(0, 0), xpd = NA)
 }

@@ -5,17 +5,19 @@
 #'
 #' Each device runs `expr` once to pay for what is paid once, and then again to be timed. Every run
 #' starts from the same state of R's generator. The clock stops when the queue is empty and the
-#' result is back in R. Device matrices that `expr` names are moved to each device beforehand,
-#' outside the clock.
+#' result is back in R. The times are those for data that is new to the device, so data that
+#' earlier calls left in its cache is dropped. To time work on data that stays there, make it a
+#' [device_matrix()]: those that `expr` names are moved to each device before the clock starts.
 #'
-#' Results are compared with those of the first device. For a fit, each parameter's mean and
+#' Every run's result is compared with the first device's. For a fit, each parameter's mean and
 #' variance must agree within Monte Carlo error, with an allowance for the number of parameters.
 #' Numbers, also inside lists, must agree to `tolerance`. Draws differ between devices, so let
 #' `expr` give the fit itself, not something computed from it.
 #'
 #' @param expr An expression. It should leave `device` arguments out, or use the variable `device`.
-#' @param devices A list of devices. The default is [cpu()] and the best OpenCL device. On a machine
-#'   with no such device, the CPU runs alone and a message says so.
+#' @param devices A list of devices, each of which may be [several devices][several_devices] that
+#'   share the rows. Its names, if any, label them. The default is [cpu()] and the best OpenCL
+#'   device. On a machine with no such device, the CPU runs alone and a message says so.
 #' @param sizes `NULL`, or positive numbers. The comparison is made for each, with the variable
 #'   `size` set to it.
 #' @param prepare An expression that makes the data. It is run once for each size, is not timed, and
@@ -23,14 +25,15 @@
 #' @param repeats A whole number: the timed runs, whose median is reported. No more are started once
 #'   they have taken two seconds.
 #' @param tolerance A number: the largest difference allowed, relative to a value, or to the mean
-#'   size of the values beside it if that is larger.
+#'   size of the values beside it if that is larger. `NULL` means 1e-8, or 1e-3 where either device
+#'   computes in single precision.
 #' @returns A data frame of class `clbayes_comparison`, with a row for each device and size. Times
 #'   are in seconds.
 #'   * `device`, `size`;
 #'   * `first_call`: the time of the first run;
-#'   * `setup`: what only that run paid for starting the driver, building kernels and uploading data
-#'     that stays cached;
-#'   * `transfer`, `compute` and their sum `total`, for a later run. Transfers of up to 512 KiB
+#'   * `setup`: what is paid once, for starting the driver and building kernels;
+#'   * `transfer`, `compute` and their sum `total`, for a later run. `transfer` includes the
+#'     first run's upload of data that later runs find in the cache. Transfers of up to 512 KiB
 #'     overlap other work and count as `compute`;
 #'   * `speedup`: the first device's `total` over this one's;
 #'   * `agrees`: `NA` for the first device, and if the result holds nothing to compare;
@@ -50,10 +53,10 @@
 #' plot(result)
 #' @export
 compare_devices <- function(expr, devices = list(cpu(), opencl()), sizes = NULL, prepare = NULL,
-                            repeats = 3, tolerance = 1e-8) {
+                            repeats = 3, tolerance = NULL) {
   if (missing(expr)) abort("{.arg expr} is missing: give the computation to compare.")
   job <- list(expr = substitute(expr), repeats = check_count(repeats))
-  job$tolerance <- check_number(tolerance, 0)
+  if (!is.null(tolerance)) job$tolerance <- check_number(tolerance, 0)
   usable <- is.numeric(sizes) && length(sizes) > 0 && all(is.finite(sizes) & sizes > 0)
   if (!is.null(sizes) && !usable) {
     abort("{.arg sizes} must be positive numbers, not {describe(sizes)}.")
@@ -79,22 +82,25 @@ compare_devices <- function(expr, devices = list(cpu(), opencl()), sizes = NULL,
 devices_to_compare <- function(devices) {
   resolve_all <- function() {
     if (is.object(devices)) devices <- list(devices)
-    lapply(devices, resolve_device, Inf)
+    lapply(devices, resolve_device, Inf, several = TRUE, single = TRUE)
   }
   found <- tryCatch(resolve_all(), clbayes_no_device = function(error) {
-    if (any(opencl_devices()$double_precision)) stop(error)
+    if (nrow(opencl_devices()) > 0) stop(error)
     inform(
-      "No usable OpenCL device was found, so only the CPU runs. {.fn check_setup} says why.",
+      "No OpenCL device was found, so only the CPU runs. {.fn check_setup} says why.",
       "no_device_to_compare"
     )
     list(resolve_device(cpu()))
   })
   if (length(found) == 0) abort("{.arg devices} must hold at least one device.")
   given <- names(found) %||% character(length(found))
-  stats::setNames(found, make.unique(ifelse(nzchar(given), given, vapply(found, format, "")), " "))
+  label <- function(device) paste(vapply(members_of(device), format, ""), collapse = " + ")
+  stats::setNames(found, make.unique(ifelse(nzchar(given), given, vapply(found, label, "")), " "))
 }
 
-#' @param job A list: `expr`, `repeats` and `tolerance`.
+members_of <- function(device) device$members %||% list(device)
+
+#' @param job A list: `expr`, `repeats` and, if it was given, `tolerance`.
 #' @param scope The environment that holds the data.
 #' @param devices The result of `devices_to_compare()`.
 #' @param size A number, or `NA`.
@@ -109,7 +115,9 @@ compare_at_size <- function(job, scope, devices, size) {
     tryCatch(
       {
         run <- time_on_device(job, scope, device)
-        c(run["times"], judge_agreement(reference$value, run$value, job$tolerance))
+        in_single <- any(vapply(c(members_of(devices[[1]]), members_of(device)), is_single, NA))
+        tolerance <- job$tolerance %||% if (in_single) 1e-3 else 1e-8
+        c(run["times"], judge_agreement(reference$values[[1]], run$values, tolerance))
       },
       clbayes_no_device_memory = failed, clbayes_device_failed = failed,
       clbayes_build_failed = failed
@@ -127,11 +135,12 @@ compare_at_size <- function(job, scope, devices, size) {
 
 #' @inheritParams compare_at_size
 #' @param device A concrete device.
-#' @returns A list: the `value` of the first run, and the named vector `times`.
+#' @returns A list: the distinct `values` that its runs gave, and the named vector `times`.
 #' @noRd
 time_on_device <- function(job, scope, device) {
   previous <- set_device(device)
   on.exit(state$device <- previous)
+  .Call(ffi_trim_devices, FALSE) # so that the first run uploads its data
   start <- device_counters()
   scope <- scope_on_device(job$expr, scope, device)
   first <- timed_run(job, scope)
@@ -139,17 +148,20 @@ time_on_device <- function(job, scope, device) {
   once <- device_counters() - start
   later <- list()
   totals <- numeric()
+  values <- list(first$value)
   while (length(later) < job$repeats && sum(totals) < 2) {
     run <- suppressWarnings(suppressMessages(timed_run(job, scope)))
+    if (!identical(run$value, first$value)) values <- c(values, list(run$value))
     later <- c(later, list(run$cost))
     totals <- c(totals, run$cost[["total"]])
   }
   cost <- later[[order(totals)[ceiling(length(totals) / 2)]]]
   transfer <- cost[["transfer_seconds"]]
-  list(value = first$value, times = c(
-    first_call = first$cost[["total"]],
-    setup = once[["setup_seconds"]] + max(once[["transfer_seconds"]] - transfer, 0),
-    transfer = transfer, compute = cost[["total"]] - transfer, total = cost[["total"]]
+  compute <- cost[["total"]] - transfer
+  if (cost[["cache_hits"]] > 0) transfer <- max(transfer, first$cost[["transfer_seconds"]])
+  list(values = values, times = c(
+    first_call = first$cost[["total"]], setup = once[["setup_seconds"]], transfer = transfer,
+    compute = compute, total = transfer + compute
   ))
 }
 
@@ -195,7 +207,8 @@ brought_home <- function(value) {
 # Comparing a device with itself would give a speed-up of 1 and perfect agreement, and mean nothing.
 check_where_it_ran <- function(device, cost) {
   used_opencl <- any(cost[c("kernels_launched", "bytes_uploaded", "bytes_downloaded")] > 0)
-  if (used_opencl != (device$kind == "opencl")) {
+  on_opencl <- vapply(members_of(device), function(member) member$kind == "opencl", NA)
+  if (!used_opencl %in% on_opencl) {
     warn(c(
       "{.arg expr} did not run on {format(device)}, so that row does not describe it.",
       "Leave {.arg device} out of the calls in {.arg expr}, or write {.code device = device}."

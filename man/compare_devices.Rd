@@ -16,7 +16,7 @@ compare_devices(
   sizes = NULL,
   prepare = NULL,
   repeats = 3,
-  tolerance = 1e-08
+  tolerance = NULL
 )
 }
 \arguments{
@@ -26,8 +26,9 @@ compare_devices(
 
 \item{expr}{An expression. It should leave \code{device} arguments out, or use the variable \code{device}.}
 
-\item{devices}{A list of devices. The default is \code{\link[=cpu]{cpu()}} and the best OpenCL device. On a machine
-with no such device, the CPU runs alone and a message says so.}
+\item{devices}{A list of devices, each of which may be \link[=several_devices]{several devices} that
+share the rows. Its names, if any, label them. The default is \code{\link[=cpu]{cpu()}} and the best OpenCL
+device. On a machine with no such device, the CPU runs alone and a message says so.}
 
 \item{sizes}{\code{NULL}, or positive numbers. The comparison is made for each, with the variable
 \code{size} set to it.}
@@ -39,7 +40,8 @@ with no such device, the CPU runs alone and a message says so.}
 they have taken two seconds.}
 
 \item{tolerance}{A number: the largest difference allowed, relative to a value, or to the mean
-size of the values beside it if that is larger.}
+size of the values beside it if that is larger. \code{NULL} means 1e-8, or 1e-3 where either device
+computes in single precision.}
 }
 \value{
 A data frame of class \code{clbayes_comparison}, with a row for each device and size. Times
@@ -47,9 +49,9 @@ are in seconds.
 \itemize{
 \item \code{device}, \code{size};
 \item \code{first_call}: the time of the first run;
-\item \code{setup}: what only that run paid for starting the driver, building kernels and uploading data
-that stays cached;
-\item \code{transfer}, \code{compute} and their sum \code{total}, for a later run. Transfers of up to 512 KiB
+\item \code{setup}: what is paid once, for starting the driver and building kernels;
+\item \code{transfer}, \code{compute} and their sum \code{total}, for a later run. \code{transfer} includes the
+first run's upload of data that later runs find in the cache. Transfers of up to 512 KiB
 overlap other work and count as \code{compute};
 \item \code{speedup}: the first device's \code{total} over this one's;
 \item \code{agrees}: \code{NA} for the first device, and if the result holds nothing to compare;
@@ -66,10 +68,11 @@ default device. It answers "does the GPU help me here, and is it right?".
 \details{
 Each device runs \code{expr} once to pay for what is paid once, and then again to be timed. Every run
 starts from the same state of R's generator. The clock stops when the queue is empty and the
-result is back in R. Device matrices that \code{expr} names are moved to each device beforehand,
-outside the clock.
+result is back in R. The times are those for data that is new to the device, so data that
+earlier calls left in its cache is dropped. To time work on data that stays there, make it a
+\code{\link[=device_matrix]{device_matrix()}}: those that \code{expr} names are moved to each device before the clock starts.
 
-Results are compared with those of the first device. For a fit, each parameter's mean and
+Every run's result is compared with the first device's. For a fit, each parameter's mean and
 variance must agree within Monte Carlo error, with an allowance for the number of parameters.
 Numbers, also inside lists, must agree to \code{tolerance}. Draws differ between devices, so let
 \code{expr} give the fit itself, not something computed from it.

@@ -60,13 +60,61 @@ test_that("wrong numbers are noticed, wherever they are", {
   expect_identical(compare_devices(sum, pair)$agrees, c(NA, NA))
 })
 
+test_that("a result that is wrong only in a later run is noticed", {
+  runs <- 0
+  flaky <- function(device) on_second(device, 1, if ((runs <<- runs + 1) == 3) 2 else 1)
+  expect_warning(compare_devices(flaky(device), pair), class = "clbayes_devices_disagree")
+})
+
+test_that("a device whose kernels compute wrong numbers is noticed", {
+  skip_on_cran()
+  ids <- test_opencl()$ids
+  folder <- withr::local_tempdir()
+  file.copy(system.file("kernels", package = "clbayes"), folder, recursive = TRUE)
+  # The CPU has these formulas compiled in, so only the device's are changed.
+  formulas <- file.path(folder, "kernels", "families", "poisson.h")
+  writeLines(sub("eta - extra", "eta - extra + 0.05f", readLines(formulas)), formulas)
+  compare <- function(folder, ids) {
+    .Call(ffi_start_runtime, file.path(folder, "kernels"))
+    devices <- list(cpu(), opencl(ids))
+    x <- cbind(wool = as.numeric(warpbreaks$wool))
+    y <- warpbreaks$breaks
+    suppressWarnings(rbind(
+      compare_devices(glm_log_density(x, y, poisson(), 3, 0.1), devices, repeats = 1),
+      compare_devices(fit_glm_matrix(x, y, poisson(), draws = 200, seed = 1), devices, repeats = 1)
+    ))
+  }
+  found <- in_new_process(compare, folder, ids, env = c(CLBAYES_CACHE_DIR = "none"))
+  expect_identical(found$agrees, c(NA, FALSE, NA, FALSE))
+  expect_match(found$note[4], "Monte Carlo errors")
+})
+
+test_that("single precision has a tolerance of its own, and a list of devices is one row", {
+  double <- test_opencl()
+  single <- opencl(double$ids, precision = "single")
+  devices <- list(cpu(), double, single, list(double, cpu()))
+  result <- suppressWarnings(compare_devices(if (device$kind == "cpu") 1 else 1 + 1e-6, devices))
+  expect_identical(result$agrees[2:3], c(FALSE, TRUE))
+  expect_match(result$device[3], "single precision")
+  expect_match(result$device[4], " + CPU", fixed = TRUE)
+})
+
+test_that("the upload of data that stays in the cache counts as transfer", {
+  devices <- list(cpu(), test_opencl())
+  x <- matrix(seq_len(1e5) / 1e5)
+  for (turn in 1:2) {
+    result <- compare_devices(glm_log_density(x, numeric(1e5), binomial(), 0, 1), devices)
+    expect_identical(result$transfer > 0, c(FALSE, TRUE))
+  }
+})
+
 test_that("draws must agree within Monte Carlo error", {
   set.seed(1)
   draws <- function(mean = 0, sd = 1, fixed = 0.1) {
     values <- c(rnorm(4000 * 19), rnorm(4000, mean, sd), rep(fixed, 4000))
     array(values, c(1000, 4, 21), draws_dimnames(4, letters[1:21]))
   }
-  worst <- function(other) draw_differences(draws(), other, 1e-8)[[1]]
+  worst <- function(other) draw_differences(draws(), other)[[1]]
   for (turn in 1:5) expect_lt(worst(draws())$excess, 1)
   for (wrong in list(draws(mean = 0.2), draws(sd = 1.2), draws(fixed = 0.11), draws(mean = 1e3))) {
     expect_gt(worst(wrong)$excess, 1)
