@@ -5,8 +5,8 @@
 #   Rscript calibration.R [--device=cpu] [--replications=1000] [--seed=0] [--only=poisson,horseshoe]
 #                         [--ranks=FILE.csv]
 #
-# Replication i has the seed `--seed` + i. Each case's rank counts are added to the file of `--ranks`
-# as it ends, and the cases that the file already holds are skipped, so a run can be resumed.
+# Replication i has the seed `--seed` + i. Each case's rank counts are added to the file of
+# `--ranks` as it ends, and the cases that the file already holds are skipped, so a run can resume.
 for (file in c("helpers.R", "calibration-cases.R")) {
   source(system.file("bench", file, package = "clbayes"))
 }

@@ -4,7 +4,8 @@
 #   Rscript fits.R [--device=NAME] [--only=gradient,large,large-cpu,medium,small]
 #                  [--no-numpyro] [--no-rstanarm] [--no-peers] [--rows=1e6]
 #
-# --rows shrinks the large workload.
+# --rows shrinks the large workload. NumPyro adapts a dense metric, and rstanarm has `QR = TRUE` for
+# the medium one.
 Sys.setenv(CLBAYES_CACHE_DIR = tempfile("kernels"), CUDA_CACHE_PATH = tempfile("cuda"))
 library(clbayes)
 for (file in c("helpers.R", "workloads.R", "passes.R", "peers.R")) {
@@ -28,27 +29,22 @@ if (on_device || bench_selected("large-cpu")) {
 }
 
 if (bench_selected("large")) {
-  cat("## Large:", nrow(large), "x 100\n")
+  bench_section("whole fit", c(nrow(large), 100))
   first <- score_clbayes(logit_fit(large, device))
   print_score("clbayes, building its kernel", first)
   ours <- score_clbayes(logit_fit(large, device))
-  print_score("clbayes, the kernel on disk", ours)
+  print_score("clbayes", ours)
   bench_report(
-    "peak host memory beyond the data, as a share of it",
+    "extra host memory, as a share of the data",
     max(first$bytes, ours$bytes) / large_bytes, "",
     must = if (device$kind == "cpu") 1.25 else 0.25
   )
   again <- bench_once(logit_fit(large, device))
   bench_report("a second fit, with the data and the kernels cached", again$seconds, "s")
-  if (bench_peer("numpyro", has_numpyro())) {
-    theirs <- score_numpyro(large, dense = TRUE)
-    report_ratio(ours, theirs, "NumPyro, dense metric", 40, 100)
-    report_ratio(first, theirs, "NumPyro, on the first call", 40, 100)
-  }
 }
 
 if (bench_selected("gradient")) {
-  cat("\n## One pass over", nrow(large), "x 100\n")
+  bench_section("one pass", c(nrow(large), 100))
   problem <- pass_problem("binomial_logit", unname(as.list(large[-1])), chains = 4)
   problem$data$y <- as.double(large$y)
   clear_cache(disk = FALSE)
@@ -62,18 +58,15 @@ if (bench_selected("gradient")) {
   bench_report("opening it again", 1e3 * time_pass(problem, device, 0)$open_seconds, "ms")
 }
 
-if (bench_selected("large-cpu")) {
-  cat("\n## Large, on all CPU cores\n")
+if (bench_selected("large-cpu") && !(bench_selected("large") && device$kind == "cpu")) {
+  bench_section("whole fit", c(nrow(large), 100), cpu())
   on_cpu <- score_clbayes(logit_fit(large, cpu()))
-  if (bench_selected("large") && device$kind != "cpu") {
-    report_ratio(ours, on_cpu, "clbayes on the CPU", 10, 25)
-  } else {
-    print_score("clbayes on the CPU", on_cpu)
+  print_score("clbayes", on_cpu)
+  bench_report("extra host memory, as a share of the data", on_cpu$bytes / large_bytes, "", 1.25)
+  if (bench_selected("large")) {
+    ratio <- score_ratio(ours, on_cpu)
+    bench_report("ESS/s against the CPU", ratio, "times", 10, 25, "higher", device = device)
   }
-  bench_report(
-    "peak host memory beyond the data, as a share of it", on_cpu$bytes / large_bytes, "",
-    must = 1.25
-  )
 }
 
 small_cases <- list(
@@ -82,14 +75,24 @@ small_cases <- list(
 )
 for (name in Filter(bench_selected, names(small_cases))) {
   case <- small_cases[[name]]
-  cat("\n##", case$rows, "x", case$columns, "on 2 CPU cores\n")
+  bench_section("whole fit", c(case$rows, case$columns), cpu(2))
   data <- logit_workload(case$rows, case$columns)
-  ours <- score_clbayes(logit_fit(data, cpu(2)))
-  print_score("clbayes", ours)
+  score <- score_clbayes(logit_fit(data, cpu(2)))
+  print_score("clbayes", score)
   if (bench_peer("rstanarm")) {
     theirs <- score_rstanarm(function() {
       rstanarm::stan_glm(y ~ ., binomial(), data, seed = 1, refresh = 0, cores = 2, QR = case$qr)
     })
-    report_ratio(ours, theirs, paste("rstanarm, QR =", case$qr), 25, case$aim)
+    report_ratio(score, theirs, "rstanarm", 25, case$aim)
+  }
+}
+
+if (bench_selected("large") && bench_peer("numpyro", has_numpyro())) {
+  bench_section("whole fit", c(nrow(large), 100))
+  theirs <- score_numpyro(large, dense = TRUE)
+  report_ratio(ours, theirs, "NumPyro", 40, 100)
+  if (!is.null(theirs)) {
+    label <- "ESS/s against NumPyro, building the kernel"
+    bench_report(label, score_ratio(first, theirs), "times", 40, 100, "higher")
   }
 }

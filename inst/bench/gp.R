@@ -2,21 +2,16 @@
 #   Rscript gp.R [--device=H100] [--only=gradient,fit,cpu,largest] [--no-peers]
 #                [--sizes=1024,4096,8192] [--fit=4096] [--cpu=512] [--largest=30000]
 # The peer is JAX, timed by gp_peer.py. The targets are for an H100, and for two CPU cores.
-source(system.file("bench", "helpers.R", package = "clbayes"))
 suppressPackageStartupMessages(library(clbayes))
+for (file in c("helpers.R", "workloads.R", "peers.R")) {
+  source(system.file("bench", file, package = "clbayes"))
+}
 
 device <- bench_device()
 bench_header("Gaussian processes", device)
-set.seed(1)
-
-surface <- function(size) {
-  data <- data.frame(a = runif(size), b = runif(size))
-  data$y <- sin(6 * data$a) * cos(4 * data$b) + rnorm(size, sd = 0.3)
-  data
-}
 
 #' The log likelihood and its gradient, from the upload of the data to the reading of the result
-#' @param data A result of `surface()`.
+#' @param data A result of `surface_workload()`.
 #' @param logs The logs of the magnitude, the length scale and sigma.
 value_and_gradient <- function(data, logs = c(0, -1, -1)) {
   .Call(
@@ -30,7 +25,7 @@ value_and_gradient <- function(data, logs = c(0, -1, -1)) {
 #' @param size A count of points.
 #' @param repeats A count.
 gradient_seconds <- function(size, repeats = 5) {
-  data <- surface(size)
+  data <- surface_workload(size)
   step <- 1e-4 * c(1, -2, 3)
   ends <- lapply(c(-1, 1), function(side) value_and_gradient(data, c(0, -1, -1) + side * step))
   expected <- sum(step * (ends[[1]][-1] + ends[[2]][-1]))
@@ -39,36 +34,36 @@ gradient_seconds <- function(size, repeats = 5) {
 }
 
 bench_gradient <- function(sizes) {
-  python <- Sys.which("python3")
-  installed <- function() system2(python, c("-c", shQuote("import jax")), stderr = FALSE) == 0
   script <- system.file("bench", "gp_peer.py", package = "clbayes")
-  peer <- if (bench_peer("jax", nzchar(python) && installed())) {
-    as.numeric(system2(python, c(shQuote(script), sizes), stdout = TRUE))
+  peer <- if (bench_peer("jax", has_modules("jax"))) {
+    as.numeric(system2(python(), c(shQuote(script), sizes), stdout = TRUE))
   }
   for (i in seq_along(sizes)) {
-    time <- 1000 * gradient_seconds(sizes[i])
-    bench_report(sprintf("value and gradient, n = %d", sizes[i]), time, "ms")
+    bench_section("value and gradient", sizes[i])
+    time <- bench_report("time", 1000 * gradient_seconds(sizes[i]), "ms")
+    if (length(peer) == 0) next
     due <- if (sizes[i] == 8192) 1:2 else c(NA, NA)
-    label <- sprintf("  speed over JAX (%.4g ms)", peer[i])
-    if (length(peer) > 0) bench_report(label, peer[i] / time, "times", due[1], due[2], "higher")
+    bench_report("time", peer[i], "ms", device = "JAX")
+    bench_report("speed against JAX", peer[i] / time, "times", due[1], due[2], "higher")
   }
 }
 
 bench_fit <- function(size, device, must, aim) {
-  data <- surface(size)
+  bench_section("fit_gp()", size, device)
+  data <- surface_workload(size)
   run <- bench_once(function() fit_gp(y ~ a + b, data, refresh = 0, device = device))
-  label <- sprintf("fit_gp(), n = %d, on %s", size, format(device))
-  bench_report(label, run$seconds, "s", must, aim)
+  bench_report("time", run$seconds, "s", must, aim)
   ess <- min(run$value$statistics[, c("ess_bulk", "ess_tail")])
-  bench_report("  lowest effective sample size", ess, "", must = 1000, better = "higher")
+  bench_report("lowest ESS", ess, "", must = 1000, better = "higher")
 }
 
 bench_largest <- function(size) {
-  bench_report(sprintf("value and gradient, n = %d", size), gradient_seconds(size, 1), "s")
+  bench_section("value and gradient", size)
+  bench_report("time", 1000 * gradient_seconds(size, 1), "ms")
   # The budget of three matrices makes the fit fail if it takes more.
   old <- options(clbayes.memory_budget = 3 * 8 * size^2)
   on.exit(options(old))
-  data <- surface(size)
+  data <- surface_workload(size)
   run <- bench_once(function() {
     fit <- fit_gp(y ~ a + b, data,
       prior_magnitude = constant(1), prior_lengthscale = constant(0.3), prior_aux = constant(0.3),
@@ -77,7 +72,7 @@ bench_largest <- function(size) {
     predict(fit, data.frame(a = 0.25, b = 0), ndraws = 100)
   })
   stopifnot(abs(run$value - sin(1.5)) < 0.3)
-  bench_report("  a fit with fixed hyperparameters, and a prediction", run$seconds, "s")
+  bench_report("time", run$seconds, "s", work = "a fit with fixed hyperparameters, and predict()")
 }
 
 if (bench_selected("gradient")) bench_gradient(bench_option("sizes", c(1024, 4096, 8192)))

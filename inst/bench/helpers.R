@@ -38,13 +38,16 @@ bench_peer <- function(name, available = requireNamespace(name, quietly = TRUE))
 }
 
 #' The device that `--device=` or the variable CLBAYES_DEVICE names, or else the best one
+#'
+#' `--precision=single` sets an OpenCL device's precision.
 #' @returns A concrete device whose driver has been started.
 bench_device <- function() {
   wanted <- bench_option("device", Sys.getenv("CLBAYES_DEVICE"))
   if (wanted %in% c("", "auto")) {
     wanted <- if (nrow(clbayes::opencl_devices()) > 0) clbayes::opencl() else clbayes::cpu()
   }
-  device <- clbayes:::resolve_device(wanted)
+  device <- clbayes:::resolve_device(wanted, single = TRUE)
+  if (device$kind == "opencl") device$precision <- bench_option("precision", device$precision)
   clbayes::device_matrix(matrix(0), device) # makes the context, and builds no kernel
   device
 }
@@ -72,12 +75,11 @@ bench_device_name <- function(device) {
   if (is.character(device)) {
     return(device)
   }
-  device <- clbayes:::resolve_device(device)
+  device <- clbayes:::resolve_device(device, single = TRUE)
   if (device$kind == "cpu") {
     return(paste0("CPU, ", device$threads, if (device$threads == 1) " thread" else " threads"))
   }
-  name <- clbayes:::device_at(device$ids)$name
-  paste0(name, if (identical(device$precision, "single")) ", single precision")
+  paste0(device$name, if (clbayes:::is_single(device)) ", single precision")
 }
 
 #' The hardware and software that the figures depend on

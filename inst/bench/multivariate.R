@@ -24,7 +24,7 @@ formula <- as.formula(sprintf("cbind(%s) ~ .", toString(tail(names(data), respon
 rm(x, y)
 invisible(gc())
 
-cat("##", rows, "rows,", columns, "predictors,", responses, "responses\n")
+bench_section(paste("fit of", responses, "responses"), c(rows, columns))
 work <- function() fit_glm(formula, data, multi_normal(), seed = 1, refresh = 0, device = device)
 first <- bench_once(work)
 fit <- first$value

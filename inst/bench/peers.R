@@ -7,7 +7,7 @@
 #' @returns A score, with `rhat`, the memory's peak `bytes` and the fit as `value`.
 score_clbayes <- function(fit) {
   clbayes::clear_cache(disk = FALSE)
-  run <- bench_with_memory(fit) # nolint: object_usage_linter.
+  run <- bench_with_memory(fit)
   statistics <- run$value$statistics
   statistics <- statistics[!startsWith(rownames(statistics), "b["), , drop = FALSE]
   c(run, ess = min(statistics[, c("ess_bulk", "ess_tail")]), rhat = max(statistics[, "rhat"]))
@@ -15,7 +15,7 @@ score_clbayes <- function(fit) {
 
 #' @param fit A function of no arguments that returns a fit of rstanarm's.
 score_rstanarm <- function(fit) {
-  run <- bench_once(fit) # nolint: object_usage_linter.
+  run <- bench_once(fit)
   draws <- as.array(run$value)
   draws <- draws[, , !startsWith(dimnames(draws)[[3]], "b["), drop = FALSE]
   ess <- c(apply(draws, 3, rstan::ess_bulk), apply(draws, 3, rstan::ess_tail))
@@ -24,9 +24,25 @@ score_rstanarm <- function(fit) {
 
 python <- function() Sys.getenv("PYTHON", "python3")
 
-has_numpyro <- function() {
+#' Whether Python has these modules. They are only looked for, as an import can take seconds.
+#' @param ... Strings.
+has_modules <- function(...) {
+  code <- "import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))"
   nzchar(Sys.which(python())) &&
-    system2(python(), c("-c", shQuote("import numpyro")), stdout = FALSE, stderr = FALSE) == 0
+    system2(python(), c("-c", shQuote(c(code, ...))), stdout = FALSE, stderr = FALSE) == 0
+}
+
+has_numpyro <- function() has_modules("numpyro")
+
+#' The times of cuBLAS, cuSOLVER and OpenBLAS, through PyTorch and SciPy
+#' @param sizes Whole numbers.
+#' @returns A data frame of `library`, `work`, `size` and `milliseconds`, or NULL.
+algebra_peer_times <- function(sizes) {
+  if (!bench_peer("torch", has_modules("scipy", "torch"))) {
+    return(NULL)
+  }
+  script <- system.file("bench", "algebra_peer.py", package = "clbayes")
+  utils::read.csv(text = system2(python(), c(shQuote(script), sizes), stdout = TRUE))
 }
 
 #' Runs NumPyro's NUTS on a logistic regression
@@ -56,14 +72,12 @@ score_numpyro <- function(data, dense, limit = 480) {
   list(seconds = as.numeric(fields[[1]]), ess = as.numeric(fields[[2]]))
 }
 
-#' Prints a score, and for clbayes where the time went
-#' @param name A string.
+#' Reports a score, and prints where clbayes's time went
+#' @param name A string: who or what made the fit. It starts each figure's name.
 #' @param score A score.
 print_score <- function(name, score) {
-  cat(sprintf(
-    "%-28s %8.3f s, ESS %5.0f, %8.1f ESS/s\n", name, score$seconds, score$ess,
-    score$ess / score$seconds
-  ))
+  bench_report(paste0(name, ": time"), score$seconds, "s")
+  bench_report(paste0(name, ": lowest ESS"), score$ess, "")
   run <- if (inherits(score$value, "clbayes_fit")) score$value$run
   if (!is.null(run)) {
     stages <- run$seconds[names(run$seconds) != "total"]
@@ -73,7 +87,7 @@ print_score <- function(name, score) {
   }
 }
 
-#' Prints a peer's score, and clbayes's effective draws per second as a multiple of it
+#' Reports a peer's score, and clbayes's effective draws per second as a multiple of it
 #' @param ours,theirs Scores; `theirs` may be NULL.
 #' @param peer A string.
 #' @param must,aim Numbers.
@@ -82,7 +96,9 @@ report_ratio <- function(ours, theirs, peer, must, aim) {
     return(invisible())
   }
   print_score(peer, theirs)
-  ratio <- (ours$ess / ours$seconds) / (theirs$ess / theirs$seconds)
+  ratio <- score_ratio(ours, theirs)
   label <- paste("ESS/s against", peer)
-  bench_report(label, ratio, "times", must, aim, "higher") # nolint: object_usage_linter.
+  bench_report(label, ratio, "times", must, aim, "higher")
 }
+
+score_ratio <- function(ours, theirs) (ours$ess / ours$seconds) / (theirs$ess / theirs$seconds)

@@ -5,11 +5,20 @@
 #
 # The first five compare a usual fit with one of ten times that size. "split" shares the rows with
 # the CPU, by speed and for want of memory. "huge" needs 24 GB on the device and 50 GB on the host.
+
+# glibc learns to keep large freed blocks, whose reuse would hide a fit's memory. It reads this
+# setting only at the start of a process.
+if (Sys.info()[["sysname"]] == "Linux" && !nzchar(Sys.getenv("MALLOC_MMAP_THRESHOLD_"))) {
+  Sys.setenv(MALLOC_MMAP_THRESHOLD_ = 131072)
+  script <- system.file("bench", "scaling.R", package = "clbayes")
+  quit(status = system2(file.path(R.home("bin"), "Rscript"), shQuote(c(script, commandArgs(TRUE)))))
+}
+
 library(clbayes)
 source(system.file("bench", "helpers.R", package = "clbayes"))
 
 device <- bench_device()
-bench_header("Scaling", device)
+bench_header("Growth with size", device)
 options(matprod = "blas") # R's default first scans the matrix for NaN, on one core
 
 #' Data with known coefficients, made on all cores
@@ -43,7 +52,7 @@ fitter <- function(data, where = device, ...) {
   }
 }
 
-#' Prints how far a fit's coefficients are from the true ones
+#' Reports how far a fit's coefficients are from the true ones
 #' @param fit A fit.
 #' @param truth A double vector.
 report_errors <- function(fit, truth) {
@@ -53,20 +62,23 @@ report_errors <- function(fit, truth) {
   bench_report("root mean square of the errors, ideally 1", sqrt(mean(errors^2)), "sd", must = 1.3)
 }
 
-#' Time and memory of one fit, beside what its sizes need
+#' Reports the time and memory of one fit
 #' @param size A list: `rows`, `columns`, `levels`, `draws` and `chains`.
-#' @returns A named double vector.
+#' @returns A named double vector: time, host memory and, on a device, its memory.
 measure <- function(size) {
   data <- simulate(size$rows, size$columns, size$levels)
   # This builds the kernels for the shape, which a second call would find in the cache.
   suppressWarnings(fitter(data, chains = size$chains, draws = 4, warmup = 4)())
   .Call(clbayes:::ffi_trim_devices, FALSE) # drops the cached data, and keeps the kernels
   run <- bench_with_memory(fitter(data, chains = size$chains, draws = size$draws))
-  values <- size$rows * (size$columns + 1 + (size$levels > 0))
-  kept <- length(run$value$draws) + length(run$value$effects$draws)
+  kept <- length(data$x) + length(run$value$draws) + length(run$value$effects$draws)
+  bench_report("passes", sum(run$value$run$passes), "")
+  bench_report("size of the data and the draws", 8 * kept / 1e6, "MB")
+  held <- sum(unlist(device_memory(device)[c("used", "cached", "pooled")]))
   c(
-    seconds = run$seconds, bytes = run$bytes, passes = sum(run$value$run$passes),
-    work = values * size$chains * size$draws, needed = 8 * (values + kept)
+    time = bench_report("time", run$seconds, "s"),
+    `extra host memory` = bench_report("extra host memory", run$bytes / 1e6, "MB"),
+    `device memory` = if (held > 0) bench_report("device memory", held / 1e6, "MB")
   )
 }
 
@@ -77,49 +89,42 @@ usual <- list(
 for (name in Filter(bench_selected, names(usual))) {
   small <- usual
   if (name == "levels") small$levels <- max(2, small$rows %/% 100)
-  large <- replace(small, name, 10 * small[[name]])
-  cat(sprintf("## %s: %.0f and %.0f\n", name, small[[name]], large[[name]]))
-  both <- cbind(usual = measure(small), `ten times` = measure(large))
-  growth <- both[, 2] / both[, 1]
-  for (size in colnames(both)) {
-    own <- both[, size]
-    bench_report(sprintf("%s: time for %.0f passes", size, own[["passes"]]), own[["seconds"]], "s")
-    label <- sprintf("%s: peak host memory (data and draws: %.3g MB)", size, own[["needed"]] / 1e6)
-    bench_report(label, own[["bytes"]] / 1e6, "MB")
-  }
-  label <- sprintf("growth of time (values x chains x draws: %.3g)", growth[["work"]])
-  bench_report(label, growth[["seconds"]], "times", must = 10)
-  label <- sprintf("growth of memory (data and draws: %.3g)", growth[["needed"]])
-  bench_report(label, growth[["bytes"]], "times")
+  both <- lapply(c(1, 10) * small[[name]], function(value) {
+    bench_section(name, value)
+    measure(replace(small, name, value))
+  })
+  bench_section(name, "ten times")
+  growth <- both[[2]] / both[[1]]
+  for (what in names(growth)) bench_report(paste("growth of", what), growth[[what]], "times", 10)
 }
 
 if (bench_selected("split") && device$kind != "cpu") {
   data <- simulate(bench_option("split-rows", 2e6), 100)
-  cat("## Split:", nrow(data$x), "x 100\n")
   report_split <- function(label, where, budget = NULL) {
     before <- options(clbayes.memory_budget = budget)
     on.exit(options(before))
+    bench_section(label, dim(data$x))
     clear_cache(disk = FALSE)
     fit <- suppressWarnings(suppressMessages(fitter(data, where, draws = 100)()))
     cat(fit$run$device_label, "\n")
     pass <- fit$run$seconds[["sampling"]] / fit$run$passes[["sampling"]]
-    bench_report(paste0(label, ": one pass"), 1e3 * pass, "ms")
+    bench_report("one pass", 1e3 * pass, "ms")
     report_errors(fit, data$truth)
   }
-  report_split("the device alone", device)
-  report_split("with the CPU, by speed", list(device, cpu()))
-  report_split("with room for half", device, budget = 4 * length(data$x))
+  report_split("rows on the device alone", device)
+  report_split("rows shared with the CPU by speed", list(device, cpu()))
+  report_split("rows on a device with room for half", device, budget = 4 * length(data$x))
 }
 
 if (bench_selected("huge")) {
-  made <- bench_once(function() simulate(bench_option("huge-rows", 3e7), 100))
-  data <- made$value
-  cat(sprintf("## Huge: %.0f x 100, %.3g times 2^31 values\n", nrow(data$x), length(data$x) / 2^31))
-  bench_report("making the data", made$seconds, "s")
+  data <- simulate(bench_option("huge-rows", 3e7), 100)
+  bench_section("the largest fit", dim(data$x))
+  bench_report("values in X, as a multiple of 2^31", length(data$x) / 2^31, "times")
   clear_cache(disk = FALSE)
   run <- bench_with_memory(fitter(data, draws = usual$draws))
   cat(utils::tail(utils::capture.output(print(run$value)), 5), sep = "\n")
-  bench_report("the whole fit", run$seconds, "s")
-  bench_report("peak host memory beyond the data", run$bytes / 1e9, "GB")
+  bench_report("time", run$seconds, "s")
+  bench_report("lowest ESS", min(run$value$statistics[, c("ess_bulk", "ess_tail")]), "")
+  bench_report("extra host memory", run$bytes / 1e9, "GB")
   report_errors(run$value, data$truth)
 }

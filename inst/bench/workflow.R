@@ -11,26 +11,27 @@ for (file in c("helpers.R", "workloads.R")) {
 
 device <- if (bench_selected("large")) bench_device()
 bench_header("After the fit", device)
+size <- c(bench_option("rows", 1e6), 100)
 
 logit_fit <- function(data, device, ...) {
   fit_glm(y ~ ., data, binomial(), seed = 1, refresh = 0, device = device, ...)
 }
 
-#' Prints the time and extra memory of a first call, which may build kernels, and times a second
+#' Reports the time and extra memory of a first call, which may build kernels, and times a second
 #' @param label A string.
 #' @param work A function of no arguments.
 #' @param must,aim Numbers of seconds, or NA.
 report_call <- function(label, work, must = NA, aim = NA) {
+  bench_section(label, size)
   result <- bench_with_memory(work)
-  bench_report(label, result$seconds, "s", must, aim)
-  bench_report("  a second call", bench_once(work)$seconds, "s", must, aim)
-  bench_report("  extra host memory", result$bytes / 1e9, "GB", must = if (is.na(must)) NA else 2)
+  bench_report("first call", result$seconds, "s", must, aim)
+  bench_report("second call", bench_once(work)$seconds, "s", must, aim)
+  bench_report("extra host memory", result$bytes / 1e9, "GB", must = if (is.na(must)) NA else 2)
 }
 
 if (bench_selected("large")) {
-  large <- logit_workload(bench_option("rows", 1e6), 100)
+  large <- logit_workload(size[1], size[2])
   fit <- logit_fit(large, device)
-  cat("## Large:", nrow(large), "x 100, with", nrow(as.matrix(fit)), "draws\n")
   report_call("loo()", function() loo(fit, device = device), 10, 2)
   report_call("predict() with credible intervals", must = 5, aim = 1, function() {
     predict(fit, type = "response", interval = "credible", device = device)
@@ -43,23 +44,24 @@ if (bench_selected("large")) {
 
   file <- tempfile(fileext = ".rds")
   saveRDS(logit_fit(large, device, keep_data = FALSE), file)
-  bench_report("a saved fit with keep_data = FALSE", file.size(file) / 1e6, "MB", must = 10)
+  bench_section("a saved fit with keep_data = FALSE", size)
+  bench_report("size of the file", file.size(file) / 1e6, "MB", must = 10)
   new <- large[1:5, ]
   stopifnot(all.equal(predict(readRDS(file), new), predict(fit, new)))
   unlink(file)
 }
 
 if (bench_selected("cpu")) {
-  cat("\n## 10000 x 20, with 4000 draws, on 2 cores\n")
+  bench_section("loo()", c(1e4, 20), cpu(2))
   fit <- logit_fit(logit_workload(1e4, 20), cpu(2))
   ours <- bench_seconds(function() loo(fit, device = cpu(2)), repeats = 3)
-  bench_report("loo()", ours, "s")
+  bench_report("time", ours, "s")
   if (bench_peer("loo")) {
     theirs <- bench_once(function() {
       loo::loo(log_lik(fit, device = cpu(2)), r_eff = rep(1, 1e4), cores = 2)
     })
-    bench_report("loo::loo(log_lik(fit))", theirs$seconds, "s")
-    bench_report("speed-up", theirs$seconds / ours, "times", 10, 30, "higher")
+    bench_report("time", theirs$seconds, "s", device = "loo::loo(log_lik(fit))")
+    bench_report("speed against the loo package", theirs$seconds / ours, "times", 10, 30, "higher")
     difference <- loo(fit, device = cpu(2))$pointwise - theirs$value$pointwise
     bench_report("largest difference in a row's elpd", max(abs(difference[, "elpd_loo"])), "")
   }

@@ -66,3 +66,46 @@ sparse_workload <- function(rows = 1e6, columns = 20000, entries = 1e7) {
   eta <- as.vector(x %*% stats::rnorm(columns, sd = sqrt(rows / entries))) - 0.5
   list(x = x, gaussian = eta + stats::rnorm(rows), binomial = random_outcomes(eta))
 }
+
+classic_glms <- c("normal", "Bernoulli", "Poisson", "negative binomial", "ordinal", "categorical")
+
+#' @param name One of `classic_glms`.
+classic_family <- function(name) {
+  switch(name,
+    normal = stats::gaussian(),
+    Bernoulli = stats::binomial(),
+    Poisson = stats::poisson(),
+    `negative binomial` = clbayes::neg_binomial_2(),
+    ordinal = clbayes::ordered_logistic(),
+    categorical = clbayes::categorical()
+  )
+}
+
+#' One of the six classic regressions, for `y ~ .`, with 5 ordered or 3 unordered classes
+#' @param name One of `classic_glms`.
+#' @param x A result of `correlated_columns()`.
+#' @returns A data frame.
+classic_workload <- function(name, x) {
+  set.seed(4)
+  rows <- length(x[[1]])
+  eta <- random_predictor(x)
+  y <- switch(name,
+    normal = eta + stats::rnorm(rows),
+    Bernoulli = random_outcomes(eta),
+    Poisson = stats::rpois(rows, exp(eta / 2 + 1)),
+    `negative binomial` = stats::rnbinom(rows, size = 2, mu = exp(eta / 2 + 1)),
+    ordinal = ordered(findInterval(eta + stats::rlogis(rows), c(-2, -1, 0, 1))),
+    categorical = factor(max.col(cbind(0, eta, random_predictor(x)) - log(stats::rexp(3 * rows))))
+  )
+  data.frame(y = y, x)
+}
+
+#' A smooth surface `y` over `a` and `b`, with noise
+#' @param rows A whole number.
+#' @returns A data frame.
+surface_workload <- function(rows) {
+  set.seed(1)
+  data <- data.frame(a = stats::runif(rows), b = stats::runif(rows))
+  data$y <- sin(6 * data$a) * cos(4 * data$b) + stats::rnorm(rows, sd = 0.3)
+  data
+}
