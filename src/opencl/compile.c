@@ -74,8 +74,21 @@ typedef struct {
   size_t options_start, source_start;
 } recipe;
 
-static clb_status write_recipe(const clb_device_info *info, const clb_program_source *source,
+static bool is_pocl(const clb_device_info *info) {
+  return strstr(info->platform_name, "Portable Computing") != NULL;
+}
+
+/* PoCL 5 aborts if two of its devices run one kernel at once, so each gets a source of its own. */
+static void mark_device(growing_text *text, const clb_found_device *found) {
+  if (!is_pocl(&found->info) || found->index == 0) return;
+  char line[64];
+  (void)snprintf(line, sizeof line, "typedef int clb_device_%u;\n", (unsigned)found->index);
+  append(text, line);
+}
+
+static clb_status write_recipe(const clb_found_device *found, const clb_program_source *source,
                                recipe *out, clb_error *err) {
+  const clb_device_info *info = &found->info;
   growing_text *text = &out->text;
   const char *const device[] = {info->platform_name, info->name, info->version, info->driver};
   for (size_t i = 0; i < sizeof device / sizeof device[0]; i++) {
@@ -102,6 +115,7 @@ static clb_status write_recipe(const clb_device_info *info, const clb_program_so
   append(text, "\n#line 1 \"source\"\n");
   if (source->text != NULL) append(text, source->text);
   append(text, "\n");
+  mark_device(text, found);
   return text->failed ? clb_no_memory(err, "a kernel's source") : CLB_OK;
 }
 
@@ -124,8 +138,8 @@ static file_header header_for(const recipe *plan, const unsigned char *binary, s
 
 /* False if this program is not cached. Binaries do not keep the names of parameters. */
 static bool cache_path(const clb_device *device, const recipe *plan, char path[PATH_SIZE]) {
-  const bool is_pocl = strstr(device->found.info.platform_name, "Portable Computing") != NULL;
-  if (binary_folder[0] == '\0' || (is_pocl && !always_keep_binaries)) return false;
+  if (binary_folder[0] == '\0' || (is_pocl(&device->found.info) && !always_keep_binaries))
+    return false;
   if (strstr(options_of(plan), "-cl-kernel-arg-info") != NULL) return false;
   const uint64_t hash = hash_bytes(plan->text.bytes, plan->text.size);
   (void)snprintf(path, PATH_SIZE, "%s/%08x%08x.clbin", binary_folder, (unsigned)(hash >> 32),
@@ -237,7 +251,7 @@ clb_status clb_compile(clb_device *device, const clb_program_source *source, cl_
   CLB_TRY(clb_poll(err));
   const double start = clb_now();
   recipe plan = {0};
-  clb_status status = write_recipe(&device->found.info, source, &plan, err);
+  clb_status status = write_recipe(&device->found, source, &plan, err);
   if (status == CLB_OK) {
     clb_signals_save();
     status = load_or_build(device, &plan, out, err);
