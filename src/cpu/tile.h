@@ -15,6 +15,7 @@
 #include "core/glm_data.h"
 
 enum {
+  CLB_LINE = 8, /* doubles in a cache line */
   CLB_GROUP = 4,
   CLB_MAX_TILE = 256,
   CLB_TILE_GRAIN = 16,               /* whole strips at every width */
@@ -61,6 +62,19 @@ typedef struct {
   clb_fixed_summer sum_fixed;
 } clb_term_steps;
 
+enum { CLB_FORMULA_ROWS = 32 };
+
+/* Evaluates a family at `count` rows. `room` has CLB_FORMULA_ROWS numbers for each predictor. */
+typedef double (*clb_formula_loop)(size_t count, size_t predictors, double y, double *room);
+
+/* For cpu/ceilings.h. */
+typedef struct {
+  /* Goes through `runs` equal parts at once, and asks for each value `ahead` values early. */
+  double (*read)(const double *x, size_t count, size_t runs, size_t ahead);
+  double (*multiply_add)(size_t count, double factor);
+  const clb_formula_loop *formulas; /* by the family's index */
+} clb_ceiling_steps;
+
 typedef struct {
   size_t lanes;
   /* Lays out `count` rows from `first` on, centred. */
@@ -82,6 +96,7 @@ typedef struct {
   /* total += part, and then part = 0. */
   void (*drain)(double *total, double *part, size_t count);
   const clb_term_steps *terms; /* by the family's index */
+  const clb_ceiling_steps *ceilings;
 } clb_tile_steps;
 
 extern const clb_tile_steps clb_tile_steps_2, clb_tile_steps_4, clb_tile_steps_8;

@@ -1,4 +1,5 @@
 /* Defines the table TILE_STEPS for vectors of CLB_LANES doubles. */
+#include "cpu/tile_ceilings.h"
 #include "cpu/tile_dense.h"
 #include "cpu/tile_sparse.h"
 #include "cpu/tile_terms.h"
@@ -11,4 +12,5 @@ const clb_tile_steps TILE_STEPS = {.lanes = CLB_LANES,
                                    .sparse_forward = sparse_forward,
                                    .sparse_backward = sparse_backward,
                                    .drain = drain,
-                                   .terms = terms};
+                                   .terms = terms,
+                                   .ceilings = &ceilings};

@@ -29,6 +29,13 @@
 #define CLB_INLINE static inline __attribute__((always_inline)) CLB_TARGET
 #define CLB_UNROLL _Pragma("GCC unroll 16")
 
+/* Makes the compiler compute a vector that nothing reads. */
+#ifdef __x86_64__
+#define CLB_KEEP(x) __asm__ volatile("" : : "x"(x))
+#else
+#define CLB_KEEP(x) __asm__ volatile("" : : "X"(x))
+#endif
+
 typedef double real __attribute__((vector_size(8 * CLB_LANES)));
 typedef __typeof__((real){0} < (real){0}) clb_mask;
 typedef uint64_t clb_word;

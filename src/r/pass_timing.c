@@ -10,15 +10,16 @@ typedef struct {
   const clb_glm_data *data;
   const double *parameters;
   size_t count, gradients, curvatures;
+  const int *counts; /* the vectors in each gradient call, or NULL for all */
   double *outputs[GRAM + 1];
 } timing;
 
 static clb_status time_calls(clb_pass *pass, const timing *job, clb_error *err) {
   double *const *out = job->outputs;
   for (size_t i = 0; i < job->gradients; i++) {
+    const size_t count = job->counts == NULL ? job->count : (size_t)job->counts[i];
     const double start = clb_now();
-    CLB_TRY(
-        pass->methods->gradient(pass, job->count, job->parameters, out[VALUE], out[GRADIENT], err));
+    CLB_TRY(pass->methods->gradient(pass, count, job->parameters, out[VALUE], out[GRADIENT], err));
     out[GRADIENT_SECONDS][i] = clb_now() - start;
     CLB_TRY(clb_poll(err));
   }
@@ -32,7 +33,19 @@ static clb_status time_calls(clb_pass *pass, const timing *job, clb_error *err) 
   return CLB_OK;
 }
 
+static const int *read_counts(SEXP repeats, const timing *job) {
+  if (Rf_isNull(list_field(repeats, "counts"))) return NULL;
+  const int *counts = field_integers(repeats, "counts", job->gradients);
+  for (size_t i = 0; i < job->gradients; i++) {
+    if (counts[i] < 1 || (size_t)counts[i] > job->count) {
+      raise_bad_input("Each of `counts` must be from 1 to the number of parameter vectors.");
+    }
+  }
+  return counts;
+}
+
 /* `parameters` has a vector in each column, and `repeats` is list(batch, gradients, curvatures).
+ * It may add `counts`: how many of the vectors each gradient call takes.
  * The curvature goes round the vectors. The results are those of the last calls. */
 SEXP ffi_time_pass(SEXP data_list, SEXP parameters, SEXP repeats, SEXP placement) {
   const clb_glm_data data = glm_data_from_r(data_list);
@@ -47,6 +60,7 @@ SEXP ffi_time_pass(SEXP data_list, SEXP parameters, SEXP repeats, SEXP placement
                 .count = (size_t)XLENGTH(parameters) / size,
                 .gradients = field_size(repeats, "gradients"),
                 .curvatures = field_size(repeats, "curvatures")};
+  job.counts = read_counts(repeats, &job);
   const char *names[] = {
       "open_seconds", "gradient_seconds", "curvature_seconds", "value", "gradient", "gram", ""};
   const size_t vectors = job.gradients > 0 ? job.count : 0;

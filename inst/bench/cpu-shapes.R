@@ -1,0 +1,94 @@
+# A gradient call on the CPU back end for every family, shape and number of chains, beside its
+# limit: the larger of the time to read X once and the time for the arithmetic. The arithmetic is
+# the two products at the processor's peak rate of multiply-adds, plus the family's formula on
+# values that never leave the registers. All three are measured here, on the same threads, and like
+# the call they are the best of several tries. The target is 50% on 2 and on 16 cores, the aim 80%.
+#
+#   Rscript cpu-shapes.R [--threads=N] [--only=binomial_logit,categorical_3,categorical_20,factors]
+#                        [--chains=1,4,16] [--columns=5,100,500,2000] [--scale=1] [--repeats=3]
+#
+# --scale multiplies the rows.
+library(clbayes)
+for (file in c("helpers.R", "passes.R")) source(system.file("bench", file, package = "clbayes"))
+
+device <- clbayes:::resolve_device(cpu(), cores = bench_option("threads", clbayes:::thread_count()))
+bench_header("Gradient calls on the CPU by shape", device)
+
+best_seconds <- function(entry, seconds, ...) {
+  .Call(entry, list(threads = device$threads, seconds = seconds, ...))
+}
+product_seconds <- best_seconds(clbayes:::ffi_cpu_multiply_add_seconds, 0.1)
+bench_report("multiply-adds", 2e-9 / product_seconds, "GFLOP/s")
+
+shapes <- data.frame(rows = c(1e7, 1e6, 2e5, 2e4), columns = c(5, 100, 500, 2000), factors = 0)
+shapes <- shapes[shapes$columns %in% bench_option("columns", shapes$columns), ]
+models <- data.frame(
+  name = c(setdiff(pass_families, "categorical"), "categorical_3", "categorical_20"),
+  classes = c(rep(5, length(pass_families) - 1), 3, 20)
+)
+models$family <- sub("^categorical.*", "categorical", models$name)
+cells <- merge(models[vapply(models$name, bench_selected, NA), ], shapes, by = NULL)
+if (bench_selected("factors")) {
+  cells <- rbind(cells, data.frame(
+    rows = 1e6, columns = 5, name = c("3 factors", "10 factors"), classes = 5,
+    family = "binomial_logit", factors = c(3, 10)
+  ))
+}
+cells$rows <- ceiling(cells$rows * bench_option("scale", 1))
+cells$predictors <- ifelse(cells$family == "categorical", cells$classes - 1, 1)
+cells$bytes <- cells$rows * (8 * cells$columns + 4 * cells$factors)
+
+# A block of X's own size, since a small one may stay in a cache.
+sizes <- unique(cells$bytes)
+cells$reading <- vapply(sizes, function(bytes) {
+  seconds <- best_seconds(clbayes:::ffi_cpu_read_seconds, 0.05, bytes = bytes)
+  bench_report(sprintf("reading %.0f MB", bytes / 1e6), 1e-9 / seconds, "GB/s")
+  bytes * seconds
+}, 0)[match(cells$bytes, sizes)]
+
+first <- cells[!duplicated(cells$name), ]
+cells$formula <- mapply(function(family, predictors) {
+  best_seconds(clbayes:::ffi_cpu_formula_seconds, 0.02, family = family, predictors = predictors)
+}, first$family, first$predictors)[match(cells$name, first$name)]
+
+chains <- bench_option("chains", c(1, 4, 16))
+noise <- lapply(stats::setNames(nm = unique(cells$rows)), noise_columns, 3)
+
+#' The fastest call with each number of chains, on one open pass
+#' @param cell A row of `cells`.
+call_seconds <- function(cell) {
+  levels <- pmin(rep_len(c(1000, 30, 200), cell$factors), cell$rows)
+  codes <- lapply(levels, function(count) sample(rep_len(seq_len(count), cell$rows)))
+  sparse <- if (cell$factors > 0) factor_columns(codes)
+  dense <- rep_len(noise[[as.character(cell$rows)]], cell$columns)
+  problem <- pass_problem(cell$family, dense, max(chains), cell$classes, sparse)
+  # The first two calls lay the data out.
+  counts <- as.integer(c(1, 1, rep(chains, bench_option("repeats", 3))))
+  repeats <- list(batch = max(chains), gradients = length(counts), curvatures = 0, counts = counts)
+  placement <- clbayes:::device_placement(device)
+  run <- .Call(clbayes:::ffi_time_pass, problem$data, problem$parameters, repeats, placement)
+  apply(matrix(run$gradient_seconds[-(1:2)], length(chains)), 1, min)
+}
+
+cat(sprintf(
+  "\n%-20s %9s %7s %6s %9s %9s %9s %9s %6s\n", "model", "rows", "columns", "chains", "ms",
+  "reading", "products", "formula", "share"
+))
+shares <- unlist(lapply(split(cells, seq_len(nrow(cells))), function(cell) {
+  seconds <- call_seconds(cell)
+  # A factor takes one addition each way, which is half of a multiply-add.
+  products <- cell$rows * chains * cell$predictors * (2 * cell$columns + cell$factors) *
+    product_seconds
+  formula <- cell$rows * chains * cell$formula
+  share <- 100 * pmax(cell$reading, products + formula) / seconds
+  cat(sprintf(
+    "%-20s %9.0f %7d %6d %9.2f %9.2f %9.2f %9.2f %5.0f%%\n", cell$name, cell$rows, cell$columns,
+    chains, 1e3 * seconds, 1e3 * cell$reading, 1e3 * products, 1e3 * formula, share
+  ), sep = "")
+  share
+}))
+
+cat("\n")
+bench_report("the worst cell's share of its limit", min(shares), "%", 50, 80, "higher")
+bench_report("the median cell's", median(shares), "%")
+bench_report(paste("cells below 50%, of", length(shares)), sum(shares < 50), "")
