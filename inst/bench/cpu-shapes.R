@@ -85,10 +85,15 @@ shares <- unlist(lapply(split(cells, seq_len(nrow(cells))), function(cell) {
     "%-20s %9.0f %7d %6d %9.2f %9.2f %9.2f %9.2f %5.0f%%\n", cell$name, cell$rows, cell$columns,
     chains, 1e3 * seconds, 1e3 * cell$reading, 1e3 * products, 1e3 * formula, share
   ), sep = "")
+  label <- paste(chains, ifelse(chains == 1, "chain", "chains"))
+  record <- function(...) bench_record(..., work = cell$name, size = c(cell$rows, cell$columns))
+  record(paste("time,", label), 1e3 * seconds, "ms")
+  record(paste("share of the limit,", label), share, "%", 50, 80, "higher")
   share
 }))
 
 cat("\n")
 bench_report("the worst cell's share of its limit", min(shares), "%", 50, 80, "higher")
 bench_report("the median cell's", median(shares), "%")
-bench_report(paste("cells below 50%, of", length(shares)), sum(shares < 50), "")
+bench_report("cells", length(shares), "")
+bench_report("cells below 50%", sum(shares < 50), "")

@@ -18,7 +18,14 @@ static void run_alone(size_t count, clb_task task, void *context) {
 /* A sampler posts jobs microseconds apart, so workers spin this long before they sleep. */
 static const double seconds_to_spin = 3e-4;
 
+/* Worker w of n owns the tasks w, w + n, ..., so a job that is repeated finds its data in the same
+ * core's cache. Each count has a cache line of its own. */
+typedef struct {
+  _Alignas(128) atomic_size_t taken;
+} own_tasks;
+
 static struct {
+  own_tasks own[CLB_MAX_THREADS];
   pthread_t workers[CLB_MAX_THREADS];
   size_t worker_count;
   long process; /* a forked child inherits this record but none of the threads */
@@ -29,7 +36,6 @@ static struct {
 
   atomic_size_t generation; /* odd while a job is open */
   atomic_size_t inside;     /* workers that may be reading the job */
-  atomic_size_t next_index, next_worker;
   size_t count, threads;
   clb_task task;
   void *context;
@@ -42,9 +48,16 @@ static void relax(unsigned turn) {
   if (turn % 256 == 255) (void)sched_yield();
 }
 
+/* Its own first, and then those that the others have not reached. */
 static void take_tasks(size_t worker) {
-  for (size_t i; (i = atomic_fetch_add(&pool.next_index, 1)) < pool.count;) {
-    pool.task(pool.context, i, worker);
+  const size_t threads = pool.threads, count = pool.count;
+  for (size_t turn = 0; turn < threads; turn++) {
+    const size_t owner = (worker + turn) % threads;
+    atomic_size_t *taken = &pool.own[owner].taken;
+    while (owner + atomic_load(taken) * threads < count) {
+      const size_t index = owner + atomic_fetch_add(taken, 1) * threads;
+      if (index < count) pool.task(pool.context, index, worker);
+    }
   }
 }
 
@@ -66,7 +79,8 @@ static void await_news(size_t seen) {
   (void)pthread_mutex_unlock(&pool.lock);
 }
 
-static void *work(void *unused) {
+static void *work(void *own) {
+  const size_t worker = (size_t)((own_tasks *)own - pool.own);
   size_t seen = 0;
   while (!atomic_load(&pool.stopping)) {
     await_news(seen);
@@ -74,12 +88,11 @@ static void *work(void *unused) {
     const size_t generation = atomic_load(&pool.generation);
     if (generation % 2 == 1 && generation != seen) {
       seen = generation;
-      const size_t worker = atomic_fetch_add(&pool.next_worker, 1);
       if (worker < pool.threads) take_tasks(worker);
     }
     atomic_fetch_sub(&pool.inside, 1);
   }
-  return unused;
+  return NULL;
 }
 
 static void wake_workers(void) {
@@ -107,8 +120,8 @@ static void start_workers(size_t wanted) {
   (void)sigfillset(&all);
   (void)pthread_sigmask(SIG_SETMASK, &all, &before);
 #endif
-  while (pool.worker_count < wanted &&
-         pthread_create(&pool.workers[pool.worker_count], NULL, work, NULL) == 0) {
+  while (pool.worker_count < wanted && pthread_create(&pool.workers[pool.worker_count], NULL, work,
+                                                      &pool.own[pool.worker_count + 1]) == 0) {
     pool.worker_count++;
   }
 #ifndef _WIN32
@@ -129,8 +142,9 @@ void clb_parallel_for(size_t threads, size_t count, clb_task task, void *context
   pool.context = context;
   pool.count = count;
   pool.threads = threads;
-  atomic_store(&pool.next_index, 0);
-  atomic_store(&pool.next_worker, 1);
+  for (size_t k = 0; k < threads; k++) {
+    atomic_store_explicit(&pool.own[k].taken, 0, memory_order_relaxed);
+  }
   atomic_fetch_add(&pool.generation, 1);
   if (atomic_load(&pool.sleepers) > 0) wake_workers();
   take_tasks(0);

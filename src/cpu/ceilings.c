@@ -45,7 +45,7 @@ static void fill_task(void *context, size_t index, size_t worker) {
 static void read_task(void *context, size_t index, size_t worker) {
   (void)worker;
   const ceiling_job *job = context;
-  (void)job->steps->read(job->values + index * job->count, job->count, job->runs, job->ahead);
+  job->steps->read(job->values + index * job->count, job->count, job->runs, job->ahead);
 }
 
 clb_status clb_cpu_read_seconds(size_t bytes, size_t threads, double seconds, double *out,
@@ -71,7 +71,7 @@ clb_status clb_cpu_read_seconds(size_t bytes, size_t threads, double seconds, do
 static void multiply_add_task(void *context, size_t index, size_t worker) {
   (void)index, (void)worker;
   const ceiling_job *job = context;
-  (void)job->steps->multiply_add(job->count, 0.7);
+  job->steps->multiply_add(job->count, 0.7);
 }
 
 double clb_cpu_multiply_add_seconds(size_t threads, double seconds) {
@@ -84,8 +84,8 @@ static size_t room_size(size_t predictors) { return (predictors + 1) * CLB_FORMU
 static void formula_task(void *context, size_t index, size_t worker) {
   (void)index;
   const ceiling_job *job = context;
-  (void)job->steps->formulas[job->family->index](job->count, job->predictors, 1,
-                                                 job->values + worker * room_size(job->predictors));
+  job->steps->formulas[job->family->index](job->count, job->predictors, 1,
+                                           job->values + worker * room_size(job->predictors));
 }
 
 clb_status clb_cpu_formula_seconds(const clb_family *family, size_t predictors, size_t threads,

@@ -96,9 +96,10 @@ static void add_band(const gram_job *job, const clb_tile *tile, size_t first, co
     for (size_t q = first; q < end; q += CLB_GROUP) {
       const size_t last = least(to, least(q + CLB_GROUP, end));
       if (from >= last) continue;
-      steps->backward(&tile->dense, from, last, weighted + (q - first) * CLB_TILE_STRIDE, end - q,
-                      sums + group_at(q),
-                      tile->dense.next + (tile->dense.columns + from) * tile->dense.rows / 2);
+      const clb_outputs group = {least(CLB_GROUP, end - q), 0, CLB_GROUP};
+      clb_fetch fetch = clb_no_fetch(weights);
+      steps->backward(&tile->dense, from, last, weighted + (q - first) * CLB_TILE_STRIDE, group,
+                      sums + group_at(q), &fetch);
     }
   }
 }

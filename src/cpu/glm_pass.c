@@ -12,21 +12,23 @@ enum {
   ENTRY_WORK = 3,
   LEAST_SHARE_WORK = 24000,
   MOST_SHARES = 256,
-  DRAIN_PIECE = 2048
+  DRAIN_PIECE = 2048,
+  FORMULA_COLUMNS = 16 /* a formula takes about as long as the products with so many */
 };
 
 static size_t round_to_line(size_t count) { return (count + 7) / 8 * 8; }
 
-static size_t sums_per_vector(const clb_glm_data *data) { return data->auxiliaries + 3; }
+static size_t sums_per_vector(const clb_glm_data *data) { return 2 * data->auxiliaries + 4; }
 
-void clb_cpu_pass_load(clb_cpu_pass *pass, size_t count, const double *parameters) {
+static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+
+static void load_groups(clb_cpu_pass *pass, const double *parameters) {
   const clb_glm_data *data = pass->layout.data;
-  const size_t length = clb_coefficient_count(data), outputs = count * data->predictors;
-  pass->count = count;
+  const size_t length = clb_coefficient_count(data), outputs = pass->outputs.count;
   for (size_t q = 0; q < outputs; q += CLB_GROUP) {
     const double *from[CLB_GROUP];
     for (size_t k = 0; k < CLB_GROUP; k++) { /* spare places repeat the last output */
-      const size_t output = q + k < outputs ? q + k : outputs - 1;
+      const size_t output = least(q + k, outputs - 1);
       from[k] = parameters + output * length + output / data->predictors * data->auxiliaries;
     }
     double *to = pass->coefficients + q * length;
@@ -34,64 +36,121 @@ void clb_cpu_pass_load(clb_cpu_pass *pass, size_t count, const double *parameter
       to[0] = from[0][j], to[1] = from[1][j], to[2] = from[2][j], to[3] = from[3][j];
     }
   }
+}
+
+void clb_cpu_pass_load(clb_cpu_pass *pass, size_t count, const double *parameters) {
+  const clb_glm_data *data = pass->layout.data;
+  const size_t length = clb_coefficient_count(data), outputs = count * data->predictors;
+  const size_t spacing = outputs == 1 ? 1 : CLB_GROUP;
+  pass->count = count;
+  pass->outputs = (clb_outputs){outputs, spacing * length, spacing};
+  if (outputs == 1) {
+    memcpy(pass->coefficients, parameters, length * sizeof(double));
+  } else {
+    load_groups(pass, parameters);
+  }
   for (size_t v = 0; v < count; v++) {
     clb_family_prepare(data, parameters + v * clb_parameter_count(data),
                        pass->prepared + v * clb_prepared_count(data));
   }
 }
 
+static void predict(const clb_tile_steps *steps, const clb_tile *tile, const double *coefficients,
+                    clb_outputs outputs, double *eta, clb_fetch *fetch) {
+  steps->forward(&tile->dense, tile->inputs.offset, coefficients, outputs, eta, fetch);
+  if (tile->sparse == NULL) return;
+  steps->sparse_forward(tile->sparse, tile->dense.rows, coefficients, outputs, eta);
+}
+
 clb_tile clb_cpu_pass_start_tile(const clb_cpu_pass *pass, size_t index, size_t worker) {
   double *eta = clb_cpu_pass_eta(pass, worker);
   const clb_tile tile = clb_layout_tile(&pass->layout, index, eta + pass->tile_at);
-  clb_tile_forward(&pass->layout, &tile, pass->coefficients,
-                   pass->count * pass->layout.data->predictors, eta);
+  clb_fetch fetch = clb_layout_fetch(&pass->layout, &tile, pass->layout.tile_count);
+  fetch.step =
+      2 * pass->layout.steps->lanes * sizeof(double) / clb_group_count(pass->outputs.count);
+  predict(pass->layout.steps, &tile, pass->coefficients, pass->outputs, eta, &fetch);
   return tile;
 }
 
-static void sum_terms(const clb_cpu_pass *pass, const clb_tile *tile, double *eta, double *sums) {
+/* Vectors [first, end), whose outputs stand at the start of `eta`. */
+static void sum_terms(const clb_cpu_pass *pass, const clb_tile *tile, size_t first, size_t end,
+                      double *eta, double *sums, clb_fetch *fetch) {
   const clb_glm_data *data = pass->layout.data;
   const clb_tile_steps *steps = pass->layout.steps;
   const bool is_plain =
       (data->family->traits & CLB_FOLDS) != 0 ? clb_family_folds(data) : data->weights == NULL;
   const size_t plain = is_plain ? tile->count & ~(steps->lanes - 1) : 0;
   const clb_tile_inputs in = tile->inputs;
-  for (size_t v = 0; v < pass->count; v++, sums += sums_per_vector(data)) {
+  for (size_t v = first; v < end; v++, eta += data->predictors * CLB_TILE_STRIDE) {
     const double *prepared = pass->prepared + v * clb_prepared_count(data);
-    double *own = eta + v * data->predictors * CLB_TILE_STRIDE;
-    const clb_term_rows parts[] = {{plain, in.y, in.extra, NULL, prepared, data->predictors, own},
+    const clb_term_rows parts[] = {{plain, in.y, in.extra, NULL, prepared, data->predictors, eta},
                                    {tile->dense.rows - plain, in.y + plain, in.extra + plain,
-                                    in.weights + plain, prepared, data->predictors, own + plain}};
+                                    in.weights + plain, prepared, data->predictors, eta + plain}};
+    if (fetch->at >= fetch->end) fetch->step = 0;
     for (size_t k = 0; k < 2; k++) {
-      if (parts[k].count > 0) steps->terms[data->family->index].sum(&parts[k], sums);
+      if (parts[k].count == 0) continue;
+      steps->terms[data->family->index].sum(&parts[k], sums + v * sums_per_vector(data), fetch);
     }
   }
 }
 
-static void sum_share(void *context, size_t share, size_t worker) {
-  const clb_cpu_pass *pass = context;
+/* The bytes of the next tile to fetch with each unit of work, so that it arrives evenly. */
+typedef struct {
+  size_t product, formula;
+} fetch_steps;
+
+static fetch_steps pace_fetching(const clb_cpu_pass *pass, size_t vectors) {
+  const clb_glm_data *data = pass->layout.data;
+  const size_t columns = data->dense_columns, bytes = pass->layout.steps->lanes * sizeof(double);
+  const size_t parts = (columns + FORMULA_COLUMNS) * clb_group_count(vectors * data->predictors);
+  const size_t formula_parts = (columns + FORMULA_COLUMNS) * vectors;
+  return (fetch_steps){(bytes * columns + parts - 1) / parts,
+                       (bytes * columns * FORMULA_COLUMNS + formula_parts - 1) / formula_parts};
+}
+
+/* Takes vectors [first, end) through a share's tiles. */
+static void sum_tiles(const clb_cpu_pass *pass, size_t share, size_t worker, size_t first,
+                      size_t end) {
   const clb_glm_data *data = pass->layout.data;
   const clb_tile_steps *steps = pass->layout.steps;
-  const size_t outputs = pass->count * data->predictors, length = clb_coefficient_count(data);
+  const fetch_steps pace = pace_fetching(pass, end - first);
   double *eta = clb_cpu_pass_eta(pass, worker), *sums = pass->sums + share * pass->share_size;
   for (size_t index = pass->share_start[share]; index < pass->share_start[share + 1]; index++) {
-    const clb_tile tile = clb_cpu_pass_start_tile(pass, index, worker);
-    sum_terms(pass, &tile, eta, sums);
-    for (size_t q = 0; q < outputs; q += CLB_GROUP) {
-      const double *d_eta = eta + q * CLB_TILE_STRIDE;
-      double *gradient = sums + pass->gradient_at + q * length;
-      steps->backward(&tile.dense, 0, 1 + data->dense_columns, d_eta,
-                      clb_group_width(&tile, outputs, q), gradient,
-                      tile.dense.next + tile.dense.rows * data->dense_columns / 2);
-      if (tile.sparse != NULL)
-        steps->sparse_backward(tile.sparse, tile.dense.rows, d_eta, gradient);
+    const clb_tile tile = clb_layout_tile(&pass->layout, index, eta + pass->tile_at);
+    clb_fetch fetch = clb_layout_fetch(&pass->layout, &tile, pass->share_start[share + 1]);
+    for (size_t v = first; v < end; v += pass->chunk) {
+      const size_t last = least(v + pass->chunk, end);
+      const size_t at = v * data->predictors * clb_coefficient_count(data);
+      clb_outputs outputs = pass->outputs;
+      outputs.count = (last - v) * data->predictors;
+      double *gradient = sums + pass->gradient_at + at;
+      fetch.step = pace.product;
+      predict(steps, &tile, pass->coefficients + at, outputs, eta, &fetch);
+      fetch.step = pace.formula;
+      sum_terms(pass, &tile, v, last, eta, sums, &fetch);
+      fetch.step = pace.product;
+      steps->backward(&tile.dense, 0, 1 + data->dense_columns, eta, outputs, gradient, &fetch);
+      if (tile.sparse == NULL) continue;
+      steps->sparse_backward(tile.sparse, tile.dense.rows, eta, outputs, gradient);
     }
+  }
+}
+
+/* Where the sparse coefficients outweigh a tile, it is they that should stay in the cache, so the
+ * rows are read again for each chunk. */
+static void sum_share(void *context, size_t share, size_t worker) {
+  const clb_cpu_pass *pass = context;
+  const clb_layout *layout = &pass->layout;
+  const bool by_chunk = layout->data->dense_columns <= FORMULA_COLUMNS &&
+                        layout->data->sparse.columns * CLB_GROUP > clb_tile_size(layout);
+  const size_t together = by_chunk ? pass->chunk : pass->count;
+  for (size_t first = 0; first < pass->count; first += together) {
+    sum_tiles(pass, share, worker, first, least(first + together, pass->count));
   }
 }
 
 static size_t sums_in_use(const clb_cpu_pass *pass) {
-  const clb_glm_data *data = pass->layout.data;
-  const size_t groups = clb_group_count(pass->count * data->predictors);
-  return pass->gradient_at + groups * CLB_GROUP * clb_coefficient_count(data);
+  return pass->gradient_at + clb_group_count(pass->outputs.count) * pass->outputs.group_size;
 }
 
 static void drain_shares(void *context, size_t piece, size_t worker) {
@@ -100,8 +159,7 @@ static void drain_shares(void *context, size_t piece, size_t worker) {
   const size_t left = sums_in_use(pass) - piece * DRAIN_PIECE;
   double *total = pass->sums + piece * DRAIN_PIECE;
   for (size_t share = 1; share < pass->share_count; share++) {
-    pass->layout.steps->drain(total, total + share * pass->share_size,
-                              left < DRAIN_PIECE ? left : DRAIN_PIECE);
+    pass->layout.steps->drain(total, total + share * pass->share_size, least(left, DRAIN_PIECE));
   }
 }
 
@@ -114,11 +172,13 @@ static void unload(const clb_cpu_pass *pass, const double *parameters, double *v
     for (size_t q = v * data->predictors; q < (v + 1) * data->predictors; q++, to += length) {
       const size_t lane = q % CLB_GROUP;
       const double *from = pass->sums + pass->gradient_at + (q - lane) * length + lane;
-      for (size_t j = 0; j < length; j++) to[j] = from[j * CLB_GROUP];
+      for (size_t j = 0; j < length; j++) to[j] = from[j * pass->outputs.spacing];
     }
     const double *sums = pass->sums + v * sums_per_vector(data);
     value[v] = sums[0];
-    for (size_t k = 0; k < data->auxiliaries; k++) to[k] = sums[2 + k];
+    for (size_t k = 0; k < data->auxiliaries; k++) {
+      to[k] = data->family->aux == CLB_AUX_CUTPOINTS ? sums[3 + 2 * k] + sums[4 + 2 * k] : sums[2];
+    }
     clb_family_finish(data, &pass->constants, parameters + v * size, &value[v],
                       gradient + v * size);
   }
@@ -160,12 +220,12 @@ static size_t tile_work(const clb_layout *layout, size_t index) {
  * all coefficients, and helps fewer machines than the last, so each doubling asks for more. */
 static size_t count_shares(const clb_layout *layout, size_t work) {
   const size_t per_coefficient = work / clb_coefficient_count(layout->data);
-  size_t count = 1, least = LEAST_SHARE_WORK;
+  size_t count = 1, smallest = LEAST_SHARE_WORK;
   while (2 * count <= MOST_SHARES && 2 * count <= layout->tile_count &&
-         16 * count * count <= per_coefficient &&
-         2 * count * least <= work * layout->data->predictors) {
+         (count < 16 ? 16 : 32) * count * count <= per_coefficient &&
+         2 * count * smallest <= work * layout->data->predictors) {
     count *= 2;
-    if (count >= 8) least += least / 2;
+    if (count >= 8) smallest += smallest / 2;
   }
   return count;
 }
@@ -188,6 +248,15 @@ static void divide_work(clb_cpu_pass *pass) {
   pass->share_start[pass->share_count] = layout->tile_count;
 }
 
+/* About as many outputs as there are columns: a narrow tile then stays in the first cache with its
+ * predictors, and a wide one is read once for all of them. */
+static size_t choose_chunk(const clb_glm_data *data) {
+  size_t whole = 1;
+  while (whole * data->predictors % CLB_GROUP != 0) whole *= 2;
+  const size_t fitting = data->dense_columns / data->predictors / whole;
+  return fitting > 1 ? fitting * whole : whole;
+}
+
 static clb_status prepare(clb_cpu_pass *pass, const clb_glm_data *data, size_t batch,
                           clb_error *err) {
   clb_arena *arena = &pass->arena;
@@ -201,7 +270,8 @@ static clb_status prepare(clb_cpu_pass *pass, const clb_glm_data *data, size_t b
   const size_t coefficients = outputs * clb_coefficient_count(data);
   pass->gradient_at = round_to_line(batch * sums_per_vector(data));
   pass->share_size = round_to_line(pass->gradient_at + coefficients) + 8;
-  pass->tile_at = outputs * CLB_TILE_STRIDE;
+  pass->chunk = choose_chunk(data);
+  pass->tile_at = least(outputs, pass->chunk * data->predictors) * CLB_TILE_STRIDE;
   pass->scratch_size = pass->tile_at + clb_tile_size(&pass->layout);
   pass->coefficients = CLB_TAKE(arena, double, coefficients);
   pass->prepared = CLB_TAKE(arena, double, batch *clb_prepared_count(data));

@@ -15,6 +15,7 @@ typedef struct {
 
   /* The parameter vectors at hand. */
   size_t count;
+  clb_outputs outputs;
   double *coefficients; /* by group of outputs */
   double *prepared;     /* by vector */
 
@@ -27,11 +28,13 @@ typedef struct {
 
   double *scratch; /* by worker: linear predictors, then a tile */
   size_t scratch_size, tile_at;
+  size_t chunk; /* vectors that go through a tile together; their outputs are whole groups */
 } clb_cpu_pass;
 
 void clb_cpu_pass_load(clb_cpu_pass *pass, size_t count, const double *parameters);
 
-/* One tile and its linear predictors, which are left at the start of the worker's scratch. */
+/* One tile and the linear predictors of a single vector, which are left at the start of the
+ * worker's scratch. */
 clb_tile clb_cpu_pass_start_tile(const clb_cpu_pass *pass, size_t index, size_t worker);
 
 static inline double *clb_cpu_pass_eta(const clb_cpu_pass *pass, size_t worker) {

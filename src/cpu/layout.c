@@ -25,7 +25,10 @@ static size_t choose_tile_rows(const clb_glm_data *data) {
   const size_t fitting = TILE_BYTES / sizeof(double) / (data->dense_columns + 1);
   if (fitting >= CLB_MAX_TILE) return CLB_MAX_TILE;
   if (fitting > LEAST_TILE) return fitting / CLB_TILE_GRAIN * CLB_TILE_GRAIN;
-  return data->dense_columns > 8192 ? CLB_TILE_GRAIN : LEAST_TILE;
+  if (data->dense_columns > 8192) return CLB_TILE_GRAIN;
+  /* Each tile takes a sweep over all coefficients, of which many classes have more than it holds.
+   */
+  return data->predictors > 8 ? 2 * LEAST_TILE : LEAST_TILE;
 }
 
 /* Integer columns would double in size, so data made of them is left where it is. */
@@ -48,7 +51,7 @@ static clb_tile_inputs inputs_from(const clb_layout *layout, size_t first) {
   return (clb_tile_inputs){.y = data->y + first,
                            .extra = layout->extras == NULL ? layout->ones : layout->extras + first,
                            .weights = data->weights == NULL ? layout->ones : data->weights + first,
-                           .offset = data->offset == NULL ? layout->zeros : data->offset + first};
+                           .offset = data->offset == NULL ? NULL : data->offset + first};
 }
 
 /* `room` holds four arrays of CLB_MAX_TILE. The padding repeats the last row. */
@@ -64,9 +67,9 @@ static void pad_last_tile(clb_layout *layout, double *room) {
     y[i] = from.y[source];
     extra[i] = from.extra[source];
     weights[i] = i < count ? from.weights[i] : 0;
-    offset[i] = from.offset[source];
+    if (from.offset != NULL) offset[i] = from.offset[source];
   }
-  layout->last = (clb_tile_inputs){y, extra, weights, offset};
+  layout->last = (clb_tile_inputs){y, extra, weights, from.offset == NULL ? NULL : offset};
 }
 
 typedef struct {
@@ -90,7 +93,6 @@ clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *
   double *extras = CLB_TAKE(arena, double, makes_extras ? data->rows : 0);
   double *ones = CLB_TAKE(arena, double, CLB_MAX_TILE);
   double *room = CLB_TAKE(arena, double, (size_t)4 * CLB_MAX_TILE);
-  out->zeros = CLB_TAKE(arena, double, CLB_MAX_TILE);
   if (can_afford_copy(data)) { /* the pages are not touched until it is filled */
     out->packed = CLB_TAKE(arena, double, padded(out, data->rows) * data->dense_columns);
   }
@@ -142,27 +144,13 @@ clb_tile clb_layout_tile(const clb_layout *layout, size_t index, double *scratch
   clb_tile tile = {.first = index * layout->tile_rows};
   tile.count = is_last ? layout->data->rows - tile.first : layout->tile_rows;
   tile.dense = (clb_dense_tile){scratch, is_last ? padded(layout, tile.count) : tile.count,
-                                layout->data->dense_columns, NULL};
+                                layout->data->dense_columns};
   if (layout->is_packed) {
     tile.dense.x = layout->packed + index * clb_tile_size(layout);
   } else {
     layout->steps->gather(layout->data, tile.first, tile.count, scratch);
   }
-  const bool next_is_whole = layout->is_packed && index + 2 < layout->tile_count;
-  tile.dense.next = tile.dense.x + (next_is_whole ? clb_tile_size(layout) : 0);
   tile.sparse = layout->sparse == NULL ? NULL : &layout->sparse[index];
   tile.inputs = is_last ? layout->last : inputs_from(layout, tile.first);
   return tile;
-}
-
-void clb_tile_forward(const clb_layout *layout, const clb_tile *tile, const double *coefficients,
-                      size_t outputs, double *eta) {
-  const size_t count = clb_coefficient_count(layout->data);
-  for (size_t q = 0; q < outputs; q += CLB_GROUP) {
-    layout->steps->forward(&tile->dense, tile->inputs.offset, coefficients + q * count,
-                           clb_group_width(tile, outputs, q), eta + q * CLB_TILE_STRIDE);
-    if (tile->sparse == NULL) continue;
-    layout->steps->sparse_forward(tile->sparse, tile->dense.rows, coefficients + q * count,
-                                  eta + q * CLB_TILE_STRIDE);
-  }
 }

@@ -12,7 +12,8 @@
 
 /* What a tile needs per row besides its columns. */
 typedef struct {
-  const double *y, *extra, *weights, *offset;
+  const double *y, *extra, *weights;
+  const double *offset; /* NULL if there is none */
 } clb_tile_inputs;
 
 typedef struct {
@@ -23,7 +24,7 @@ typedef struct {
   bool is_packed;
   clb_sparse_tile *sparse; /* NULL if there are no sparse columns */
   const double *extras;    /* NULL if all are 1 */
-  const double *ones, *zeros;
+  const double *ones;
   clb_tile_inputs last; /* the last tile's, padded with rows of weight 0 */
 } clb_layout;
 
@@ -51,17 +52,20 @@ static inline size_t clb_tile_size(const clb_layout *layout) {
 /* `scratch` has room for clb_tile_size() values. */
 clb_tile clb_layout_tile(const clb_layout *layout, size_t index, double *scratch);
 
+/* The dense columns of the tile after this one, if that is before tile `end` and they are packed.
+ */
+static inline clb_fetch clb_layout_fetch(const clb_layout *layout, const clb_tile *tile,
+                                         size_t end) {
+  const size_t next = tile->first + layout->tile_rows;
+  if (!layout->is_packed || next >= end * layout->tile_rows) return clb_no_fetch(tile->dense.x);
+  const double *start = tile->dense.x + clb_tile_size(layout);
+  const size_t left = layout->data->rows - next;
+  const size_t size = left < layout->tile_rows ? left * tile->dense.columns : clb_tile_size(layout);
+  return (clb_fetch){(const char *)start, (const char *)(start + size), 0};
+}
+
 static inline size_t clb_group_count(size_t outputs) {
   return (outputs + CLB_GROUP - 1) / CLB_GROUP;
 }
-
-/* How many of the outputs from `first` on the steps are asked for. */
-static inline size_t clb_group_width(const clb_tile *tile, size_t outputs, size_t first) {
-  return tile->sparse != NULL || outputs - first > CLB_GROUP ? CLB_GROUP : outputs - first;
-}
-
-/* Writes `outputs` linear predictors, and scratch up to the end of their last group. */
-void clb_tile_forward(const clb_layout *layout, const clb_tile *tile, const double *coefficients,
-                      size_t outputs, double *eta);
 
 #endif

@@ -96,13 +96,11 @@ static void predict_tile(const engine *run, const workspace *space, size_t first
   const size_t columns = job->data->dense_columns;
   for (size_t a = 0; a < job->data->predictors; a++) {
     const size_t place = a * job->stride + draw;
-    const clb_dense_tile tile = {run->slopes + place * columns, count, columns,
-                                 run->slopes + place * columns};
+    const clb_dense_tile tile = {run->slopes + place * columns, count, columns};
+    const clb_outputs outputs = {rows, CLB_GROUP * (1 + columns), CLB_GROUP};
     double *eta = space->eta + a * run->block_rows * CLB_TILE_STRIDE;
-    for (size_t row = 0; row < rows; row += CLB_GROUP) {
-      run->products->forward(&tile, run->intercepts + place, space->columns + row * (1 + columns),
-                             rows - row, eta + row * CLB_TILE_STRIDE);
-    }
+    clb_fetch fetch = clb_no_fetch(tile.x);
+    run->products->forward(&tile, run->intercepts + place, space->columns, outputs, eta, &fetch);
     if (run->sparse == NULL) continue;
     const clb_sparse_tile *sparse = &run->sparse[first / run->block_rows];
     const double *draws =

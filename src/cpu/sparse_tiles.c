@@ -108,12 +108,25 @@ static clb_status build_kind(const builder *build, bool valued, clb_arena *arena
   return place_entries(build, valued, err);
 }
 
+static size_t count_runs(const clb_entries *entries, size_t rows) {
+  size_t runs = 0;
+  for (size_t e = 0; e < rows / 4 * 4 * entries->width; e += 4)
+    runs += clb_is_run(entries->place + e);
+  return runs;
+}
+
 static clb_status build_tiles(const builder *build, clb_arena *arena, clb_error *err) {
   for (size_t k = 0; k < build->data->sparse.columns; k++) {
     build->is_valued[k] = has_values(&build->data->sparse, k);
   }
   CLB_TRY(build_kind(build, false, arena, err));
-  return build_kind(build, true, arena, err);
+  CLB_TRY(build_kind(build, true, arena, err));
+  for (size_t index = 0; index < build->tile_count; index++) {
+    clb_sparse_tile *tile = &build->tiles[index];
+    const size_t rows = rows_of(build, index);
+    tile->has_runs = 16 * (count_runs(&tile->ones, rows) + count_runs(&tile->others, rows)) > rows;
+  }
+  return CLB_OK;
 }
 
 clb_status clb_sparse_tiles_make(const clb_glm_data *data, size_t tile_rows, size_t grain,

@@ -26,9 +26,25 @@ typedef struct {
   const double *x;
   size_t rows; /* whole strips; rows past the data's end are 0 */
   size_t columns;
-  /* As many values that will be needed soon. Each product fetches half of them as it goes. */
-  const double *next;
 } clb_dense_tile;
+
+/* Memory that will be needed soon. A step asks for `step` bytes of it with each unit of its work,
+ * so that they arrive meanwhile. The unit of a product is one column of a strip for one group, and
+ * that of a formula is one register of rows. */
+typedef struct {
+  const char *at, *end;
+  size_t step;
+} clb_fetch;
+
+/* The steps still ask for one address, so it should be in the cache. */
+static inline clb_fetch clb_no_fetch(const void *near) { return (clb_fetch){near, near, 0}; }
+
+/* Where outputs have their coefficients or gradient. */
+typedef struct {
+  size_t count;
+  size_t group_size; /* from one group to the next */
+  size_t spacing;    /* from one coefficient to the next: CLB_GROUP, or 1 if `count` is */
+} clb_outputs;
 
 /* A tile's sparse entries of one kind. Every row has at least `width`, and those come first, as
  * [rows / 4][width][4]. The rest follow with their rows. */
@@ -41,7 +57,13 @@ typedef struct {
 
 typedef struct {
   clb_entries ones, others;
+  bool has_runs; /* four rows often share a column, as when they are sorted by a factor */
 } clb_sparse_tile;
+
+/* Whether four rows' entries are in one column. */
+static inline bool clb_is_run(const uint32_t place[4]) {
+  return ((place[0] ^ place[1]) | (place[0] ^ place[2]) | (place[0] ^ place[3])) == 0;
+}
 
 /* Rows of one parameter vector. `count` is a multiple of the lanes. */
 typedef struct {
@@ -54,24 +76,24 @@ typedef struct {
 } clb_term_rows;
 
 typedef struct {
-  /* Adds the value to sums[0], and the derivative by auxiliary k to sums[2 + k]. sums[1] and the
-   * element after the last auxiliary's are scratch. */
-  void (*sum)(const clb_term_rows *rows, double *sums);
+  /* Adds the value to sums[0], and d_first and d_second to sums[2] and sums[3]; with cutpoints, to
+   * sums[2 + 2 y] and sums[3 + 2 y]. */
+  void (*sum)(const clb_term_rows *rows, double *sums, clb_fetch *fetch);
   /* Writes the weighted d_y, and curvature between predictors a and b. Needs `weights`. */
   void (*describe)(const clb_term_rows *rows, size_t a, size_t b, double *d_y, double *curvature);
   clb_fixed_summer sum_fixed;
 } clb_term_steps;
 
-enum { CLB_FORMULA_ROWS = 32 };
+enum { CLB_FORMULA_ROWS = 64 };
 
 /* Evaluates a family at `count` rows. `room` has CLB_FORMULA_ROWS numbers for each predictor. */
-typedef double (*clb_formula_loop)(size_t count, size_t predictors, double y, double *room);
+typedef void (*clb_formula_loop)(size_t count, size_t predictors, double y, double *room);
 
 /* For cpu/ceilings.h. */
 typedef struct {
   /* Goes through `runs` equal parts at once, and asks for each value `ahead` values early. */
-  double (*read)(const double *x, size_t count, size_t runs, size_t ahead);
-  double (*multiply_add)(size_t count, double factor);
+  void (*read)(const double *x, size_t count, size_t runs, size_t ahead);
+  void (*multiply_add)(size_t count, double factor);
   const clb_formula_loop *formulas; /* by the family's index */
 } clb_ceiling_steps;
 
@@ -79,20 +101,20 @@ typedef struct {
   size_t lanes;
   /* Lays out `count` rows from `first` on, centred. */
   void (*gather)(const clb_glm_data *data, size_t first, size_t count, double *x);
-  /* The first `outputs` of a group: eta = offset + intercept + x coefficients. */
+  /* eta = offset + intercept + x coefficients, where `offset` may be NULL. It may write up to the
+   * end of the last group. */
   void (*forward)(const clb_dense_tile *tile, const double *offset, const double *coefficients,
-                  size_t outputs, double *eta);
-  /* Adds the gradient of coefficients [from, to). Fetches the same columns of the tile that
-   * starts at `next` meanwhile. */
+                  clb_outputs outputs, double *eta, clb_fetch *fetch);
+  /* Adds the gradient of coefficients [from, to). */
   void (*backward)(const clb_dense_tile *tile, size_t from, size_t to, const double *d_eta,
-                   size_t outputs, double *gradient, const double *next);
+                   clb_outputs outputs, double *gradient, clb_fetch *fetch);
   /* out = weights times coefficient `index`'s column. */
   void (*weigh)(const clb_dense_tile *tile, size_t index, const double *weights, double *out);
-  /* These add to a whole group. `rows` is a multiple of 4. */
+  /* These add to the results of the two above. `rows` is a multiple of 4. */
   void (*sparse_forward)(const clb_sparse_tile *tile, size_t rows, const double *coefficients,
-                         double *eta);
+                         clb_outputs outputs, double *eta);
   void (*sparse_backward)(const clb_sparse_tile *tile, size_t rows, const double *d_eta,
-                          double *gradient);
+                          clb_outputs outputs, double *gradient);
   /* total += part, and then part = 0. */
   void (*drain)(double *total, double *part, size_t count);
   const clb_term_steps *terms; /* by the family's index */

@@ -22,8 +22,29 @@ CLB_INLINE term_arguments arguments_at(const clb_term_rows *rows, const clb_aux_
   if (aux != CLB_AUX_CUTPOINTS) {
     return (term_arguments){clb_real(rows->prepared[0]), clb_real(rows->prepared[1])};
   }
-  return (term_arguments){clb_look_up(rows->prepared, rows->y + row),
-                          clb_look_up(rows->prepared + 1, rows->y + row)};
+  term_arguments around;
+  clb_look_up_pairs(rows->prepared, rows->y + row, &around.first, &around.second);
+  return around;
+}
+
+enum { FETCH_ROWS = 32 };
+
+/* A formula can take longer than the products, so it must keep the memory busy too. This asks for
+ * the share of the next tile that goes with the FETCH_ROWS rows from `row` on, and returns their
+ * end. */
+CLB_INLINE size_t fetch_with_rows(const clb_term_rows *rows, size_t row, const bool has_extra,
+                                  clb_fetch *fetch) {
+  if (fetch->step > 0) {
+    CLB_UNROLL
+    for (size_t i = CLB_MAX_TILE; i < CLB_MAX_TILE + FETCH_ROWS; i += CLB_LINE) {
+      __builtin_prefetch(rows->y + row + i, 0, 2);
+      if (has_extra) __builtin_prefetch(rows->extra + row + i, 0, 2);
+    }
+    const char *at = fetch->at;
+    fetch->at += FETCH_ROWS / CLB_LANES * fetch->step;
+    for (; at < fetch->at; at += CLB_LINE * sizeof(double)) __builtin_prefetch(at, 0, 2);
+  }
+  return row + FETCH_ROWS < rows->count ? row + FETCH_ROWS : rows->count;
 }
 
 CLB_INLINE real weighted(const clb_term_rows *rows, const bool plain, size_t row, real x) {
@@ -39,13 +60,7 @@ CLB_INLINE void add_term(const clb_term_rows *rows, const clb_aux_kind aux, cons
   const real d_first = weighted(rows, plain, row, term.d_first);
   if (aux == CLB_AUX_POSITIVE) running->d_first += d_first;
   if (aux == CLB_AUX_CUTPOINTS) {
-    const real d_second = weighted(rows, plain, row, term.d_second);
-    CLB_UNROLL
-    for (size_t lane = 0; lane < CLB_LANES; lane++) {
-      double *around = sums + 1 + (int)rows->y[row + lane];
-      around[0] += d_first[lane];
-      around[1] += d_second[lane];
-    }
+    clb_add_to_pairs(sums + 2, rows->y + row, d_first, weighted(rows, plain, row, term.d_second));
   }
 }
 
@@ -63,33 +78,40 @@ CLB_INLINE void store_description(const clb_term_rows *rows, size_t row, clb_ter
 }
 
 /* A tile has at most 128 rows in a lane, so a folded excess stays below 4^128. */
-#define DEFINE_TERM_STEPS(key, stem, aux, support, traits)                                        \
-  CLB_INLINE clb_term key##_at(const clb_term_rows *rows, const bool folds, size_t row) {         \
-    const term_arguments at = arguments_at(rows, aux, row);                                       \
-    return key##_term(clb_load(rows->y + row), folds ? clb_real(1) : clb_load(rows->extra + row), \
-                      clb_load(rows->eta + row), at.first, at.second);                            \
-  }                                                                                               \
-  CLB_INLINE void key##_sum_as(const clb_term_rows rows, const bool plain, double *sums) {        \
-    const bool folds = plain && (CLB_FOLDS & (traits)) != 0;                                      \
-    running_sums running = {{0}, {0}, {0}};                                                       \
-    for (size_t row = 0; row < rows.count; row += CLB_LANES) {                                    \
-      add_term(&rows, aux, plain, folds, row, key##_at(&rows, folds, row), &running, sums);       \
-    }                                                                                             \
-    finish_sums(&running, aux, folds, sums);                                                      \
-  }                                                                                               \
-  static CLB_TARGET void key##_sum(const clb_term_rows *rows, double *sums) {                     \
-    if (rows->weights == NULL) {                                                                  \
-      key##_sum_as(*rows, true, sums);                                                            \
-    } else {                                                                                      \
-      key##_sum_as(*rows, false, sums);                                                           \
-    }                                                                                             \
-  }                                                                                               \
-  static CLB_TARGET void key##_describe(const clb_term_rows *rows, size_t a, size_t b,            \
-                                        double *d_y, double *curvature) {                         \
-    (void)a, (void)b;                                                                             \
-    for (size_t row = 0; row < rows->count; row += CLB_LANES) {                                   \
-      store_description(rows, row, key##_at(rows, false, row), d_y, curvature);                   \
-    }                                                                                             \
+#define DEFINE_TERM_STEPS(key, stem, aux, support, traits)                                         \
+  CLB_INLINE clb_term key##_at(const clb_term_rows *rows, const bool folds, size_t row) {          \
+    const term_arguments at = arguments_at(rows, aux, row);                                        \
+    return key##_term(clb_load(rows->y + row), folds ? clb_real(1) : clb_load(rows->extra + row),  \
+                      clb_load(rows->eta + row), at.first, at.second);                             \
+  }                                                                                                \
+  CLB_INLINE void key##_sum_as(const clb_term_rows rows, const bool plain, double *sums,           \
+                               clb_fetch *fetch) {                                                 \
+    const bool folds = plain && (CLB_FOLDS & (traits)) != 0;                                       \
+    running_sums running = {{0}, {0}, {0}};                                                        \
+    for (size_t row = 0; row < rows.count;) {                                                      \
+      const size_t end = fetch_with_rows(&rows, row, (CLB_EXTRAS & (traits)) != 0, fetch);         \
+      running_sums part = {{0}, {0}, running.excess};                                              \
+      for (; row < end; row += CLB_LANES) {                                                        \
+        add_term(&rows, aux, plain, folds, row, key##_at(&rows, folds, row), &part, sums);         \
+      }                                                                                            \
+      running =                                                                                    \
+          (running_sums){running.value + part.value, running.d_first + part.d_first, part.excess}; \
+    }                                                                                              \
+    finish_sums(&running, aux, folds, sums);                                                       \
+  }                                                                                                \
+  static CLB_TARGET void key##_sum(const clb_term_rows *rows, double *sums, clb_fetch *fetch) {    \
+    if (rows->weights == NULL) {                                                                   \
+      key##_sum_as(*rows, true, sums, fetch);                                                      \
+    } else {                                                                                       \
+      key##_sum_as(*rows, false, sums, fetch);                                                     \
+    }                                                                                              \
+  }                                                                                                \
+  static CLB_TARGET void key##_describe(const clb_term_rows *rows, size_t a, size_t b,             \
+                                        double *d_y, double *curvature) {                          \
+    (void)a, (void)b;                                                                              \
+    for (size_t row = 0; row < rows->count; row += CLB_LANES) {                                    \
+      store_description(rows, row, key##_at(rows, false, row), d_y, curvature);                    \
+    }                                                                                              \
   }
 
 CLB_SINGLE_FAMILIES(DEFINE_TERM_STEPS)
@@ -106,11 +128,12 @@ CLB_INLINE void categorical_weigh(const clb_term_rows *rows, size_t row) {
   }
 }
 
-static CLB_TARGET void categorical_sum(const clb_term_rows *rows, double *sums) {
+static CLB_TARGET void categorical_sum(const clb_term_rows *rows, double *sums, clb_fetch *fetch) {
   const bool plain = rows->weights == NULL;
   const bool folds = plain && rows->predictors < 200; /* 200^128 is still finite */
   running_sums running = {{0}, {0}, {0}};
   for (size_t row = 0; row < rows->count; row += CLB_LANES) {
+    if (row % FETCH_ROWS == 0) fetch_with_rows(rows, row, false, fetch);
     const clb_term term = categorical_at(rows, row);
     if (folds) {
       running.value += term.linear;

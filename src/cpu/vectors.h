@@ -29,12 +29,21 @@
 #define CLB_INLINE static inline __attribute__((always_inline)) CLB_TARGET
 #define CLB_UNROLL _Pragma("GCC unroll 16")
 
-/* Makes the compiler compute a vector that nothing reads. */
-#ifdef __x86_64__
-#define CLB_KEEP(x) __asm__ volatile("" : : "x"(x))
+/* At no cost, CLB_KEEP makes the compiler compute a vector that nothing reads, and CLB_HIDE makes
+ * it forget what it knows of one. */
+#if defined(__SSE2__)
+#define CLB_REGISTER "x"
+#elif defined(__aarch64__)
+#define CLB_REGISTER "w"
 #else
-#define CLB_KEEP(x) __asm__ volatile("" : : "X"(x))
+#define CLB_REGISTER "m"
 #endif
+#define CLB_KEEP(x)                              \
+  do {                                           \
+    const real kept = (x);                       \
+    __asm__ volatile("" : : CLB_REGISTER(kept)); \
+  } while (0)
+#define CLB_HIDE(x) __asm__ volatile("" : "+" CLB_REGISTER(x))
 
 typedef double real __attribute__((vector_size(8 * CLB_LANES)));
 typedef __typeof__((real){0} < (real){0}) clb_mask;
@@ -68,17 +77,41 @@ CLB_INLINE real clb_load_integers(const int *from) {
   return __builtin_convertvector(*(const loose_integers *)from, real);
 }
 
-/* table[index] for each of a register's worth of whole numbers. */
-CLB_INLINE real clb_look_up(const double *table, const double *index) {
-#define CLB_AT(lane) table[(int)index[lane]]
+typedef double clb_pair __attribute__((vector_size(16), aligned(8), may_alias));
+
+/* table[index] and table[index + 1] for each of a register's worth of whole numbers. */
+CLB_INLINE void clb_look_up_pairs(const double *table, const double *index, real *first,
+                                  real *second) {
+#define CLB_PAIR(lane) (*(const clb_pair *)(table + (int64_t)index[lane]))
+#define CLB_PAIRS(lane) _mm256_set_m128d(CLB_PAIR((lane) + 2), CLB_PAIR(lane))
 #if CLB_LANES == 8
-  return (real){CLB_AT(0), CLB_AT(1), CLB_AT(2), CLB_AT(3),
-                CLB_AT(4), CLB_AT(5), CLB_AT(6), CLB_AT(7)};
+  const real even = _mm512_insertf64x4(_mm512_castpd256_pd512(CLB_PAIRS(0)), CLB_PAIRS(4), 1);
+  const real odd = _mm512_insertf64x4(_mm512_castpd256_pd512(CLB_PAIRS(1)), CLB_PAIRS(5), 1);
+  *first = _mm512_unpacklo_pd(even, odd), *second = _mm512_unpackhi_pd(even, odd);
 #elif CLB_LANES == 4
-  return (real){CLB_AT(0), CLB_AT(1), CLB_AT(2), CLB_AT(3)};
+  const real even = CLB_PAIRS(0), odd = CLB_PAIRS(1);
+  *first = _mm256_unpacklo_pd(even, odd), *second = _mm256_unpackhi_pd(even, odd);
 #else
-  return (real){CLB_AT(0), CLB_AT(1)};
+  const clb_pair even = CLB_PAIR(0), odd = CLB_PAIR(1);
+  *first = (real){even[0], odd[0]}, *second = (real){even[1], odd[1]};
 #endif
+}
+
+/* Adds each lane of `first` to table[2 index], and of `second` to the element after it. */
+CLB_INLINE void clb_add_to_pairs(double *table, const double *index, real first, real second) {
+  clb_pair *pairs = (clb_pair *)table;
+#if CLB_LANES == 2
+  const real even = {first[0], second[0]}, odd = {first[1], second[1]};
+#elif CLB_LANES == 4
+  const real even = _mm256_unpacklo_pd(first, second), odd = _mm256_unpackhi_pd(first, second);
+#else
+  const real even = _mm512_unpacklo_pd(first, second), odd = _mm512_unpackhi_pd(first, second);
+#endif
+  CLB_UNROLL
+  for (size_t lane = 0; lane < CLB_LANES; lane += 2) {
+    pairs[(int64_t)index[lane]] += (clb_pair){even[lane], even[lane + 1]};
+    pairs[(int64_t)index[lane + 1]] += (clb_pair){odd[lane], odd[lane + 1]};
+  }
 }
 
 CLB_INLINE real clb_blend(clb_mask mask, real yes, real no) {
