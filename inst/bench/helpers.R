@@ -178,16 +178,21 @@ bench_report <- function(measure, figure, unit, must = NA, aim = NA, better = "l
   bench_record(measure, figure, unit, must, aim, better, ...)
 }
 
+#' The command, date and hardware at the top of a benchmark's file
+#' @param file A string.
+#' @returns A named character vector.
+bench_read_facts <- function(file) {
+  lines <- grep("^# ", readLines(file), value = TRUE)
+  stats::setNames(sub("^[^:]*: ", "", lines), sub("^# ([^:]*):.*", "\\1", lines))
+}
+
 #' Reads a file that `--out` wrote
 #' @param file A string.
-#' @returns A data frame, whose attribute `facts` is a named character vector.
+#' @returns A data frame, whose attribute `facts` is the result of `bench_read_facts()`.
 bench_read <- function(file) {
-  lines <- readLines(file)
-  head <- lines[startsWith(lines, "# ")]
   classes <- c(rep("character", 4), "numeric", "character", "numeric", "numeric", "character")
-  figures <- utils::read.csv(text = lines[!startsWith(lines, "# ")], colClasses = classes)
-  facts <- stats::setNames(sub("^[^:]*: ", "", head), sub("^# ([^:]*):.*", "\\1", head))
-  structure(figures, facts = facts)
+  figures <- utils::read.csv(file, colClasses = classes, comment.char = "#")
+  structure(figures, facts = bench_read_facts(file))
 }
 
 #' The median time of a call, in seconds, after one call that is not timed

@@ -1,0 +1,57 @@
+# Rscript tools/headline.R [--check]: writes the README's table of speeds from inst/bench/results.
+# With --check it only fails if the table is out of date.
+bench <- new.env()
+for (file in c("helpers.R", "tables.R")) source(file.path("inst", "bench", file), bench)
+runs <- bench$read_runs(file.path("inst", "bench", "results"))
+
+#' @param run,measure Strings.
+#' @param ... Values that other columns must have.
+#' @returns A double vector, not empty.
+figure <- function(run, measure, ...) {
+  rows <- merge(runs[[run]], data.frame(measure = measure, ...))
+  if (nrow(rows) == 0) stop("The run ", run, " has no such figure: ", toString(c(measure, ...)))
+  rows$value
+}
+
+seconds <- function(...) paste(signif(figure(...), 2), "s")
+times <- function(...) {
+  paste0(paste(unique(bench$readable(range(figure(...)))), collapse = " to "), "×")
+}
+
+beside_rstanarm <- function(size) {
+  c(
+    paste("logistic,", bench$readable_size(size)), "2 CPU cores",
+    seconds("fits-cpu", "clbayes: time", size = size),
+    paste(times("fits-cpu", "ESS/s against rstanarm", size = size), "rstanarm")
+  )
+}
+
+rows <- list(
+  c("model", "hardware", "clbayes", "against"),
+  c(
+    "logistic, 1,000,000 × 100", "H100", seconds("fits-numpyro", "clbayes: time"),
+    sprintf(
+      "%s NumPyro (%s on a first call, which builds the kernel)",
+      times("fits-numpyro", "ESS/s against NumPyro"),
+      times("fits-numpyro", "ESS/s against NumPyro, building the kernel")
+    )
+  ),
+  c(
+    "logistic, 1,000,000 rows, 60,000 crossed effects", "H100",
+    seconds("multilevel", "whole call", work = "crossed"), ""
+  ),
+  beside_rstanarm("20000 x 50"),
+  beside_rstanarm("1000 x 10")
+)
+table <- vapply(rows, function(row) paste0("| ", paste(row, collapse = " | "), " |"), "")
+table <- append(table, "|---|---|---|---|", 1)
+
+readme <- readLines("README.md", encoding = "UTF-8")
+first <- match(table[1], readme)
+after <- which(!nzchar(readme) & seq_along(readme) > first)[1]
+updated <- c(readme[seq_len(first - 1)], table, readme[after:length(readme)])
+if (!"--check" %in% commandArgs(TRUE)) {
+  writeLines(updated, "README.md", useBytes = TRUE)
+} else if (!identical(lapply(updated, charToRaw), lapply(readme, charToRaw))) {
+  stop("The README's speeds differ from the data. Run `Rscript tools/headline.R`.", call. = FALSE)
+}
