@@ -4,13 +4,14 @@
 #' factorisation with partial pivoting. A factor that is known to be triangular is used as it is.
 #'
 #' For `solve()`, a matrix that is exactly singular, or whose estimated reciprocal condition number
-#' in the 1-norm is below `tol`, is an error of class `clbayes_numerical`. `NA` and `NaN` propagate.
+#' in the 1-norm is below `tol`, is an error of class `clbayes_numerical`. So is a matrix that holds
+#' `NA`, `NaN` or `Inf`, as in R 4.2; with `tol = 0` they propagate, as they do from `b`.
 #' These functions wait for the device.
 #'
 #' @param a,x A square matrix.
 #' @param b The right-hand sides: a matrix or a vector. Without it, the result is the inverse.
 #' @param tol The least reciprocal condition number to accept. 0 skips the estimate, which saves six
-#'   triangular solves.
+#'   triangular solves. In single precision the default is 2^-23.
 #' @param logarithm Whether to give the logarithm of the modulus.
 #' @param ... Must be empty.
 #' @returns `solve()` gives a `device_matrix`, or a numeric vector if `b` is one. `determinant()`
@@ -36,6 +37,7 @@ solve.device_matrix <- function(a, b, tol = .Machine$double.eps, ...) {
       "It needs {nrow(a)} row{?s}, not {nrow(operands[[2]])}."
     ))
   }
+  if (missing(tol) && is_single(a@device)) tol <- float_limits[["epsilon"]]
   factors <- factor_lu(a)
   check_invertible(a, factors, tol)
   if (inverts) {
@@ -129,13 +131,19 @@ count_swaps <- function(order) {
 #' @param tol A number: the least reciprocal condition number.
 #' @noRd
 check_invertible <- function(a, factors, tol) {
+  norm <- if (tol > 0 && nrow(a) > 0) max(colSums(abs(a)))
+  if (!is.null(norm) && !is.finite(norm) && !all(is.finite(a))) {
+    abort(c(
+      "The system is computationally singular: {.arg a} holds NA, NaN or Inf.",
+      "Remove those values, or give {.code tol = 0} to let them propagate."
+    ), "numerical")
+  }
   remedy <- "Look for rows or columns that are combinations of others, or use {.fn qr}."
   zero <- match(0, factors$diagonal)
   if (!is.na(zero) && !anyNA(factors$diagonal)) {
     abort(c("The system is exactly singular: U[{zero},{zero}] = 0.", remedy), "numerical")
   }
-  norm <- if (tol > 0 && nrow(a) > 0) max(colSums(abs(a))) else NA
-  if (!is.finite(norm)) {
+  if (is.null(norm)) {
     return(invisible())
   }
   reciprocal <- 1 / estimate_condition(factors, norm)
@@ -158,8 +166,11 @@ check_invertible <- function(a, factors, tol) {
 #' @noRd
 estimate_condition <- function(factors, norm) {
   size <- length(factors$order)
+  device <- factors$packed@device
+  norm <- min(norm, .Machine$double.xmax)
+  unit <- if (is_single(device)) min(max(norm, 2^-90), 2^120) else norm
   solved <- function(b, transpose = FALSE) {
-    as.matrix(substitute_lu(factors, upload_matrix(norm * b, factors$packed@device), transpose))
+    as.matrix(substitute_lu(factors, upload_matrix(unit * b, device), transpose)) * (norm / unit)
   }
   alternating <- rep_len(c(1, -1), size) * seq(1, 2, length.out = size)
   first <- solved(cbind(1 / size, alternating / sum(abs(alternating))))

@@ -9,7 +9,7 @@
 #'
 #' @param x A device matrix of finite numbers.
 #' @param tol A column is dependent if less than this share of its length lies outside the span of
-#'   the earlier ones.
+#'   the earlier ones. In single precision the default is 1e-4.
 #' @param qr The result of `qr()` on a device matrix.
 #' @param complete Whether to give the square Q, or an R with as many rows as `x`.
 #' @param Dvec Numbers that multiply the columns of Q.
@@ -28,6 +28,7 @@
 qr.device_matrix <- function(x, tol = 1e-7, ...) {
   check_dots_empty(...)
   check_number(tol, min = 0)
+  if (missing(tol) && is_single(x@device)) tol <- 1e-4
   units <- column_units(x)
   if (any(units != 1)) x <- with_names(diag_post_multiply(x, 1 / units), rownames(x), colnames(x))
   factors <- householder(x)
@@ -57,7 +58,9 @@ column_units <- function(x) {
   if (!is.na(bad)) {
     abort("Column {bad} of {.arg x} holds NA, NaN or Inf. Remove those values before {.fn qr}.")
   }
-  ifelse(sizes == 0 | abs(log2(sizes)) < 200, 1, 2^pmax(floor(log2(sizes)), -1000))
+  limits <- if (is_single(x@device)) c(usual = 20, most = 125) else c(usual = 200, most = 1000)
+  powers <- pmin(pmax(floor(log2(sizes)), -limits[["most"]]), limits[["most"]])
+  ifelse(sizes == 0 | abs(powers) < limits[["usual"]], 1, 2^powers)
 }
 
 householder <- function(x) {

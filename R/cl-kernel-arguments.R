@@ -6,11 +6,15 @@ kernel_type_bytes <- c(
 )
 
 #' @param type A string: a type as the driver reports it.
-#' @param source A string: the kernel's source, in which a `typedef` is looked up.
+#' @param kernel A list as in `choose_kernel()`. A `typedef` is looked up in its source.
 #' @returns A name in `kernel_type_bytes`, or `NA`.
 #' @noRd
-scalar_type <- function(type, source) {
-  shorten <- function(text) sub("^unsigned +", "u", sub("^unsigned$", "uint", text))
+scalar_type <- function(type, kernel) {
+  source <- kernel$source
+  shorten <- function(text) {
+    if (text == "clb_real") text <- element_type(kernel$device)
+    sub("^unsigned +", "u", sub("^unsigned$", "uint", text))
+  }
   type <- shorten(type)
   if (!type %in% names(kernel_type_bytes)) {
     pattern <- "typedef\\s+((?:unsigned +)?\\w+)\\s+(\\w+)\\s*;"
@@ -21,6 +25,8 @@ scalar_type <- function(type, source) {
   }
   if (type %in% names(kernel_type_bytes)) type else NA
 }
+
+element_type <- function(device) if (is_single(device)) "float" else "double"
 
 is_signed_type <- function(type) type %in% c("char", "short", "int", "long")
 
@@ -58,23 +64,25 @@ pack_kernel_argument <- function(value, parameter, device) {
     if (!is_numbers || length(value) != 1) {
       abort("{.code {parameter$declaration}} takes one number, not {describe(value)}.")
     }
+    if (parameter$is_element) check_precision(as.double(value), device)
     return(kernel_bytes(value, parameter))
   }
-  if (is_device_matrix(value) && parameter$type == "double") {
+  if (is_device_matrix(value) && parameter$is_element) {
     return(kernel_matrix(value, parameter, device))
   }
   if (!is_numbers) {
     abort(paste(
       "{.code {parameter$declaration}} takes",
-      if (parameter$type == "double") "a device matrix or ordinary" else "ordinary",
+      if (parameter$is_element) "a device matrix or ordinary" else "ordinary",
       "numbers, not {describe(value)}."
     ))
   }
-  if (parameter$type != "double") { # carried as the bits of doubles
-    bytes <- kernel_bytes(value, parameter)
-    value <- readBin(c(bytes, raw(7)), "double", ceiling(length(bytes) / 8))
+  if (parameter$is_element) {
+    return(upload_matrix(value, device))
   }
-  upload_matrix(value, device)
+  bytes <- kernel_bytes(value, parameter) # carried as the bits of doubles
+  carriers <- readBin(c(bytes, raw(7)), "double", ceiling(length(bytes) / 8))
+  upload_matrix(carriers, without_rounding(device))
 }
 
 kernel_matrix <- function(x, parameter, device) {
@@ -93,10 +101,10 @@ kernel_matrix <- function(x, parameter, device) {
 #' @param packed The device matrix that the kernel wrote to.
 #' @param value What the user gave for it.
 #' @param parameter An element of `kernel_parameters()`.
-#' @returns A device matrix of doubles, or an ordinary object shaped like `value`.
+#' @returns A device matrix, or an ordinary object shaped like `value`.
 #' @noRd
 unpack_kernel_output <- function(packed, value, parameter) {
-  if (parameter$type == "double") {
+  if (parameter$is_element) {
     return(new_device_matrix(matrix_handle(packed), packed@device, packed@labels))
   }
   size <- kernel_type_bytes[[parameter$type]]

@@ -28,6 +28,12 @@
 #'   kernel needs no test of bounds; that is slow if `.size` is a large prime. If you give `.group`,
 #'   `.size` is rounded up to a multiple of it, and the kernel must test its index.
 #'
+#' @section Single precision:
+#' The type `clb_real` is that of a device matrix's elements, so a kernel that uses it serves both
+#' precisions; so are the vectors `clb_real2` to `clb_real16`. On `opencl(precision = "single")` it
+#' is `float`, which then takes the place of `double` in the table above. There a constant such as
+#' `0.5` is a float, and `double` does not compile, as on a card that lacks it.
+#'
 #' @section Random numbers:
 #' A kernel can call `clb_uniform(seed, stream, index)` and `clb_normal(seed, stream, index)`. They
 #' return element `index`, from 0, of what [device_runif()] and [device_rnorm()] give for that seed
@@ -59,7 +65,7 @@ cl_kernel <- function(source, name = NULL, device = NULL) {
     abort("{.arg source} must be the text of a kernel, not {describe(source)}.")
   }
   device <- as_device(device %||% default_device())
-  device <- resolve_device(if (identical(device, "auto")) opencl() else device)
+  device <- resolve_device(if (identical(device, "auto")) opencl() else device, single = TRUE)
   if (device$kind == "cpu") {
     abort(c(
       "{.fn cl_kernel} needs an OpenCL device, and {.code cpu()} is not one.",
@@ -95,7 +101,11 @@ kernel_signature <- function(kernel) {
 #' @noRd
 choose_kernel <- function(kernel, name) {
   found <- tryCatch(kernel_names(kernel), clbayes_build_failed = function(error) {
-    abort_plain(renumber_log(conditionMessage(error), kernel), "build_failed")
+    log <- renumber_log(conditionMessage(error), kernel)
+    if (grepl("no_double_in_single_precision", log, fixed = TRUE)) {
+      log <- paste0(log, "\nThis device is in single precision: write `clb_real` for `double`.")
+    }
+    abort_plain(log, "build_failed")
   })
   if (length(found) == 0) abort("{.arg source} has no function that starts with {.code kernel}.")
   if (is.null(name) && length(found) == 1) found else check_choice(name, found)
@@ -129,7 +139,8 @@ renumber_log <- function(log, kernel) {
 
 #' @inheritParams choose_kernel
 #' @returns A named list with, for each parameter: `name`, `type` (a name in `kernel_type_bytes`),
-#'   `space`, the flag `is_output`, and `declaration`.
+#'   `space`, the flags `is_output` and `is_element` (it has the type of a device matrix's
+#'   elements), and `declaration`.
 #' @noRd
 kernel_parameters <- function(kernel) {
   table <- .Call(ffi_kernel_parameters, kernel, device_placement(kernel$device))
@@ -137,13 +148,14 @@ kernel_parameters <- function(kernel) {
     space <- table[3, k]
     words <- c(if (space != "private") space, if (space == "global") table[4, k], table[2:1, k])
     declaration <- paste(words[nzchar(words)], collapse = " ")
-    type <- scalar_type(sub(" *\\*$", "", table[2, k]), kernel$source)
+    type <- scalar_type(sub(" *\\*$", "", table[2, k]), kernel)
     if (is.na(type)) {
       abort("R cannot pass {.code {declaration}}. Use scalar types, and pointers to them.")
     }
     list(
       name = table[1, k], type = type, space = space, declaration = declaration,
-      is_output = space == "global" && table[4, k] != "const"
+      is_output = space == "global" && table[4, k] != "const",
+      is_element = type == element_type(kernel$device)
     )
   })
   stats::setNames(parameters, table[1, ])

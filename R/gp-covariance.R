@@ -65,6 +65,7 @@ gp_covariance <- function(kernel, x, magnitude, lengthscale, x2, device, jitter 
     abort("{.arg lengthscale} must be one positive number, or {ncol(x)}: one for each column.")
   }
   scales <- c(magnitude^2, jitter %||% 0, rep_len(1 / lengthscale, ncol(x)))
+  check_precision(scales, x@device)
   settings <- list(kernel = kernel, scales = scales, factors = !is.null(jitter))
   stored <- function(x) matrix_view(new_device_matrix(matrix_handle(x), x@device))
   handle <- .Call(ffi_gp_covariance, stored(x), stored(other), settings)
@@ -82,6 +83,6 @@ gp_covariance <- function(kernel, x, magnitude, lengthscale, x2, device, jitter 
 operands_on <- function(device, seconds, ...) {
   operands <- list(...)
   held <- if (is.null(device)) common_device(operands)
-  device <- held %||% resolve_device(device, seconds)
+  device <- held %||% resolve_device(device, seconds, single = TRUE)
   lapply(operands, function(x) if (!is.null(x)) device_matrix(x, device))
 }

@@ -62,6 +62,8 @@ mixed_elementwise <- function(operation, operands, type) {
   }
   labelled <- Find(function(x) all(dim(x) == shape) && !is.null(dimnames(x)), matrices)
   nodes <- lapply(operands, operand_node, shape, device)
+  scalars <- as.double(unlist(Filter(is.double, nodes)))
+  type <- check_precision(scalars, device, type)
   node <- .Call(ffi_matrix_lazy, operation, shape, nodes)
   wrap_node(node, shape, device, dimnames(labelled), "general", type)
 }

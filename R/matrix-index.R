@@ -76,10 +76,9 @@ element_positions <- function(x, index, strict) {
 #' Positions as C's `clb_axis`; a run of neighbours needs no upload
 #'
 #' @param positions A numeric vector from `subscript_positions()`.
-#' @param device A `clbayes_device`.
 #' @returns A list.
 #' @noRd
-new_axis <- function(positions, device) {
+new_axis <- function(positions) {
   count <- length(positions)
   if (count == 0) {
     return(list(count = 0, first = 0))
@@ -88,7 +87,7 @@ new_axis <- function(positions, device) {
   if (rising && positions[count] - positions[1] == count - 1) {
     return(list(count = count, first = positions[1] - 1))
   }
-  list(count = count, first = 0, listed = matrix_handle(upload_matrix(positions - 1, device)))
+  list(count = count, first = 0, listed = as.double(positions) - 1)
 }
 
 #' Read or replace rows and columns
@@ -101,7 +100,7 @@ new_axis <- function(positions, device) {
 #' @returns A device matrix.
 #' @noRd
 gather <- function(x, rows, columns = 1, labels = NULL) {
-  selection <- list(rows = new_axis(rows, x@device), columns = new_axis(columns, x@device))
+  selection <- list(rows = new_axis(rows), columns = new_axis(columns))
   handle <- .Call(ffi_matrix_gather, matrix_handle(x), selection)
   new_device_matrix(handle, x@device, labels, type = x@type)
 }
@@ -112,7 +111,7 @@ scatter <- function(x, values, rows, columns = 1) {
     if (!isFALSE(is.unsorted(positions, strictly = TRUE))) {
       positions[duplicated(positions, fromLast = TRUE)] <- NA
     }
-    new_axis(positions, x@device)
+    new_axis(positions)
   }
   piece <- list(rows = last_only(rows), columns = last_only(columns))
   piece$values <- matrix_handle(values)

@@ -88,18 +88,23 @@ common_device <- function(operands) {
   for (x in operands) {
     if (!is_device_matrix(x)) next
     device <- device %||% x@device
-    if (!same_device(device, x@device)) {
-      abort(c(
-        "The operands are on different devices: {format(device)} and {format(x@device)}.",
-        "Move one with {.code device_matrix(x, device)}."
-      ))
-    }
+    if (!same_device(device, x@device)) abort_mixed_devices(device, x@device)
   }
   device
 }
 
+abort_mixed_devices <- function(a, b) {
+  difference <- if (same_hardware(a, b)) "in different precisions" else "on different devices"
+  abort(c(
+    paste0("The operands are ", difference, ": {format(a)} and {format(b)}."),
+    "Move one with {.code device_matrix(x, device)}."
+  ))
+}
+
+same_hardware <- function(a, b) a$kind == b$kind && (a$kind == "cpu" || all(a$ids == b$ids))
+
 same_device <- function(a, b) {
-  identical(a, b) || (a$kind == b$kind && (a$kind == "cpu" || all(a$ids == b$ids)))
+  identical(a, b) || (same_hardware(a, b) && is_single(a) == is_single(b))
 }
 
 #' Bring operands to one device

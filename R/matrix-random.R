@@ -2,7 +2,8 @@
 #'
 #' These fill a [device_matrix()] where it lives, with no transfer. The generator is Philox4x32-10,
 #' which is counter-based: element `k`, counted down the columns, depends only on `seed`, `stream`
-#' and `k`. Every device, [cpu()] included, gives the same bits. Different streams of one seed are
+#' and `k`. Every device, [cpu()] included, gives the same bits in double precision, and the same
+#' numbers to a float's accuracy in single precision. Different streams of one seed are
 #' independent. The numbers are not those of [runif()] and [rnorm()].
 #'
 #' A uniform number has 52 random bits, and on the unit interval is never 0 or 1. Normal numbers
@@ -39,14 +40,17 @@ device_rnorm <- function(nrow, ncol = 1, mean = 0, sd = 1, seed = NULL, stream =
 }
 
 #' @inheritParams device_runif
-#' @param ... The other fields of C's `clb_distribution`.
+#' @param is_normal,shift,scale The other fields of C's `clb_distribution`.
 #' @noRd
-random_matrix <- function(nrow, ncol, seed, stream, device, ...) {
+random_matrix <- function(nrow, ncol, seed, stream, device, is_normal, shift, scale) {
   shape <- as.integer(c(check_count(nrow, 0), check_count(ncol, 0)))
   check_count(stream, 0, 2^53)
-  device <- resolve_device(device, Inf)
-  distribution <- list(seed = check_count(seed %||% new_stream_seed(), 0, 2^53, "seed"), ...)
-  distribution$stream <- stream
+  device <- resolve_device(device, Inf, single = TRUE)
+  distribution <- list(
+    seed = check_count(seed %||% new_stream_seed(), 0, 2^53, "seed"), stream = stream,
+    is_normal = is_normal, shift = shift, scale = scale
+  )
+  check_precision(as.double(c(shift, scale, shift + scale)), device)
   new_device_matrix(.Call(ffi_matrix_random, shape, distribution, device_placement(device)), device)
 }
 

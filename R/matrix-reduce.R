@@ -6,7 +6,8 @@
 #' run on a given device, whatever the number of threads.
 #'
 #' Sums are taken in double precision, in a tree. Base R uses a wider type where the processor has
-#' one, so the last digits can differ. In `max(x, 0)` and the like, the device matrix must come
+#' one, so the last digits can differ. If a partial sum overflows, the sums are taken again at a
+#' smaller scale. In `max(x, 0)` and the like, the device matrix must come
 #' first.
 #'
 #' With very many rows, downloading the result of `rowSums()` takes longer than the sums.

@@ -46,24 +46,23 @@ new_device_sparse <- function(compressed, shape, device, dimnames, type) {
 #' @noRd
 upload_sparse <- function(x, device, force_tiles = FALSE) {
   loadNamespace("Matrix")
-  # Matrix's own code trusts the indexes too.
-  problem <- validObject(x, test = TRUE)
-  if (!isTRUE(problem)) abort("The sparse matrix is not valid: {problem}.")
   type <- if (is(x, "lMatrix") || is(x, "nMatrix")) "logical" else "double"
-  by_column <- as(as(as(x, "CsparseMatrix"), "generalMatrix"), "dMatrix")
-  by_row <- if (is(x, "dgRMatrix")) x else as(by_column, "RsparseMatrix")
-  upload <- function(shape, start, index, value) {
-    parts <- list(
-      rows = shape[1], columns = shape[2], entries = length(index), start = start, index = index,
-      value = value, force_tiles = force_tiles
-    )
-    .Call(ffi_sparse_upload, parts, device_placement(device))
+  by_row <- is(x, "dgRMatrix")
+  if (!by_row && !is(x, "dgCMatrix")) {
+    # Matrix's own code trusts the indexes. C checks those of the other two classes.
+    problem <- validObject(x, test = TRUE)
+    if (!isTRUE(problem)) abort("The sparse matrix is not valid: {problem}.")
+    x <- as(as(as(x, "CsparseMatrix"), "generalMatrix"), "dMatrix")
   }
-  compressed <- list(
-    upload(x@Dim, by_row@p, by_row@j, by_row@x),
-    upload(rev(x@Dim), by_column@p, by_column@i, by_column@x)
+  check_precision(x@x, device)
+  order <- if (by_row) 1:2 else 2:1
+  index <- if (by_row) x@j else x@i
+  parts <- list(
+    rows = x@Dim[order[1]], columns = x@Dim[order[2]], entries = length(index), start = x@p,
+    index = index, value = x@x, force_tiles = force_tiles
   )
-  new_device_sparse(compressed, x@Dim, device, by_column@Dimnames, type)
+  compressed <- .Call(ffi_sparse_upload, parts, device_placement(device))[order]
+  `dimnames<-`(new_device_sparse(compressed, x@Dim, device, NULL, type), x@Dimnames)
 }
 
 #' @rdname device_sparse_matrix
@@ -100,14 +99,18 @@ reduce_sparse <- function(x, kind, margin, na.rm) {
   if (margin == 2L) x <- t(x)
   sums <- as.double(sparse_product(x, upload_matrix(rep(1, ncol(x)), x@device)))
   counts <- rep(as.double(ncol(x)), nrow(x))
-  if (na.rm && anyNA(sums)) {
+  scale <- 1
+  # The host deals with NA, with partial sums that overflow, and with counts that a float blurs.
+  limit <- if (is_single(x@device)) float_limits[["whole"]] else .Machine$double.xmax / nrow(x)
+  if (!isTRUE(all(abs(sums) < limit))) {
     host <- as_host_sparse(x)
-    sums <- unname(Matrix::rowSums(host, na.rm = TRUE))
-    counts <- counts - tabulate(host@i[is.na(host@x)] + 1L, nrow(x))
+    if (any(is.finite(host@x) & abs(host@x) > 1e290)) scale <- 2^-40
+    sums <- as.vector(Matrix::rowSums(host * scale, na.rm = na.rm))
+    if (na.rm) counts <- counts - tabulate(host@i[is.na(host@x)] + 1L, nrow(x))
   }
   if (margin == 0L) {
     sums <- sum(sums)
     counts <- sum(counts)
   }
-  c(if (kind == "mean") sums / counts else sums, if (margin == 0L) counts)
+  c((if (kind == "mean") sums / counts else sums) / scale, if (margin == 0L) counts)
 }

@@ -12,10 +12,11 @@
 #' [device_diagonals] and [device_sparse_matrix], and all together in
 #' `vignette("device-matrices", package = "clbayes")`.
 #'
-#' Other functions need `as.matrix(x)`.
+#' Other functions need `as.matrix(x)`. A few, such as `c(1, x)`, give a wrong kind of result
+#' without it: see [device_host_verbs].
 #'
-#' Elements are stored as doubles. Integer and logical matrices come back with their type, but
-#' arithmetic on them gives doubles.
+#' Elements are stored as doubles, or as floats in [single precision][device_single_precision].
+#' Integer and logical matrices come back with their type, but arithmetic on them gives doubles.
 #'
 #' The memory is freed once the object is no longer used, with no need to call [gc()]. It belongs to
 #' one R process: a device matrix that went through [saveRDS()] or to another process gives an error
@@ -23,7 +24,7 @@
 #'
 #' @param x A numeric or logical matrix; a vector, which becomes one column; a data frame of such
 #'   columns; a matrix of the Matrix package, which stays sparse if it is; or a device matrix, which
-#'   is moved if `device` names another place.
+#'   is moved if `device` names another place or precision.
 #' @param device A device, as in [opencl()]; or `NULL` for the default of [set_device()]. `"auto"`
 #'   takes the best GPU if there is one, and otherwise the CPU.
 #' @returns An S4 object of class `device_matrix`. Its slots are not part of the interface.
@@ -37,9 +38,9 @@
 #' @export
 device_matrix <- function(x, device = NULL) {
   if (!is_device_matrix(x)) {
-    return(upload_matrix(check_uploadable(x), resolve_device(device, Inf)))
+    return(upload_matrix(check_uploadable(x), resolve_device(device, Inf, single = TRUE)))
   }
-  device <- if (is.null(device)) x@device else resolve_device(device, Inf)
+  device <- if (is.null(device)) x@device else resolve_device(device, Inf, single = TRUE)
   if (same_device(device, x@device) && device$threads == x@device$threads) {
     return(x)
   }
@@ -94,9 +95,10 @@ upload_matrix <- function(x, device) {
   }
   shape <- if (is.matrix(x)) unname(dim(x)) else c(length(x), 1L)
   values <- if (is.double(x)) x else as.double(x)
+  type <- check_precision(values, device, typeof(x))
   handle <- .Call(ffi_matrix_upload, values, shape, device_placement(device))
   labels <- if (is.matrix(x)) dimnames(x) else list(names(x), NULL)
-  wrap_node(handle, shape, device, labels, type = typeof(x))
+  wrap_node(handle, shape, device, labels, type = type)
 }
 
 #' @export
@@ -127,26 +129,6 @@ as.array.device_matrix <- function(x, ...) as.matrix(x)
 #' @export
 as.data.frame.device_matrix <- function(x, row.names = NULL, optional = FALSE, ...) {
   as.data.frame(as.matrix(x), row.names = row.names, optional = optional, ...)
-}
-
-#' @export
-c.device_matrix <- function(...) do.call(c, lapply(list(...), host_value))
-
-#' @export
-rep.device_matrix <- function(x, ...) rep(as.vector(x), ...)
-
-#' @export
-summary.device_matrix <- function(object, ...) summary(as.matrix(object), ...)
-
-#' @export
-format.device_matrix <- function(x, ...) format(as.matrix(x), ...)
-
-#' @export
-sort.device_matrix <- function(x, decreasing = FALSE, ...) sort(as.vector(x), decreasing, ...)
-
-#' @export
-all.equal.device_matrix <- function(target, current, ...) {
-  all.equal(as.matrix(target), host_value(current), ...)
 }
 
 host_value <- function(x) if (is_device_matrix(x)) as.matrix(x) else x

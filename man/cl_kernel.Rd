@@ -50,6 +50,14 @@ kernel needs no test of bounds; that is slow if \code{.size} is a large prime. I
 }
 }
 
+\section{Single precision}{
+
+The type \code{clb_real} is that of a device matrix's elements, so a kernel that uses it serves both
+precisions; so are the vectors \code{clb_real2} to \code{clb_real16}. On \code{opencl(precision = "single")} it
+is \code{float}, which then takes the place of \code{double} in the table above. There a constant such as
+\code{0.5} is a float, and \code{double} does not compile, as on a card that lacks it.
+}
+
 \section{Random numbers}{
 
 A kernel can call \code{clb_uniform(seed, stream, index)} and \code{clb_normal(seed, stream, index)}. They

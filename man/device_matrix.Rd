@@ -12,7 +12,7 @@ device_matrix(x, device = NULL)
 \arguments{
 \item{x}{A numeric or logical matrix; a vector, which becomes one column; a data frame of such
 columns; a matrix of the Matrix package, which stays sparse if it is; or a device matrix, which
-is moved if \code{device} names another place.}
+is moved if \code{device} names another place or precision.}
 
 \item{device}{A device, as in \code{\link[=opencl]{opencl()}}; or \code{NULL} for the default of \code{\link[=set_device]{set_device()}}. \code{"auto"}
 takes the best GPU if there is one, and otherwise the CPU.}
@@ -34,10 +34,11 @@ The verbs are described under \link{device_elementwise}, \link{device_reductions
 \link{device_diagonals} and \link{device_sparse_matrix}, and all together in
 \code{vignette("device-matrices", package = "clbayes")}.
 
-Other functions need \code{as.matrix(x)}.
+Other functions need \code{as.matrix(x)}. A few, such as \code{c(1, x)}, give a wrong kind of result
+without it: see \link{device_host_verbs}.
 
-Elements are stored as doubles. Integer and logical matrices come back with their type, but
-arithmetic on them gives doubles.
+Elements are stored as doubles, or as floats in \link[=device_single_precision]{single precision}.
+Integer and logical matrices come back with their type, but arithmetic on them gives doubles.
 
 The memory is freed once the object is no longer used, with no need to call \code{\link[=gc]{gc()}}. It belongs to
 one R process: a device matrix that went through \code{\link[=saveRDS]{saveRDS()}} or to another process gives an error

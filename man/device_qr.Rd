@@ -21,7 +21,7 @@
 \item{x}{A device matrix of finite numbers.}
 
 \item{tol}{A column is dependent if less than this share of its length lies outside the span of
-the earlier ones.}
+the earlier ones. In single precision the default is 1e-4.}
 
 \item{...}{Must be empty.}
 

@@ -37,7 +37,8 @@ run on a given device, whatever the number of threads.
 }
 \details{
 Sums are taken in double precision, in a tree. Base R uses a wider type where the processor has
-one, so the last digits can differ. In \code{max(x, 0)} and the like, the device matrix must come
+one, so the last digits can differ. If a partial sum overflows, the sums are taken again at a
+smaller scale. In \code{max(x, 0)} and the like, the device matrix must come
 first.
 
 With very many rows, downloading the result of \code{rowSums()} takes longer than the sums.

@@ -46,7 +46,8 @@ A device matrix.
 \description{
 These fill a \code{\link[=device_matrix]{device_matrix()}} where it lives, with no transfer. The generator is Philox4x32-10,
 which is counter-based: element \code{k}, counted down the columns, depends only on \code{seed}, \code{stream}
-and \code{k}. Every device, \code{\link[=cpu]{cpu()}} included, gives the same bits. Different streams of one seed are
+and \code{k}. Every device, \code{\link[=cpu]{cpu()}} included, gives the same bits in double precision, and the same
+numbers to a float's accuracy in single precision. Different streams of one seed are
 independent. The numbers are not those of \code{\link[=runif]{runif()}} and \code{\link[=rnorm]{rnorm()}}.
 }
 \details{

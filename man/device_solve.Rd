@@ -19,7 +19,7 @@
 \item{b}{The right-hand sides: a matrix or a vector. Without it, the result is the inverse.}
 
 \item{tol}{The least reciprocal condition number to accept. 0 skips the estimate, which saves six
-triangular solves.}
+triangular solves. In single precision the default is 2^-23.}
 
 \item{...}{Must be empty.}
 
@@ -35,7 +35,8 @@ factorisation with partial pivoting. A factor that is known to be triangular is 
 }
 \details{
 For \code{solve()}, a matrix that is exactly singular, or whose estimated reciprocal condition number
-in the 1-norm is below \code{tol}, is an error of class \code{clbayes_numerical}. \code{NA} and \code{NaN} propagate.
+in the 1-norm is below \code{tol}, is an error of class \code{clbayes_numerical}. So is a matrix that holds
+\code{NA}, \code{NaN} or \code{Inf}, as in R 4.2; with \code{tol = 0} they propagate, as they do from \code{b}.
 These functions wait for the device.
 }
 \examples{

@@ -48,14 +48,35 @@ void clb_copy_past_cache(void *to, const void *from, size_t bytes) { memcpy(to, 
 #endif
 
 void clb_ask_for_huge_pages(void *block, size_t bytes) {
-  const size_t page = 2 << 20, head = distance_to_boundary(block, page);
+  const size_t page = CLB_HUGE_PAGE, head = distance_to_boundary(block, page);
   if (bytes < head + page) return;
 #ifdef MADV_HUGEPAGE
   (void)madvise((char *)block + head, (bytes - head) / page * page, MADV_HUGEPAGE);
 #endif
 }
 
-enum { SMALL_PAGE = 4096, LEAST_TO_TOUCH = 512 << 10 };
+enum { COPY_BLOCK = 2 << 20 };
+
+typedef struct {
+  char *to;
+  const char *from;
+  size_t bytes;
+} copying;
+
+static void copy_block(void *context, size_t block, size_t worker) {
+  (void)worker;
+  const copying *job = context;
+  const size_t first = block * COPY_BLOCK, left = job->bytes - first;
+  memcpy(job->to + first, job->from + first, left < COPY_BLOCK ? left : COPY_BLOCK);
+}
+
+void clb_copy_in_parallel(void *to, const void *from, size_t bytes, size_t threads) {
+  clb_ask_for_huge_pages(to, bytes);
+  clb_parallel_for(threads, (bytes + COPY_BLOCK - 1) / COPY_BLOCK, copy_block,
+                   &(copying){to, from, bytes});
+}
+
+enum { SMALL_PAGE = 4096, LEAST_SHARE = 256 << 10 };
 
 typedef struct {
   char *block;
@@ -72,10 +93,10 @@ static void touch_share(void *context, size_t index, size_t worker) {
 }
 
 void clb_touch_pages(void *block, size_t bytes, size_t threads) {
-  if (bytes < LEAST_TO_TOUCH) return;
-  clb_ask_for_huge_pages(block, bytes);
+  if (bytes < SMALL_PAGE) return;
   /* One long run each, or all threads would wait for the same huge page. */
-  const size_t shares = threads > 1 ? threads : 1;
+  const size_t most = 1 + bytes / LEAST_SHARE,
+               shares = threads > 0 && threads < most ? threads : most;
   pages job = {block, bytes, (bytes + shares - 1) / shares};
   clb_parallel_for(shares, shares, touch_share, &job);
 }

@@ -6,8 +6,9 @@
 
 #include "core/placement.h"
 
-/* Column-major doubles with no padding: element (i, j) is at i + j * rows. Exactly one of `host`
- * and `buffer` is set, also when there are no elements. Once R holds a matrix, it never changes. */
+/* Column-major numbers with no padding: element (i, j) is at i + j * rows. They are doubles, or
+ * floats on a device in single precision. Exactly one of `host` and `buffer` is set, also when
+ * there are no elements. Once R holds a matrix, it never changes. */
 typedef struct {
   clb_placement placement;
   size_t rows, columns;

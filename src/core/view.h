@@ -1,4 +1,4 @@
-/* A strided window on doubles, on the host or on a device. It owns nothing. */
+/* A strided window on numbers, on the host or on a device. It owns nothing. */
 #ifndef CLB_CORE_VIEW_H
 #define CLB_CORE_VIEW_H
 

@@ -1,3 +1,4 @@
+#include "core/memory.h"
 #include "matrix/expression_backends.h"
 #include "matrix/storage.h"
 
@@ -31,20 +32,47 @@ void clb_finish_tallies(const clb_reduction_job *job, const clb_tally *tallies, 
   for (size_t result = 0; result < job->results; result++) {
     const clb_tally tally = merge_all(kind, slices ? tallies + result : NULL, slices, job->results);
     job->out[result] = tally_value(kind, tally);
+    if (clb_is_suspect(job->out[result])) atomic_store(job->suspect, true);
     if (job->summary.margin == CLB_WHOLE) job->out[1] = tally.second;
   }
+}
+
+static clb_status run(const clb_expression *expression, const clb_reduction_job *job,
+                      clb_error *err) {
+  return (expression->inputs[0]->host ? clb_host_reduce : clb_device_reduce)(expression, job, err);
+}
+
+/* A partial sum can overflow although the mean, or even the total, fits in a double. R has a wider
+ * type for that. Here the sums are taken again of smaller values. */
+static clb_status mend_overflow(const clb_expression *expression, clb_reduction_job job,
+                                clb_error *err) {
+  double *out = job.out;
+  job.scale = 0x1p-40;
+  job.out = clb_allocate(job.results + 1, sizeof(double));
+  if (job.out == NULL) return clb_no_memory(err, "a reduction");
+  const clb_status status = run(expression, &job, err);
+  for (size_t k = 0; status == CLB_OK && k < job.results; k++) {
+    if (clb_is_suspect(out[k])) out[k] = job.out[k] / job.scale;
+  }
+  clb_free(job.out);
+  return status;
 }
 
 clb_status clb_expression_reduce(const clb_expression *expression, clb_summary summary, double *out,
                                  clb_error *err) {
   const size_t rows = expression->rows, columns = expression->columns;
-  clb_reduction_job job = {summary, 1, rows * columns, NULL};
-  if (summary.margin == CLB_BY_ROW) job = (clb_reduction_job){summary, rows, columns, NULL};
-  if (summary.margin == CLB_BY_COLUMN) job = (clb_reduction_job){summary, columns, rows, NULL};
+  const size_t results[] = {[CLB_WHOLE] = 1, [CLB_BY_ROW] = rows, [CLB_BY_COLUMN] = columns};
+  const size_t lengths[] = {
+      [CLB_WHOLE] = rows * columns, [CLB_BY_ROW] = columns, [CLB_BY_COLUMN] = rows};
+  atomic_bool suspect = false;
+  clb_reduction_job job = {summary, results[summary.margin], lengths[summary.margin], 1, NULL,
+                           &suspect};
   job.out = out;
   if (rows * columns == 0) {
     clb_finish_tallies(&job, NULL, 0);
     return CLB_OK;
   }
-  return (expression->inputs[0]->host ? clb_host_reduce : clb_device_reduce)(expression, &job, err);
+  CLB_TRY(run(expression, &job, err));
+  const bool may_have_overflowed = tally_is_sum(summary.kind) && atomic_load(&suspect);
+  return may_have_overflowed ? mend_overflow(expression, job, err) : CLB_OK;
 }

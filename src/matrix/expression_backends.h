@@ -2,14 +2,20 @@
 #ifndef CLB_MATRIX_EXPRESSION_BACKENDS_H
 #define CLB_MATRIX_EXPRESSION_BACKENDS_H
 
+#include <stdatomic.h>
+
 #include "matrix/expression.h"
 #include "opencl/runtime.h"
 
 typedef struct {
   clb_summary summary;
   size_t results, length; /* how many results there are, and how many elements each has */
+  double scale;           /* a power of two, by which a sum multiplies each value */
   double *out;
+  atomic_bool *suspect; /* set if a result is infinite or NaN, but not if it is NA */
 } clb_reduction_job;
+
+static inline bool clb_is_suspect(double x) { return !isfinite(x) && !clb_is_na(x); }
 
 /* Merges the tallies at result + slice * results, and writes the job's output. */
 void clb_finish_tallies(const clb_reduction_job *job, const clb_tally *tallies, size_t slices);

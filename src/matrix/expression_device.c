@@ -1,21 +1,25 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/bulk_copy.h"
+#include "core/floats.h"
 #include "core/memory.h"
 #include "matrix/expression_backends.h"
 #include "matrix/launch.h"
 
 enum {
-  MAX_OWN_ARGUMENTS = 8,
+  MAX_OWN_ARGUMENTS = 9,
   FOLD_FACTOR = 64,   /* tallies that one item of `fold` merges */
   HOST_TALLIES = 2200 /* so few are merged sooner by the host than by one more launch */
 };
 
 /* Elements that an item loads at once: fewer with many inputs, which take registers. */
 static size_t unroll_for(const clb_expression *expression) {
-  if (expression->input_count == 1) return 8;
-  return expression->input_count <= 4 ? 4 : 2;
+  const size_t doubles = expression->input_count == 1 ? 8 : expression->input_count <= 4 ? 4 : 2;
+  return expression->inputs[0]->placement.single ? 2 * doubles : doubles;
+}
+
+static clb_placement place_of(const clb_expression *expression) {
+  return expression->inputs[0]->placement;
 }
 
 static clb_device *device_of(const clb_expression *expression) {
@@ -24,17 +28,19 @@ static clb_device *device_of(const clb_expression *expression) {
 
 static clb_status build(const clb_expression *expression, const char *file, const char *defines,
                         const char *name, clb_kernel **out, clb_error *err) {
-  const char *const files[] = {"matrix/common.h",
+  const char *const files[] = {"real.h",
+                               "matrix/common.h",
                                "matrix/operations.h",
+                               "matrix/wide.h",
                                "matrix/tally.h",
                                "matrix/expression.cl",
                                file,
                                NULL};
-  char text[CLB_EXPRESSION_TEXT], options[128];
+  char text[CLB_EXPRESSION_TEXT], options[256];
   clb_expression_text(expression, text);
   const bool narrow = expression->rows * expression->columns <= INT32_MAX;
-  (void)snprintf(options, sizeof options, "-DINDEX=%s -DUNROLL=%u %s", narrow ? "uint" : "ulong",
-                 (unsigned)unroll_for(expression), defines);
+  (void)snprintf(options, sizeof options, "-DINDEX=%s -DUNROLL=%u %s %s", narrow ? "uint" : "ulong",
+                 (unsigned)unroll_for(expression), defines, clb_real_options(place_of(expression)));
   const clb_program_source source = {.files = files, .text = text, .options = options};
   return clb_kernel_get(device_of(expression), &source, name, out, err);
 }
@@ -43,15 +49,26 @@ static clb_status build(const clb_expression *expression, const char *file, cons
 static clb_status launch(const clb_expression *expression, clb_kernel *kernel, clb_grid grid,
                          const clb_arg *own, size_t own_count, clb_error *err) {
   clb_arg args[CLB_MAX_INPUTS + 1 + MAX_OWN_ARGUMENTS];
-  clb_constants constants = {{0}, {0}};
-  memcpy(constants.scalars, expression->scalars, expression->scalar_count * sizeof(double));
+  const bool single = place_of(expression).single;
+  struct { /* clb_constants, in either precision */
+    uint64_t counts[CLB_MAX_INPUTS];
+    union {
+      double doubles[CLB_MAX_SCALARS];
+      float floats[CLB_MAX_SCALARS];
+    } scalars;
+  } constants = {0};
+  if (single) {
+    clb_narrow(constants.scalars.floats, expression->scalars, expression->scalar_count);
+  } else {
+    memcpy(&constants.scalars, expression->scalars, expression->scalar_count * sizeof(double));
+  }
   for (size_t k = 0; k < CLB_MAX_INPUTS; k++) {
     const clb_matrix *input = expression->inputs[k < expression->input_count ? k : 0];
     args[k] = CLB_BUFFER(input->buffer);
     constants.counts[k] = clb_matrix_count(input);
   }
-  args[CLB_MAX_INPUTS] =
-      (clb_arg){.kind = CLB_ARG_VALUE, .value = &constants, .bytes = sizeof constants};
+  const size_t bytes = sizeof constants.counts + CLB_MAX_SCALARS * clb_real_bytes(single);
+  args[CLB_MAX_INPUTS] = (clb_arg){.kind = CLB_ARG_VALUE, .value = &constants, .bytes = bytes};
   memcpy(args + CLB_MAX_INPUTS + 1, own, own_count * sizeof(clb_arg));
   return clb_launch(kernel, grid, args, CLB_MAX_INPUTS + 1 + own_count, err);
 }
@@ -77,12 +94,13 @@ typedef struct {
   clb_buffer *buffer;
   size_t slices;
   bool finished;
+  clb_tally *tallies; /* on the host */
 } reducer;
 
 static clb_status make_room(reducer *state, size_t slices, clb_error *err) {
   state->slices = slices;
   state->finished = slices == 1 && state->job->summary.margin != CLB_WHOLE;
-  const size_t size = state->finished ? sizeof(double) : sizeof(clb_tally);
+  const size_t size = state->finished ? sizeof(clb_wide) : sizeof(clb_tally);
   state->buffer = NULL;
   return clb_buffer_create(device_of(state->expression), state->job->results * slices * size,
                            &state->buffer, err);
@@ -103,7 +121,7 @@ static clb_status first_stage(reducer *state, clb_error *err) {
   const size_t groups_per_unit = job->summary.margin == CLB_BY_ROW ? 4 : 8;
   const size_t wanted = groups_per_unit * CLB_MATRIX_GROUP *
                         clb_device_describe(device_of(expression))->compute_units;
-  size_t slices = clb_smaller(wanted / (job->results * width), job->length / (4 * width * unroll));
+  size_t slices = clb_least(wanted / (job->results * width), job->length / (4 * width * unroll));
   if (slices == 0) slices = 1;
   CLB_TRY(make_room(state, slices, err));
   const clb_arg own[] = {CLB_VALUE(uint64_t, expression->rows),
@@ -111,6 +129,7 @@ static clb_status first_stage(reducer *state, clb_error *err) {
                          CLB_VALUE(uint64_t, job->length),
                          CLB_VALUE(uint32_t, slices),
                          CLB_VALUE(uint32_t, width),
+                         CLB_REAL(place_of(expression).single, job->scale),
                          CLB_VALUE(int32_t, job->summary.skip_missing),
                          CLB_VALUE(int32_t, state->finished),
                          CLB_BUFFER(state->buffer)};
@@ -137,6 +156,35 @@ static clb_status fold_stage(reducer *state, clb_error *err) {
   return status;
 }
 
+/* A device's clb_wide has the size of a double in either precision. */
+static void read_wide(bool single, void *to, const void *from, size_t count) {
+  if (!single) {
+    memcpy(to, from, count * sizeof(double));
+    return;
+  }
+  for (size_t k = 0; k < count; k++) {
+    const float *pair = (const float *)from + 2 * k;
+    double value = (double)pair[0] + pair[1];
+    if (isnan(value)) clb_widen(&value, pair, 1);
+    memcpy((double *)to + k, &value, sizeof value);
+  }
+}
+
+static void keep_results(void *context, size_t first, size_t bytes, const void *in) {
+  const reducer *state = context;
+  double *out = state->job->out + first / sizeof(double);
+  read_wide(place_of(state->expression).single, out, in, bytes / sizeof(double));
+  bool suspect = false;
+  for (size_t k = 0; k < bytes / sizeof(double); k++) suspect |= clb_is_suspect(out[k]);
+  if (suspect) atomic_store(state->job->suspect, true);
+}
+
+static void keep_tallies(void *context, size_t first, size_t bytes, const void *in) {
+  const reducer *state = context;
+  read_wide(place_of(state->expression).single, (char *)state->tallies + first, in,
+            bytes / sizeof(double));
+}
+
 static clb_status reduce(reducer *state, clb_error *err) {
   const clb_reduction_job *job = state->job;
   const size_t threads = state->expression->inputs[0]->placement.threads;
@@ -145,21 +193,22 @@ static clb_status reduce(reducer *state, clb_error *err) {
     CLB_TRY(fold_stage(state, err));
   }
   if (state->finished) {
-    /* The result's new pages can take longer than the kernel, so the two go side by side. */
-    clb_touch_pages(job->out, job->results * sizeof(double), threads);
-    return clb_buffer_read(state->buffer, 0, job->results * sizeof(double), job->out, threads, err);
+    const clb_sink sink = {keep_results, state, job->out, job->results * sizeof(double)};
+    return clb_buffer_consume(state->buffer, 0, job->results * sizeof(clb_wide), sink, threads,
+                              err);
   }
-  clb_tally tallies[HOST_TALLIES];
   const size_t bytes = job->results * state->slices * sizeof(clb_tally);
-  CLB_TRY(clb_buffer_read(state->buffer, 0, bytes, tallies, 1, err));
-  clb_finish_tallies(job, tallies, state->slices);
+  CLB_TRY(clb_buffer_consume(state->buffer, 0, bytes, (clb_sink){keep_tallies, state, NULL, 0}, 1,
+                             err));
+  clb_finish_tallies(job, state->tallies, state->slices);
   return CLB_OK;
 }
 
 clb_status clb_device_reduce(const clb_expression *expression, const clb_reduction_job *job,
                              clb_error *err) {
   static const char *const margins[] = {"WHOLE", "BY_ROW", "BY_COLUMN"};
-  reducer state = {.expression = expression, .job = job};
+  clb_tally tallies[HOST_TALLIES];
+  reducer state = {.expression = expression, .job = job, .tallies = tallies};
   (void)snprintf(state.defines, sizeof state.defines, "-D%s -DKIND=%d",
                  margins[job->summary.margin], (int)job->summary.kind);
   const clb_status status = reduce(&state, err);

@@ -78,7 +78,7 @@ static const double *evaluate(const host_run *run, size_t worker, size_t first, 
 
 static clb_status run_tasks(host_run *run, size_t tasks, clb_task task, clb_error *err) {
   const clb_expression *expression = run->expression;
-  const size_t threads = clb_smaller(expression->inputs[0]->placement.threads, tasks);
+  const size_t threads = clb_least(expression->inputs[0]->placement.threads, tasks);
   const size_t blocks = threads * expression->step_count;
   run->registers = clb_allocate(blocks, BLOCK * sizeof(double));
   if (run->registers == NULL) return clb_no_memory(err, "an elementwise expression");
@@ -95,10 +95,9 @@ static clb_status run_tasks(host_run *run, size_t tasks, clb_task task, clb_erro
 
 static void store_task(void *context, size_t task, size_t worker) {
   const host_run *run = context;
-  const size_t end =
-      clb_smaller((task + 1) * TASK, run->expression->rows * run->expression->columns);
+  const size_t end = clb_least((task + 1) * TASK, run->expression->rows * run->expression->columns);
   for (size_t first = task * TASK; first < end; first += BLOCK) {
-    const size_t count = clb_smaller(BLOCK, end - first);
+    const size_t count = clb_least(BLOCK, end - first);
     memcpy(run->out + first, evaluate(run, worker, first, count), count * sizeof(double));
   }
 }
@@ -110,7 +109,7 @@ clb_status clb_host_store(const clb_expression *expression, clb_matrix *out, clb
 }
 
 static bool is_plain_sum(clb_summary summary) {
-  return (summary.kind == CLB_SUM || summary.kind == CLB_MEAN) && !summary.skip_missing;
+  return tally_is_sum(summary.kind) && !summary.skip_missing;
 }
 
 /* Adds all the values to one tally. */
@@ -150,10 +149,15 @@ static void add_span(const host_run *run, size_t worker, clb_tally *tallies, siz
   const size_t height = summary.margin == CLB_BY_ROW ? run->job->results : run->job->length;
   size_t i = first % height, j = first / height;
   for (; first < end; first += BLOCK) {
-    const size_t count = clb_smaller(BLOCK, end - first);
+    const size_t count = clb_least(BLOCK, end - first);
     const double *values = evaluate(run, worker, first, count);
+    double scaled[BLOCK];
+    if (run->job->scale != 1) {
+      for (size_t k = 0; k < count; k++) scaled[k] = values[k] * run->job->scale;
+      values = scaled;
+    }
     for (size_t done = 0; done < count;) {
-      const size_t part = clb_smaller(count - done, height - i);
+      const size_t part = clb_least(count - done, height - i);
       if (summary.margin == CLB_BY_ROW) {
         add_each(summary, tallies + i, values + done, part);
       } else {
@@ -173,8 +177,8 @@ static void reduce_task(void *context, size_t task, size_t worker) {
   const host_run *run = context;
   const size_t results = run->job->results, length = run->job->length, slice = task % run->slices;
   const size_t low = task / run->slices * run->results_per_task;
-  const size_t high = clb_smaller(low + run->results_per_task, results);
-  const size_t from = slice * run->slice_length, to = clb_smaller(from + run->slice_length, length);
+  const size_t high = clb_least(low + run->results_per_task, results);
+  const size_t from = slice * run->slice_length, to = clb_least(from + run->slice_length, length);
   clb_tally *tallies = run->tallies + slice * results;
   for (size_t r = low; r < high; r++) tallies[r] = tally_empty(run->job->summary.kind);
   if (run->job->summary.margin != CLB_BY_ROW) { /* whole columns, or a part of one */
@@ -192,7 +196,7 @@ clb_status clb_host_reduce(const clb_expression *expression, const clb_reduction
                            clb_error *err) {
   host_run run = {.expression = expression, .job = job};
   if (job->summary.margin == CLB_BY_ROW) {
-    run.results_per_task = clb_smaller(BAND, job->results);
+    run.results_per_task = clb_least(BAND, job->results);
     run.slice_length = (size_t)8 * TASK / run.results_per_task;
   } else {
     run.results_per_task = clb_pieces(TASK, job->length);

@@ -38,11 +38,11 @@ static void write_load(writer *to, const clb_expression *expression, clb_step st
 static void write_step(writer *to, unsigned position, clb_step step) {
   const unsigned first = (unsigned)step.operands[0];
   if (step.operation == CLB_LEAF_SCALAR) {
-    append(to, "const double v%u = in->constants.scalars[%u];\n", position, first);
+    append(to, "const real v%u = in->constants.scalars[%u];\n", position, first);
   } else if (step.operation > CLB_LEAF_SCALAR) {
-    append(to, "const double v%u = x.values[%u];\n", position, first);
+    append(to, "const real v%u = x.values[%u];\n", position, first);
   } else {
-    append(to, "const double v%u = op_%s(v%u, v%u, v%u);\n", position,
+    append(to, "const real v%u = op_%s(v%u, v%u, v%u);\n", position,
            operation_names[step.operation], first, (unsigned)step.operands[1],
            (unsigned)step.operands[2]);
   }
@@ -58,7 +58,7 @@ void clb_expression_text(const clb_expression *expression, char text[CLB_EXPRESS
     const clb_step step = expression->steps[s];
     if (step.operation > CLB_LEAF_SCALAR) write_load(&to, expression, step);
   }
-  append(&to, "return x;\n}\nCLB_SHARED double compute(const inputs *in, operands x) {\n");
+  append(&to, "return x;\n}\nCLB_SHARED real compute(const inputs *in, operands x) {\n");
   for (unsigned s = 0; s < expression->step_count; s++) write_step(&to, s, expression->steps[s]);
   append(&to, "return v%u;\n}\n", (unsigned)expression->step_count - 1);
 }

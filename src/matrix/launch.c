@@ -10,13 +10,14 @@ size_t clb_group_for(const clb_kernel *kernel) {
   return items;
 }
 
-clb_status clb_launch_looping(clb_device *device, const char *file, const char *name, size_t groups,
-                              const clb_arg *args, size_t count, clb_error *err) {
+clb_status clb_launch_looping(clb_placement where, const char *file, const char *name,
+                              size_t groups, const clb_arg *args, size_t count, clb_error *err) {
   if (groups == 0) return CLB_OK;
-  const char *const files[] = {"matrix/common.h", "matrix/random.h", file, NULL};
+  const char *const files[] = {"real.h", "matrix/common.h", "matrix/random.h", file, NULL};
   clb_kernel *kernel = NULL;
-  CLB_TRY(clb_kernel_get(device, &(clb_program_source){.files = files}, name, &kernel, err));
-  groups = clb_smaller(groups, GROUPS_PER_UNIT * clb_device_describe(device)->compute_units);
+  const clb_program_source source = {.files = files, .options = clb_real_options(where)};
+  CLB_TRY(clb_kernel_get(where.device, &source, name, &kernel, err));
+  groups = clb_least(groups, GROUPS_PER_UNIT * clb_device_describe(where.device)->compute_units);
   const clb_status status =
       clb_launch(kernel, clb_line(groups, clb_group_for(kernel)), args, count, err);
   clb_kernel_release(kernel);
@@ -39,7 +40,7 @@ clb_status clb_run_tasks(size_t threads, size_t count, clb_task task, void *cont
   const size_t most = threads * TASKS_PER_ROUND;
   for (size_t first = 0; first < count; first += most) {
     if (first > 0) CLB_TRY(clb_poll(err));
-    clb_parallel_for(threads, clb_smaller(most, count - first), run_in_round,
+    clb_parallel_for(threads, clb_least(most, count - first), run_in_round,
                      &(round_of_tasks){task, context, first});
   }
   return CLB_OK;

@@ -3,23 +3,21 @@
 #define CLB_MATRIX_LAUNCH_H
 
 #include "core/threads.h"
-#include "opencl/runtime.h"
+#include "opencl/reals.h"
+#include "opencl/sizes.h"
 
 enum { CLB_MATRIX_GROUP = 256 }; /* the largest group; kernels size their local arrays for it */
-
-static inline size_t clb_smaller(size_t a, size_t b) { return a < b ? a : b; }
-static inline size_t clb_pieces(size_t count, size_t size) { return (count + size - 1) / size; }
 
 /* The largest power of two, up to CLB_MATRIX_GROUP, that the kernel allows as its group. */
 size_t clb_group_for(const clb_kernel *kernel);
 
 /* Queues a kernel of `file` that loops over its work, on at most `groups` groups. */
-CLB_MUST_USE clb_status clb_launch_looping(clb_device *device, const char *file, const char *name,
+CLB_MUST_USE clb_status clb_launch_looping(clb_placement where, const char *file, const char *name,
                                            size_t groups, const clb_arg *args, size_t count,
                                            clb_error *err);
 
-#define CLB_LAUNCH_LOOPING(device, file, name, groups, err, ...)                 \
-  clb_launch_looping(device, file, name, groups, (const clb_arg[]){__VA_ARGS__}, \
+#define CLB_LAUNCH_LOOPING(where, file, name, groups, err, ...)                 \
+  clb_launch_looping(where, file, name, groups, (const clb_arg[]){__VA_ARGS__}, \
                      sizeof((const clb_arg[]){__VA_ARGS__}) / sizeof(clb_arg), err)
 
 /* clb_parallel_for() in rounds, between which the user can interrupt. A task should take about a

@@ -12,7 +12,7 @@ typedef struct {
 static void fill_task(void *context, size_t task, size_t worker) {
   (void)worker;
   const filling *job = context;
-  const size_t end = clb_smaller((task + 1) * TASK, clb_matrix_count(job->matrix));
+  const size_t end = clb_least((task + 1) * TASK, clb_matrix_count(job->matrix));
   for (size_t k = task * TASK; k < end; k += 2) {
     const clb_random_pair pair = clb_draw_pair(job->from, k / 2);
     job->matrix->host[k] = pair.even;
@@ -26,8 +26,11 @@ clb_status clb_matrix_fill_random(clb_matrix *matrix, clb_distribution from, clb
     return clb_run_tasks(matrix->placement.threads, clb_pieces(count, TASK), fill_task,
                          &(filling){matrix, from}, err);
   }
-  const clb_arg distribution = {.kind = CLB_ARG_VALUE, .value = &from, .bytes = sizeof from};
-  return CLB_LAUNCH_LOOPING(matrix->placement.device, "matrix/random.cl", "fill_random",
-                            clb_pieces(count, (size_t)2 * CLB_MATRIX_GROUP), err, distribution,
-                            CLB_VALUE(uint64_t, count), CLB_BUFFER(matrix->buffer));
+  const bool single = matrix->placement.single;
+  return CLB_LAUNCH_LOOPING(matrix->placement, "matrix/random.cl", "fill_random",
+                            clb_pieces(count, (size_t)2 * CLB_MATRIX_GROUP), err,
+                            CLB_VALUE(uint64_t, from.seed), CLB_VALUE(uint64_t, from.stream),
+                            CLB_VALUE(int32_t, from.is_normal), CLB_REAL(single, from.shift),
+                            CLB_REAL(single, from.scale), CLB_VALUE(uint64_t, count),
+                            CLB_BUFFER(matrix->buffer));
 }

@@ -5,11 +5,11 @@
 #include "core/matrix.h"
 #include "core/status.h"
 
-/* `count` 0-based positions within the matrix: the elements of `listed`, where NaN is a missing
+/* `count` 0-based positions within the matrix: those in `listed`, where NaN is a missing
  * one, or else those from `first` on. With column 0 alone, a row may be any element's position. */
 typedef struct {
   size_t count, first;
-  const clb_matrix *listed;
+  const double *listed;
 } clb_axis;
 
 typedef struct {

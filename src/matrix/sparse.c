@@ -1,22 +1,11 @@
 #include "matrix/sparse.h"
 
-#include <string.h>
+#include <math.h>
 
-#include "core/memory.h"
+#include "core/bulk_copy.h"
 #include "matrix/launch.h"
 #include "matrix/sparse_tiles.h"
 #include "matrix/storage.h"
-
-static bool is_valid(clb_sparse_rows from) {
-  if (from.start[0] != 0 || (size_t)from.start[from.rows] != from.entries) return false;
-  for (size_t i = 0; i < from.rows; i++) {
-    if (from.start[i] > from.start[i + 1]) return false;
-  }
-  for (size_t k = 0; k < from.entries; k++) {
-    if (from.index[k] < 0 || (size_t)from.index[k] >= from.columns) return false;
-  }
-  return true;
-}
 
 static bool are_all_ones(const double *values, size_t count) {
   for (size_t k = 0; k < count; k++) {
@@ -51,7 +40,7 @@ static void cut_into_blocks(clb_sparse *sparse, const int *start, clb_sparse_blo
     for (size_t done = 0; done < length; done += CLB_SPARSE_BLOCK) {
       note(blocks, &sparse->block_count,
            (clb_sparse_block){(int)sparse->piece_count++, 0, start[row] + (int)done,
-                              (int)clb_smaller(CLB_SPARSE_BLOCK, length - done)});
+                              (int)clb_least(CLB_SPARSE_BLOCK, length - done)});
     }
   }
 }
@@ -66,11 +55,21 @@ static clb_status place(clb_placement placement, clb_sparse_array *array, const 
   }
   array->host = clb_allocate(bytes, 1);
   if (array->host == NULL) return clb_no_memory(err, "a sparse matrix");
-  memcpy(array->host, source, bytes);
+  clb_copy_in_parallel(array->host, source, bytes, placement.threads);
   return CLB_OK;
 }
 
-static clb_status place_blocks(clb_sparse *sparse, clb_sparse_rows from, clb_arena *arena,
+/* `values` may be NULL. The host keeps doubles in either precision. */
+static clb_status place_values(clb_placement placement, clb_sparse_array *array,
+                               const double *values, size_t count, clb_error *err) {
+  if (values == NULL || count == 0) return CLB_OK;
+  if (placement.device == NULL) return place(placement, array, values, count * sizeof *values, err);
+  array->bytes = count * clb_real_bytes(placement.single);
+  CLB_TRY(clb_buffer_create(placement.device, array->bytes, &array->buffer, err));
+  return clb_write_reals(placement, array->buffer, 0, count, values, err);
+}
+
+static clb_status place_blocks(clb_sparse *sparse, clb_compressed from, clb_arena *arena,
                                clb_error *err) {
   cut_into_blocks(sparse, from.start, NULL, NULL);
   clb_sparse_block *blocks = CLB_TAKE(arena, clb_sparse_block, sparse->block_count);
@@ -82,7 +81,7 @@ static clb_status place_blocks(clb_sparse *sparse, clb_sparse_rows from, clb_are
   return place(where, &sparse->long_rows, long_rows, sparse->long_count * sizeof *blocks, err);
 }
 
-static clb_status place_tiles(clb_sparse *sparse, clb_sparse_rows from, clb_arena *arena,
+static clb_status place_tiles(clb_sparse *sparse, clb_compressed from, clb_arena *arena,
                               clb_error *err) {
   const clb_placement where = sparse->placement;
   clb_tiling made;
@@ -94,39 +93,55 @@ static clb_status place_tiles(clb_sparse *sparse, clb_sparse_rows from, clb_aren
   CLB_TRY(place(where, &to->row_slots, made.row_slots, 2 * from.rows * sizeof(uint16_t), err));
   CLB_TRY(place(where, &to->index, made.index, made.length * sizeof(int), err));
   CLB_TRY(place(where, &to->slot, made.slot, made.length * sizeof(uint16_t), err));
-  return place(where, &to->value, made.value, made.value ? made.length * sizeof(double) : 0, err);
+  return place_values(where, &to->value, made.value, made.length, err);
 }
 
-static clb_status fill(clb_sparse *sparse, clb_sparse_rows from, bool tiled, clb_error *err) {
-  if (from.value && are_all_ones(from.value, from.entries)) from.value = NULL;
+static clb_status fill(clb_sparse *sparse, clb_compressed from, bool tiled, clb_error *err) {
   clb_arena arena = {0};
   const clb_status status = (tiled ? place_tiles : place_blocks)(sparse, from, &arena, err);
   clb_arena_release(&arena);
   CLB_TRY(status);
-  const clb_placement where = tiled ? (clb_placement){.threads = 1} : sparse->placement;
+  const clb_placement where =
+      tiled ? (clb_placement){.threads = sparse->placement.threads} : sparse->placement;
   CLB_TRY(place(where, &sparse->start, from.start, (from.rows + 1) * sizeof(int), err));
   CLB_TRY(place(where, &sparse->index, from.index, from.entries * sizeof(int), err));
-  return place(where, &sparse->value, from.value, from.value ? from.entries * sizeof(double) : 0,
-               err);
+  return place_values(where, &sparse->value, from.value, from.entries, err);
 }
 
-clb_status clb_sparse_create(clb_placement placement, clb_sparse_rows from, bool force_tiles,
-                             clb_sparse **out, clb_error *err) {
-  if (!is_valid(from)) {
-    return clb_fail(err, CLB_BAD_INPUT,
-                    "The sparse matrix has invalid indexes. `validObject()` says which.");
-  }
-  clb_sparse *sparse = clb_allocate(1, sizeof(clb_sparse));
-  if (sparse == NULL) return clb_no_memory(err, "a sparse matrix");
-  *sparse = (clb_sparse){
+/* The caller frees `*out`, whatever the status. */
+static clb_status lay_out(clb_placement placement, clb_compressed from, bool force_tiles,
+                          clb_sparse **out, clb_error *err) {
+  *out = clb_allocate(1, sizeof(clb_sparse));
+  if (*out == NULL) return clb_no_memory(err, "a sparse matrix");
+  **out = (clb_sparse){
       .placement = placement, .rows = from.rows, .columns = from.columns, .entries = from.entries};
-  const bool tiled =
-      force_tiles ? placement.device != NULL : clb_tiles_would_help(placement.device, from);
-  const clb_status status = fill(sparse, from, tiled, err);
+  const bool tiled = force_tiles ? placement.device != NULL : clb_tiles_would_help(placement, from);
+  return fill(*out, from, tiled, err);
+}
+
+clb_status clb_sparse_create(clb_placement placement, clb_compressed from, bool force_tiles,
+                             clb_sparse *out[2], clb_error *err) {
+  if (!clb_compressed_is_valid(from, placement.threads)) {
+    return clb_fail(err, CLB_BAD_INPUT,
+                    "The sparse matrix is not valid: its indexes are out of order or out of "
+                    "bounds. `validObject()` says which.");
+  }
+  if (from.value && are_all_ones(from.value, from.entries)) from.value = NULL;
+  clb_sparse *made[2] = {NULL, NULL};
+  clb_arena arena = {0};
+  clb_compressed transpose;
+  clb_status status = lay_out(placement, from, force_tiles, &made[0], err);
   if (status == CLB_OK) {
-    *out = sparse;
-  } else {
-    clb_sparse_free(sparse);
+    status = clb_compressed_transpose(from, placement.threads, &arena, &transpose, err);
+  }
+  if (status == CLB_OK) status = lay_out(placement, transpose, force_tiles, &made[1], err);
+  clb_arena_release(&arena);
+  for (size_t k = 0; k < 2; k++) {
+    if (status == CLB_OK) {
+      out[k] = made[k];
+    } else {
+      clb_sparse_free(made[k]);
+    }
   }
   return status;
 }
@@ -145,26 +160,36 @@ void clb_sparse_free(clb_sparse *sparse) {
   clb_free(sparse);
 }
 
-clb_status clb_sparse_read(const clb_sparse *sparse, const clb_sparse_array *array,
-                           void *destination, clb_error *err) {
-  if (array->buffer) {
-    return clb_buffer_read(array->buffer, 0, array->bytes, destination, sparse->placement.threads,
-                           err);
+static clb_status read_array(const clb_sparse *sparse, clb_sparse_array array, void *destination,
+                             clb_error *err) {
+  const size_t threads = sparse->placement.threads;
+  if (array.buffer) return clb_buffer_read(array.buffer, 0, array.bytes, destination, threads, err);
+  if (array.host) clb_copy_in_parallel(destination, array.host, array.bytes, threads);
+  return CLB_OK;
+}
+
+clb_status clb_sparse_read(const clb_sparse *sparse, int *start, int *index, double *value,
+                           clb_error *err) {
+  CLB_TRY(read_array(sparse, sparse->start, start, err));
+  CLB_TRY(read_array(sparse, sparse->index, index, err));
+  if (sparse->value.buffer) {
+    return clb_read_reals(sparse->placement, sparse->value.buffer, 0, sparse->entries, value, err);
   }
-  if (array->host) memcpy(destination, array->host, array->bytes);
+  CLB_TRY(read_array(sparse, sparse->value, value, err));
+  for (size_t k = 0; sparse->placement.single && sparse->value.host && k < sparse->entries; k++) {
+    if (isfinite(value[k])) value[k] = (float)value[k];
+  }
   return CLB_OK;
 }
 
 static clb_status spread(const clb_sparse *sparse, clb_matrix *out, clb_arena *arena,
                          clb_error *err) {
-  int *start = clb_arena_take(arena, sparse->start.bytes, 1),
-      *index = clb_arena_take(arena, sparse->index.bytes, 1);
-  double *value = clb_arena_take(arena, sparse->value.bytes, 1);
+  int *start = CLB_TAKE(arena, int, sparse->rows + 1);
+  int *index = CLB_TAKE(arena, int, sparse->entries);
+  double *value = CLB_TAKE(arena, double, sparse->value.bytes ? sparse->entries : 0);
   double *dense = out->host ? out->host : CLB_TAKE(arena, double, clb_matrix_count(out));
   if (arena->failed) return clb_no_memory(err, "the dense form of a sparse matrix");
-  CLB_TRY(clb_sparse_read(sparse, &sparse->start, start, err));
-  CLB_TRY(clb_sparse_read(sparse, &sparse->index, index, err));
-  CLB_TRY(clb_sparse_read(sparse, &sparse->value, value, err));
+  CLB_TRY(clb_sparse_read(sparse, start, index, value, err));
   for (size_t i = 0; i < sparse->rows; i++) {
     for (int k = start[i]; k < start[i + 1]; k++) {
       dense[i + (size_t)index[k] * sparse->rows] = sparse->value.bytes ? value[k] : 1;

@@ -6,16 +6,9 @@
 #include <stdbool.h>
 
 #include "core/matrix.h"
-#include "core/status.h"
+#include "matrix/compressed.h"
 
 enum { CLB_SPARSE_BLOCK = 1024 };
-
-/* Row i has the entries from start[i] to before start[i + 1]; `index` holds their columns. */
-typedef struct {
-  size_t rows, columns, entries;
-  const int *start, *index;
-  const double *value; /* NULL if every entry is 1 */
-} clb_sparse_rows;
 
 typedef struct {
   void *host;
@@ -45,13 +38,14 @@ typedef struct {
   clb_sparse_tiles tiled;
 } clb_sparse;
 
-/* Checks the indexes, since a wrong one would be read out of bounds. Tests set `force_tiles` to get
- * that layout on any OpenCL device and at any size. */
-CLB_MUST_USE clb_status clb_sparse_create(clb_placement placement, clb_sparse_rows from,
-                                          bool force_tiles, clb_sparse **out, clb_error *err);
+/* Makes the matrix and its transpose. Checks the indexes, since a wrong one would be read out of
+ * bounds. Tests set `force_tiles` to get that layout on any OpenCL device and at any size. */
+CLB_MUST_USE clb_status clb_sparse_create(clb_placement placement, clb_compressed from,
+                                          bool force_tiles, clb_sparse *out[2], clb_error *err);
 void clb_sparse_free(clb_sparse *sparse); /* NULL is allowed */
-CLB_MUST_USE clb_status clb_sparse_read(const clb_sparse *sparse, const clb_sparse_array *array,
-                                        void *destination, clb_error *err);
+/* The compressed rows. `value` is left alone if the matrix has no values. */
+CLB_MUST_USE clb_status clb_sparse_read(const clb_sparse *sparse, int *start, int *index,
+                                        double *value, clb_error *err);
 
 /* `dense` is in the same place, and has a row for each of the sparse matrix's columns. */
 CLB_MUST_USE clb_status clb_sparse_multiply(const clb_sparse *sparse, const clb_matrix *dense,

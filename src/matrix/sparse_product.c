@@ -28,7 +28,7 @@ static void multiply_task(void *context, size_t task, size_t worker) {
                first = task / job->out->columns * BLOCKS_PER_TASK;
   const double *x = job->dense->host + column * sparse->columns;
   const int *start = sparse->start.host;
-  for (size_t b = first; b < clb_smaller(first + BLOCKS_PER_TASK, sparse->block_count); b++) {
+  for (size_t b = first; b < clb_least(first + BLOCKS_PER_TASK, sparse->block_count); b++) {
     const clb_sparse_block block = ((const clb_sparse_block *)sparse->blocks.host)[b];
     if (block.rows == 0) {
       job->pieces->host[(size_t)block.first_row + column * sparse->piece_count] =
@@ -61,13 +61,14 @@ static clb_status multiply_on_host(product *job, clb_error *err) {
 /* Builds for the largest group that the kernel allows, and says which that is. */
 static clb_status build(const clb_sparse *sparse, const char *name, clb_kernel **kernel,
                         size_t *items, clb_error *err) {
-  static const char *const files[] = {"matrix/common.h", "matrix/sparse.cl", NULL};
+  static const char *const files[] = {"real.h", "matrix/common.h", "matrix/sparse.cl", NULL};
   for (*items = CLB_MATRIX_GROUP;;) {
     /* A device with little local memory may refuse a program that holds the tiles' kernel. */
-    char options[128];
-    (void)snprintf(options, sizeof options, "-DGROUP=%u -DBLOCK=%d -DSLOTS=%d -DSTEP=%d",
-                   (unsigned)*items, CLB_SPARSE_BLOCK, sparse->tiled.count ? CLB_TILE_SLOTS : 0,
-                   CLB_TILE_STEP);
+    char options[192];
+    (void)snprintf(options, sizeof options,
+                   "-DGROUP=%u -DBLOCK=%d -DSLOTS=%d -DSTEP=%d -DAHEAD=%u%s", (unsigned)*items,
+                   CLB_SPARSE_BLOCK, sparse->tiled.count ? CLB_TILE_SLOTS : 0, CLB_TILE_STEP,
+                   (unsigned)clb_tuned_count("ahead", 8), clb_real_options(sparse->placement));
     const clb_program_source source = {.files = files, .options = options};
     CLB_TRY(clb_kernel_get(sparse->placement.device, &source, name, kernel, err));
     if (clb_group_for(*kernel) >= *items) return CLB_OK;
@@ -114,19 +115,25 @@ static clb_status join_pieces(const product *job, size_t first_column, size_t co
   return status;
 }
 
+/* With one tile to a band, the tiles' sums are the result. */
+static bool needs_joining(const clb_sparse *sparse) {
+  return sparse->tiled.count > clb_pieces(sparse->rows, CLB_BAND_ROWS);
+}
+
 static clb_status multiply_tiles(const product *job, size_t column, clb_error *err) {
   const clb_sparse *sparse = job->sparse;
   const clb_sparse_tiles *tiled = &sparse->tiled;
+  const bool joins = needs_joining(sparse);
   clb_kernel *kernel = NULL;
   size_t items = 0;
   CLB_TRY(build(sparse, "multiply_tiles", &kernel, &items, err));
-  const clb_status status =
-      CLB_LAUNCH(kernel, clb_line(tiled->count, items), err, CLB_VALUE(uint64_t, sparse->rows),
-                 CLB_VALUE(uint64_t, job->pieces->rows),
-                 CLB_VALUE(uint64_t, column * sparse->columns), CLB_BUFFER(tiled->tiles.buffer),
-                 CLB_BUFFER(tiled->row_slots.buffer), CLB_BUFFER(tiled->index.buffer),
-                 CLB_BUFFER(tiled->slot.buffer), CLB_BUFFER(tiled->value.buffer),
-                 CLB_BUFFER(job->dense->buffer), CLB_BUFFER(job->pieces->buffer));
+  const clb_status status = CLB_LAUNCH(
+      kernel, clb_line(tiled->count, items), err, CLB_VALUE(uint64_t, sparse->rows),
+      CLB_VALUE(uint64_t, job->pieces->rows), CLB_VALUE(uint64_t, column * sparse->columns),
+      CLB_VALUE(uint64_t, joins ? 0 : column * sparse->rows), CLB_BUFFER(tiled->tiles.buffer),
+      CLB_BUFFER(tiled->row_slots.buffer), CLB_BUFFER(tiled->index.buffer),
+      CLB_BUFFER(tiled->slot.buffer), CLB_BUFFER(tiled->value.buffer),
+      CLB_BUFFER(job->dense->buffer), CLB_BUFFER((joins ? job->pieces : job->out)->buffer));
   clb_kernel_release(kernel);
   return status;
 }
@@ -152,13 +159,13 @@ static clb_status multiply_on_device(const product *job, clb_error *err) {
   if (job->sparse->tiled.count > 0) {
     for (size_t column = 0; column < job->out->columns; column++) {
       CLB_TRY(multiply_tiles(job, column, err));
-      CLB_TRY(join_tiles(job, column, err));
+      if (needs_joining(job->sparse)) CLB_TRY(join_tiles(job, column, err));
     }
     return CLB_OK;
   }
   const size_t step = clb_pieces(GROUPS_PER_LAUNCH, job->sparse->block_count);
   for (size_t first = 0; first < job->out->columns; first += step) {
-    const size_t columns = clb_smaller(step, job->out->columns - first);
+    const size_t columns = clb_least(step, job->out->columns - first);
     CLB_TRY(multiply_blocks(job, first, columns, err));
     CLB_TRY(join_pieces(job, first, columns, err));
   }
@@ -174,8 +181,8 @@ clb_status clb_sparse_multiply(const clb_sparse *sparse, const clb_matrix *dense
   CLB_TRY(clb_matrix_create(sparse->placement, sparse->rows, dense->columns, &job.out, err));
   const size_t tiles = sparse->tiled.count;
   clb_status status = clb_matrix_create(
-      sparse->placement, tiles ? clb_smaller(sparse->rows, CLB_BAND_ROWS) : sparse->piece_count,
-      tiles ? tiles : dense->columns, &job.pieces, err);
+      sparse->placement, tiles ? clb_least(sparse->rows, CLB_BAND_ROWS) : sparse->piece_count,
+      tiles ? (needs_joining(sparse) ? tiles : 0) : dense->columns, &job.pieces, err);
   if (status == CLB_OK)
     status = dense->host ? multiply_on_host(&job, err) : multiply_on_device(&job, err);
   clb_matrix_free(job.pieces);

@@ -9,7 +9,7 @@
 
 enum {
   CACHED_COLUMNS = 1 << 14, /* a vector this short stays in a GPU's first-level cache */
-  FETCH = 4,                /* doubles that one fetch brings */
+  LINE = 16,                /* doubles in a line of that cache */
   FEWEST_ENTRIES = 1 << 22, /* fewer make too few tiles to fill a GPU */
   BUCKET_ENTRIES = 16,
   WANTED_TILES = 1024,
@@ -17,21 +17,21 @@ enum {
   MOST_STEPS = 400
 };
 
-bool clb_tiles_would_help(const clb_device *device, clb_sparse_rows from) {
+bool clb_tiles_would_help(clb_placement placement, clb_compressed from) {
+  const clb_device *device = placement.device;
   if (device == NULL || from.columns <= CACHED_COLUMNS || from.entries < FEWEST_ENTRIES)
     return false;
   const clb_device_info *info = clb_device_describe(device);
   if (info->is_cpu || info->local_bytes < CLB_TILE_SLOTS * sizeof(double)) return false;
   const double density = (double)from.entries / (double)from.rows / (double)from.columns;
-  if (density * (double)clb_smaller(from.rows, CLB_BAND_ROWS) * FETCH < 0.5) return false;
+  if (density * (double)clb_least(from.rows, CLB_BAND_ROWS) * LINE < 0.25) return false;
   size_t near = 0;
-  for (size_t k = 1; k < from.entries; k++)
-    near += abs(from.index[k] - from.index[k - 1]) < FETCH / 2;
+  for (size_t k = 1; k < from.entries; k++) near += abs(from.index[k] - from.index[k - 1]) < 2;
   return near < from.entries / 2;
 }
 
 typedef struct {
-  clb_sparse_rows from;
+  clb_compressed from;
   clb_tiling *out;
   uint16_t *slot;     /* of each entry, in the order of `from` */
   uint32_t *position; /* likewise, within its band */
@@ -42,8 +42,8 @@ typedef struct {
   size_t top, bottom, first, count; /* its rows and its entries */
 } band_extent;
 
-static band_extent extent_of(clb_sparse_rows from, size_t band) {
-  const size_t top = band * CLB_BAND_ROWS, bottom = clb_smaller(top + CLB_BAND_ROWS, from.rows);
+static band_extent extent_of(clb_compressed from, size_t band) {
+  const size_t top = band * CLB_BAND_ROWS, bottom = clb_least(top + CLB_BAND_ROWS, from.rows);
   return (band_extent){top, bottom, (size_t)from.start[top],
                        (size_t)(from.start[bottom] - from.start[top])};
 }
@@ -66,7 +66,7 @@ static void assign_slots(const tiler *job, band_extent band) {
 }
 
 /* The band's entries roughly by column: a counting sort on the column's leading bits. */
-static const uint32_t *order_by_column(clb_sparse_rows from, band_extent band, clb_arena *arena) {
+static const uint32_t *order_by_column(clb_compressed from, band_extent band, clb_arena *arena) {
   unsigned shift = 0;
   while (from.columns >> shift > band.count / BUCKET_ENTRIES) shift++;
   const size_t buckets = (from.columns >> shift) + 1;
@@ -133,11 +133,12 @@ static void write_band(void *context, size_t band, size_t worker) {
 /* Cuts each band's steps into tiles of equal length. */
 static clb_status list_tiles(const tiler *job, clb_arena *arena, clb_error *err) {
   clb_tiling *out = job->out;
-  const size_t longest =
-      clb_smaller(FEWEST_STEPS + job->from.entries / CLB_TILE_STEP / WANTED_TILES, MOST_STEPS);
+  const size_t longest = clb_tuned_count(
+      "tile_steps",
+      clb_least(FEWEST_STEPS + job->from.entries / CLB_TILE_STEP / WANTED_TILES, MOST_STEPS));
   for (size_t band = 0; band < out->band_count; band++) {
     if (job->steps[band] == SIZE_MAX) return clb_no_memory(err, "a sparse matrix");
-    out->tile_count += clb_pieces(job->steps[band], longest);
+    out->tile_count += clb_most(clb_pieces(job->steps[band], longest), 1);
     out->first_tile[band + 1] = (int)out->tile_count;
   }
   out->tiles = CLB_TAKE(arena, clb_tile, out->tile_count);
@@ -147,7 +148,7 @@ static clb_status list_tiles(const tiler *job, clb_arena *arena, clb_error *err)
     const size_t end = step + job->steps[band];
     for (int t = out->first_tile[band]; t < out->first_tile[band + 1]; t++) {
       const size_t steps = (end - step) / (size_t)(out->first_tile[band + 1] - t);
-      out->tiles[t] = (clb_tile){(int)band, (int)step, (int)steps, 0};
+      out->tiles[t] = (clb_tile){(int)band, (int)step, (int)steps, t};
       step += steps;
     }
   }
@@ -155,23 +156,46 @@ static clb_status list_tiles(const tiler *job, clb_arena *arena, clb_error *err)
   return CLB_OK;
 }
 
-clb_status clb_make_tiles(clb_sparse_rows from, size_t threads, clb_arena *arena, clb_tiling *out,
+typedef struct {
+  int column;
+  clb_tile tile;
+} placed_tile;
+
+static int by_column(const void *first, const void *second) {
+  const placed_tile *a = first, *b = second;
+  return a->column != b->column ? (a->column < b->column ? -1 : 1) : a->tile.piece - b->tile.piece;
+}
+
+static clb_status order_tiles(clb_tiling *out, clb_arena *arena, clb_error *err) {
+  placed_tile *placed = CLB_TAKE(arena, placed_tile, out->tile_count);
+  if (arena->failed) return clb_no_memory(err, "a sparse matrix");
+  for (size_t t = 0; t < out->tile_count; t++) {
+    const clb_tile tile = out->tiles[t];
+    const int column = tile.steps ? out->index[(size_t)tile.first_step * CLB_TILE_STEP] : 0;
+    placed[t] = (placed_tile){column / CACHED_COLUMNS, tile};
+  }
+  qsort(placed, out->tile_count, sizeof *placed, by_column);
+  for (size_t t = 0; t < out->tile_count; t++) out->tiles[t] = placed[t].tile;
+  return CLB_OK;
+}
+
+clb_status clb_make_tiles(clb_compressed from, size_t threads, clb_arena *arena, clb_tiling *out,
                           clb_error *err) {
   *out = (clb_tiling){.band_count = clb_pieces(from.rows, CLB_BAND_ROWS)};
   out->first_tile = CLB_TAKE(arena, int, out->band_count + 1);
   out->row_slots = CLB_TAKE(arena, uint16_t, 2 * from.rows);
   tiler job = {.from = from, .out = out};
-  job.slot = CLB_TAKE(arena, uint16_t, from.entries);
-  job.position = CLB_TAKE(arena, uint32_t, from.entries);
+  job.slot = clb_take_large(arena, from.entries, sizeof(uint16_t));
+  job.position = clb_take_large(arena, from.entries, sizeof(uint32_t));
   job.steps = CLB_TAKE(arena, size_t, out->band_count);
   if (arena->failed) return clb_no_memory(err, "a sparse matrix");
   clb_parallel_for(threads, out->band_count, schedule_band, &job);
   CLB_TRY(clb_poll(err));
   CLB_TRY(list_tiles(&job, arena, err));
-  out->index = CLB_TAKE(arena, int, out->length);
-  out->slot = CLB_TAKE(arena, uint16_t, out->length);
-  out->value = from.value ? CLB_TAKE(arena, double, out->length) : NULL;
+  out->index = clb_take_large(arena, out->length, sizeof(int));
+  out->slot = clb_take_large(arena, out->length, sizeof(uint16_t));
+  out->value = from.value ? clb_take_large(arena, out->length, sizeof(double)) : NULL;
   if (arena->failed) return clb_no_memory(err, "a sparse matrix");
   clb_parallel_for(threads, out->band_count, write_band, &job);
-  return CLB_OK;
+  return order_tiles(out, arena, err);
 }

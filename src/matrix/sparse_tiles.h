@@ -21,23 +21,24 @@ enum {
 };
 
 typedef struct {
-  int band, first_step, steps, unused;
+  int band, first_step, steps;
+  int piece; /* its place among the tiles by band, which is where its sums go */
 } clb_tile;
 
 typedef struct {
   size_t band_count, tile_count, length; /* `length` counts the entries and the gaps in steps */
-  clb_tile *tiles;
-  int *first_tile;     /* of each band, and then the count */
+  clb_tile *tiles; /* by column, so that those that run together share the vector in the cache */
+  int *first_tile; /* of each band, and then the count */
   uint16_t *row_slots; /* for each row, its first slot and how many it has */
   int *index;          /* each entry's column, or -1 for a gap */
   uint16_t *slot;
   double *value; /* NULL if every entry is 1 */
 } clb_tiling;
 
-bool clb_tiles_would_help(const clb_device *device, clb_sparse_rows from);
+bool clb_tiles_would_help(clb_placement placement, clb_compressed from);
 
 /* The arrays belong to `arena`. */
-CLB_MUST_USE clb_status clb_make_tiles(clb_sparse_rows from, size_t threads, clb_arena *arena,
+CLB_MUST_USE clb_status clb_make_tiles(clb_compressed from, size_t threads, clb_arena *arena,
                                        clb_tiling *out, clb_error *err);
 
 #endif

@@ -1,37 +1,13 @@
 #include "matrix/storage.h"
 
 #include <limits.h>
-#include <string.h>
 
 #include "core/bulk_copy.h"
 #include "core/memory.h"
-#include "core/threads.h"
-#include "opencl/runtime.h"
-
-enum { COPY_BLOCK = 1 << 18 };
-
-typedef struct {
-  double *to;
-  const double *from;
-  size_t count;
-} host_copy;
-
-static void copy_block(void *context, size_t block, size_t worker) {
-  (void)worker;
-  const host_copy *copy = context;
-  const size_t first = block * COPY_BLOCK, left = copy->count - first;
-  memcpy(copy->to + first, copy->from + first,
-         (left < COPY_BLOCK ? left : COPY_BLOCK) * sizeof(double));
-}
-
-static clb_status copy_on_host(host_copy copy, size_t threads) {
-  clb_ask_for_huge_pages(copy.to, copy.count * sizeof(double));
-  clb_parallel_for(threads, (copy.count + COPY_BLOCK - 1) / COPY_BLOCK, copy_block, &copy);
-  return CLB_OK;
-}
+#include "opencl/reals.h"
 
 static size_t bytes_of(const clb_matrix *matrix) {
-  return clb_matrix_count(matrix) * sizeof(double);
+  return clb_matrix_count(matrix) * clb_real_bytes(matrix->placement.single);
 }
 
 static clb_status allocate_values(clb_matrix *matrix, clb_error *err) {
@@ -43,13 +19,6 @@ static clb_status allocate_values(clb_matrix *matrix, clb_error *err) {
                     "There is not enough memory for a %.0f x %.0f matrix (%.3g GB). Free some, or "
                     "make the job smaller.",
                     (double)matrix->rows, (double)matrix->columns, (double)bytes_of(matrix) / 1e9);
-  }
-  const clb_device_info *info = clb_device_describe(device);
-  if (!info->has_double) {
-    return clb_fail(err, CLB_NO_DEVICE,
-                    "%s has no double precision, which device matrices need. Use `device = cpu()` "
-                    "or another device.",
-                    info->name);
   }
   return clb_buffer_create(device, bytes_of(matrix), &matrix->buffer, err);
 }
@@ -97,17 +66,21 @@ void clb_matrix_free(clb_matrix *matrix) {
 }
 
 clb_status clb_matrix_write(clb_matrix *matrix, const double *values, clb_error *err) {
-  const size_t count = clb_matrix_count(matrix), threads = matrix->placement.threads;
+  const size_t count = clb_matrix_count(matrix);
   if (count == 0) return CLB_OK;
-  if (matrix->host) return copy_on_host((host_copy){matrix->host, values, count}, threads);
-  return clb_buffer_write(matrix->buffer, 0, bytes_of(matrix), values, threads, err);
+  if (matrix->buffer)
+    return clb_write_reals(matrix->placement, matrix->buffer, 0, count, values, err);
+  clb_copy_in_parallel(matrix->host, values, bytes_of(matrix), matrix->placement.threads);
+  return CLB_OK;
 }
 
 clb_status clb_matrix_read(const clb_matrix *matrix, double *values, clb_error *err) {
-  const size_t count = clb_matrix_count(matrix), threads = matrix->placement.threads;
+  const size_t count = clb_matrix_count(matrix);
   if (count == 0) return CLB_OK;
-  if (matrix->host) return copy_on_host((host_copy){values, matrix->host, count}, threads);
-  return clb_buffer_read(matrix->buffer, 0, bytes_of(matrix), values, threads, err);
+  if (matrix->buffer)
+    return clb_read_reals(matrix->placement, matrix->buffer, 0, count, values, err);
+  clb_copy_in_parallel(values, matrix->host, bytes_of(matrix), matrix->placement.threads);
+  return CLB_OK;
 }
 
 clb_status clb_matrix_deliver(clb_status status, clb_matrix *matrix, clb_matrix **out) {

@@ -1,20 +1,31 @@
 #include "matrix/user_kernel.h"
 
+#include <stdio.h>
+
 #include "matrix/launch.h"
 
-static clb_program_source source_of(clb_user_kernel user) {
-  static const char *const files[] = {"matrix/common.h", "matrix/random.h", NULL};
-  return (clb_program_source){.files = files, .text = user.text, .options = "-cl-kernel-arg-info"};
+enum { OPTIONS_SIZE = 256 };
+
+static clb_program_source source_of(clb_user_kernel user, char options[OPTIONS_SIZE]) {
+  static const char *const files[] = {"real.h", "matrix/common.h", "matrix/random.h",
+                                      "matrix/user.h", NULL};
+  (void)snprintf(options, OPTIONS_SIZE,
+                 "-cl-kernel-arg-info -Dreal=clb_real -Dreal2=clb_real2 -Dreal4=clb_real4 "
+                 "-Dreal8=clb_real8 -Dreal16=clb_real16 %s",
+                 clb_real_options(user.placement));
+  return (clb_program_source){.files = files, .text = user.text, .options = options};
 }
 
 static clb_status build(clb_user_kernel user, clb_kernel **out, clb_error *err) {
-  const clb_program_source source = source_of(user);
-  return clb_kernel_get(user.device, &source, user.name, out, err);
+  char options[OPTIONS_SIZE];
+  const clb_program_source source = source_of(user, options);
+  return clb_kernel_get(user.placement.device, &source, user.name, out, err);
 }
 
 clb_status clb_user_kernel_names(clb_user_kernel user, char *names, size_t size, clb_error *err) {
-  const clb_program_source source = source_of(user);
-  return clb_program_kernel_names(user.device, &source, names, size, err);
+  char options[OPTIONS_SIZE];
+  const clb_program_source source = source_of(user, options);
+  return clb_program_kernel_names(user.placement.device, &source, names, size, err);
 }
 
 clb_status clb_user_kernel_describe(clb_user_kernel user, clb_kernel_parameter *parameters,
@@ -66,7 +77,7 @@ static clb_status choose_grid(const clb_kernel *kernel, const size_t size[2], co
 /* The device would report an excess as a failure of its own. */
 static clb_status check_local_memory(clb_user_kernel user, const clb_arg *args, size_t count,
                                      clb_error *err) {
-  const size_t limit = clb_device_describe(user.device)->local_bytes;
+  const size_t limit = clb_device_describe(user.placement.device)->local_bytes;
   size_t bytes = 0;
   for (size_t k = 0; k < count; k++) bytes += args[k].kind == CLB_ARG_LOCAL ? args[k].bytes : 0;
   if (bytes <= limit) return CLB_OK;

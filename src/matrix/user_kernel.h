@@ -7,7 +7,7 @@
 enum { CLB_MAX_PARAMETERS = 128 };
 
 typedef struct {
-  clb_device *device;
+  clb_placement placement;
   const char *text, *name;
 } clb_user_kernel;
 

@@ -7,16 +7,21 @@
 #include "core/memory.h"
 #include "opencl/algebra_state.h"
 
-static const char *const copy_files[] = {"algebra/view.cl", "algebra/copy.cl", NULL};
-static const char *const thin_files[] = {"algebra/view.cl", "algebra/multiply_plan.cl",
+static const char *const copy_files[] = {"real.h", "algebra/view.cl", "algebra/copy.cl", NULL};
+static const char *const thin_files[] = {"real.h", "algebra/view.cl", "algebra/multiply_plan.cl",
                                          "algebra/multiply_thin.cl", NULL};
-static const char *const triangle_files[] = {"algebra/view.cl", "algebra/triangle.cl", NULL};
-static const char *const covariance_files[] = {
-    "algebra/view.cl", "families/scalar.h", "algebra/correlation.h", "algebra/covariance.cl", NULL};
-static const char *const lu_files[] = {"algebra/view.cl", "algebra/panel.cl", "algebra/lu.cl",
-                                       NULL};
-static const char *const qr_files[] = {"algebra/view.cl", "algebra/panel.cl", "algebra/qr.cl",
-                                       NULL};
+static const char *const triangle_files[] = {"real.h", "algebra/view.cl", "algebra/triangle.cl",
+                                             NULL};
+static const char *const covariance_files[] = {"real.h",
+                                               "algebra/view.cl",
+                                               "families/scalar.h",
+                                               "algebra/correlation.h",
+                                               "algebra/covariance.cl",
+                                               NULL};
+static const char *const lu_files[] = {"real.h", "algebra/view.cl", "algebra/panel.cl",
+                                       "algebra/lu.cl", NULL};
+static const char *const qr_files[] = {"real.h", "algebra/view.cl", "algebra/panel.cl",
+                                       "algebra/qr.cl", NULL};
 
 static const struct {
   const char *const *files;
@@ -55,9 +60,10 @@ void clb_algebra_forgo_ptx(opencl_algebra *self) {
 }
 
 static clb_status build(opencl_algebra *self, algebra_kernel which, bool resident, clb_error *err) {
-  char options[64];
-  (void)snprintf(options, sizeof options, "-DSIDE=%d -DITEMS=%d%s", (int)self->side,
-                 (int)self->items, resident ? " -DRESIDENT" : "");
+  char options[192];
+  (void)snprintf(options, sizeof options, "-DSIDE=%d -DITEMS=%d%s%s", (int)self->side,
+                 (int)self->items, resident ? " -DRESIDENT" : "",
+                 clb_real_options(self->table.placement));
   const clb_program_source source = {.files = sources[which].files, .options = options};
   return clb_kernel_get(self->table.placement.device, &source, sources[which].name,
                         &self->kernels[which], err);
@@ -93,7 +99,8 @@ clb_status clb_algebra_scratch(opencl_algebra *self, algebra_scratch slot, size_
 
 clb_status clb_algebra_scratch_view(opencl_algebra *self, algebra_scratch slot, int64_t rows,
                                     int64_t columns, int64_t batch, clb_view *out, clb_error *err) {
-  CLB_TRY(clb_algebra_scratch(self, slot, (size_t)(rows * columns * batch) * sizeof(double), err));
+  CLB_TRY(
+      clb_algebra_scratch(self, slot, (size_t)(rows * columns * batch) * self->real_bytes, err));
   *out = clb_view_packed(NULL, self->scratch[slot], rows, columns, batch);
   return CLB_OK;
 }
@@ -114,7 +121,7 @@ static clb_status take(clb_algebra *table, int64_t rows, int64_t columns, int64_
   if (self->taken_count == MOST_TAKEN) return clb_no_memory(err, "another working matrix");
   clb_buffer **buffer = &self->taken[self->taken_count];
   CLB_TRY(clb_buffer_create(table->placement.device,
-                            (size_t)(rows * columns * batch) * sizeof(double), buffer, err));
+                            (size_t)(rows * columns * batch) * self->real_bytes, buffer, err));
   self->taken_count++;
   *out = clb_view_packed(NULL, *buffer, rows, columns, batch);
   return CLB_OK;
@@ -137,19 +144,18 @@ static clb_status rescale(clb_algebra *table, clb_view x, double factor, double 
   if (clb_view_empty(x)) return CLB_OK;
   clb_kernel *kernel = NULL;
   CLB_TRY(clb_algebra_kernel(self, KERNEL_RESCALE, &kernel, err));
-  return CLB_LAUNCH(kernel, element_grid(self, x), err, CLB_VIEW(x), CLB_VALUE(double, factor),
-                    CLB_VALUE(double, term));
+  return CLB_LAUNCH(kernel, element_grid(self, x), err, CLB_VIEW(x),
+                    CLB_REAL(table->placement.single, factor),
+                    CLB_REAL(table->placement.single, term));
 }
 
-static size_t bytes_of(clb_view v) {
-  return (size_t)(v.at.rows * v.at.columns * v.batch) * sizeof(double);
-}
+static size_t count_of(clb_view v) { return (size_t)(v.at.rows * v.at.columns * v.batch); }
 
 static clb_status write_view(clb_algebra *table, clb_view to, const double *values,
                              clb_error *err) {
   if (clb_view_empty(to)) return CLB_OK;
-  return clb_buffer_write(to.buffer, (size_t)to.at.offset * sizeof(double), bytes_of(to), values,
-                          table->placement.threads, err);
+  return clb_write_reals(table->placement, to.buffer, (size_t)to.at.offset, count_of(to), values,
+                         err);
 }
 
 static bool is_packed(clb_view v) {
@@ -167,14 +173,13 @@ static clb_status read_view(clb_algebra *table, clb_view from, double *values, c
                                      from.at.columns, from.batch, &packed, err));
     CLB_TRY(copy(table, packed, from, err));
   }
-  return clb_buffer_read(packed.buffer, (size_t)packed.at.offset * sizeof(double), bytes_of(packed),
-                         values, table->placement.threads, err);
+  return clb_read_reals(table->placement, packed.buffer, (size_t)packed.at.offset, count_of(packed),
+                        values, err);
 }
 
 /* The most local memory that a kernel needs is that of solve_block. */
-static bool side_fits(const clb_device_info *info, size_t side) {
-  return side * side <= info->max_group_size &&
-         15 * side * side * sizeof(double) <= info->local_bytes;
+static bool side_fits(const clb_device_info *info, size_t side, size_t real_bytes) {
+  return side * side <= info->max_group_size && 15 * side * side * real_bytes <= info->local_bytes;
 }
 
 /* CLBAYES_PTX replaces the card's capability: 0 asks for the portable kernels. */
@@ -187,11 +192,12 @@ static unsigned usable_capability(const clb_device_info *info) {
 
 clb_status clb_opencl_algebra(clb_placement placement, clb_algebra **out, clb_error *err) {
   const clb_device_info *info = clb_device_describe(placement.device);
+  const size_t real_bytes = clb_real_bytes(placement.single);
   size_t side = 16;
-  while (side > 4 && !side_fits(info, side)) side /= 2;
-  if (!info->has_double || !side_fits(info, side)) {
+  while (side > 4 && !side_fits(info, side, real_bytes)) side /= 2;
+  if (!side_fits(info, side, real_bytes)) {
     return clb_fail(err, CLB_NO_DEVICE,
-                    "Linear algebra needs double precision and work-groups of 16 items, which %s "
+                    "Linear algebra needs work-groups of 16 items, which %s "
                     "does not offer. Use `device = cpu()`.",
                     info->name);
   }
@@ -209,6 +215,7 @@ clb_status clb_opencl_algebra(clb_placement placement, clb_algebra **out, clb_er
   clb_opencl_use_panels(&self->table);
   clb_opencl_use_covariances(&self->table);
   self->info = info;
+  self->real_bytes = real_bytes;
   self->side = (int64_t)side;
   self->items = self->side * self->side;
   self->capability = usable_capability(info);

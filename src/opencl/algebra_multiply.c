@@ -7,8 +7,7 @@
 
 /* inst/kernels/algebra/multiply_plan.cl */
 typedef struct {
-  int64_t first_group, split_depth, split_step, adds;
-  double sign;
+  int64_t first_group, split_depth, split_step, adds, negates;
 } plan;
 
 typedef struct {
@@ -31,9 +30,12 @@ typedef struct {
 } schedule;
 
 enum { SMALL, LARGE, NARROW, THIN = 4, MOST_SPLITS = 512 };
+enum { LONGEST_FLOAT_SUM = 1 << 13, SPLIT_ELEMENTS = 1 << 24 };
 
-/* Other cards have one or two units for doubles in each compute unit, tensor cores or not. */
+/* Other cards have one or two units for doubles in each compute unit, tensor cores or not. Those
+ * for floats keep only 11 of their 24 bits. */
 static bool has_tensor_cores(const opencl_algebra *self) {
+  if (self->table.placement.single) return false;
   return self->capability == 80 || (self->capability >= 90 && self->capability <= 100);
 }
 
@@ -58,16 +60,20 @@ static int64_t items_of(const opencl_algebra *self, tiling t) {
 
 static clb_status build_tiled(opencl_algebra *self, tiling t, int layout, clb_kernel **out,
                               clb_error *err) {
-  static const char *const portable[] = {"algebra/view.cl", "algebra/multiply_plan.cl",
+  static const char *const portable[] = {"real.h", "algebra/view.cl", "algebra/multiply_plan.cl",
                                          "algebra/multiply_portable.cl", NULL};
-  static const char *const tensor[] = {"algebra/view.cl", "algebra/multiply_plan.cl",
-                                       "algebra/nvidia.cl", "algebra/multiply_tensor.cl", NULL};
-  char options[256];
+  static const char *const tensor[] = {"real.h",
+                                       "algebra/view.cl",
+                                       "algebra/multiply_plan.cl",
+                                       "algebra/nvidia.cl",
+                                       "algebra/multiply_tensor.cl",
+                                       NULL};
+  char options[320];
   (void)snprintf(options, sizeof options,
                  "-DROWS=%d -DCOLUMNS=%d -DDEPTH=%d -DPART_ROWS=%d -DPART_COLUMNS=%d -DSTAGES=%d "
-                 "-DA_ALONG=%d -DB_ALONG=%d -DCAPABILITY=%u",
+                 "-DA_ALONG=%d -DB_ALONG=%d -DCAPABILITY=%u%s",
                  t.rows, t.columns, t.depth, t.part_rows, t.part_columns, t.stages, layout / 2,
-                 layout % 2, self->capability);
+                 layout % 2, self->capability, clb_real_options(self->table.placement));
   const clb_program_source source = {.files = has_tensor_cores(self) ? tensor : portable,
                                      .options = options};
   return clb_kernel_get(self->table.placement.device, &source, "multiply", out, err);
@@ -177,12 +183,21 @@ static clb_status launch(opencl_algebra *self, const product *p, schedule s, pla
   return clb_poll(err);
 }
 
+/* The error of a running sum grows with its length, and one of floats stalls at 2^24 terms. So
+ * their long sums are split, as far as the parts fit in a modest scratch space. */
+static int64_t splits_for_accuracy(const opencl_algebra *self, const product *p, schedule s) {
+  const int64_t terms = p->a.at.columns / clb_most(s.slices, 1);
+  const int64_t room = SPLIT_ELEMENTS / (p->c.at.rows * p->c.at.columns * p->c.batch);
+  return self->table.placement.single ? clb_least(terms / LONGEST_FLOAT_SUM, room) : 1;
+}
+
 static clb_status run(opencl_algebra *self, const product *p, schedule s, clb_error *err) {
   const clb_view c = p->c;
   const int64_t depth = p->a.at.columns;
+  s.splits = clb_most(s.splits, splits_for_accuracy(self, p, s));
   plan how = {.split_depth = parts_of(depth, 16 * s.splits) * 16,
               .adds = p->update != CLB_SET,
-              .sign = p->update == CLB_SUBTRACT ? -1 : 1};
+              .negates = p->update == CLB_SUBTRACT};
   s.splits = parts_of(depth, how.split_depth);
   if (s.splits == 1) return launch(self, p, s, how, err);
 
@@ -191,7 +206,7 @@ static clb_status run(opencl_algebra *self, const product *p, schedule s, clb_er
                                    c.batch * s.splits, &parts.c, err));
   parts.c = clb_banded(clb_members(parts.c, 0, c.batch), c.at.below, c.at.above);
   how.split_step = c.batch * parts.c.at.batch_step;
-  CLB_TRY(launch(self, &parts, s, (plan){0, how.split_depth, how.split_step, 0, 1}, err));
+  CLB_TRY(launch(self, &parts, s, (plan){0, how.split_depth, how.split_step, 0, 0}, err));
   clb_kernel *kernel = NULL;
   CLB_TRY(clb_algebra_kernel(self, KERNEL_ADD_SPLITS, &kernel, err));
   return CLB_LAUNCH(kernel, element_grid(self, c), err, CLB_VIEW(parts.c), CLB_VIEW(c),

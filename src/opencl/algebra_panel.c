@@ -4,8 +4,9 @@
 
 typedef struct {
   int64_t first, last, slots, slot_size;
-  double absent;
 } steps;
+
+static const double absent = -0x1.5a5a5ap127;
 
 #define STEPS(s) ((clb_arg){.kind = CLB_ARG_VALUE, .value = &(s), .bytes = sizeof(steps)})
 #define SCRATCH(slot) CLB_BUFFER(self->scratch[slot])
@@ -22,12 +23,11 @@ static clb_status first_steps(opencl_algebra *self, int64_t groups, int64_t widt
       self->capability > 0 && groups > 1 && groups <= (int64_t)self->info->compute_units;
   *s = (steps){.last = waits || groups == 1 ? width : 0,
                .slots = waits ? 2 * panel_width(self) : 2,
-               .slot_size = (groups + 1) * (panel_width(self) + 2),
-               .absent = -0x1.5a5a5a5a5a5a5p1023};
+               .slot_size = (groups + 1) * (panel_width(self) + 2)};
   clb_view exchange;
   CLB_TRY(
       clb_algebra_scratch_view(self, SCRATCH_EXCHANGE, s->slot_size, s->slots, 1, &exchange, err));
-  return waits ? self->table.rescale(&self->table, exchange, 0, s->absent, err) : CLB_OK;
+  return waits ? self->table.rescale(&self->table, exchange, 0, absent, err) : CLB_OK;
 }
 
 /* Factors `width` columns from the diagonal's entry `first` down, and swaps whole rows of `a`. */

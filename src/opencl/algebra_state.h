@@ -3,7 +3,7 @@
 #define CLB_OPENCL_ALGEBRA_STATE_H
 
 #include "core/algebra.h"
-#include "opencl/runtime.h"
+#include "opencl/reals.h"
 
 typedef enum {
   KERNEL_COPY,
@@ -44,6 +44,7 @@ enum { TILINGS = 3, LAYOUTS = 4, MOST_TAKEN = 32 };
 typedef struct {
   clb_algebra table;
   const clb_device_info *info;
+  size_t real_bytes;
   int64_t side, items; /* a work-group has side x side items */
   unsigned capability; /* NVIDIA's, or 0 where PTX is not used */
   bool small_tiles_only;

@@ -4,16 +4,21 @@
 #include "core/memory.h"
 #include "opencl/device.h"
 
-enum { POOL_BUFFERS = 128, CACHE_BUFFERS = 256, MEGABYTE = 1 << 20 };
+enum { POOL_BUFFERS = 128, CACHE_BUFFERS = 256, BUFFERS_PER_COLLECTION = 16, MEGABYTE = 1 << 20 };
 
 static clb_collector collect;
 
 void clb_set_collector(clb_collector collector) { collect = collector; }
 
-/* How much dead R objects may hold before R's collector is asked to look for them. */
+/* How much dead R objects may hold before R's collector is asked to look for them.
+ * A collection takes as long as a GPU needs to fill several large buffers, and what is in
+ * use during one needs a far slower one later. So with large buffers they are made rare. */
 static uint64_t slack(const clb_device *device) {
-  const uint64_t most = (uint64_t)MEGABYTE * (device->found.info.shares_host_memory ? 256 : 2048);
-  return device->budget / 8 < most ? device->budget / 8 : most;
+  const bool shared = device->found.info.shares_host_memory;
+  const uint64_t usual = (uint64_t)MEGABYTE * (shared ? 256 : 2048);
+  const uint64_t several = shared ? 0 : (uint64_t)BUFFERS_PER_COLLECTION * device->largest_bytes;
+  const uint64_t most = several > usual ? several : usual;
+  return device->budget / 6 < most ? device->budget / 6 : most;
 }
 
 static void destroy(clb_buffer *buffer) {
@@ -69,7 +74,7 @@ void clb_buffer_release(clb_buffer *buffer) {
   }
   buffer->next = device->pool;
   device->pool = buffer;
-  shrink_pool(device, 4 * slack(device));
+  shrink_pool(device, 2 * slack(device));
 }
 
 size_t clb_buffer_bytes(const clb_buffer *buffer) { return buffer->bytes; }
@@ -138,6 +143,7 @@ void clb_buffers_trim(clb_device *device) {
   while (device->cache != NULL) evict(&device->cache);
   shrink_pool(device, 0);
   while (device->pool != NULL) destroy(take_from_pool(device, 0));
+  device->largest_bytes = 0;
   device->live_after_collection = device->live_after_full_collection = device->live_bytes;
 }
 
@@ -159,9 +165,10 @@ static clb_status collect_if_grown(clb_device *device, clb_error *err) {
   uint64_t *cheap = &device->live_after_collection, *full = &device->live_after_full_collection;
   if (*cheap > device->live_bytes) *cheap = device->live_bytes;
   if (*full > device->live_bytes) *full = device->live_bytes;
-  if (device->live_bytes <= *cheap + *cheap / 4 + slack(device)) return CLB_OK;
+  const uint64_t allowed = slack(device);
+  if (device->live_bytes <= *cheap + *cheap / 4 + allowed) return CLB_OK;
   CLB_TRY(run_collector(device, false, err));
-  if (device->live_bytes <= 2 * (*full + slack(device))) return CLB_OK;
+  if (device->live_bytes <= 2 * (*full + allowed)) return CLB_OK;
   return run_collector(device, true, err);
 }
 
@@ -242,6 +249,7 @@ clb_status clb_buffer_create(clb_device *device, size_t bytes, clb_buffer **out,
                     "Split the data, or use `device = cpu()`.",
                     (double)bytes / 1e6, info->name, (double)info->max_buffer_bytes / 1e6);
   }
+  if (bytes > device->largest_bytes) device->largest_bytes = bytes;
   CLB_TRY(collect_if_grown(device, err));
   CLB_TRY(fit_budget(device, bytes, err));
   clb_buffer *buffer = take_from_pool(device, bytes);

@@ -44,6 +44,7 @@ struct clb_device {
   /* Both lists start with the most recently used. Live bytes include cached, but not pooled. */
   clb_buffer *pool, *cache;
   uint64_t budget, live_bytes, pooled_bytes, live_after_collection, live_after_full_collection;
+  size_t largest_bytes; /* of any buffer since the last trim */
 
   clb_pinned ring, stages[CLB_STAGES];
   size_t ring_used; /* since the queue was last empty */
@@ -67,8 +68,9 @@ void clb_devices_close(void);
 
 /* queue.c */
 
-/* Waits, polling for interrupts, for the event of the last command in the queue, and releases it.
- */
+/* Waits for an event, polling for interrupts. */
+CLB_MUST_USE clb_status clb_queue_await(clb_device *device, cl_event event, clb_error *err);
+/* The same for an event that follows every use of the ring; it then releases the event. */
 CLB_MUST_USE clb_status clb_queue_drain(clb_device *device, cl_event last, clb_error *err);
 /* clb_cl_check() for a call on the queue; finds out whether the device survived a failure. */
 CLB_MUST_USE clb_status clb_queue_check(clb_device *device, cl_int code, const char *step,

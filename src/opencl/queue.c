@@ -25,7 +25,7 @@ static void pause_after(const clb_device *device, double waited) {
   (void)nanosleep(&time, NULL);
 }
 
-static clb_status await_event(clb_device *device, cl_event event, clb_error *err) {
+clb_status clb_queue_await(clb_device *device, cl_event event, clb_error *err) {
   const double start = clb_now();
   cl_int code = clb_cl.clFlush(device->queue), state = CL_COMPLETE;
   while (code == CL_SUCCESS) {
@@ -42,7 +42,7 @@ static clb_status await_event(clb_device *device, cl_event event, clb_error *err
 }
 
 clb_status clb_queue_drain(clb_device *device, cl_event last, clb_error *err) {
-  const clb_status status = await_event(device, last, err);
+  const clb_status status = clb_queue_await(device, last, err);
   (void)clb_cl.clReleaseEvent(last);
   if (status == CLB_OK) device->ring_used = 0;
   return status;

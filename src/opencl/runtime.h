@@ -63,6 +63,18 @@ CLB_MUST_USE clb_status clb_buffer_produce(clb_buffer *buffer, size_t offset, si
                                            size_t grain, clb_producer produce, void *context,
                                            size_t threads, clb_error *err);
 
+/* The reverse. Worker threads call consume(context, first, bytes, in) for disjoint pieces of pinned
+ * memory; each starts at a multiple of 128. */
+typedef struct {
+  void (*consume)(void *context, size_t first, size_t bytes, const void *in);
+  void *context;
+  void *fresh; /* new memory that it will fill, to be touched while the device works; or NULL */
+  size_t fresh_bytes;
+} clb_sink;
+
+CLB_MUST_USE clb_status clb_buffer_consume(clb_buffer *buffer, size_t offset, size_t bytes,
+                                           clb_sink sink, size_t threads, clb_error *err);
+
 /* The data cache: read-only buffers by a hash of their content, within the device's budget. */
 
 typedef struct {

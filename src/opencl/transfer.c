@@ -98,22 +98,20 @@ static void stream_bytes(void *source, size_t first, size_t bytes, void *out) {
   clb_copy_past_cache(out, (const char *)source + first, bytes);
 }
 
-/* Only transfers are queued during a large one, so blocking is brief. */
 static clb_status await_stage(clb_device *device, clb_pinned *stage, clb_error *err) {
   if (stage->last_use == NULL) return CLB_OK;
-  const cl_int code = clb_cl.clWaitForEvents(1, &stage->last_use);
+  CLB_TRY(clb_queue_await(device, stage->last_use, err));
   forget_use(stage);
-  return clb_queue_check(device, code, "finish a transfer", err);
+  return CLB_OK;
 }
 
 /* Readies the stages for `bytes` in turns of `turn_bytes`. */
 static clb_status prepare_stages(clb_device *device, size_t turn_bytes, size_t bytes,
                                  clb_error *err) {
-  CLB_TRY(clb_device_finish(device, err));
   const size_t stage_bytes = turn_bytes > STAGE_BYTES ? turn_bytes : STAGE_BYTES;
   for (size_t i = 0; i < CLB_STAGES && i * turn_bytes < bytes; i++) {
-    forget_use(&device->stages[i]);
     CLB_TRY(pin(device, &device->stages[i], stage_bytes, err));
+    CLB_TRY(await_stage(device, &device->stages[i], err));
   }
   return CLB_OK;
 }
@@ -154,6 +152,8 @@ static clb_status send_large(clb_buffer *buffer, size_t offset, share job, size_
   const size_t turn_bytes =
       job.piece > STAGE_BYTES ? job.piece : STAGE_BYTES / job.piece * job.piece;
   CLB_TRY(prepare_stages(device, turn_bytes, job.bytes, err));
+  /* One that fills the stages would wait for earlier work, whose time is not the transfer's. */
+  if (job.bytes > CLB_STAGES * turn_bytes) CLB_TRY(clb_device_finish(device, err));
   const double start = clb_now();
   const clb_status status = send_stages(buffer, offset, job, turn_bytes, threads, err);
   device->counters.transfer_seconds += clb_now() - start;
@@ -177,65 +177,120 @@ clb_status clb_buffer_write(clb_buffer *buffer, size_t offset, size_t bytes, con
   return clb_buffer_produce(buffer, offset, bytes, 1, copy, (void *)source, threads, err);
 }
 
-static clb_status fetch_small(clb_buffer *buffer, size_t offset, size_t bytes, void *destination,
-                              clb_error *err) {
-  clb_device *device = buffer->device;
-  char *pinned = NULL;
-  CLB_TRY(take_from_ring(device, bytes, &pinned, err));
+typedef struct {
+  clb_buffer *buffer;
+  size_t offset, bytes, threads;
+  clb_sink sink;
+  size_t first; /* of the part that is now in pinned memory, at `in` */
+  char *in;
+} download;
+
+static void consume_piece(void *context, size_t index, size_t worker) {
+  (void)worker;
+  const download *job = context;
+  const size_t first = job->first + index * PIECE_BYTES;
+  job->sink.consume(job->sink.context, first, smaller(PIECE_BYTES, job->bytes - first),
+                    job->in + index * PIECE_BYTES);
+}
+
+static void consume_part(download *job) {
+  const size_t bytes = smaller(STAGE_BYTES, job->bytes - job->first);
+  clb_parallel_for(job->threads, (bytes + PIECE_BYTES - 1) / PIECE_BYTES, consume_piece, job);
+}
+
+static clb_status request(const download *job, size_t first, char *into, cl_event *done,
+                          clb_error *err) {
+  clb_device *device = job->buffer->device;
+  cl_int code =
+      clb_cl.clEnqueueReadBuffer(device->queue, job->buffer->memory, CL_FALSE, job->offset + first,
+                                 smaller(STAGE_BYTES, job->bytes - first), into, 0, NULL, done);
+  if (code == CL_SUCCESS) code = clb_cl.clFlush(device->queue);
+  return clb_queue_check(device, code, "download data", err);
+}
+
+/* The first touch of new pages can take longer than the device's work, so they go side by side. */
+static void touch_destination(const download *job) {
+  const size_t bytes = job->sink.fresh_bytes;
+  if (bytes / job->threads >= CLB_HUGE_PAGE) clb_ask_for_huge_pages(job->sink.fresh, bytes);
+  clb_touch_pages(job->sink.fresh, smaller(bytes, STAGE_BYTES), job->threads);
+}
+
+static clb_status fetch_small(download *job, clb_error *err) {
+  clb_device *device = job->buffer->device;
+  CLB_TRY(take_from_ring(device, job->bytes, &job->in, err));
   cl_event done = NULL;
-  const cl_int code = clb_cl.clEnqueueReadBuffer(device->queue, buffer->memory, CL_FALSE, offset,
-                                                 bytes, pinned, 0, NULL, &done);
-  CLB_TRY(clb_queue_check(device, code, "download data", err));
+  const clb_status status = request(job, 0, job->in, &done, err);
+  if (status != CLB_OK && done != NULL) (void)clb_cl.clReleaseEvent(done);
+  CLB_TRY(status);
+  touch_destination(job);
   CLB_TRY(clb_queue_drain(device, done, err));
-  memcpy(destination, pinned, bytes);
+  consume_part(job);
   return CLB_OK;
 }
 
-/* Stage `turn` is requested CLB_STAGES - 1 turns before it is emptied. */
-static clb_status fetch_stages(clb_buffer *buffer, size_t offset, size_t bytes, char *destination,
-                               size_t threads, clb_error *err) {
-  clb_device *device = buffer->device;
-  const size_t stage_bytes = STAGE_BYTES, turns = (bytes + stage_bytes - 1) / stage_bytes;
-  for (size_t requested = 0, turn = 0; turn < turns; turn++) {
-    for (; requested < turns && requested < turn + CLB_STAGES; requested++) {
-      clb_pinned *stage = &device->stages[requested % CLB_STAGES];
-      const size_t first = requested * stage_bytes;
-      cl_int code = clb_cl.clEnqueueReadBuffer(device->queue, buffer->memory, CL_FALSE,
-                                               offset + first, smaller(stage_bytes, bytes - first),
-                                               stage->host, 0, NULL, &stage->last_use);
-      if (code == CL_SUCCESS) code = clb_cl.clFlush(device->queue);
-      CLB_TRY(clb_queue_check(device, code, "download data", err));
-    }
+static clb_status request_turn(const download *job, size_t turn, clb_error *err) {
+  if (turn * STAGE_BYTES >= job->bytes) return CLB_OK;
+  clb_pinned *stage = &job->buffer->device->stages[turn % CLB_STAGES];
+  return request(job, turn * STAGE_BYTES, stage->host, &stage->last_use, err);
+}
+
+/* Requests a turn for each stage, and waits for the work that was queued before them. */
+static clb_status start_stages(const download *job, clb_error *err) {
+  clb_device *device = job->buffer->device;
+  CLB_TRY(prepare_stages(device, STAGE_BYTES, job->bytes, err));
+  cl_event earlier = NULL;
+  const cl_int code = clb_cl.clEnqueueMarkerWithWaitList(device->queue, 0, NULL, &earlier);
+  CLB_TRY(clb_queue_check(device, code, "download data", err));
+  for (size_t turn = 0; turn < CLB_STAGES; turn++) {
+    const clb_status status = request_turn(job, turn, err);
+    if (status != CLB_OK) (void)clb_cl.clReleaseEvent(earlier);
+    CLB_TRY(status);
+  }
+  const double start = clb_now();
+  touch_destination(job);
+  device->counters.transfer_seconds += clb_now() - start;
+  return clb_queue_drain(device, earlier, err);
+}
+
+static clb_status fetch_large(download *job, clb_error *err) {
+  clb_device *device = job->buffer->device;
+  CLB_TRY(start_stages(job, err));
+  const double start = clb_now();
+  for (size_t turn = 0; job->first < job->bytes; turn++, job->first += STAGE_BYTES) {
     clb_pinned *stage = &device->stages[turn % CLB_STAGES];
     CLB_TRY(await_stage(device, stage, err));
-    const size_t first = turn * stage_bytes;
-    produce_in_parallel((share){.produce = stream_bytes,
-                                .context = stage->host,
-                                .bytes = smaller(stage_bytes, bytes - first),
-                                .piece = PIECE_BYTES,
-                                .out = destination + first},
-                        threads);
+    job->in = stage->host;
+    consume_part(job);
+    CLB_TRY(request_turn(job, turn + CLB_STAGES, err));
     CLB_TRY(clb_poll(err));
   }
+  device->counters.transfer_seconds += clb_now() - start;
   return CLB_OK;
+}
+
+clb_status clb_buffer_consume(clb_buffer *buffer, size_t offset, size_t bytes, clb_sink sink,
+                              size_t threads, clb_error *err) {
+  CLB_TRY(check_range(buffer, offset, bytes, err));
+  if (bytes == 0) return CLB_OK;
+  download job = {buffer, offset, bytes, threads > 1 ? threads : 1, sink, 0, NULL};
+  CLB_TRY((bytes <= SMALL_BYTES ? fetch_small : fetch_large)(&job, err));
+  buffer->device->counters.downloaded_bytes += bytes;
+  return CLB_OK;
+}
+
+static void keep_bytes(void *destination, size_t first, size_t bytes, const void *in) {
+  memcpy((char *)destination + first, in, bytes);
+}
+
+static void keep_past_cache(void *destination, size_t first, size_t bytes, const void *in) {
+  clb_copy_past_cache((char *)destination + first, in, bytes);
 }
 
 clb_status clb_buffer_read(clb_buffer *buffer, size_t offset, size_t bytes, void *destination,
                            size_t threads, clb_error *err) {
-  CLB_TRY(check_range(buffer, offset, bytes, err));
-  if (bytes == 0) return CLB_OK;
-  clb_device *device = buffer->device;
-  if (bytes <= SMALL_BYTES) {
-    CLB_TRY(fetch_small(buffer, offset, bytes, destination, err));
-  } else {
-    CLB_TRY(prepare_stages(device, STAGE_BYTES, bytes, err));
-    const double start = clb_now();
-    clb_ask_for_huge_pages(destination, bytes);
-    CLB_TRY(fetch_stages(buffer, offset, bytes, destination, threads, err));
-    device->counters.transfer_seconds += clb_now() - start;
-  }
-  device->counters.downloaded_bytes += bytes;
-  return CLB_OK;
+  const bool is_small = bytes <= SMALL_BYTES;
+  const clb_sink sink = {is_small ? keep_bytes : keep_past_cache, destination, destination, bytes};
+  return clb_buffer_consume(buffer, offset, bytes, sink, is_small ? 1 : threads, err);
 }
 
 clb_status clb_buffer_copy(clb_buffer *to, size_t to_offset, clb_buffer *from, size_t from_offset,

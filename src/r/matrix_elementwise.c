@@ -1,5 +1,9 @@
 /* The common case of R's elementwise(): numbers, and dense matrices of one shape and device. Done
  * in R, a few such calls would take a fifth of the time that a GPU needs for 1e8 elements. */
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
 #include "r/matrix_handle.h"
 
 static SEXP slot(SEXP x, const char *name) { return Rf_getAttrib(x, Rf_install(name)); }
@@ -10,8 +14,15 @@ static void set_slot(SEXP x, const char *name, SEXP value) {
   UNPROTECT(1);
 }
 
-static bool is_plain_number(SEXP x) {
-  return !Rf_isObject(x) && Rf_isNumeric(x) && XLENGTH(x) == 1 && Rf_isNull(slot(x, "dim"));
+/* R's side checks the numbers that single precision may not hold. */
+static bool suits_any_precision(double x, SEXP type) {
+  const double most = strcmp(CHAR(Rf_asChar(type)), "integer") == 0 ? 0x1p24 : FLT_MAX;
+  return !isfinite(x) || x == 0 || (fabs(x) >= FLT_MIN && fabs(x) <= most);
+}
+
+static bool is_plain_number(SEXP x, SEXP type) {
+  return !Rf_isObject(x) && Rf_isNumeric(x) && XLENGTH(x) == 1 && Rf_isNull(slot(x, "dim")) &&
+         suits_any_precision(Rf_asReal(x), type);
 }
 
 static bool is_dense(SEXP x) {
@@ -27,7 +38,7 @@ SEXP ffi_matrix_elementwise(SEXP symbol, SEXP operands, SEXP type) {
   SEXP nodes = PROTECT(Rf_shallow_duplicate(operands)), model = R_NilValue;
   for (R_xlen_t k = 0; k < XLENGTH(operands); k++) {
     SEXP x = VECTOR_ELT(operands, k);
-    if (is_plain_number(x)) continue;
+    if (is_plain_number(x, type)) continue;
     if (!is_dense(x) ||
         !(Rf_isNull(model) || (same_slot(x, model, "shape") && same_slot(x, model, "device")))) {
       model = R_NilValue;

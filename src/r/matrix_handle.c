@@ -1,5 +1,6 @@
 #include "r/matrix_handle.h"
 
+#include "core/floats.h"
 #include "core/memory.h"
 #include "matrix/random_fill.h"
 #include "matrix/storage.h"
@@ -86,6 +87,15 @@ SEXP ffi_matrix_upload(SEXP values, SEXP dim, SEXP placement) {
   finish_matrix_handle(handle, matrix, status, &err);
   UNPROTECT(1);
   return handle;
+}
+
+SEXP ffi_magnitudes(SEXP values, SEXP threads) {
+  const clb_magnitudes found =
+      clb_find_magnitudes(REAL_RO(values), (size_t)XLENGTH(values), (size_t)Rf_asInteger(threads));
+  SEXP result = Rf_allocVector(REALSXP, 2);
+  REAL(result)[0] = found.least;
+  REAL(result)[1] = found.greatest;
+  return result;
 }
 
 SEXP ffi_matrix_download(SEXP handle) {

@@ -4,9 +4,8 @@
 #include "r/matrix_handle.h"
 
 static clb_axis axis_from_r(SEXP axis) {
-  SEXP listed = list_field(axis, "listed");
-  return (clb_axis){field_size(axis, "count"), field_size(axis, "first"),
-                    Rf_isNull(listed) ? NULL : matrix_from_handle(listed)};
+  const size_t count = field_size(axis, "count");
+  return (clb_axis){count, field_size(axis, "first"), field_reals_or_null(axis, "listed", count)};
 }
 
 static clb_selection selection_from_r(SEXP selection) {

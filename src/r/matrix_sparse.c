@@ -7,41 +7,42 @@ static void finalize(SEXP handle) {
   R_ClearExternalPtr(handle);
 }
 
+/* A list of the handles of the matrix and of its transpose. */
 SEXP ffi_sparse_upload(SEXP parts, SEXP placement) {
-  clb_sparse_rows from = {.rows = field_size(parts, "rows"),
-                          .columns = field_size(parts, "columns"),
-                          .entries = field_size(parts, "entries")};
+  clb_compressed from = {.rows = field_size(parts, "rows"),
+                         .columns = field_size(parts, "columns"),
+                         .entries = field_size(parts, "entries")};
   from.start = field_integers(parts, "start", from.rows + 1);
   from.index = field_integers(parts, "index", from.entries);
   from.value = field_reals_or_null(parts, "value", from.entries);
   const bool force_tiles = field_flag(parts, "force_tiles");
   const clb_placement where = placement_from_r(placement);
   collect_host_matrices();
-  SEXP handle = PROTECT(R_MakeExternalPtr(NULL, Rf_install(SPARSE_TAG), R_NilValue));
-  R_RegisterCFinalizerEx(handle, finalize, FALSE);
-  clb_sparse *sparse = NULL;
+  SEXP handles = PROTECT(Rf_allocVector(VECSXP, 2));
+  for (int k = 0; k < 2; k++) {
+    SET_VECTOR_ELT(handles, k, R_MakeExternalPtr(NULL, Rf_install(SPARSE_TAG), R_NilValue));
+    R_RegisterCFinalizerEx(VECTOR_ELT(handles, k), finalize, FALSE);
+  }
+  clb_sparse *made[2] = {NULL, NULL};
   clb_error err;
-  raise_on_failure(clb_sparse_create(where, from, force_tiles, &sparse, &err), &err);
-  R_SetExternalPtrAddr(handle, sparse);
+  raise_on_failure(clb_sparse_create(where, from, force_tiles, made, &err), &err);
+  for (int k = 0; k < 2; k++) R_SetExternalPtrAddr(VECTOR_ELT(handles, k), made[k]);
   UNPROTECT(1);
-  return handle;
+  return handles;
 }
 
 /* `value` comes back empty if every entry is 1. */
 SEXP ffi_sparse_download(SEXP handle) {
   const clb_sparse *sparse = handle_target(handle, SPARSE_TAG);
   const char *names[] = {"start", "index", "value", ""};
-  const clb_sparse_array *arrays[] = {&sparse->start, &sparse->index, &sparse->value};
+  const R_xlen_t entries = (R_xlen_t)sparse->entries;
   SEXP parts = PROTECT(Rf_mkNamed(VECSXP, names));
-  for (int k = 0; k < 3; k++) {
-    const bool is_real = arrays[k] == &sparse->value;
-    const size_t length = arrays[k]->bytes / (is_real ? sizeof(double) : sizeof(int));
-    SEXP part =
-        SET_VECTOR_ELT(parts, k, Rf_allocVector(is_real ? REALSXP : INTSXP, (R_xlen_t)length));
-    void *destination = is_real ? (void *)REAL(part) : (void *)INTEGER(part);
-    clb_error err;
-    raise_on_failure(clb_sparse_read(sparse, arrays[k], destination, &err), &err);
-  }
+  int *start =
+      INTEGER(SET_VECTOR_ELT(parts, 0, Rf_allocVector(INTSXP, (R_xlen_t)sparse->rows + 1)));
+  int *index = INTEGER(SET_VECTOR_ELT(parts, 1, Rf_allocVector(INTSXP, entries)));
+  SEXP value = SET_VECTOR_ELT(parts, 2, Rf_allocVector(REALSXP, sparse->value.bytes ? entries : 0));
+  clb_error err;
+  raise_on_failure(clb_sparse_read(sparse, start, index, REAL(value), &err), &err);
   UNPROTECT(1);
   return parts;
 }

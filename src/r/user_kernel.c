@@ -6,7 +6,7 @@
 #include "r/matrix_handle.h"
 
 static clb_user_kernel kernel_from_r(SEXP kernel, SEXP placement) {
-  return (clb_user_kernel){placement_from_r(placement).device, field_string(kernel, "source"),
+  return (clb_user_kernel){placement_from_r(placement), field_string(kernel, "source"),
                            field_string(kernel, "name")};
 }
 

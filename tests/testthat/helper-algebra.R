@@ -10,9 +10,9 @@ conditioned_matrix <- function(rows, columns, condition, symmetric = FALSE) {
 }
 
 # Rounding analysis bounds each entry of a residual by `terms` roundoffs times `scale`.
-expect_rounding <- function(residual, scale, terms) {
+expect_rounding <- function(residual, scale, terms, roundoff = 2^-52) {
   worst <- max(0, abs(residual) / pmax(scale, .Machine$double.xmin))
-  testthat::expect_lte(worst, (terms + 4) * 2^-52)
+  testthat::expect_lte(worst, (terms + 4) * roundoff)
 }
 
 # One off each block, panel and tile size, and primes.

@@ -62,6 +62,12 @@ long_jobs <- function() {
         package$device_placement(package$resolve_device(device))
       )
     },
+    "single precision" = function(device) {
+      if (device$kind == "opencl") device$precision <- "single"
+      x <- device_matrix(matrix(c(2, 1, 1, 3, 0, 1, 1, 0, 4), 3), device)
+      results <- list(colSums(x[3:1, ] * 2), sum(x), solve(x, 1:3), x %*% x)
+      round(unlist(lapply(results, as.vector)), 3)
+    },
     "long sums" = function(device) rowSums(device_matrix(matrix(sin(1:6e4), 2), device))
   )
 }

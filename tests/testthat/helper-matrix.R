@@ -31,3 +31,23 @@ cost_of <- function(code) {
   force(code)
   device_counters() - before
 }
+
+# Applies each function to its own column, all in one expression, since each kernel takes a while
+# to build.
+apply_by_column <- function(functions, device, ...) {
+  spread <- function(x) device_matrix(matrix(x, length(x), length(functions)), device)
+  operands <- lapply(list(...), spread)
+  column <- device_matrix(col(as.matrix(operands[[1]])), device)
+  result <- NA
+  for (k in seq_along(functions)) {
+    result <- ifelse(column == k, do.call(functions[[k]], operands), result)
+  }
+  as.matrix(result)
+}
+
+# The nearest floats, as doubles.
+as_floats <- function(x) {
+  known <- !is.na(x)
+  x[known] <- readBin(writeBin(as.double(x[known]), raw(), size = 4), "double", sum(known), 4)
+  x
+}

@@ -122,7 +122,12 @@ for (name in names(test_devices())) {
     }
     expect_identical(det(up(matrix(0, 0, 0))), 1)
     expect_identical(dim(solve(up(matrix(0, 0, 0)))), c(0L, 0L))
-    expect_true(anyNA(solve(up(replace(diag(40), 45, NA)), 1:40)))
+    for (value in c(NA, NaN, Inf)) {
+      holed <- up(replace(diag(40), 45, value))
+      expect_error(solve(holed, 1:40), "singular.*NA, NaN or Inf", class = "clbayes_numerical")
+    }
+    expect_true(anyNA(solve(up(replace(diag(40), 45, NA)), 1:40, tol = 0)))
+    expect_true(anyNA(solve(up(diag(2) + 1), c(NA, 1))))
     expect_true(is.na(det(up(replace(diag(40) + 1, 45, NaN)))))
   })
 

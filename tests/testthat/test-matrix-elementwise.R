@@ -1,16 +1,3 @@
-# Applies each function to its own column, all in one expression, since each kernel takes a while
-# to build.
-apply_by_column <- function(functions, device, ...) {
-  spread <- function(x) device_matrix(matrix(x, length(x), length(functions)), device)
-  operands <- lapply(list(...), spread)
-  column <- device_matrix(col(as.matrix(operands[[1]])), device)
-  result <- NA
-  for (k in seq_along(functions)) {
-    result <- ifelse(column == k, do.call(functions[[k]], operands), result)
-  }
-  as.matrix(result)
-}
-
 for (device in test_devices()) {
   on <- function(text) paste(text, "on", device$kind)
   up <- function(x) device_matrix(x, device)

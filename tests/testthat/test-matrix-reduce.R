@@ -69,6 +69,17 @@ for (device in test_devices()) {
     expect_error(log_sum_exp(up(x), 3), "margin", class = "clbayes_bad_input")
   })
 
+  test_that(on("a partial sum that overflows does not spoil a result that fits"), {
+    x <- cbind(1e308, c(1e308, 1e308, -1.5e308), c(1e308, 1e308, -Inf), c(1, NA, 1e308), 1:3, NaN)
+    means <- c(1e308, 0.5e308 / 3, -Inf, NA, 2, NaN)
+    expect_same_values(colMeans(up(x)), means)
+    expect_same_values(rowSums(t(up(x))), means * 3)
+    expect_same_values(rowMeans(up(t(x)), na.rm = TRUE), replace(means, 4, 0.5e308))
+    expect_same_values(mean(up(rep(1.7e308, 70001))), 1.7e308)
+    expect_same_values(colMeans(up(Matrix::Matrix(x, sparse = TRUE))), means)
+    expect_same_values(mean(up(Matrix::Matrix(x[, 1:2], sparse = TRUE))), 3.5 / 6 * 1e308)
+  })
+
   test_that(on("a sum has the same bits on every run"), {
     x <- device_rnorm(3001, 97, seed = 1, device = device)
     runs <- replicate(5, c(sum(x), rowSums(x), colSums(x)))

@@ -131,3 +131,19 @@ test_that("printing downloads only a corner", {
   cost <- cost_of(expect_output(show(x), "200 x 30 integer.*1010.*190 more rows and 24 more"))
   expect_equal(cost[["bytes_downloaded"]], 60 * 8)
 })
+
+test_that("base functions that download the matrix give base R's results", {
+  m <- matrix(c(4, 1, 2, -7, 3, 0.5), 3, dimnames = list(letters[1:3], c("p", "q")))
+  wanted <- "q"
+  calls <- expression(
+    outer(x, x), outer(x, 1:2, "+"), 1:2 %o% x, kronecker(x, diag(2)), c(x, 1), order(x), xtfrm(x),
+    lengths(x), subset(x, c(TRUE, NA, TRUE)), subset(x, select = wanted), subset(x, select = -p),
+    apply(x, 1, sum), quantile(x), isTRUE(x > -9), isTRUE(x[1, 1, drop = FALSE] > 0),
+    isTRUE(x[1, 1, drop = FALSE]), isFALSE(x[1, 1, drop = FALSE] < 0),
+    isFALSE(x[1, 1, drop = FALSE] < NA)
+  )
+  for (call in calls) {
+    found <- eval(call, list(x = device_matrix(m, cpu())))
+    expect_identical(found, eval(call, list(x = m)), label = deparse1(call))
+  }
+})

@@ -56,6 +56,9 @@ for (device in test_devices()) {
     s <- Matrix::sparseMatrix(1:2, 1:2, x = 2)
     s@i[2] <- 99L
     expect_error(up(s), "not valid", class = "clbayes_bad_input")
+    s <- Matrix::sparseMatrix(1:2, c(1, 1), x = 2)
+    s@i <- 1:0
+    expect_error(up(s), "not valid", class = "clbayes_bad_input")
     expect_error(as_host_sparse(up(1)), "must be a sparse", class = "clbayes_bad_input")
   })
 }
@@ -77,6 +80,13 @@ test_that("the layout in tiles gives the same products", {
     expect_equal(sum(as_host_sparse(x) != s), 0)
   }
   expect_equal(as.matrix(x), as.matrix(s))
+})
+
+test_that("threads that share a transposition give Matrix's", {
+  set.seed(5)
+  s <- with_row_lengths(c(0, 900, rpois(3000, 80), 0), 1000)
+  expect_identical(as_host_sparse(t(device_matrix(s, cpu(2)))), Matrix::t(s))
+  expect_identical(as_host_sparse(device_matrix(as(s, "RsparseMatrix"), cpu(2))), s)
 })
 
 test_that("a matrix of zeros and ones uploads no values", {

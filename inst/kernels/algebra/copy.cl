@@ -9,9 +9,9 @@ INLINE int2 tile_place(view v, int i) {
 }
 
 /* Fills the band of `to`, with zeros where `from` is outside its own. */
-kernel GROUP(ITEMS) void copy(global const double *from_values, view from, global double *to_values,
+kernel GROUP(ITEMS) void copy(global const real *from_values, view from, global real *to_values,
                               view to) {
-  local double held[COPY_TILE][COPY_TILE + 1];
+  local real held[COPY_TILE][COPY_TILE + 1];
   const uint down = (to.rows + COPY_TILE - 1) / COPY_TILE, group = get_group_id(0);
   const long top = (long)(group % down) * COPY_TILE, left = (long)(group / down) * COPY_TILE;
   UNROLL for (int i = 0; i < 4; i++) {
@@ -29,7 +29,7 @@ kernel GROUP(ITEMS) void copy(global const double *from_values, view from, globa
 }
 
 /* x = factor x + term in the band. A factor of zero discards x, whatever it holds. */
-kernel GROUP(ITEMS) void rescale(global double *values, view x, double factor, double term) {
+kernel GROUP(ITEMS) void rescale(global real *values, view x, real factor, real term) {
   const long row = get_global_id(0) % x.rows, column = get_global_id(0) / x.rows;
   if (!in_band(x, row, column)) return;
   values += at(x, row, column);

@@ -3,54 +3,53 @@
 /* How many columns, or inputs, a work-item takes at a time. */
 #define SHARE 8
 
-kernel GROUP(ITEMS) void covariance(int kind, global const double *a_values, view a,
-                                    global const double *b_values, view b,
-                                    global const double *scales, view s, global double *values,
-                                    view c) {
+kernel GROUP(ITEMS) void covariance(int kind, global const real *a_values, view a,
+                                    global const real *b_values, view b, global const real *scales,
+                                    view s, global real *values, view c) {
   const uint down = (c.rows + ITEMS - 1) / ITEMS, group = get_group_id(0);
   const long row = (long)(group % down) * ITEMS + get_local_id(0),
              left = (long)(group / down) * SHARE;
   if (row >= c.rows || left - row > c.above) return;
   scales += at(s, 0, 0);
-  double squares[SHARE] = {0};
+  real squares[SHARE] = {0};
   for (int input = 0; input < a.columns; input++) {
-    const double own = a_values[at(a, row, input)], rate = scales[2 + input];
+    const real own = a_values[at(a, row, input)], rate = scales[2 + input];
     UNROLL for (int j = 0; j < SHARE; j++) {
-      const double step = (own - b_values[at(b, min(left + j, b.rows - 1), input)]) * rate;
+      const real step = (own - b_values[at(b, min(left + j, b.rows - 1), input)]) * rate;
       squares[j] += step * step;
     }
   }
   UNROLL for (int j = 0; j < SHARE; j++) {
-    const double value = scales[0] * clb_correlate(kind, squares[j]).value;
+    const real value = scales[0] * clb_correlate(kind, squares[j]).value;
     if (in_band(c, row, left + j))
       values[at(c, row, left + j)] = value + (row == left + j ? scales[1] : 0);
   }
 }
 
 /* A group takes one column of the weights, for SHARE inputs. */
-kernel GROUP(ITEMS) void covariance_slopes(int kind, global const double *x_values, view x,
-                                           global const double *scales, view s,
-                                           global const double *weights, view w,
-                                           global double *sums, view out) {
-  local double partial[SHARE + 1][ITEMS];
+kernel GROUP(ITEMS) void covariance_slopes(int kind, global const real *x_values, view x,
+                                           global const real *scales, view s,
+                                           global const real *weights, view w, global real *sums,
+                                           view out) {
+  local real partial[SHARE + 1][ITEMS];
   const int item = get_local_id(0), rounds = (x.columns + SHARE - 1) / SHARE;
   const long column = (uint)get_group_id(0) / rounds,
              first = (get_group_id(0) - column * rounds) * SHARE;
   scales += at(s, 0, 0);
-  double own[SHARE + 1] = {0};
+  real own[SHARE + 1] = {0};
   for (long row = column + 1 + item; row < w.rows; row += ITEMS) {
-    double square = 0;
+    real square = 0;
     for (int input = 0; input < x.columns; input++) {
-      const double step =
+      const real step =
           (x_values[at(x, row, input)] - x_values[at(x, column, input)]) * scales[2 + input];
       square += step * step;
     }
     const clb_correlation correlation = clb_correlate(kind, square);
-    const double weight = weights[at(w, row, column)];
+    const real weight = weights[at(w, row, column)];
     own[SHARE] += weight * correlation.value;
     REPEAT(k, x.columns - first, SHARE) {
-      const double step = (x_values[at(x, row, first + k)] - x_values[at(x, column, first + k)]) *
-                          scales[2 + first + k];
+      const real step = (x_values[at(x, row, first + k)] - x_values[at(x, column, first + k)]) *
+                        scales[2 + first + k];
       own[k] += weight * correlation.slope * step * step;
     }
   }
@@ -67,15 +66,15 @@ kernel GROUP(ITEMS) void covariance_slopes(int kind, global const double *x_valu
 }
 
 /* A group takes SIDE rows. */
-kernel GROUP(ITEMS) void square_rows(global const double *values, view x, global double *sums,
+kernel GROUP(ITEMS) void square_rows(global const real *values, view x, global real *sums,
                                      view out) {
-  local double partial[ITEMS];
+  local real partial[ITEMS];
   const int item = get_local_id(0);
   const long row = (long)get_group_id(0) * SIDE + item % SIDE,
              columns = row < x.rows ? x.columns : 0;
-  double sum = 0;
+  real sum = 0;
   _Pragma("unroll 8") for (long column = item / SIDE; column < columns; column += SIDE) {
-    const double value = values[at(x, row, column)];
+    const real value = values[at(x, row, column)];
     sum += value * value;
   }
   partial[item] = sum;

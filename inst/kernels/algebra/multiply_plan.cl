@@ -6,8 +6,10 @@ typedef struct {
   long split_depth; /* a multiple of 16 */
   long split_step;  /* between the splits' partial results */
   long adds;        /* whether c's values count */
-  double sign;      /* of the product */
+  long negates;     /* whether the product is subtracted */
 } plan;
+
+INLINE real sign_of(plan p) { return p.negates ? -1 : 1; }
 
 typedef struct {
   long row, column, first, last; /* the corner, and the depths at which it can be non-zero */
@@ -42,12 +44,12 @@ INLINE tile find_tile(view a, view b, view c, plan p, int rows, int columns) {
 
 /* The part of c that a work-item writes, counted from its first element, in cheap integers. */
 typedef struct {
-  global double *corner;
+  global real *corner;
   long step;
   int rows, columns, below, above;
 } window;
 
-INLINE window open_window(global double *values, view c, tile t, int row, int column) {
+INLINE window open_window(global real *values, view c, tile t, int row, int column) {
   const long top = t.row + row, left = t.column + column, far = 1024;
   window w;
   w.corner = values + t.shift + at(c, top, left);
@@ -73,10 +75,10 @@ INLINE bool in_window(window w, int row, int column) {
 }
 
 /* Sums start from c, so that its latency overlaps that of the first operands. */
-INLINE double start_sum(window w, plan p, int row, int column) {
+INLINE real start_sum(window w, plan p, int row, int column) {
   return p.adds && in_window(w, row, column) ? w.corner[row + column * w.step] : 0;
 }
 
-INLINE void finish_sum(window w, int row, int column, double sum) {
+INLINE void finish_sum(window w, int row, int column, real sum) {
   if (in_window(w, row, column)) w.corner[row + column * w.step] = sum;
 }

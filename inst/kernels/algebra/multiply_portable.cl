@@ -21,7 +21,7 @@ INLINE int slab_depth(int i, int rows, bool along) {
 }
 
 /* `from` is the work-item's first element. */
-INLINE void fetch(double *share, global const double *from, long step, int rows, bool along,
+INLINE void fetch(real *share, global const real *from, long step, int rows, bool along,
                   int rows_left, int depth_left) {
   if (rows_left == rows && depth_left >= DEPTH) {
     REPEAT(i, rows * DEPTH / ITEMS, A_SHARE + B_SHARE)
@@ -35,9 +35,9 @@ INLINE void fetch(double *share, global const double *from, long step, int rows,
   }
 }
 
-INLINE void stage(local double2 *slab, const double *share, int rows, bool along) {
+INLINE void stage(local real2 *slab, const real *share, int rows, bool along) {
   REPEAT(i, rows * DEPTH / ITEMS, A_SHARE + B_SHARE) {
-    ((local double *)slab)[slab_depth(i, rows, along) * (rows + 2) + slab_row(i, rows, along)] =
+    ((local real *)slab)[slab_depth(i, rows, along) * (rows + 2) + slab_row(i, rows, along)] =
         share[i];
   }
 }
@@ -45,13 +45,13 @@ INLINE void stage(local double2 *slab, const double *share, int rows, bool along
 /* A work-item's rows come in pairs, a whole round of the group apart: wide reads, no conflicts. */
 INLINE int spread(int i, int items) { return i / 2 * 2 * items + i % 2; }
 
-INLINE void accumulate(double sum[PART_ROWS][PART_COLUMNS], local const double2 *a,
-                       local const double2 *b) {
+INLINE void accumulate(real sum[PART_ROWS][PART_COLUMNS], local const real2 *a,
+                       local const real2 *b) {
   UNROLL for (int k = 0; k < DEPTH; k++) {
-    double2 left[PART_ROWS / 2];
+    real2 left[PART_ROWS / 2];
     UNROLL for (int i = 0; i < PART_ROWS / 2; i++) left[i] = a[k * (ROWS / 2 + 1) + i * DOWN];
     UNROLL for (int j = 0; j < PART_COLUMNS / 2; j++) {
-      const double2 right = b[k * (COLUMNS / 2 + 1) + j * ACROSS];
+      const real2 right = b[k * (COLUMNS / 2 + 1) + j * ACROSS];
       UNROLL for (int i = 0; i < PART_ROWS / 2; i++) {
         sum[2 * i][2 * j] += left[i].x * right.x;
         sum[2 * i + 1][2 * j] += left[i].y * right.x;
@@ -62,10 +62,9 @@ INLINE void accumulate(double sum[PART_ROWS][PART_COLUMNS], local const double2 
   }
 }
 
-kernel GROUP(ITEMS) void multiply(global const double *a_values, view a,
-                                  global const double *b_values, view b, global double *c_values,
-                                  view c, plan p) {
-  local double2 a_slab[STAGES][DEPTH * (ROWS / 2 + 1)], b_slab[STAGES][DEPTH * (COLUMNS / 2 + 1)];
+kernel GROUP(ITEMS) void multiply(global const real *a_values, view a, global const real *b_values,
+                                  view b, global real *c_values, view c, plan p) {
+  local real2 a_slab[STAGES][DEPTH * (ROWS / 2 + 1)], b_slab[STAGES][DEPTH * (COLUMNS / 2 + 1)];
   const tile t = find_tile(a, b, c, p, ROWS, COLUMNS);
   if (!t.wanted) return; /* the whole group leaves */
   /* Four neighbours make a square, so that pairs of them read the same address in both slabs. */
@@ -80,7 +79,7 @@ kernel GROUP(ITEMS) void multiply(global const double *a_values, view a,
       at(b, t.column + slab_row(0, COLUMNS, B_ALONG), t.first + slab_depth(0, COLUMNS, B_ALONG));
 
   int left = max(t.last - t.first, 0L);
-  double a_share[A_SHARE], b_share[B_SHARE], sum[PART_ROWS][PART_COLUMNS];
+  real a_share[A_SHARE], b_share[B_SHARE], sum[PART_ROWS][PART_COLUMNS];
   fetch(a_share, a_values, a_step, ROWS, A_ALONG, a_rows, left);
   fetch(b_share, b_values, b_step, COLUMNS, B_ALONG, b_rows, left);
   const window w = open_window(c_values, c, t, 2 * down, 2 * across);
@@ -90,7 +89,7 @@ kernel GROUP(ITEMS) void multiply(global const double *a_values, view a,
     }
   }
   UNROLL for (int j = 0; j < PART_COLUMNS; j++) {
-    UNROLL for (int i = 0; i < PART_ROWS; i++) sum[i][j] *= p.sign;
+    UNROLL for (int i = 0; i < PART_ROWS; i++) sum[i][j] *= sign_of(p);
   }
 
   for (int now = 0; left > 0; now = (now + 1) % STAGES) {
@@ -110,7 +109,7 @@ kernel GROUP(ITEMS) void multiply(global const double *a_values, view a,
 
   UNROLL for (int j = 0; j < PART_COLUMNS; j++) {
     UNROLL for (int i = 0; i < PART_ROWS; i++) {
-      finish_sum(w, spread(i, DOWN), spread(j, ACROSS), p.sign * sum[i][j]);
+      finish_sum(w, spread(i, DOWN), spread(j, ACROSS), sign_of(p) * sum[i][j]);
     }
   }
 }

@@ -113,7 +113,7 @@ kernel GROUP(ITEMS) void multiply(global const double *a_values, view a,
   EACH_SUM sum[i][j][e] = 0;
   if (p.adds) {
     WITH_WINDOW(w, t, EACH_SUM sum[i][j][e] = start_sum(w, p, 16 * i + e / 2 * 8, 8 * j + e % 2));
-    EACH_SUM sum[i][j][e] *= p.sign;
+    EACH_SUM sum[i][j][e] *= sign_of(p);
   }
 
   /* Fragments are read one plane ahead, so a slab is free for the next copy while its last plane
@@ -142,5 +142,5 @@ kernel GROUP(ITEMS) void multiply(global const double *a_values, view a,
     stage = next;
   }
   WITH_WINDOW(w, t,
-              EACH_SUM finish_sum(w, 16 * i + e / 2 * 8, 8 * j + e % 2, p.sign * sum[i][j][e]));
+              EACH_SUM finish_sum(w, 16 * i + e / 2 * 8, 8 * j + e % 2, sign_of(p) * sum[i][j][e]));
 }

@@ -7,22 +7,23 @@
 #define PANEL (2 * SIDE)
 
 /* Step j publishes in slot j % slots. Groups that wait for each other have a slot for every step,
- * filled with `absent`. Each value is then its own signal, which needs no fence. */
+ * filled with ABSENT. Each value is then its own signal, which needs no fence. */
 typedef struct {
   long first, last, slots, slot_size;
-  double absent;
 } steps;
+
+#define ABSENT (-0x1.5a5a5ap127) /* as in src/opencl/algebra_panel.c */
 
 INLINE long slot_of(steps s, int step) { return (step & (s.slots - 1)) * s.slot_size; }
 
-INLINE void publish(volatile global double *place, double value, steps s) {
-  *place = value == s.absent ? value * (1 - DBL_EPSILON) : value;
+INLINE void publish(volatile global real *place, real value) {
+  *place = value == ABSENT ? value * (1 - CLB_REAL_EPSILON) : value;
 }
 
 /* `value` is what was last read from `place`. */
-INLINE double await(volatile global const double *place, double value, steps s) {
+INLINE real await(volatile global const real *place, real value) {
 #ifdef RESIDENT
-  for (uint polls = 0; value == s.absent; polls++) {
+  for (uint polls = 0; value == ABSENT; polls++) {
     if (polls == 1U << 25) asm volatile("trap;"); /* an error is better than a hang */
     value = *place;
   }
@@ -30,6 +31,4 @@ INLINE double await(volatile global const double *place, double value, steps s) 
   return value;
 }
 
-INLINE double collect(volatile global const double *place, steps s) {
-  return await(place, *place, s);
-}
+INLINE real collect(volatile global const real *place) { return await(place, *place); }

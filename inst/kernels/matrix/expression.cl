@@ -3,19 +3,19 @@
  * INDEX is uint, whose division is much faster, unless the matrix is too large for it. */
 
 typedef struct {
-  global const double *matrices[CLB_MAX_INPUTS];
+  global const real *matrices[CLB_MAX_INPUTS];
   clb_constants constants;
 } inputs;
 
 typedef struct {
-  double values[CLB_MAX_INPUTS];
+  real values[CLB_MAX_INPUTS];
 } operands;
 
 /* Element k is in row i and column j. */
 CLB_SHARED operands load(const inputs *in, INDEX k, INDEX i, INDEX j);
-CLB_SHARED double compute(const inputs *in, operands x);
+CLB_SHARED real compute(const inputs *in, operands x);
 
-#define INPUT(n) global const double *restrict m##n
+#define INPUT(n) global const real *restrict m##n
 #define INPUT_PARAMETERS                                                          \
   INPUT(0), INPUT(1), INPUT(2), INPUT(3), INPUT(4), INPUT(5), INPUT(6), INPUT(7), \
       clb_constants constants

@@ -1,5 +1,5 @@
 /* Stores an expression. Each group takes UNROLL elements for each of its items. */
-kernel void map(INPUT_PARAMETERS, ulong rows, ulong count, global double *restrict out) {
+kernel void map(INPUT_PARAMETERS, ulong rows, ulong count, global real *restrict out) {
   const inputs in = INPUTS;
   const INDEX items = get_local_size(0);
   const INDEX first = (INDEX)get_group_id(0) * items * UNROLL + (INDEX)get_local_id(0);

@@ -8,44 +8,52 @@
 #include "matrix/common.h"
 #endif
 
-CLB_SHARED bool is_true(double x) { return x < 0 || x > 0; }
-CLB_SHARED bool is_whole(double x) { return x == floor(x); }
-CLB_SHARED double truth(bool x) { return x ? 1.0 : 0.0; }
+/* The decimal digits that a `real` tells apart, the most that signif() may be asked for, and the
+ * powers of ten of its largest and its smallest number. */
+#ifdef CLB_SINGLE
+enum { DECIMAL_DIGITS = 7, MOST_DIGITS = 8, LARGEST_POWER = 38, SMALLEST_POWER = -45 };
+#else
+enum { DECIMAL_DIGITS = 15, MOST_DIGITS = 22, LARGEST_POWER = 308, SMALLEST_POWER = -323 };
+#endif
 
-CLB_SHARED double r_compare(double a, double b, bool holds) {
+CLB_SHARED bool is_true(real x) { return x < 0 || x > 0; }
+CLB_SHARED bool is_whole(real x) { return x == floor(x); }
+CLB_SHARED real truth(bool x) { return x ? 1.0 : 0.0; }
+
+CLB_SHARED real r_compare(real a, real b, bool holds) {
   return isnan(a) || isnan(b) ? clb_na() : truth(holds);
 }
 
-CLB_SHARED double r_power(double x, double y) {
+CLB_SHARED real r_power(real x, real y) {
   if (y == 2) return x * x;
   if (x == 1 || y == 0) return 1;
-  if (isnan(x) || isnan(y)) return x + y;
+  if (isnan(x) || isnan(y)) return clb_carry_na(x, y, x + y);
   if (x == 0) return y > 0 ? 0 : CLB_INFINITY;
   if (x < 0 && (isinf(y) || !is_whole(y))) return clb_nan();
   return pow(x, y);
 }
 
 /* The result has the sign of y. */
-CLB_SHARED double r_modulo(double x, double y) {
+CLB_SHARED real r_modulo(real x, real y) {
   if (y == 0) return clb_nan();
-  if (isnan(x) || isnan(y)) return x + y;
-  const double rest = fmod(x, y);
+  if (isnan(x) || isnan(y)) return clb_carry_na(x, y, x + y);
+  const real rest = fmod(x, y);
   if (rest == 0) return 0;
   if ((rest < 0) == (y < 0)) return rest;
   return rest + y;
 }
 
-CLB_SHARED double r_quotient(double x, double y) {
-  const double ratio = x / y;
-  if (!(fabs(ratio) <= 0x1p52)) return ratio;
+CLB_SHARED real r_quotient(real x, real y) {
+  const real ratio = x / y;
+  if (!(fabs(ratio) <= (real)((clb_long)1 << CLB_FRACTION_BITS))) return clb_carry_na(x, y, ratio);
   if (fabs(ratio) < 1) return (x < 0 && y > 0) || (x > 0 && y < 0) ? -1 : 0;
   /* The ratio may have been rounded up to a whole number. */
   return floor(ratio) + floor(fma(-floor(ratio), y, x) / y);
 }
 
-/* By squaring, which is exact up to 1e22 on every device; pow() need not be. */
-CLB_SHARED double power_of_ten(int exponent) {
-  double power = 1, factor = 10;
+/* By squaring, which is exact on every device where the power can be; pow() need not be. */
+CLB_SHARED real power_of_ten(int exponent) {
+  real power = 1, factor = 10;
   for (int left = exponent < 0 ? -exponent : exponent; left > 0; left >>= 1) {
     if (left & 1) power *= factor;
     factor *= factor;
@@ -53,80 +61,81 @@ CLB_SHARED double power_of_ten(int exponent) {
   return exponent < 0 ? 1 / power : power;
 }
 
-/* Of the two neighbours with that many digits, the nearer as a double; the even one on a tie. */
-CLB_SHARED double r_round(double x, double digits) {
-  if (isnan(x) || isnan(digits)) return x + digits;
+/* Of the two neighbours with that many digits, the nearer as a `real`; the even one on a tie. */
+CLB_SHARED real r_round(real x, real digits) {
+  if (isnan(x) || isnan(digits)) return clb_carry_na(x, digits, x + digits);
   if (digits == 0) return rint(x);
-  if (isinf(x) || x == 0 || digits > 323) return x;
-  if (digits < -308) return 0;
-  const int places = (int)floor(digits + 0.5), excess = places > 308 ? places - 308 : 0;
-  const double size = fabs(x);
-  if (places + (logb(size) + 0.5) * 0.30102999566398120 > 15) return x;
-  const double scale = power_of_ten(places - excess), more = power_of_ten(excess);
-  const double scaled = scale * size * more;
-  const double down = floor(scaled) / scale / more, up = ceil(scaled) / scale / more;
+  if (isinf(x) || x == 0 || digits > -SMALLEST_POWER) return x;
+  if (digits < -LARGEST_POWER) return 0;
+  const int places = (int)floor(digits + 0.5),
+            excess = places > LARGEST_POWER ? places - LARGEST_POWER : 0;
+  const real size = fabs(x);
+  if (places + (logb(size) + 0.5) * 0.30102999566398120 > DECIMAL_DIGITS) return x;
+  const real scale = power_of_ten(places - excess), more = power_of_ten(excess);
+  const real scaled = scale * size * more;
+  const real down = floor(scaled) / scale / more, up = ceil(scaled) / scale / more;
   const bool even = is_whole(floor(scaled) / 2);
   return copysign(size - down < up - size || (size - down == up - size && even) ? down : up, x);
 }
 
-CLB_SHARED double r_signif(double x, double digits) {
-  if (isnan(x) || isnan(digits)) return x + digits;
-  if (isinf(x) || x == 0 || digits > 22) return x;
+CLB_SHARED real r_signif(real x, real digits) {
+  if (isnan(x) || isnan(digits)) return clb_carry_na(x, digits, x + digits);
+  if (isinf(x) || x == 0 || digits > MOST_DIGITS) return x;
   const int places = (int)fmax(round(digits), 1.0) - 1 - (int)floor(log10(fabs(x)));
   if (places <= 0) {
-    const double unit = power_of_ten(-places), nearest = rint(x / unit) * unit;
+    const real unit = power_of_ten(-places), nearest = rint(x / unit) * unit;
     return isinf(nearest) ? trunc(x / unit) * unit : nearest;
   }
-  const int excess = places > 308 ? places - 308 : 0;
-  const double scale = power_of_ten(places - excess), more = power_of_ten(excess);
+  const int excess = places > LARGEST_POWER ? places - LARGEST_POWER : 0;
+  const real scale = power_of_ten(places - excess), more = power_of_ten(excess);
   return rint(x * scale * more) / scale / more;
 }
 
 /* The next three take whole turns off exactly, so that multiples of a half give exact results. */
-CLB_SHARED double r_sinpi(double x) {
-  const double near = x - 2 * rint(x / 2);
+CLB_SHARED real r_sinpi(real x) {
+  const real near = x - 2 * rint(x / 2);
   return sin(CLB_HALF_TURN * (fabs(near) > 0.5 ? copysign(1.0, near) - near : near));
 }
 
-CLB_SHARED double r_cospi(double x) { return r_sinpi(0.5 - fabs(x - 2 * rint(x / 2))); }
+CLB_SHARED real r_cospi(real x) { return r_sinpi(0.5 - fabs(x - 2 * rint(x / 2))); }
 
-CLB_SHARED double r_tanpi(double x) {
-  const double near = x - rint(x);
+CLB_SHARED real r_tanpi(real x) {
+  const real near = x - rint(x);
   if (fabs(near) == 0.5) return clb_nan();
   return fabs(near) == 0.25 ? copysign(1.0, near) : tan(CLB_HALF_TURN * near);
 }
 
-CLB_SHARED bool is_pole(double x) { return x <= 0 && is_whole(x); }
+CLB_SHARED bool is_pole(real x) { return x <= 0 && is_whole(x); }
 
 /* Reflection to positive x, recurrence up to 15, then the asymptotic series. */
-CLB_SHARED double r_digamma(double x) {
+CLB_SHARED real r_digamma(real x) {
   if (is_pole(x)) return clb_nan();
-  double sum = x < 0 ? -CLB_HALF_TURN * r_cospi(x) / r_sinpi(x) : 0;
+  real sum = x < 0 ? -CLB_HALF_TURN * r_cospi(x) / r_sinpi(x) : 0;
   x = x < 0 ? 1 - x : x;
   while (x < 15) sum -= 1 / x++;
-  const double s = 1 / (x * x);
-  const double tail = 1.0 / 252 - s * (1.0 / 240 - s * (1.0 / 132 - s * (691.0 / 32760)));
+  const real s = 1 / (x * x);
+  const real tail = 1.0 / 252 - s * (1.0 / 240 - s * (1.0 / 132 - s * (691.0 / 32760)));
   return sum + log(x) - 0.5 / x - s * (1.0 / 12 - s * (1.0 / 120 - s * tail));
 }
 
-CLB_SHARED double r_trigamma(double x) {
+CLB_SHARED real r_trigamma(real x) {
   if (is_pole(x)) return isinf(x) ? clb_nan() : CLB_INFINITY;
-  double z = x < 0 ? 1 - x : x, sum = 0;
+  real z = x < 0 ? 1 - x : x, sum = 0;
   while (z < 15) {
     sum += 1 / (z * z);
     z += 1;
   }
-  const double s = 1 / (z * z);
-  const double tail = 1.0 / 42 - s * (1.0 / 30 - s * (5.0 / 66 - s * (691.0 / 2730)));
+  const real s = 1 / (z * z);
+  const real tail = 1.0 / 42 - s * (1.0 / 30 - s * (5.0 / 66 - s * (691.0 / 2730)));
   sum += (1 + 0.5 / z + s * (1.0 / 6 - s * (1.0 / 30 - s * tail))) / z;
   if (x > 0) return sum;
-  const double ratio = CLB_HALF_TURN / r_sinpi(x);
+  const real ratio = CLB_HALF_TURN / r_sinpi(x);
   return ratio * ratio - sum;
 }
 
-CLB_SHARED double r_and(double a, double b) { return a == 0 || b == 0 ? 0 : r_compare(a, b, true); }
+CLB_SHARED real r_and(real a, real b) { return a == 0 || b == 0 ? 0 : r_compare(a, b, true); }
 
-CLB_SHARED double r_or(double a, double b) {
+CLB_SHARED real r_or(real a, real b) {
   return is_true(a) || is_true(b) ? 1 : r_compare(a, b, false);
 }
 
@@ -135,14 +144,14 @@ CLB_SHARED double r_or(double a, double b) {
 
 /* X(name in C, name in R, value from the operands a, b and c) */
 #define CLB_OPERATIONS(X)                                                 \
-  X(add, "+", a + b)                                                      \
-  X(subtract, "-", a - b)                                                 \
-  X(multiply, "*", (a) * (b))                                             \
-  X(divide, "/", a / b)                                                   \
+  X(add, "+", clb_carry_na(a, b, a + b))                                  \
+  X(subtract, "-", clb_carry_na(a, b, a - b))                             \
+  X(multiply, "*", clb_carry_na(a, b, (a) * (b)))                         \
+  X(divide, "/", clb_carry_na(a, b, a / b))                               \
   X(power, "^", r_power(a, b))                                            \
   X(modulo, "%%", r_modulo(a, b))                                         \
   X(quotient, "%/%", r_quotient(a, b))                                    \
-  X(negate, "negate", -a)                                                 \
+  X(negate, "negate", clb_carry_na(a, a, -a))                             \
   X(equal, "==", r_compare(a, b, a == b))                                 \
   X(unequal, "!=", r_compare(a, b, a != b))                               \
   X(less, "<", r_compare(a, b, a < b))                                    \
@@ -194,11 +203,11 @@ CLB_SHARED double r_or(double a, double b) {
   X(logistic, "logistic", CLB_KEEP_NA(1 / (1 + exp(-a))))                 \
   X(log_logistic, "log_logistic", CLB_KEEP_NA(fmin(a, 0.0) - log1p(exp(-fabs(a)))))
 
-#define CLB_DEFINE_OPERATION(name, symbol, value)             \
-  CLB_SHARED double op_##name(double a, double b, double c) { \
-    (void)b;                                                  \
-    (void)c;                                                  \
-    return value;                                             \
+#define CLB_DEFINE_OPERATION(name, symbol, value)     \
+  CLB_SHARED real op_##name(real a, real b, real c) { \
+    (void)b;                                          \
+    (void)c;                                          \
+    return value;                                     \
   }
 CLB_OPERATIONS(CLB_DEFINE_OPERATION)
 
@@ -207,7 +216,7 @@ enum { CLB_MAX_INPUTS = 8, CLB_MAX_SCALARS = 32 };
 
 typedef struct {
   clb_long counts[CLB_MAX_INPUTS];
-  double scalars[CLB_MAX_SCALARS];
+  real scalars[CLB_MAX_SCALARS];
 } clb_constants;
 
 #endif

@@ -1,6 +1,6 @@
 /* Counter-based random numbers: Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). A number
  * depends only on its seed, stream and index. The normal transform uses nothing but correctly
- * rounded operations, so every device gives the same bits. It follows common.h. */
+ * rounded operations, so every device gives the same bits in a precision. It follows common.h. */
 #ifndef CLB_MATRIX_RANDOM_H
 #define CLB_MATRIX_RANDOM_H
 
@@ -11,12 +11,18 @@
 typedef clb_long clb_seed;
 
 typedef struct {
-  double even, odd;
+  real even, odd;
 } clb_random_pair;
 
-/* The top 52 bits, centred in their interval, so that neither 0 nor 1 comes out. */
-CLB_SHARED double clb_open_unit(clb_word high, clb_word low) {
-  return ((double)(((clb_long)high << 32 | low) >> 12) + 0.5) * 0x1p-52;
+/* The top 52 bits, centred in their interval, so that neither 0 nor 1 comes out. A float takes that
+ * number's leading bits. */
+CLB_SHARED real clb_open_unit(clb_word high, clb_word low) {
+  clb_long odd = ((clb_long)high << 32 | low) >> 11 | 1;
+#ifdef CLB_SINGLE
+  const int excess = max(40 - (int)clz(odd), 0);
+  odd = odd >> excess << excess;
+#endif
+  return (real)odd * 0x1p-53;
 }
 
 CLB_SHARED clb_random_pair clb_uniform_pair(clb_seed seed, clb_long stream, clb_long pair) {
@@ -33,21 +39,24 @@ CLB_SHARED clb_random_pair clb_uniform_pair(clb_seed seed, clb_long stream, clb_
 }
 
 /* log(x) = e log(2) + 2 atanh((m - 1) / (m + 1)), for x = m 2^e with m within sqrt(2) of 1. */
-CLB_SHARED double clb_repeatable_log(double x) {
-  const clb_long biased = (clb_to_bits(x) + 0x00095F619980C433) >> 52;
-  const double m = clb_from_bits(clb_to_bits(x) - ((biased - 1023) << 52));
-  const double ratio = (m - 1) / (m + 1), square = ratio * ratio;
-  double series = 2.0 / 21;
+CLB_SHARED real clb_repeatable_log(real x) {
+  const clb_real_bits to_next_power = 0x00095F619980C433 >> (52 - CLB_FRACTION_BITS);
+  const clb_real_bits biased = (clb_to_bits(x) + to_next_power) >> CLB_FRACTION_BITS;
+  const real m =
+      clb_from_bits(clb_to_bits(x) - ((biased - CLB_EXPONENT_BIAS) << CLB_FRACTION_BITS));
+  const real ratio = (m - 1) / (m + 1), square = ratio * ratio;
+  real series = 2.0 / 21;
   series = fma(fma(fma(series, square, 2.0 / 19), square, 2.0 / 17), square, 2.0 / 15);
   series = fma(fma(fma(series, square, 2.0 / 13), square, 2.0 / 11), square, 2.0 / 9);
   series = fma(fma(fma(series, square, 2.0 / 7), square, 2.0 / 5), square, 2.0 / 3);
-  return fma((double)biased - 1023, 0.69314718055994531, ratio * fma(series, square, 2.0));
+  return fma((real)biased - CLB_EXPONENT_BIAS, 0.69314718055994531,
+             ratio * fma(series, square, 2.0));
 }
 
 /* Taylor's series, for angles within an eighth of a turn. */
-CLB_SHARED double clb_repeatable_sine(double x) {
-  const double square = -x * x;
-  double series = fma(1 / 1307674368000.0, square, 1 / 6227020800.0);
+CLB_SHARED real clb_repeatable_sine(real x) {
+  const real square = -x * x;
+  real series = fma(1 / 1307674368000.0, square, 1 / 6227020800.0);
   series = fma(fma(fma(series, square, 1 / 39916800.0), square, 1 / 362880.0), square, 1 / 5040.0);
   return x * fma(fma(fma(series, square, 1 / 120.0), square, 1 / 6.0), square, 1.0);
 }
@@ -55,22 +64,22 @@ CLB_SHARED double clb_repeatable_sine(double x) {
 /* Box and Muller's transform: a radius times the cosine and the sine of an angle. */
 CLB_SHARED clb_random_pair clb_normal_pair(clb_seed seed, clb_long stream, clb_long pair) {
   const clb_random_pair uniform = clb_uniform_pair(seed, stream, pair);
-  const double radius = sqrt(-2 * clb_repeatable_log(uniform.even));
+  const real radius = sqrt(-2 * clb_repeatable_log(uniform.even));
   const int quarter = (int)rint(4 * uniform.odd);
-  const double sine = clb_repeatable_sine((4 * uniform.odd - quarter) * (CLB_HALF_TURN / 2));
-  const double cosine = sqrt(fma(-sine, sine, 1.0));
-  const double reach = quarter & 2 ? -radius : radius;
+  const real sine = clb_repeatable_sine((4 * uniform.odd - quarter) * (CLB_HALF_TURN / 2));
+  const real cosine = sqrt(fma(-sine, sine, 1.0));
+  const real reach = quarter & 2 ? -radius : radius;
   return (clb_random_pair){reach * (quarter & 1 ? -sine : cosine),
                            reach * (quarter & 1 ? cosine : sine)};
 }
 
 /* Users' kernels call these two. */
-CLB_SHARED double clb_uniform(clb_seed seed, clb_long stream, clb_long index) {
+CLB_SHARED real clb_uniform(clb_seed seed, clb_long stream, clb_long index) {
   const clb_random_pair pair = clb_uniform_pair(seed, stream, index / 2);
   return index % 2 ? pair.odd : pair.even;
 }
 
-CLB_SHARED double clb_normal(clb_seed seed, clb_long stream, clb_long index) {
+CLB_SHARED real clb_normal(clb_seed seed, clb_long stream, clb_long index) {
   const clb_random_pair pair = clb_normal_pair(seed, stream, index / 2);
   return index % 2 ? pair.odd : pair.even;
 }
@@ -79,7 +88,7 @@ CLB_SHARED double clb_normal(clb_seed seed, clb_long stream, clb_long index) {
 typedef struct {
   clb_seed seed;
   clb_long stream, is_normal;
-  double shift, scale;
+  real shift, scale;
 } clb_distribution;
 
 CLB_SHARED clb_random_pair clb_draw_pair(clb_distribution from, clb_long pair) {

@@ -2,18 +2,24 @@
  * A result's elements are shared among `slices`, whose tallies lie at result + slice * results.
  * With `finish` set there is one slice, and `out` gets its value instead. */
 
-CLB_SHARED void store(global double *out, size_t at, clb_tally tally, int finish) {
+CLB_SHARED void store(global clb_wide *out, size_t at, clb_tally tally, int finish) {
   if (finish) {
     out[at] = tally_value(KIND, tally);
   } else {
-    vstore2((double2)(tally.first, tally.second), at, out);
+    out[2 * at] = tally.first;
+    out[2 * at + 1] = tally.second;
   }
 }
 
-CLB_SHARED clb_tally include(clb_tally tally, double x, int skip_missing) {
-  const clb_tally more = tally_add(KIND, tally, x);
+/* Adds x, and says whether it counts. A sum is of x times `scale`. */
+CLB_SHARED bool include(clb_tally *tally, real x, real scale, int skip_missing) {
   const bool skip = skip_missing && isnan(x);
-  return (clb_tally){skip ? tally.first : more.first, skip ? tally.second : more.second};
+  if (tally_is_sum(KIND)) {
+    tally->first = wide_add(tally->first, wide_of(skip ? 0 : clb_carry_na(x, x, x * scale)));
+  } else if (!skip) {
+    *tally = tally_add(KIND, *tally, x);
+  }
+  return !skip;
 }
 
 /* Where element `at` of a result lies. */
@@ -27,7 +33,8 @@ CLB_SHARED clb_tally include(clb_tally tally, double x, int skip_missing) {
 
 /* `width` neighbouring items, a power of two, share a slice of one result; it is 1 for rows. */
 kernel void reduce(INPUT_PARAMETERS, ulong rows, ulong results, ulong length, uint slices,
-                   uint width, int skip_missing, int finish, global double *restrict out) {
+                   uint width, real scale, int skip_missing, int finish,
+                   global clb_wide *restrict out) {
   const inputs in = INPUTS;
   const uint item = get_local_id(0), lane = item & (width - 1);
   const INDEX team = get_global_id(0) >> (31 - clz(width));
@@ -42,19 +49,20 @@ kernel void reduce(INPUT_PARAMETERS, ulong rows, ulong results, ulong length, ui
   const INDEX end = active ? length : 0;
   clb_tally tally = tally_empty(KIND);
   operands x[UNROLL];
-  INDEX at = first;
+  INDEX at = first, count = 0;
   for (; at + (UNROLL - 1) * gap < end; at += slices * width * UNROLL) {
     EACH(u) x[u] = LOAD(result, at + u * gap);
-    EACH(u) tally = include(tally, compute(&in, x[u]), skip_missing);
+    EACH(u) count += include(&tally, compute(&in, x[u]), scale, skip_missing);
   }
   if (at < end) {
     EACH(u) x[u] = LOAD(result, at + u * gap < end ? at + u * gap : at);
     EACH(u) {
-      if (at + u * gap < end) tally = include(tally, compute(&in, x[u]), skip_missing);
+      if (at + u * gap < end) count += include(&tally, compute(&in, x[u]), scale, skip_missing);
     }
   }
+  if (tally_is_sum(KIND)) tally.second = wide_count(count);
 #ifndef BY_ROW
-  local double firsts[256], seconds[256];
+  local clb_wide firsts[256], seconds[256];
   for (uint reach = width / 2; reach > 0; reach /= 2) {
     if (lane >= reach && lane < 2 * reach) {
       firsts[item] = tally.first;
@@ -70,14 +78,14 @@ kernel void reduce(INPUT_PARAMETERS, ulong rows, ulong results, ulong length, ui
 }
 
 /* Merges `count` tallies into `kept`, a multiple of the number of results. */
-kernel void fold(ulong count, ulong kept, int finish, global const double2 *restrict tallies,
-                 global double *restrict out) {
+kernel void fold(ulong count, ulong kept, int finish, global const clb_tally *restrict tallies,
+                 global clb_wide *restrict out) {
   const size_t first = get_global_id(0);
   if (first >= kept) return;
   clb_tally tally = tally_empty(KIND);
 #pragma unroll 8
   for (size_t at = first; at < count; at += kept) {
-    tally = tally_merge(KIND, tally, (clb_tally){tallies[at].x, tallies[at].y});
+    tally = tally_merge(KIND, tally, tallies[at]);
   }
   store(out, first, tally, finish);
 }

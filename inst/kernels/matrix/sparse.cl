@@ -6,7 +6,7 @@
 #define EACH(u) UP_TO(u, BLOCK / GROUP)
 
 /* The sum over `width` neighbouring items, in the first of them. Every item must call it. */
-CLB_SHARED double team_sum(double sum, int width, local double *scratch) {
+CLB_SHARED real team_sum(real sum, int width, local real *scratch) {
   const int item = get_local_id(0), lane = item & (width - 1);
   for (int reach = width / 2; reach > 0; reach /= 2) {
     if (lane >= reach && lane < 2 * reach) scratch[item] = sum;
@@ -21,17 +21,16 @@ CLB_SHARED double team_sum(double sum, int width, local double *scratch) {
 kernel void multiply_blocks(uint columns, ulong first_column, ulong rows, ulong inner,
                             ulong piece_count, global const int4 *restrict blocks,
                             global const int *restrict start, global const int *restrict index,
-                            global const double *restrict value,
-                            global const double *restrict dense, global double *restrict pieces,
-                            global double *restrict out) {
-  local double products[BLOCK], scratch[GROUP];
+                            global const real *restrict value, global const real *restrict dense,
+                            global real *restrict pieces, global real *restrict out) {
+  local real products[BLOCK], scratch[GROUP];
   const int item = get_local_id(0);
   const int4 block = blocks[(uint)get_group_id(0) / columns];
   const ulong column = first_column + (uint)get_group_id(0) % columns;
-  global const double *x = dense + column * inner;
+  global const real *x = dense + column * inner;
 
   int at[BLOCK / GROUP];
-  double factor[BLOCK / GROUP];
+  real factor[BLOCK / GROUP];
   EACH(u) {
     const bool inside = item + u * GROUP < block.w;
     at[u] = inside ? index[block.z + item + u * GROUP] : -1;
@@ -50,7 +49,7 @@ kernel void multiply_blocks(uint columns, ulong first_column, ulong rows, ulong 
   EACH(u) products[item + u * GROUP] = factor[u];
   barrier(CLK_LOCAL_MEM_FENCE);
 
-  double sum = 0;
+  real sum = 0;
   for (int k = from + lane; k < to; k += width) sum += products[k];
   sum = team_sum(sum, width, scratch);
   if (lane == 0 && row < block.y) out[block.x + row + column * rows] = sum;
@@ -58,7 +57,7 @@ kernel void multiply_blocks(uint columns, ulong first_column, ulong rows, ulong 
 
   for (int more = GROUP + item; more < block.y; more += GROUP) {
     const int end = start[block.x + more + 1] - block.z;
-    double total = 0;
+    real total = 0;
     for (int k = start[block.x + more] - block.z; k < end; k++) total += products[k];
     out[block.x + more + column * rows] = total;
   }
@@ -67,13 +66,13 @@ kernel void multiply_blocks(uint columns, ulong first_column, ulong rows, ulong 
 /* A long row is (row, unused, first piece, pieces). `width` items share each. */
 kernel void join_pieces(uint long_count, uint columns, ulong first_column, ulong rows,
                         ulong piece_count, int width, global const int4 *long_rows,
-                        global const double *pieces, global double *out) {
-  local double scratch[GROUP];
+                        global const real *pieces, global real *out) {
+  local real scratch[GROUP];
   const ulong team = get_global_id(0) / width, column = first_column + team / long_count;
   const int lane = get_local_id(0) & (width - 1);
   const bool active = team / long_count < columns;
   const int4 row = long_rows[team % long_count];
-  double sum = 0;
+  real sum = 0;
   for (int k = lane; active && k < row.w; k += width)
     sum += pieces[row.z + k + column * piece_count];
   sum = team_sum(sum, width, scratch);
@@ -81,26 +80,24 @@ kernel void join_pieces(uint long_count, uint columns, ulong first_column, ulong
 }
 
 #if SLOTS
-#define AHEAD 8
-
-/* The layout of matrix/sparse_tiles.h. A tile is (band, first step, steps); it writes a sum for
- * each row of its band. AHEAD entries are loaded before any is added. */
-kernel void multiply_tiles(ulong rows, ulong height, ulong dense_start,
+/* The layout of matrix/sparse_tiles.h. A tile is (band, first step, steps, piece); it writes a
+ * sum for each row of its band. AHEAD entries are loaded before any is added. */
+kernel void multiply_tiles(ulong rows, ulong height, ulong dense_start, ulong pieces_start,
                            global const int4 *restrict tiles,
                            global const ushort *restrict row_slots,
                            global const int *restrict index, global const ushort *restrict slot,
-                           global const double *restrict value, global const double *restrict dense,
-                           global double *restrict pieces) {
-  local double sums[SLOTS];
+                           global const real *restrict value, global const real *restrict dense,
+                           global real *restrict pieces) {
+  local real sums[SLOTS];
   const int item = get_local_id(0);
   const int4 tile = tiles[get_group_id(0)];
   const size_t base = (size_t)tile.y * STEP + item;
-  global const double *x = dense + dense_start;
+  global const real *x = dense + dense_start;
   for (int k = item; k < SLOTS; k += GROUP) sums[k] = 0;
 
   for (int done = 0; done < tile.z * STEP; done += AHEAD * GROUP) {
     int at[AHEAD], into[AHEAD];
-    double term[AHEAD];
+    real term[AHEAD];
     UP_TO(u, AHEAD) {
       const int k = done + u * GROUP;
       const bool inside = k < tile.z * STEP;
@@ -119,20 +116,20 @@ kernel void multiply_tiles(ulong rows, ulong height, ulong dense_start,
   const ulong top = tile.x * height;
   for (int i = item; i < height && top + i < rows; i += GROUP) {
     const int first = row_slots[2 * (top + i)], end = first + row_slots[2 * (top + i) + 1];
-    double sum = 0;
+    real sum = 0;
     for (int k = first; k < end; k++) sum += sums[k];
-    pieces[get_group_id(0) * height + i] = sum;
+    pieces[pieces_start + tile.w * height + i] = sum;
   }
 }
 
 /* `width` items add up each row's pieces, one from each tile of its band. */
 kernel void join_tiles(ulong rows, ulong height, ulong out_start, int width,
-                       global const int *restrict first_tile, global const double *restrict pieces,
-                       global double *restrict out) {
-  local double scratch[GROUP];
+                       global const int *restrict first_tile, global const real *restrict pieces,
+                       global real *restrict out) {
+  local real scratch[GROUP];
   const ulong row = get_global_id(0) >> (31 - clz(width));
   const int lane = get_local_id(0) & (width - 1);
-  double sum = 0;
+  real sum = 0;
   if (row < rows) {
     const uint band = (uint)row / (uint)height, end = first_tile[band + 1];
 #pragma unroll 4

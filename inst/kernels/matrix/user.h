@@ -1,0 +1,7 @@
+/* The last file before a user's source. Build options have given real.h's types names that begin
+ * with clb_, and this leaves the short ones to the user. */
+#undef real
+#undef real2
+#undef real4
+#undef real8
+#undef real16
