@@ -64,7 +64,7 @@ report_errors <- function(fit, truth) {
 
 #' Reports the time and memory of one fit
 #' @param size A list: `rows`, `columns`, `levels`, `draws` and `chains`.
-#' @returns A named double vector: time, host memory and, on a device, its memory.
+#' @returns A named double vector: time, the memory that the job needs, and that which it took.
 measure <- function(size) {
   data <- simulate(size$rows, size$columns, size$levels)
   # This builds the kernels for the shape, which a second call would find in the cache.
@@ -73,14 +73,17 @@ measure <- function(size) {
   run <- bench_with_memory(fitter(data, chains = size$chains, draws = size$draws))
   kept <- length(data$x) + length(run$value$draws) + length(run$value$effects$draws)
   bench_report("passes", sum(run$value$run$passes), "")
-  bench_report("size of the data and the draws", 8 * kept / 1e6, "MB")
   held <- sum(unlist(device_memory(device)[c("used", "cached", "pooled")]))
   c(
     time = bench_report("time", run$seconds, "s"),
+    `the data and the draws` = bench_report("the data and the draws", 8 * kept / 1e6, "MB"),
     `extra host memory` = bench_report("extra host memory", run$bytes / 1e6, "MB"),
     `device memory` = if (held > 0) bench_report("device memory", held / 1e6, "MB")
   )
 }
+
+# R compiles a function at its second call, which the first figure should not include.
+for (call in 1:2) suppressWarnings(fitter(simulate(100, 2, 5), cpu(1), draws = 20)())
 
 usual <- list(
   rows = bench_option("rows", 1e5), columns = 20, levels = 0, draws = bench_option("draws", 1000),
@@ -95,7 +98,9 @@ for (name in Filter(bench_selected, names(usual))) {
   })
   bench_section(name, "ten times")
   growth <- both[[2]] / both[[1]]
-  for (what in names(growth)) bench_report(paste("growth of", what), growth[[what]], "times", 10)
+  for (what in names(growth)) {
+    bench_report(paste("growth of", what), growth[[what]], "times", if (what == "time") 10 else NA)
+  }
 }
 
 if (bench_selected("split") && device$kind != "cpu") {
