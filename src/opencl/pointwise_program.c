@@ -21,8 +21,9 @@ typedef struct {
 } recipe;
 
 static recipe start_recipe(void) {
-  return (recipe){.files = {"pointwise/device.cl", CLB_FAMILY_PRELUDE, "pointwise/job.h"},
-                  .file_count = 4};
+  recipe program = {.files = {"pointwise/device.cl", CLB_FAMILY_PRELUDE, "pointwise/job.h"}};
+  while (program.files[program.file_count] != NULL) program.file_count++;
+  return program;
 }
 
 static void add_file(recipe *program, const char *file) {
