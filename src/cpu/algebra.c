@@ -114,6 +114,7 @@ clb_status clb_cpu_algebra(clb_placement placement, clb_algebra **out, clb_error
                                  .copy = copy,
                                  .rescale = rescale};
   clb_cpu_use_lapack(&algebra->table);
+  clb_cpu_use_panels(&algebra->table);
   clb_cpu_use_covariances(&algebra->table);
   *out = &algebra->table;
   return CLB_OK;

@@ -9,6 +9,7 @@ CLB_MUST_USE clb_status clb_cpu_algebra(clb_placement placement, clb_algebra **o
 /* What the files of the CPU's algebra share. */
 
 void clb_cpu_use_lapack(clb_algebra *algebra);
+void clb_cpu_use_panels(clb_algebra *algebra);
 void clb_cpu_use_covariances(clb_algebra *algebra);
 /* A packed matrix that lasts until the next call. */
 CLB_MUST_USE clb_status clb_cpu_scratch(clb_algebra *self, int64_t rows, int64_t columns,

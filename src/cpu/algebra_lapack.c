@@ -1,26 +1,10 @@
-/* The CPU's products and factorisations: views put in the terms of BLAS and LAPACK. */
-#include <R_ext/BLAS.h>
-#include <R_ext/Lapack.h>
+/* The CPU's products, triangular solves and Cholesky factors, by BLAS and LAPACK. */
 #include <math.h>
 
-#include "core/memory.h"
+#include "core/algebra_halves.h"
 #include "core/monitor.h"
 #include "cpu/algebra.h"
-
-/* The column-major matrix that a view shows, as it is or transposed. */
-typedef struct {
-  double *values;
-  int rows, columns, step;
-  bool transposed;
-} stored;
-
-static stored storage(clb_view v) {
-  const bool transposed = v.at.row_step != 1 || v.at.column_step < v.at.rows;
-  const clb_layout l = transposed ? clb_transposed(v).at : v.at;
-  return (stored){v.host + l.offset, (int)l.rows, (int)l.columns, (int)l.column_step, transposed};
-}
-
-static const char *letter(bool transposed) { return transposed ? "T" : "N"; }
+#include "cpu/algebra_blas.h"
 
 static bool same_elements(clb_view a, clb_view b) {
   return clb_element(a, 0, 0) == clb_element(b, 0, 0) && a.at.rows == b.at.rows &&
@@ -29,6 +13,11 @@ static bool same_elements(clb_view a, clb_view b) {
 
 static bool has_band(clb_view v) {
   return v.at.below < v.at.rows - 1 || v.at.above < v.at.columns - 1;
+}
+
+/* Only this form of the reference dsyrk multiplies zeros, and so passes on every NaN. */
+static bool suits_dsyrk(clb_view c, clb_view a, clb_view b) {
+  return storage(a).transposed && c.at.above == 0 && same_elements(a, clb_transposed(b));
 }
 
 /* c is column-major. */
@@ -41,8 +30,7 @@ static void multiply_block(clb_view c, clb_update update, clb_view a, clb_view b
     F77_CALL(dgemv)
     (letter(left.transposed), &left.rows, &left.columns, &sign, left.values, &left.step,
      right.values, &step, &kept, result.values, &one FCONE);
-  } else if (left.transposed && c.at.above == 0 && same_elements(a, clb_transposed(b))) {
-    /* Only this form of the reference dsyrk multiplies zeros, and so passes on every NaN. */
+  } else if (suits_dsyrk(c, a, b)) {
     F77_CALL(dsyrk)
     ("L", "T", &result.rows, &depth, &sign, left.values, &left.step, &kept, result.values,
      &result.step FCONE FCONE);
@@ -54,6 +42,25 @@ static void multiply_block(clb_view c, clb_update update, clb_view a, clb_view b
   }
 }
 
+static clb_status multiply_by_halves(clb_algebra *self, clb_view c, clb_update update, clb_view a,
+                                     clb_view b, clb_error *err) {
+  const int64_t rows = c.at.rows, columns = c.at.columns, depth = a.at.columns;
+  /* Halving the depth keeps a product symmetric. */
+  if (depth >= clb_most(rows, columns) || (depth >= 512 && suits_dsyrk(c, a, b))) {
+    CLB_TRY(
+        self->multiply(self, c, update, left_columns(a, depth / 2), top_rows(b, depth / 2), err));
+    return self->multiply(self, c, update == CLB_SET ? CLB_ADD : update, clb_rest(a, 0, depth / 2),
+                          clb_rest(b, depth / 2, 0), err);
+  }
+  if (rows > columns) {
+    CLB_TRY(self->multiply(self, top_rows(c, rows / 2), update, top_rows(a, rows / 2), b, err));
+    return self->multiply(self, clb_rest(c, rows / 2, 0), update, clb_rest(a, rows / 2, 0), b, err);
+  }
+  const int64_t cut = columns / 2;
+  CLB_TRY(self->multiply(self, left_columns(c, cut), update, a, left_columns(b, cut), err));
+  return self->multiply(self, clb_rest(c, 0, cut), update, a, clb_rest(b, 0, cut), err);
+}
+
 /* Leaves out the depths at which the bands make a block's product zero. */
 static clb_status multiply_within_bands(clb_algebra *self, clb_view c, clb_update update,
                                         clb_view a, clb_view b, clb_error *err) {
@@ -61,8 +68,11 @@ static clb_status multiply_within_bands(clb_algebra *self, clb_view c, clb_updat
   const int64_t last =
       clb_least(a.at.columns, clb_least(a.at.rows + a.at.above, b.at.columns + b.at.below));
   if (last <= first) return update == CLB_SET ? self->rescale(self, c, 0, 0, err) : CLB_OK;
-  multiply_block(c, update, clb_block(a, 0, first, a.at.rows, last - first),
-                 clb_block(b, first, 0, last - first, b.at.columns));
+  a = clb_block(a, 0, first, a.at.rows, last - first);
+  b = clb_block(b, first, 0, last - first, b.at.columns);
+  if (is_long(c.at.rows, c.at.columns, last - first, suits_dsyrk(c, a, b) ? 0.5 : 1))
+    return multiply_by_halves(self, c, update, a, b, err);
+  multiply_block(c, update, a, b);
   return clb_poll(err);
 }
 
@@ -104,17 +114,67 @@ static clb_status multiply(clb_algebra *self, clb_view c, clb_update update, clb
 
 static clb_status solve_triangular(clb_algebra *self, clb_view t, bool unit, clb_view b,
                                    clb_error *err) {
-  (void)self;
+  b = clb_occupied_columns(b, b);
+  if (clb_view_empty(b)) return CLB_OK;
+  if (is_long(t.at.rows, t.at.rows, b.at.columns, 0.5)) {
+    if (t.at.rows >= b.at.columns) return clb_solve_by_halves(self, t, unit, b, t.at.rows / 2, err);
+    CLB_TRY(solve_triangular(self, t, unit, left_columns(b, b.at.columns / 2), err));
+    return solve_triangular(self, t, unit, clb_rest(b, 0, b.at.columns / 2), err);
+  }
   const double one = 1;
-  for (int64_t k = 0; k < b.batch && !clb_view_empty(b); k++) {
+  for (int64_t k = 0; k < b.batch; k++) {
     const stored triangle = storage(clb_members(t, k, 1)), x = storage(clb_members(b, k, 1));
     const bool lower = (t.at.above == 0) != triangle.transposed;
     F77_CALL(dtrsm)
     (x.transposed ? "R" : "L", lower ? "L" : "U", letter(triangle.transposed != x.transposed),
      unit ? "U" : "N", &x.rows, &x.columns, &one, triangle.values, &triangle.step, x.values,
      &x.step FCONE FCONE FCONE FCONE);
+    CLB_TRY(clb_poll(err));
   }
-  return clb_poll(err);
+  return CLB_OK;
+}
+
+/* c += sign a a', where c is one matrix and only its lower triangle is touched. */
+static clb_status add_square(clb_algebra *self, clb_view c, double sign, clb_view a,
+                             clb_error *err) {
+  const int64_t size = c.at.rows, depth = a.at.columns;
+  if (!is_long(size, size, depth, 0.5)) {
+    const stored result = storage(c), factor = storage(a);
+    const int count = (int)depth;
+    const double one = 1;
+    F77_CALL(dsyrk)
+    (result.transposed ? "U" : "L", letter(factor.transposed), &result.rows, &count, &sign,
+     factor.values, &factor.step, &one, result.values, &result.step FCONE FCONE);
+    return clb_poll(err);
+  }
+  if (depth > size) {
+    CLB_TRY(add_square(self, c, sign, left_columns(a, depth / 2), err));
+    return add_square(self, c, sign, clb_rest(a, 0, depth / 2), err);
+  }
+  const int64_t cut = size / 2;
+  const clb_view top = top_rows(a, cut), bottom = clb_rest(a, cut, 0);
+  CLB_TRY(add_square(self, clb_block(c, 0, 0, cut, cut), sign, top, err));
+  CLB_TRY(multiply(self, clb_full(clb_block(c, cut, 0, size - cut, cut)),
+                   sign < 0 ? CLB_SUBTRACT : CLB_ADD, bottom, clb_transposed(top), err));
+  return add_square(self, clb_rest(c, cut, cut), sign, bottom, err);
+}
+
+/* `a` is one square matrix, as clb_lower(). */
+static clb_status cholesky_square(clb_algebra *self, clb_view a, clb_error *err) {
+  const int64_t size = a.at.rows, cut = size / 2;
+  if (!is_long(size, size, size, 1.0 / 6)) {
+    const stored s = storage(a);
+    int failed = 0;
+    F77_CALL(dpotrf)(s.transposed ? "U" : "L", &s.rows, s.values, &s.step, &failed FCONE);
+    if (failed > 0) *clb_element(a, failed - 1, failed - 1) = NAN;
+    return clb_poll(err);
+  }
+  const clb_view top = clb_block(a, 0, 0, cut, cut), rest = clb_rest(a, cut, cut);
+  const clb_view under = clb_full(clb_block(a, cut, 0, size - cut, cut));
+  CLB_TRY(cholesky_square(self, top, err));
+  CLB_TRY(solve_triangular(self, top, false, clb_transposed(under), err));
+  CLB_TRY(add_square(self, rest, -1, under, err));
+  return cholesky_square(self, rest, err);
 }
 
 static clb_status cholesky(clb_algebra *self, clb_view a, clb_error *err) {
@@ -125,90 +185,40 @@ static clb_status cholesky(clb_algebra *self, clb_view a, clb_error *err) {
   if (own && a.at.columns <= 2048 && a.at.row_step == 1)
     return clb_cpu_cholesky_batch(self, a, err);
   const clb_view top = clb_lower(clb_block(a, 0, 0, a.at.columns, a.at.columns));
-  for (int64_t k = 0; k < a.batch; k++) {
-    const clb_view member = clb_members(top, k, 1);
-    const stored s = storage(member);
+  for (int64_t k = 0; k < a.batch; k++) CLB_TRY(cholesky_square(self, clb_members(top, k, 1), err));
+  const clb_view under = clb_full(clb_rest(a, a.at.columns, 0));
+  return solve_triangular(self, top, false, clb_transposed(under), err);
+}
+
+/* With L = [A 0; B C] and Z = C^-1 B A^-1, the inverse's corner is (A A')^-1 + Z'Z, the block under
+ * it is -C'^-1 Z, and the rest is (C C')^-1. */
+static clb_status invert_square(clb_algebra *self, clb_view factor, clb_error *err) {
+  const int64_t size = factor.at.rows, cut = size / 2;
+  if (!is_long(size, size, size, 1.0 / 3)) {
+    const stored s = storage(factor);
     int failed = 0;
-    F77_CALL(dpotrf)(s.transposed ? "U" : "L", &s.rows, s.values, &s.step, &failed FCONE);
-    if (failed > 0) *clb_element(member, failed - 1, failed - 1) = NAN;
+    F77_CALL(dpotri)(s.transposed ? "U" : "L", &s.rows, s.values, &s.step, &failed FCONE);
+    if (failed > 0) CLB_TRY(self->rescale(self, factor, 0, NAN, err));
+    return clb_poll(err);
   }
-  return solve_triangular(self, top, false, clb_transposed(clb_rest(a, a.at.columns, 0)), err);
+  const clb_view top = clb_block(factor, 0, 0, cut, cut), rest = clb_rest(factor, cut, cut);
+  const clb_view under = clb_full(clb_block(factor, cut, 0, size - cut, cut));
+  CLB_TRY(solve_triangular(self, clb_transposed(top), false, clb_transposed(under), err));
+  CLB_TRY(solve_triangular(self, rest, false, under, err));
+  CLB_TRY(invert_square(self, top, err));
+  CLB_TRY(add_square(self, top, 1, clb_transposed(under), err));
+  CLB_TRY(solve_triangular(self, clb_transposed(rest), false, under, err));
+  CLB_TRY(self->rescale(self, under, -1, 0, err));
+  return invert_square(self, rest, err);
 }
 
 static clb_status invert_cholesky(clb_algebra *self, clb_view factor, clb_view work,
                                   clb_error *err) {
   (void)work;
   for (int64_t k = 0; k < factor.batch && !clb_view_empty(factor); k++) {
-    const clb_view member = clb_lower(clb_members(factor, k, 1));
-    const stored s = storage(member);
-    int failed = 0;
-    F77_CALL(dpotri)(s.transposed ? "U" : "L", &s.rows, s.values, &s.step, &failed FCONE);
-    if (failed > 0) CLB_TRY(self->rescale(self, member, 0, NAN, err));
+    CLB_TRY(invert_square(self, clb_lower(clb_members(factor, k, 1)), err));
   }
-  return clb_poll(err);
-}
-
-static clb_status lu(clb_algebra *self, clb_view a, int *order, clb_error *err) {
-  (void)self;
-  if (clb_view_empty(a)) return CLB_OK;
-  const stored s = storage(a);
-  int *swaps = clb_allocate((size_t)s.rows, sizeof(int));
-  if (swaps == NULL) return clb_no_memory(err, "the LU factorisation");
-  int first_zero = 0; /* callers find it on the diagonal */
-  F77_CALL(dgetrf)(&s.rows, &s.rows, s.values, &s.step, swaps, &first_zero);
-  for (int i = 0; i < s.rows; i++) order[i] = i;
-  for (int i = 0; i < s.rows; i++) {
-    const int other = order[swaps[i] - 1];
-    order[swaps[i] - 1] = order[i];
-    order[i] = other;
-  }
-  clb_free(swaps);
-  return clb_poll(err);
-}
-
-/* LAPACK leaves a column alone that is already zero below the diagonal; R's qr() reflects it. */
-static void follow_linpack_signs(clb_view a, clb_view scales) {
-  for (int64_t j = 0; j < clb_least(a.at.rows - 1, a.at.columns); j++) {
-    if (*clb_element(scales, j, 0) != 0 || *clb_element(a, j, j) == 0) continue;
-    *clb_element(scales, j, 0) = 2;
-    for (int64_t k = j; k < a.at.columns; k++) *clb_element(a, j, k) *= -1;
-  }
-}
-
-/* Enough for LAPACK's blocked code, whose blocks have at most 64 columns. */
-static int workspace_size(int columns) {
-  return (int)clb_least(64 * ((int64_t)columns + 65), INT32_MAX);
-}
-
-static clb_status qr(clb_algebra *self, clb_view a, clb_view scales, clb_error *err) {
-  (void)self;
-  if (clb_view_empty(a)) return CLB_OK;
-  const stored s = storage(a);
-  const int size = workspace_size(s.columns);
-  double *work = clb_allocate((size_t)size, sizeof(double));
-  if (work == NULL) return clb_no_memory(err, "the QR factorisation");
-  int bad_argument = 0;
-  F77_CALL(dgeqrf)
-  (&s.rows, &s.columns, s.values, &s.step, clb_element(scales, 0, 0), work, &size, &bad_argument);
-  clb_free(work);
-  follow_linpack_signs(a, scales);
-  return clb_poll(err);
-}
-
-static clb_status apply_q(clb_algebra *self, clb_view factors, clb_view scales, bool transposed,
-                          clb_view b, clb_error *err) {
-  (void)self;
-  if (clb_view_empty(b) || clb_view_empty(scales)) return CLB_OK;
-  const stored s = storage(factors), x = storage(b);
-  const int size = workspace_size(x.columns), count = (int)scales.at.rows;
-  double *work = clb_allocate((size_t)size, sizeof(double));
-  if (work == NULL) return clb_no_memory(err, "the product with Q");
-  int bad_argument = 0;
-  F77_CALL(dormqr)
-  ("L", letter(transposed), &x.rows, &x.columns, &count, s.values, &s.step,
-   clb_element(scales, 0, 0), x.values, &x.step, work, &size, &bad_argument FCONE FCONE);
-  clb_free(work);
-  return clb_poll(err);
+  return CLB_OK;
 }
 
 void clb_cpu_use_lapack(clb_algebra *algebra) {
@@ -216,7 +226,4 @@ void clb_cpu_use_lapack(clb_algebra *algebra) {
   algebra->solve_triangular = solve_triangular;
   algebra->cholesky = cholesky;
   algebra->invert_cholesky = invert_cholesky;
-  algebra->lu = lu;
-  algebra->qr = qr;
-  algebra->apply_q = apply_q;
 }
