@@ -1,5 +1,6 @@
 /* Triangular solves, the Cholesky factorisation and its inverse. Each halves its matrix until a
  * block kernel can take it, which leaves nearly all the work to a few large products. */
+#include "core/algebra_halves.h"
 #include "opencl/algebra_state.h"
 
 static int64_t block_size(const opencl_algebra *self) { return 4 * self->side; }
@@ -17,13 +18,6 @@ static clb_view reversed(clb_view v, bool columns) {
   return v;
 }
 
-/* The columns of `v` in which the band of `pattern` has elements. */
-static clb_view occupied_columns(clb_view v, clb_view pattern) {
-  const int64_t first = clb_most(0, -pattern.at.below);
-  const int64_t last = clb_least(v.at.columns, pattern.at.rows + pattern.at.above);
-  return clb_block(v, 0, first, v.at.rows, last - first);
-}
-
 static clb_status solve_block(opencl_algebra *self, clb_view t, bool unit, clb_view b,
                               clb_error *err) {
   clb_kernel *kernel = NULL;
@@ -39,28 +33,14 @@ static clb_status solve_block(opencl_algebra *self, clb_view t, bool unit, clb_v
   return CLB_LAUNCH(kernel, grid, err, CLB_VIEW(t), CLB_VALUE(int32_t, unit), CLB_VIEW(b));
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the size */
 static clb_status solve_triangular(clb_algebra *table, clb_view t, bool unit, clb_view b,
                                    clb_error *err) {
   opencl_algebra *self = (opencl_algebra *)table;
-  b = occupied_columns(b, b);
+  b = clb_occupied_columns(b, b);
   if (clb_view_empty(b)) return CLB_OK;
   const int64_t size = t.at.rows, block = has_few_columns(b) ? self->items : block_size(self);
   if (size <= block) return solve_block(self, t, unit, b, err);
-  /* A lower triangle gives its first rows first, and an upper one its last. */
-  const bool lower = t.at.above == 0;
-  const int64_t cut = halve(size, block);
-  const int64_t early = lower ? 0 : cut, early_rows = lower ? cut : size - cut;
-  const int64_t late = lower ? cut : 0, late_rows = size - early_rows;
-  const clb_view known = clb_block(b, early, 0, early_rows, b.at.columns);
-  const clb_view unknown = clb_block(b, late, 0, late_rows, b.at.columns);
-  CLB_TRY(solve_triangular(table, clb_block(t, early, early, early_rows, early_rows), unit, known,
-                           err));
-  CLB_TRY(table->multiply(table, occupied_columns(unknown, known), CLB_SUBTRACT,
-                          clb_full(clb_block(t, late, early, late_rows, early_rows)),
-                          occupied_columns(known, known), err));
-  return solve_triangular(table, clb_block(t, late, late, late_rows, late_rows), unit, unknown,
-                          err);
+  return clb_solve_by_halves(table, t, unit, b, halve(size, block), err);
 }
 
 static clb_status cholesky_panel(opencl_algebra *self, clb_view a, clb_error *err) {
