@@ -7,6 +7,8 @@ fail_opencl <- function(n) .Call(ffi_fail_opencl_after, n, -4L - as.integer(n %%
 
 send_interrupt <- function(n) .Call(ffi_interrupt_after, n)
 
+device_faults <- list("host allocation" = fail_allocation, "OpenCL call" = fail_opencl)
+
 held_resources <- function(device) {
   gc()
   if (device$kind == "cpu") {
@@ -32,26 +34,38 @@ fault_points <- function(count, most) {
 
 # Makes each event of `job(device)` fail in turn. Every run must give the right result or a worded,
 # classed error; nothing may leak; and the job must work afterwards. Built programs are kept between
-# runs unless `cold`. At most `most` events are tried.
+# runs unless `cold`. `inject` is an injector, or a named list of them, which spares collections. At
+# most `most` events of each are tried.
 expect_survives_faults <- function(job, device, inject, cold = FALSE, most = 300) {
   .Call(ffi_trim_devices, cold)
   expected <- job(device)
   before <- held_resources(device)
+  run <- function() tryCatch(job(device), error = identity, interrupt = identity)
+  injectors <- if (is.list(inject)) inject else list(event = inject)
+  most <- rep_len(most, length(injectors))
+  for (k in seq_along(injectors)) {
+    verdicts <- sweep_faults(run, expected, injectors[[k]], cold, most[[k]])
+    wrong <- verdicts[!verdicts %in% c("right", "refused")]
+    places <- sprintf("%s %s: %s", names(injectors)[k], names(wrong), wrong)
+    expect_identical(head(places), character())
+    expect_true(any(verdicts == "refused"))
+    expect_identical(job(device), expected)
+  }
+  expect_identical(held_resources(device), before)
+}
+
+# A verdict for each point that is tried, named by the number of events before it.
+sweep_faults <- function(run, expected, inject, cold, most) {
   on.exit(inject(-1))
   attempt <- function(n) {
     .Call(ffi_trim_devices, cold)
     inject(n)
-    value <- tryCatch(job(device), error = identity, interrupt = identity)
+    value <- run()
     list(value = value, left = inject(-1))
   }
   plenty <- 1e9
   points <- fault_points(plenty - attempt(plenty)$left, most)
-  verdicts <- vapply(points, function(n) judge_outcome(attempt(n)$value, expected), "")
-  wrong <- !verdicts %in% c("right", "refused")
-  expect_identical(head(sprintf("after %.0f: %s", points, verdicts)[wrong]), character())
-  expect_true(any(verdicts == "refused"))
-  expect_identical(job(device), expected)
-  expect_identical(held_resources(device), before)
+  setNames(vapply(points, function(n) judge_outcome(attempt(n)$value, expected), ""), points)
 }
 
 judge_outcome <- function(value, expected) {

@@ -1,28 +1,23 @@
 jobs <- small_jobs()
 
 for (device in test_devices()) {
-  injectors <- list("host allocation" = fail_allocation)
-  if (device$kind == "opencl") injectors[["OpenCL call"]] <- fail_opencl
   for (job in names(jobs)) {
-    for (event in names(injectors)) {
-      test_that(sprintf("%s survives the failure of each %s on %s", job, event, device$kind), {
-        most <- if (event == "OpenCL call" && job %in% names(fit_jobs())) 160 else 300
-        expect_survives_faults(jobs[[job]], device, injectors[[event]], most = most)
-      })
-    }
-  }
-  for (job in names(fit_jobs())) {
-    test_that(sprintf("%s survives Ctrl-C at any stage on %s", job, device$kind), {
-      skip_on_os("windows")
-      expect_survives_faults(jobs[[job]], device, send_interrupt, most = 32)
+    is_fit <- job %in% names(fit_jobs())
+    injectors <- c(
+      "host allocation" = fail_allocation,
+      "OpenCL call" = if (device$kind == "opencl") fail_opencl,
+      "Ctrl-C" = if (is_fit && .Platform$OS.type == "unix") send_interrupt
+    )
+    most <- c("host allocation" = 300, "OpenCL call" = if (is_fit) 160 else 300, "Ctrl-C" = 32)
+    test_that(sprintf("%s survives each %s on %s", job, toString(names(injectors)), device$kind), {
+      expect_survives_faults(jobs[[job]], device, injectors, most = most[names(injectors)])
     })
   }
 }
 
 test_that("building a kernel survives each failure", {
   job <- function(device) .Call(ffi_probe_kernel, device_placement(device), c(1, 2), 2L)
-  expect_survives_faults(job, test_opencl(), fail_opencl, cold = TRUE)
-  expect_survives_faults(job, test_opencl(), fail_allocation, cold = TRUE)
+  expect_survives_faults(job, test_opencl(), device_faults, cold = TRUE)
 })
 
 test_that("a user's kernel survives each failure", {
@@ -33,8 +28,7 @@ test_that("a user's kernel survives each failure", {
     x <- device_matrix(c(1, 2), device)
     as.matrix(cl_kernel(source, device = device)(x, out = x))
   }
-  expect_survives_faults(job, test_opencl(), fail_opencl)
-  expect_survives_faults(job, test_opencl(), fail_allocation)
+  expect_survives_faults(job, test_opencl(), device_faults)
 })
 
 test_that("large transfers survive each failure", {

@@ -72,8 +72,7 @@ test_that("a split pass survives each failure, and refuses shares that do not ad
   withr::local_seed(4)
   problem <- pass_problem("binomial_logit", 90, 2, 2, sparse_designs(90)$slopes)
   job <- function(device) pass_results(problem, split_over(c(50, 40), list(device, cpu())))
-  expect_survives_faults(job, test_opencl(), fail_allocation)
-  expect_survives_faults(job, test_opencl(), fail_opencl)
+  expect_survives_faults(job, test_opencl(), device_faults)
   expect_bad_input(pass_results(problem, split_over(c(50, 41))), "do not add up")
 })
 
@@ -140,6 +139,26 @@ test_that("two OpenCL devices and the CPU share a fit", {
   expect_near_estimates(found$fit, glm(y ~ ., binomial(), d))
 })
 
+test_that("two devices of PoCL run one kernel at once, on grids of different sizes", {
+  skip_if_not(any(grepl("Portable", opencl_devices()$platform_name)) && !is.null(test_opencl()))
+  found <- in_new_process(function() {
+    source <- "kernel void count(int steps, global double *out) {
+      double sum = 0;
+      for (int i = 0; get_global_id(0) == 0 && i < steps; i++) sum += 1;
+      out[get_global_id(0)] = sum;
+    }"
+    platform <- opencl("pocl")$ids[1]
+    kernels <- lapply(0:1, function(index) cl_kernel(source, device = opencl(platform, index)))
+    # The driver's record of a kernel is renewed for each wider grid.
+    sapply(1:3, function(round) {
+      launch <- function(k) kernels[[k]](5e7, numeric(64 * (2 * round + k)), .group = 64)
+      queued <- lapply(1:2, launch)
+      vapply(queued, function(out) as.matrix(out)[1], 0)
+    })
+  }, env = c(POCL_DEVICES = "pthread pthread"))
+  expect_identical(found, matrix(5e7, 2, 3))
+})
+
 test_that("the rows that are said to fit do fit, and take most of the room", {
   withr::local_seed(5)
   device <- resolve_device(test_opencl())
@@ -191,6 +210,25 @@ test_that("data beyond the budget is fitted, predicted and cross-validated", {
 
   local_room(1000)
   expect_error(density(device), class = "clbayes_no_device_memory")
+})
+
+test_that("several responses are fitted to data beyond the budget", {
+  d <- response_data(40000)
+  d$group <- gl(4, 1, nrow(d))
+  model <- cbind(a, b, c) ~ x + z + group
+  device <- test_opencl()
+  local_room(1.5e6)
+  expect_message(
+    fit <- fit_responses(model, d, device = device),
+    class = "clbayes_rows_on_cpu"
+  )
+  expect_output(print(fit), "rows on .*OpenCL.* rows on CPU")
+  least_squares <- lm(model, d)
+  expect_within(coef(fit), coef(least_squares), 0.15 * sqrt(diag(vcov(least_squares))))
+  for (method in list(posterior_epred, log_lik)) {
+    values <- function(device) method(fit, ndraws = 5, seed = 1, device = device)
+    expect_equal(values(device), values(cpu()))
+  }
 })
 
 test_that("sparse columns beyond the budget go through the device in pieces", {
