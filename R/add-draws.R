@@ -73,6 +73,7 @@ append_fit <- function(fit, more) {
     fit$effects$iterations <- c(fit$effects$iterations, counts[1] + more$effects$iterations)
   }
   run <- add_earlier_effort(more$run, fit$run)
+  run$precision <- sampler_precision(run)
   run$longest_stall <- max(run$longest_stall, fit$run$longest_stall)
   run$control$draws <- as.double(sum(counts))
   run$control$effect_draws <- run$control$effect_draws + fit$run$control$effect_draws

@@ -8,7 +8,8 @@
 #' @returns A data frame of class `clbayes_setup`, which prints as a report, with a row for each
 #'   check:
 #'   * `check`: `"process"`, `"loader"`, `"driver"` (a registered driver that cannot be loaded),
-#'     `"platforms"`, `"devices"`, `"double precision"`, `"build"`, `"self-test"` or `"bandwidth"`;
+#'     `"platforms"`, `"devices"`, `"double precision"`, `"build"`, `"self-test"`, `"bandwidth"`
+#'     or `"arithmetic"` (its speed, and so the precision that `"auto"` would choose for fits);
 #'   * `device`: the device's name, or `NA` for a check of the whole machine;
 #'   * `ok`: whether it passed;
 #'   * `detail`: what was found;
@@ -26,13 +27,14 @@ check_setup <- function(device = NULL) {
     }
     devices <- list(device_at(device$ids))
   }
+  precision <- if (is_single(device)) "single"
   rows <- if (.Call(ffi_driver_inherited)) {
     finding(
       "process", FALSE, "This is a fork of a process that had started an OpenCL driver.",
       "Use a socket cluster, such as parallel::makeCluster(), or device = cpu()."
     )
   } else {
-    do.call(rbind, c(list(check_machine(inventory())), lapply(devices, check_device)))
+    do.call(rbind, c(list(check_machine(inventory())), lapply(devices, check_device, precision)))
   }
   class(rows) <- c("clbayes_setup", "data.frame")
   rows
@@ -143,19 +145,23 @@ check_platform_devices <- function(number, found) {
 }
 
 #' @param found One element of `inventory()$devices`.
+#' @inheritParams opencl
 #' @returns Rows for that device, up to its first failure.
 #' @noRd
-check_device <- function(found) {
-  device <- new_opencl_device(found)
+check_device <- function(found, precision = NULL) {
+  device <- settle_precision(new_opencl_device(found, precision), found, single = TRUE)
   rows <- if (found$double) {
     finding("double precision", TRUE, "present")
   } else {
-    finding(
-      "double precision", FALSE, "The device has none.",
-      "clbayes needs double precision. Use another device, or device = cpu()."
-    )
+    finding("double precision", TRUE, "absent, so the device works in single precision", paste(
+      "Regressions and device matrices run here. Gaussian processes, predictions and loo() need",
+      "double precision, and run on the CPU. See ?single_precision."
+    ))
   }
-  steps <- list(build = check_build, `self-test` = check_arithmetic, bandwidth = check_bandwidth)
+  steps <- list(
+    build = check_build, `self-test` = check_arithmetic, bandwidth = check_bandwidth,
+    arithmetic = check_products
+  )
   for (check in names(steps)) {
     if (!all(rows$ok)) break
     rows <- rbind(rows, tryCatch(
@@ -188,7 +194,7 @@ check_arithmetic <- function(device, found) {
   result <- .Call(ffi_probe_kernel, device_placement(device), values, 64L)
   blocks <- split(log1p(exp(values)), (seq_along(values) - 1) %/% attr(result, "group"))
   error <- max(abs(result / unlist(lapply(blocks, rev)) - 1))
-  if (!isTRUE(error < 1e-13)) {
+  if (!isTRUE(error < (if (is_single(device)) 1e-5 else 1e-13))) {
     abort("The device's results differ from R's by a relative {signif(error, 2)}.", "device_failed")
   }
   sprintf("results agree with R's to a relative %.1g", error)
@@ -202,6 +208,17 @@ check_bandwidth <- function(device, found) {
   sprintf(
     "upload %.3g GB/s, download %.3g GB/s, on the device %.0f GB/s; a round trip takes %.0f us",
     rates[["upload"]], rates[["download"]], 2 * rates[["pass"]], 1e6 * seconds[["round_trip"]]
+  )
+}
+
+check_products <- function(device, found) {
+  single <- sprintf("%.3g GFLOP/s in single precision", 2e-9 * product_rate(found, "single"))
+  if (!found$double) {
+    return(single)
+  }
+  sprintf(
+    "%s and %.3g in double%s", single, 2e-9 * product_rate(found, "double"),
+    if (has_slow_double(found)) ", so precision = \"single\" is much faster" else ""
   )
 }
 

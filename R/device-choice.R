@@ -6,18 +6,19 @@
 #' @param several A flag: whether the caller can use a whole list of devices, not only its best.
 #' @param single A flag: whether the job has a form in single precision. If not, the CPU stands in
 #'   for a device in that precision, with a message.
+#' @param may_round A flag: whether `"auto"` may choose single precision, as it may for fits.
 #' @returns A `clbayes_device` with `kind`, `threads`, `automatic` and `reason`; for OpenCL also
 #'   `ids`, `name`, `type` and `precision`.
 #' @noRd
 resolve_device <- function(device = NULL, seconds = 0, cores = NULL, several = FALSE,
-                           single = FALSE) {
+                           single = FALSE, may_round = FALSE) {
   if (!is.null(cores)) check_count(cores)
   device <- as_device(device %||% default_device())
   if (is_device_list(device) || (is.list(device) && !is.null(device$members))) {
     return(resolve_device_list(device$members %||% device, cores, several, single))
   }
   if (identical(device, "auto")) {
-    device <- choose_device(seconds / thread_count(cores))
+    device <- choose_device(seconds / thread_count(cores), may_round)
   } else if (device$kind == "opencl") {
     device <- settle_precision(device, device_at(device$ids), single)
   }
@@ -42,20 +43,21 @@ seconds_to_repay <- c(cold = 1.5, warm = 0.3)
 #' The rule behind `"auto"`
 #'
 #' @param seconds A number: the job's estimated time on the CPU back end, with its threads.
+#' @inheritParams resolve_device
 #' @returns A `clbayes_device` with its `reason`.
 #' @noRd
-choose_device <- function(seconds) {
+choose_device <- function(seconds, may_round = FALSE) {
   if (!isTRUE(seconds >= seconds_to_repay[[if (is.null(state$inventory)) "cold" else "warm"]])) {
     return(chosen(cpu(), "the job is too short to gain from a GPU"))
   }
   if (.Call(ffi_driver_inherited)) {
     return(chosen(cpu(), "a forked process cannot use its parent's OpenCL driver"))
   }
-  gpus <- Filter(function(found) found$type != "CPU" && found$double, inventory()$devices)
+  gpus <- Filter(function(found) is_usable_gpu(found, may_round), inventory()$devices)
   if (length(gpus) == 0) {
-    return(chosen(cpu(), "no GPU with double precision was found"))
+    return(chosen(cpu(), paste0("no GPU", if (!may_round) " with double precision", " was found")))
   }
-  chosen(new_opencl_device(best_device(gpus)), "the job is long enough to gain from a GPU")
+  chosen_gpu(best_device(gpus), may_round, "the job is long enough to gain from a GPU")
 }
 
 #' @param device A `clbayes_device`.
@@ -110,7 +112,7 @@ with_device_fallback <- function(device, job) {
   tryCatch(
     job(device),
     clbayes_no_device = on_cpu, clbayes_no_device_memory = on_cpu,
-    clbayes_device_failed = on_cpu, clbayes_build_failed = on_cpu
+    clbayes_device_failed = on_cpu, clbayes_build_failed = on_cpu, clbayes_rounding = on_cpu
   )
 }
 

@@ -12,7 +12,8 @@
 #'   * `name`, `vendor`, `platform_name`;
 #'   * `type`: `"GPU"`, `"CPU"` or `"accelerator"`;
 #'   * `memory`: in bytes;
-#'   * `double_precision`: whether the device has it, which clbayes needs;
+#'   * `double_precision`: whether the device has it; if not, it works in
+#'     [single precision][single_precision];
 #'   * `version`: the OpenCL version, as the driver words it.
 #' @seealso [check_setup()] says why a device is missing.
 #' @examplesIf interactive()

@@ -4,13 +4,15 @@
 #' [list of them][several_devices], or `"auto"`.
 #'
 #' An explicit device is used, or the call fails; only rows that it has no room for go to the CPU,
-#' with a message. `"auto"` takes a GPU when there is one with double
-#' precision and the job is long enough to repay starting it, and otherwise the CPU. It never takes
-#' an OpenCL driver that runs on the CPU. If its GPU fails, the job moves to the CPU with a warning.
+#' with a message. `"auto"` takes a GPU when there is one and the job is long enough to repay
+#' starting it, and otherwise the CPU. It never takes an OpenCL driver that runs on the CPU. If its
+#' GPU fails, the job moves to the CPU with a warning. Where double precision is slow or absent, it
+#' fits regressions in [single precision][single_precision].
 #'
 #' The default device is the one given to `set_device()`, else the option `clbayes.device`, else the
 #' environment variable `CLBAYES_DEVICE`, else `"auto"`. A string can stand for any device: `"cpu"`,
-#' `"cpu:4"` (four threads), `"opencl"`, `"0,1"` (platform and device), or part of a name.
+#' `"cpu:4"` (four threads), `"opencl"`, `"0,1"` (platform and device), or part of a name. Any of
+#' the last three may end in `":single"` or `":double"`, which gives the precision.
 #'
 #' @param threads A whole number. The default is the option `clbayes.threads`, else every core that
 #'   the process may use, or one in a forked process. `OMP_THREAD_LIMIT` caps it.
@@ -148,6 +150,13 @@ as_device <- function(device) {
 #' @returns A `clbayes_device`, or the string `"auto"`.
 #' @noRd
 parse_device <- function(text) {
+  suffix <- regexpr(":(single|double)[[:space:]]*$", text, ignore.case = TRUE)
+  if (suffix > 0) {
+    device <- parse_device(substring(text, 1, suffix - 1))
+    if (!inherits(device, "brmsopencl")) abort("Only an OpenCL device has a precision to choose.")
+    device$precision <- tolower(substring(text, suffix + 1, suffix + 6))
+    return(device)
+  }
   word <- gsub("[[:space:]]", "", tolower(text))
   numbers <- as.numeric(regmatches(word, gregexpr("[0-9]+", word))[[1]])
   if (word == "auto") {

@@ -61,7 +61,7 @@ fit_density <- function(fn, init, ..., lower = -Inf, upper = Inf) {
   # By the probe, a checkpoint can tell that `fn` has changed.
   job <- list(target = target, start = start, bounds = bounds, probe = signif(probe$found, 10))
   result <- run_sampler(call_fit_density, job, host_options(options), 0)
-  device <- resolve_device(options$device %||% result$device, cores = options$cores)
+  device <- resolve_device(options$device %||% result$device, cores = options$cores, single = TRUE)
   result$draws <- constrain_draws(result$draws, bounds)
   description <- c(Model = "your own log density", Parameters = length(start))
   call <- spelled_out_call(match.call(), environment())

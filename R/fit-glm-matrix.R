@@ -1,7 +1,8 @@
 #' Fit a Bayesian generalised linear model to a design matrix
 #'
 #' [fit_glm()] without the formula. `x` is never copied: a sparse matrix stays sparse, and a device
-#' matrix is fitted where it lies. Predictions take a matrix with the same columns as `newdata`.
+#' matrix is fitted where it lies; one in [single precision][single_precision] is read back once.
+#' Predictions take a matrix with the same columns as `newdata`.
 #'
 #' @param x A numeric matrix, a sparse matrix of the Matrix package or a [device_matrix()], without
 #'   an intercept column and without missing values. Unnamed columns are called `x1`, `x2` and so
@@ -48,13 +49,13 @@ design_device <- function(x, device) {
     return(device)
   }
   chosen <- !is.null(device) && !identical(device, "auto")
-  if (chosen && !same_device(resolve_device(device), x@device)) {
+  if (chosen && !same_device(resolve_device(device, single = TRUE), x@device)) {
     abort(c(
       "The matrix is on {format(x@device)}, which is not {.arg device}.",
       "Leave out {.arg device}, or move the matrix with {.fn device_matrix}."
     ))
   }
-  if (chosen) device else resolve_device(x@device)
+  if (chosen) device else resolve_device(x@device, single = TRUE)
 }
 
 #' As `formula_inputs()`, for a design matrix
@@ -112,9 +113,11 @@ matrix_frame <- function(x, values, threads = 1) {
 #'
 #' @param x What the user gave.
 #' @param arg A string: the argument's name.
+#' @param single A flag: whether the work can use a device matrix in single precision where it is.
 #' @returns A design that shares its values with `x`.
 #' @noRd
-matrix_design <- function(x, arg) {
+matrix_design <- function(x, arg, single = FALSE) {
+  if (!single && isS4(x) && is_device_matrix(x) && is_single(x@device)) x <- as.matrix(x)
   if (isS4(x)) x <- plain_design(x)
   check_row_count(NROW(x))
   design <- list(rows = NROW(x), dense = list(), order = seq_len(NCOL(x)))

@@ -139,6 +139,7 @@ run_lines <- function(fit) {
     ),
     checks_line(fit),
     paste0("Device: ", run$device_label, reason),
+    precision_line(fit),
     sprintf("Time:   %.2f s (%s)", run$seconds[["total"]], paste(times, collapse = ", "))
   )
 }

@@ -47,8 +47,9 @@ new_fit <- function(result, names, options, device, call, description, started, 
     warmup = result$warmup, longest_stall = result$longest_stall, passes = result$passes,
     seconds = c(unlist(result$seconds), total = now() - started), device = device,
     device_label = format(device), session = session_id(), progress = options$progress,
-    second_mode = isTRUE(result$second_mode)
+    second_mode = isTRUE(result$second_mode), precision = sampler_precision(result)
   )
+  run$rounding_error <- result$rounding_error
   fit <- list(
     format = fit_format, call = portable_call(call), description = description, draws = draws,
     statistics = statistics, sampler = result$sampler, run = run, ...
@@ -207,6 +208,7 @@ warn_of_sampling <- function(fit) {
       "The draws may cover only one. Check the priors' locations and scales against the data."
     ), "second_mode")
   }
+  if (rounds_too_much(fit$run)) warn(rounding_lines(fit$run), "rounding")
   warn_of_mixing(fit$statistics, control)
 }
 

@@ -165,7 +165,7 @@ sample_glm <- function(model, inputs, options) {
   data <- glm_data_list(model, inputs)
   job <- list(data = data, model = sampler_model(model, inputs$design))
   seconds <- sampling_seconds(data, model, options)
-  result <- run_sampler(call_fit_glm, job, options, seconds, divisible = !model$prior_only)
+  result <- run_sampler(call_fit_glm, job, options, seconds, !model$prior_only, single = FALSE)
   if (is.unsorted(inputs$design$order)) {
     own <- c(if (model$intercept) 1, model$intercept + order(inputs$design$order))
     starts <- rep((seq_along(model$predictors) - 1) * length(own), each = length(own))
@@ -175,7 +175,8 @@ sample_glm <- function(model, inputs, options) {
 }
 
 call_fit_glm <- function(inputs, control, placement) {
-  .Call(ffi_fit_glm, inputs$data, inputs$model, control, placement)
+  result <- .Call(ffi_fit_glm, inputs$data, inputs$model, control, placement)
+  c(result, rounding_error = attr(result, "rounding_error"))
 }
 
 #' A rough time for the whole fit on one CPU core, from which `"auto"` chooses a device

@@ -68,6 +68,7 @@ add_earlier_effort <- function(result, earlier) {
   }
   for (name in c("warmup", "passes", "seconds")) result[[name]] <- result[[name]] + earlier[[name]]
   if (!nzchar(result$switch_reason)) result$switch_reason <- earlier$switch_reason
+  result$rounding_error <- worst_rounding(list(result, earlier))
   result
 }
 

@@ -6,13 +6,14 @@
 #' @param options A result of `sampling_options()`.
 #' @param seconds A number: the estimated time on one CPU core, from which `"auto"` chooses.
 #' @param divisible A flag: whether `inputs$data` is a regression's, whose rows devices can share.
+#' @param single A flag: whether the job has a form in single precision.
 #' @returns The C code's result, with the `device` that ran it and the `control` that it ran under.
 #' @noRd
-run_sampler <- function(entry, inputs, options, seconds, divisible = FALSE) {
+run_sampler <- function(entry, inputs, options, seconds, divisible = FALSE, single = FALSE) {
   job <- list(
     entry = entry, inputs = inputs, control = options$control, seconds = seconds,
     device = options$device, cores = options$cores, progress = options$progress,
-    divisible = divisible
+    divisible = divisible, single = single
   )
   checkpoint <- options$checkpoint
   if (inherits(checkpoint, "clbayes_continuation")) {
@@ -34,11 +35,15 @@ run_sampler <- function(entry, inputs, options, seconds, divisible = FALSE) {
 #' @noRd
 run_job_here <- function(job, more = function(device) NULL) {
   divisible <- isTRUE(job$divisible)
-  device <- resolve_device(job$device, job$seconds, job$cores, several = divisible)
+  single <- isTRUE(job$single)
+  device <- resolve_device(job$device, job$seconds, job$cores, divisible, single, single)
   with_device_fallback(device, function(device) {
     if (divisible) device <- split_rows(device, job$inputs$data, job$control$chains, job$split)
     control <- c(job$control, more(device))
     result <- with_progress(job$progress, job$entry(job$inputs, control, device_placement(device)))
+    if (device$automatic && rounds_too_much(result)) {
+      abort(rounding_lines(result)[1], "rounding")
+    }
     c(result, list(device = device, control = job$control))
   })
 }
@@ -50,7 +55,7 @@ run_job_here <- function(job, more = function(device) NULL) {
 #' @noRd
 state_origin <- function(device) {
   origin <- paste(getNamespaceVersion("clbayes"), device$kind, device$name, R.version$platform)
-  paste(c(origin, device$split$rows), collapse = " ")
+  paste(c(origin, if (has_single(device)) "single", device$split$rows), collapse = " ")
 }
 
 #' Join arrays of iterations x chains (x parameters)

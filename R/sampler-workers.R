@@ -99,6 +99,7 @@ join_chains <- function(results) {
   )
   for (name in c("longest_stall", "passes", "seconds")) joined[[name]] <- Reduce(pmax, each(name))
   for (name in c("streams", "positions")) joined$state[[name]] <- unlist(each("state", name))
+  joined$rounding_error <- worst_rounding(results)
   joined
 }
 

@@ -14,7 +14,8 @@ A data frame of class \code{clbayes_setup}, which prints as a report, with a row
 check:
 \itemize{
 \item \code{check}: \code{"process"}, \code{"loader"}, \code{"driver"} (a registered driver that cannot be loaded),
-\code{"platforms"}, \code{"devices"}, \code{"double precision"}, \code{"build"}, \code{"self-test"} or \code{"bandwidth"};
+\code{"platforms"}, \code{"devices"}, \code{"double precision"}, \code{"build"}, \code{"self-test"}, \code{"bandwidth"}
+or \code{"arithmetic"} (its speed, and so the precision that \code{"auto"} would choose for fits);
 \item \code{device}: the device's name, or \code{NA} for a check of the whole machine;
 \item \code{ok}: whether it passed;
 \item \code{detail}: what was found;

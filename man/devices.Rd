@@ -40,13 +40,15 @@ Every function with a \code{device} argument takes one of these objects, a
 }
 \details{
 An explicit device is used, or the call fails; only rows that it has no room for go to the CPU,
-with a message. \code{"auto"} takes a GPU when there is one with double
-precision and the job is long enough to repay starting it, and otherwise the CPU. It never takes
-an OpenCL driver that runs on the CPU. If its GPU fails, the job moves to the CPU with a warning.
+with a message. \code{"auto"} takes a GPU when there is one and the job is long enough to repay
+starting it, and otherwise the CPU. It never takes an OpenCL driver that runs on the CPU. If its
+GPU fails, the job moves to the CPU with a warning. Where double precision is slow or absent, it
+fits regressions in \link[=single_precision]{single precision}.
 
 The default device is the one given to \code{set_device()}, else the option \code{clbayes.device}, else the
 environment variable \code{CLBAYES_DEVICE}, else \code{"auto"}. A string can stand for any device: \code{"cpu"},
-\code{"cpu:4"} (four threads), \code{"opencl"}, \code{"0,1"} (platform and device), or part of a name.
+\code{"cpu:4"} (four threads), \code{"opencl"}, \code{"0,1"} (platform and device), or part of a name. Any of
+the last three may end in \code{":single"} or \code{":double"}, which gives the precision.
 }
 \examples{
 cpu(2)

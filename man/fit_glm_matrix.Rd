@@ -46,7 +46,8 @@ A \link[=clbayes_fit]{fit} of class \code{clbayes_glm}.
 }
 \description{
 \code{\link[=fit_glm]{fit_glm()}} without the formula. \code{x} is never copied: a sparse matrix stays sparse, and a device
-matrix is fitted where it lies. Predictions take a matrix with the same columns as \code{newdata}.
+matrix is fitted where it lies; one in \link[=single_precision]{single precision} is read back once.
+Predictions take a matrix with the same columns as \code{newdata}.
 }
 \examples{
 x <- as.matrix(mtcars[c("wt", "hp")])

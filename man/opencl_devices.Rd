@@ -13,7 +13,8 @@ A data frame with one row for each device, and none if there is no OpenCL:
 \item \code{name}, \code{vendor}, \code{platform_name};
 \item \code{type}: \code{"GPU"}, \code{"CPU"} or \code{"accelerator"};
 \item \code{memory}: in bytes;
-\item \code{double_precision}: whether the device has it, which clbayes needs;
+\item \code{double_precision}: whether the device has it; if not, it works in
+\link[=single_precision]{single precision};
 \item \code{version}: the OpenCL version, as the driver words it.
 }
 }

@@ -29,6 +29,8 @@ enum {
   LEAST_IN_SHARE = 512 /* of at least this many values */
 };
 
+static const double least_log_chance = -70;
+
 const clb_family *clb_family_find(const char *key) {
   for (size_t i = 0; i < FAMILY_COUNT; i++) {
     if (strcmp(families[i].key, key) == 0) return &families[i];
@@ -70,6 +72,32 @@ void clb_family_row_constants(const clb_glm_data *data, size_t first, size_t cou
   describe_rows(data, first, count, NULL, out);
 }
 
+/* Each class's chance, with class 0 last; or its logarithm, where a float would lose it. */
+static void anchor_classes(size_t predictors, size_t stride, double *eta) {
+  double top = 0, total = 0;
+  eta[predictors * stride] = 0;
+  for (size_t a = 0; a < predictors; a++) top = fmax(top, eta[a * stride]);
+  for (size_t a = 0; a <= predictors; a++) total += exp(eta[a * stride] - top);
+  const double log_total = top + log(total);
+  for (size_t a = 0; a <= predictors; a++) {
+    const double logged = eta[a * stride] - log_total;
+    eta[a * stride] = logged < least_log_chance ? logged : exp(logged);
+  }
+}
+
+void clb_family_anchor(const clb_glm_data *data, size_t first, size_t count, double *eta) {
+  const clb_family *family = data->family;
+  for (size_t i = first; i < first + count; i++) {
+    if (family->support == CLB_SUPPORT_CLASSES) {
+      anchor_classes(data->predictors, data->rows, eta + i);
+    } else if ((family->traits & CLB_QUADRATIC) != 0) {
+      eta[i] -= data->y[i];
+    } else if ((family->traits & CLB_EXTRAS) != 0) {
+      eta[i] -= formulas[family->index].row(data->y[i], 1).extra;
+    }
+  }
+}
+
 static size_t first_auxiliary(const clb_glm_data *data) {
   return data->predictors * clb_coefficient_count(data);
 }
@@ -87,7 +115,23 @@ static void arguments_at(const clb_glm_data *data, const double *parameters, dou
   }
 }
 
+static void prepare_changes(const clb_glm_data *data, const double *parameters, double *prepared) {
+  const double *aux = parameters + first_auxiliary(data);
+  const double *start = data->reference + first_auxiliary(data);
+  prepared[0] = prepared[clb_prepared_count(data) - 1] = 0;
+  if (data->family->aux == CLB_AUX_POSITIVE) {
+    prepared[0] = start[0];
+    prepared[1] = log(aux[0] / start[0]);
+    return;
+  }
+  for (size_t k = 0; k < data->auxiliaries; k++) prepared[k + 1] = aux[k] - start[k];
+}
+
 void clb_family_prepare(const clb_glm_data *data, const double *parameters, double *prepared) {
+  if (data->reference != NULL) {
+    prepare_changes(data, parameters, prepared);
+    return;
+  }
   for (size_t k = 0; k + 1 < clb_prepared_count(data); k++) {
     arguments_at(data, parameters, (double)k, &prepared[k], &prepared[k + 1]);
   }

@@ -20,15 +20,15 @@
 
 /* ROW(key, file's stem, auxiliaries, support, traits), for the families that have a mean. */
 #define CLB_MEAN_FAMILIES(ROW)                                                                 \
-  ROW(gaussian_identity, gaussian, CLB_AUX_POSITIVE, CLB_SUPPORT_REAL, 0)                      \
+  ROW(gaussian_identity, gaussian, CLB_AUX_POSITIVE, CLB_SUPPORT_REAL, CLB_QUADRATIC)          \
   ROW(gaussian_log, gaussian, CLB_AUX_POSITIVE, CLB_SUPPORT_REAL, 0)                           \
-  ROW(binomial_logit, binomial, CLB_AUX_NONE, CLB_SUPPORT_TRIALS, CLB_FOLDS)                   \
+  ROW(binomial_logit, binomial, CLB_AUX_NONE, CLB_SUPPORT_TRIALS, CLB_FOLDS | CLB_NATURAL)     \
   ROW(binomial_probit, binomial, CLB_AUX_NONE, CLB_SUPPORT_TRIALS, 0)                          \
   ROW(binomial_cloglog, binomial, CLB_AUX_NONE, CLB_SUPPORT_TRIALS, 0)                         \
   ROW(poisson_log, poisson, CLB_AUX_NONE, CLB_SUPPORT_COUNT, CLB_EXTRAS)                       \
   ROW(neg_binomial_2_log, neg_binomial_2, CLB_AUX_POSITIVE, CLB_SUPPORT_COUNT, CLB_FIXED_BY_Y) \
   ROW(gamma_log, gamma, CLB_AUX_POSITIVE, CLB_SUPPORT_POSITIVE, CLB_EXTRAS)                    \
-  ROW(gamma_inverse, gamma, CLB_AUX_POSITIVE, CLB_SUPPORT_POSITIVE, 0)
+  ROW(gamma_inverse, gamma, CLB_AUX_POSITIVE, CLB_SUPPORT_POSITIVE, CLB_RECIPROCAL)
 
 /* Those with one predictor. */
 #define CLB_SINGLE_FAMILIES(ROW)                                                  \
@@ -38,6 +38,6 @@
 
 #define CLB_FAMILIES(ROW)  \
   CLB_SINGLE_FAMILIES(ROW) \
-  ROW(categorical, categorical, CLB_AUX_NONE, CLB_SUPPORT_CLASSES, CLB_FOLDS)
+  ROW(categorical, categorical, CLB_AUX_NONE, CLB_SUPPORT_CLASSES, CLB_FOLDS | CLB_NATURAL)
 
 #endif

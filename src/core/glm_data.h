@@ -42,6 +42,11 @@ typedef struct {
   const double *weights; /* multiply each row's log likelihood; NULL means 1. A row of weight 0
                           * adds exactly 0, whatever its density. */
   const double *offset;  /* added to every predictor; NULL means 0 */
+
+  /* Set only in the data that model/expanded_pass.c hands to a device. The coefficients are then
+   * changes from this parameter vector, `offset` holds what clb_family_anchor() wrote, and the
+   * pass leaves out the plane that touches the terms there. */
+  const double *reference;
 } clb_glm_data;
 
 /* A parameter vector holds, for each predictor, its intercept, dense and sparse coefficients, and

@@ -68,6 +68,10 @@ CLB_MUST_USE clb_status clb_cpu_pass_open(const clb_glm_data *data, size_t batch
 CLB_MUST_USE clb_status clb_opencl_pass_open(const clb_glm_data *data, size_t batch,
                                              clb_placement placement, clb_pass **out,
                                              clb_error *err);
+/* For single precision with a reference: model/expanded_pass.c. */
+CLB_MUST_USE clb_status clb_expanded_pass_open(const clb_glm_data *data, size_t batch,
+                                               clb_placement placement, clb_pass **out,
+                                               clb_error *err);
 /* For a placement with shares: model/split_pass.c. */
 CLB_MUST_USE clb_status clb_split_pass_open(const clb_glm_data *data, size_t batch,
                                             clb_placement placement, clb_pass **out,
@@ -76,6 +80,9 @@ CLB_MUST_USE clb_status clb_split_pass_open(const clb_glm_data *data, size_t bat
 static inline clb_status clb_whole_pass_open(const clb_glm_data *data, size_t batch,
                                              clb_placement placement, clb_pass **out,
                                              clb_error *err) {
+  if (placement.single && placement.reference != NULL) {
+    return clb_expanded_pass_open(data, batch, placement, out, err);
+  }
   return placement.device == NULL ? clb_cpu_pass_open(data, batch, placement.threads, out, err)
                                   : clb_opencl_pass_open(data, batch, placement, out, err);
 }

@@ -20,10 +20,20 @@ typedef struct {
   size_t threads;     /* host threads, at least 1; a device's host-side work uses them too */
   bool single;        /* the device computes in single precision; never set for the CPU */
 
+  /* NULL, or the parameter vector about which a regression's pass in single precision works. Such
+   * a pass keeps far more digits nearby, and has no method but the gradient. */
+  const double *reference;
+
   /* If there are any, a regression's pass takes its rows in this order. Other work ignores them. */
   size_t share_count;
   const clb_share *shares;
 } clb_placement;
+
+/* Whether any of the work is in single precision. */
+static inline bool clb_has_single(clb_placement placement) {
+  for (size_t k = 0; k < placement.share_count; k++) placement.single |= placement.shares[k].single;
+  return placement.single;
+}
 
 /* The size of a kernel's `real`: inst/kernels/real.h. */
 static inline size_t clb_real_bytes(bool single) { return single ? sizeof(float) : sizeof(double); }

@@ -20,6 +20,7 @@ const char *clb_status_name(clb_status status) {
                                       [CLB_NO_DEVICE] = "no_device",
                                       [CLB_DEVICE_FAILED] = "device_failed",
                                       [CLB_BUILD_FAILED] = "build_failed",
+                                      [CLB_ROUNDING] = "rounding",
                                       [CLB_INTERRUPTED] = "interrupted"};
   return names[status];
 }

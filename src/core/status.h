@@ -15,6 +15,7 @@ typedef enum {
   CLB_NO_DEVICE, /* no loader, no such device, or unusable in this process */
   CLB_DEVICE_FAILED,
   CLB_BUILD_FAILED,
+  CLB_ROUNDING,   /* single precision is too coarse for the job */
   CLB_INTERRUPTED /* R wants to jump (an interrupt, or an error in a callback): clean up */
 } clb_status;
 

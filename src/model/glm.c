@@ -39,6 +39,7 @@ clb_status clb_glm_open(const clb_glm_spec *spec, size_t chains, clb_placement p
   if (model == NULL) return clb_no_memory(err, "the model");
   *model = (clb_glm){.spec = spec,
                      .data = &spec->data,
+                     .placement = placement,
                      .chains = chains,
                      .threads = placement.threads,
                      .on_device = placement.device != NULL};
@@ -54,6 +55,9 @@ clb_status clb_glm_open(const clb_glm_spec *spec, size_t chains, clb_placement p
   make_points(model, 1, &model->trial);
   if (model->arena.failed) return clb_no_memory(err, "the model");
   if (model->total_weight == 0) return clb_glm_drop_likelihood(model, err);
+  model->reads_data = true;
+  /* Single precision needs a reference, so the set-up that finds it runs on the CPU. */
+  if (clb_has_single(placement)) placement = (clb_placement){.threads = placement.threads};
   return clb_pass_open(model->data, chains, placement, &model->pass, err);
 }
 
@@ -173,6 +177,9 @@ clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, c
   const bool horseshoe = model->dimension > model->head + model->effect_count + model->hyper;
   CLB_TRY(approximate(model, horseshoe, err));
   if (horseshoe) CLB_TRY(clb_glm_start_horseshoe(model, err));
+  if (clb_has_single(model->placement) && model->reads_data) {
+    CLB_TRY(clb_glm_start_single(model, err));
+  }
   clb_glm_use_priors(model, false);
   clb_copy(model->dimension, model->reference.x, model->start);
   *passes = (double)model->passes;

@@ -47,6 +47,12 @@ CLB_MUST_USE clb_status clb_glm_open(const clb_glm_spec *spec, size_t chains,
 CLB_MUST_USE clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes,
                                         clb_error *err);
 
+/* Whether the target's passes are in single precision. */
+bool clb_glm_is_single(const clb_glm *model);
+/* If so, the typical error of the log likelihood at points that the sampler has visited, measured
+ * against the CPU; NaN if there were none. */
+CLB_MUST_USE clb_status clb_glm_rounding_error(const clb_glm *model, double *out, clb_error *err);
+
 void clb_glm_close(clb_glm *model); /* NULL is allowed */
 
 #endif

@@ -36,10 +36,12 @@ struct clb_glm {
   const clb_glm_spec *spec;
   const clb_glm_data *data;
   clb_arena arena;
+  clb_placement placement;
   clb_pass *pass;
   size_t chains, threads, passes;
 
   bool on_device, gaussian;
+  bool reads_data;     /* the pass does, and is no shortcut */
   bool second_mode;    /* the set-up met a distant mode of similar mass */
   bool centred;        /* the priors of the intercepts or cutpoints apply at the columns' means */
   double total_weight; /* 0 if the likelihood is left out */
@@ -170,6 +172,11 @@ bool clb_glm_has_flat_coefficients(const clb_glm *model);
 CLB_MUST_USE clb_status clb_sigma_map_create(clb_glm *model, clb_error *err);
 void clb_sigma_map_forward(const clb_glm *model, const double *theta, double *x);
 void clb_sigma_map_pull_back(const clb_glm *model, const double *theta, clb_glm_point *point);
+
+/* glm_single.c */
+
+/* Replaces the set-up's pass, on the CPU, by the placement's about the reference. */
+CLB_MUST_USE clb_status clb_glm_start_single(clb_glm *model, clb_error *err);
 
 /* glm_shortcuts.c: passes that read no data. They live in the model's arena. */
 

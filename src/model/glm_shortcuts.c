@@ -156,5 +156,6 @@ clb_status clb_glm_freeze_quadratic(clb_glm *model, clb_error *err) {
   quadratic->squares = quadratic->gradient[n] * quadratic->sigma + model->total_weight;
   model->pass->methods->close(model->pass);
   model->pass = &quadratic->pass;
+  model->reads_data = false;
   return CLB_OK;
 }

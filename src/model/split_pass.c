@@ -183,8 +183,10 @@ static clb_status open_parts(split_pass *pass, size_t batch, clb_placement place
       own->gradient = CLB_TAKE(&pass->arena, double, (batch * clb_parameter_count(pass->data)));
     }
     CLB_TRY(clb_row_range(pass->data, first, share->rows, &pass->arena, &own->data, err));
-    const clb_placement where = {
-        .device = share->device, .threads = share->threads, .single = share->single};
+    const clb_placement where = {.device = share->device,
+                                 .threads = share->threads,
+                                 .single = share->single,
+                                 .reference = placement.reference};
     CLB_TRY(clb_whole_pass_open(&own->data, batch, where, &own->pass, err));
     pass->count++;
   }

@@ -44,7 +44,9 @@ SEXP ffi_pass_gradient(SEXP data_list, SEXP parameters, SEXP with_rows, SEXP pla
   }
   clb_pass *pass = NULL;
   clb_error err;
-  raise_on_failure(clb_pass_open(&data, count, placement_from_r(placement), &pass, &err), &err);
+  const clb_placement where =
+      wants_rows ? placement_from_r(placement) : glm_placement_from_r(placement, &data);
+  raise_on_failure(clb_pass_open(&data, count, where, &pass, &err), &err);
   clb_status status = pass->methods->gradient(pass, count, at, value, gradient, &err);
   if (status == CLB_OK && wants_rows) status = pass->methods->rows(pass, at, &rows, &err);
   pass->methods->close(pass);

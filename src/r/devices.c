@@ -83,12 +83,13 @@ SEXP ffi_available_cores(void) {
 
 static SEXP device_record(const clb_found_device *found) {
   const char *names[] = {
-      "platform", "device",        "memory", "compute_units", "max_buffer", "name",   "vendor",
-      "version",  "platform_name", "driver", "type",          "double",     "shared", ""};
+      "platform", "device", "memory",  "compute_units", "max_buffer", "nvidia_capability",
+      "name",     "vendor", "version", "platform_name", "driver",     "type",
+      "double",   "shared", ""};
   const clb_device_info *info = &found->info;
-  const double numbers[] = {(double)found->platform, (double)found->index,
-                            (double)info->global_bytes, (double)info->compute_units,
-                            (double)info->max_buffer_bytes};
+  const double numbers[] = {(double)found->platform,        (double)found->index,
+                            (double)info->global_bytes,     (double)info->compute_units,
+                            (double)info->max_buffer_bytes, info->nvidia_capability};
   const char *type = info->is_gpu ? "GPU" : info->is_cpu ? "CPU" : "accelerator";
   const char *strings[] = {info->name,          info->vendor, info->version,
                            info->platform_name, info->driver, type};

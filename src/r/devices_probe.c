@@ -1,4 +1,6 @@
 /* What check_setup(), the transfer benchmark and the tests run on a device. */
+#include <R_ext/Memory.h>
+#include <math.h>
 #include <string.h>
 
 #include "core/monitor.h"
@@ -31,8 +33,9 @@ static SEXP new_result(SEXP values) {
 }
 
 static clb_status acquire(probe *job, const char *kernel, size_t items, clb_error *err) {
-  static const char *const files[] = {"probe.cl", NULL};
-  const clb_program_source source = {.files = files};
+  static const char *const files[] = {"real.h", "probe.cl", NULL};
+  const clb_program_source source = {.files = files,
+                                     .options = clb_precision_options(job->place.single)};
   CLB_TRY(clb_kernel_get(job->place.device, &source, kernel, &job->kernel, err));
   const size_t most = clb_kernel_max_group(job->kernel);
   job->items = items == 0 ? 1 : items < most ? items : most;
@@ -64,12 +67,14 @@ static clb_status stream(const probe *job, size_t count, clb_error *err) {
                     CLB_BUFFER(job->buffer));
 }
 
-static clb_status run_arithmetic(probe *job, size_t items, clb_error *err) {
+/* `reals` holds the values in the placement's precision, and gets the results. */
+static clb_status run_arithmetic(probe *job, size_t items, void *reals, clb_error *err) {
+  const size_t size = clb_real_bytes(job->place.single);
   CLB_TRY(acquire(job, "probe_arithmetic", items, err));
-  CLB_TRY(upload(job, job->count, err));
+  CLB_TRY(clb_buffer_write(job->buffer, 0, job->count * size, reals, job->place.threads, err));
   CLB_TRY(CLB_LAUNCH(job->kernel, grid_for(job, job->count), err, CLB_VALUE(uint64_t, job->count),
-                     CLB_BUFFER(job->buffer), CLB_LOCAL(job->items * sizeof(double))));
-  return download(job, job->count, err);
+                     CLB_BUFFER(job->buffer), CLB_LOCAL(job->items * size)));
+  return clb_buffer_read(job->buffer, 0, job->count * size, reals, job->place.threads, err);
 }
 
 /* What probe_arithmetic makes of `values`, with the work-group size used as attribute "group". */
@@ -77,11 +82,50 @@ SEXP ffi_probe_kernel(SEXP placement, SEXP values, SEXP group) {
   const size_t items = (size_t)Rf_asInteger(group);
   SEXP result = PROTECT(new_result(values));
   probe job = probe_from_r(placement, values, result);
+  float *floats = job.place.single ? (float *)R_alloc(job.count + 1, sizeof(float)) : NULL;
+  for (size_t i = 0; i < job.count; i++) job.result[i] = job.values[i];
+  for (size_t i = 0; floats != NULL && i < job.count; i++) floats[i] = (float)job.values[i];
   clb_error err;
-  finish(&job, run_arithmetic(&job, items, &err), &err);
+  finish(&job, run_arithmetic(&job, items, floats != NULL ? (void *)floats : job.result, &err),
+         &err);
+  for (size_t i = 0; floats != NULL && i < job.count; i++) job.result[i] = (double)floats[i];
   Rf_setAttrib(result, Rf_install("group"), PROTECT(Rf_ScalarReal((double)job.items)));
   UNPROTECT(2);
   return result;
+}
+
+enum { ITEMS_PER_UNIT = 2048, PRODUCTS_PER_STEP = 16, MOST_STEPS = 1 << 20, LONG_RUNS = 3 };
+
+/* Runs grow until they are long beside a launch's delay, and the fastest counts. */
+static clb_status time_products(probe *job, double *per_second, clb_error *err) {
+  CLB_TRY(acquire(job, "probe_products", 256, err));
+  const clb_grid grid = clb_line(job->count / job->items, job->items);
+  const double per_step = PRODUCTS_PER_STEP * (double)(grid.groups[0] * job->items);
+  for (size_t steps = 16, long_runs = 0; long_runs < LONG_RUNS;) {
+    const double start = clb_now();
+    CLB_TRY(
+        CLB_LAUNCH(job->kernel, grid, err, CLB_VALUE(uint32_t, steps), CLB_BUFFER(job->buffer)));
+    CLB_TRY(clb_device_finish(job->place.device, err));
+    const double seconds = fmax(clb_now() - start, 1e-6);
+    *per_second = fmax(*per_second, per_step * (double)steps / seconds);
+    if (seconds < 1e-3 && steps < MOST_STEPS) {
+      steps *= 4;
+    } else {
+      long_runs++;
+    }
+  }
+  return CLB_OK;
+}
+
+/* Multiply-adds a second, in the placement's precision. */
+SEXP ffi_probe_products(SEXP placement) {
+  probe job = {.place = placement_from_r(placement)};
+  if (job.place.device == NULL) raise_bad_input("Only an OpenCL device can be probed.");
+  job.count = ITEMS_PER_UNIT * clb_device_describe(job.place.device)->compute_units;
+  double per_second = 0;
+  clb_error err;
+  finish(&job, time_products(&job, &per_second, &err), &err);
+  return Rf_ScalarReal(per_second);
 }
 
 enum { TRIP_VALUES = 512, TRIPS = 50 };

@@ -70,7 +70,7 @@ static clb_glm_spec spec_from_r(SEXP data, SEXP model) {
 }
 
 static clb_status fit(const clb_glm_spec *spec, const clb_control *control, clb_placement placement,
-                      clb_glm **model, clb_result *result, clb_error *err) {
+                      clb_glm **model, clb_result *result, double *rounding, clb_error *err) {
   const double start = clb_now();
   CLB_TRY(clb_glm_open(spec, control->chains, placement, model, err));
   const double opened = clb_now();
@@ -78,9 +78,11 @@ static clb_status fit(const clb_glm_spec *spec, const clb_control *control, clb_
   CLB_TRY(clb_glm_prepare(*model, &target, &result->passes[CLB_SETUP], err));
   result->seconds[CLB_UPLOAD] = opened - start;
   result->seconds[CLB_SETUP] = clb_now() - opened;
-  return clb_sample(&target, control, result, err);
+  CLB_TRY(clb_sample(&target, control, result, err));
+  return clb_glm_is_single(*model) ? clb_glm_rounding_error(*model, rounding, err) : CLB_OK;
 }
 
+/* If the sampler ran in single precision, the attribute "rounding_error" has the check's result. */
 SEXP ffi_fit_glm(SEXP data, SEXP model, SEXP control, SEXP placement) {
   const clb_glm_spec spec = spec_from_r(data, model);
   const clb_placement where = placement_from_r(placement);
@@ -90,10 +92,13 @@ SEXP ffi_fit_glm(SEXP data, SEXP model, SEXP control, SEXP placement) {
                                        clb_glm_effect_count(&spec), &result));
   clb_glm *opened = NULL;
   clb_error err;
-  const clb_status status = fit(&spec, &settings, where, &opened, &result, &err);
+  double rounding = -1;
+  const clb_status status = fit(&spec, &settings, where, &opened, &result, &rounding, &err);
   clb_glm_close(opened);
   raise_on_failure(status, &err);
   fit_result_finish(out, &result);
-  UNPROTECT(1);
+  SEXP error = PROTECT(rounding < 0 ? R_NilValue : Rf_ScalarReal(rounding));
+  Rf_setAttrib(out, Rf_install("rounding_error"), error);
+  UNPROTECT(2);
   return out;
 }

@@ -128,3 +128,9 @@ clb_glm_data glm_data_from_r(SEXP list) {
   if (data.y == NULL) raise_bad_input("The response is missing.");
   return data;
 }
+
+clb_placement glm_placement_from_r(SEXP list, const clb_glm_data *data) {
+  clb_placement placement = placement_from_r(list);
+  placement.reference = field_reals_or_null(list, "reference", clb_parameter_count(data));
+  return placement;
+}

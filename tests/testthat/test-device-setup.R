@@ -25,7 +25,8 @@ test_that("the package's declarations agree with Khronos's headers", {
 test_that("a working device passes every check", {
   report <- check_setup(test_opencl())
   report <- report[!is.na(report$device), ]
-  expect_identical(report$check, c("double precision", "build", "self-test", "bandwidth"))
+  steps <- c("build", "self-test", "bandwidth", "arithmetic")
+  expect_identical(report$check, c("double precision", steps))
   expect_true(all(report$ok))
   expect_output(print(report), "results agree with R's")
   expect_error(check_setup(cpu()), "OpenCL device", class = "clbayes_bad_input")
@@ -62,7 +63,8 @@ test_that("a platform with no device is told from a device with no double precis
   expect_identical(nrow(seen$devices), 0L)
 
   seen <- examine(OCL_ICD_VENDORS = vendors, MOCK_DRIVER = "no double")
-  expect_identical(failed_checks(seen), "double precision")
+  expect_match(seen$report$detail, "works in single precision", all = FALSE)
+  expect_identical(failed_checks(seen), "build") # the mock makes no context
   expect_false(seen$devices$double_precision)
   expect_identical(seen$auto$kind, "cpu")
   expect_match(seen$explicit, "Mock {card} has no double precision", fixed = TRUE)

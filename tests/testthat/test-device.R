@@ -22,6 +22,8 @@ test_that("malformed devices are refused", {
   expect_error(opencl(index = 1), "two whole numbers", class = "clbayes_bad_input")
   expect_error(opencl(0, 0, precision = "half"), "precision", class = "clbayes_bad_input")
   expect_match(format(opencl(0, 0, precision = "single")), "device 0, single precision")
+  expect_identical(as_device("0,1:Single"), opencl(0, 1, precision = "single"))
+  expect_error(as_device("cpu:single"), "precision", class = "clbayes_bad_input")
   for (threads in list(0, 1.5, NA, "2", 1:2)) {
     expect_error(cpu(threads), "threads", class = "clbayes_bad_input")
   }
