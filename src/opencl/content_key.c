@@ -4,6 +4,7 @@
 
 #include "core/monitor.h"
 #include "core/threads.h"
+#include "opencl/reals.h"
 
 enum { LANES = 4, BLOCK_BYTES = 1 << 18, BLOCKS_PER_POLL = 1024 };
 
@@ -122,11 +123,6 @@ clb_status clb_upload_cached(clb_placement placement, clb_bytes content, clb_buf
   return *out != NULL ? CLB_OK : clb_upload_as(placement, key, content, out, err);
 }
 
-static void round_values(void *context, size_t first_byte, size_t bytes, void *out) {
-  const double *values = *(const double **)context + first_byte / sizeof(float);
-  for (size_t i = 0; i < bytes / sizeof(float); i++) ((float *)out)[i] = (float)values[i];
-}
-
 clb_status clb_upload_reals(clb_placement placement, const double *values, size_t count,
                             clb_buffer **out, clb_error *err) {
   const clb_bytes content = {values, count * sizeof(double)};
@@ -137,8 +133,7 @@ clb_status clb_upload_reals(clb_placement placement, const double *values, size_
   *out = clb_cache_find(placement.device, key);
   if (*out != NULL) return CLB_OK;
   CLB_TRY(clb_buffer_create(placement.device, count * sizeof(float), out, err));
-  CLB_TRY(clb_buffer_produce(*out, 0, count * sizeof(float), sizeof(float), round_values,
-                             (void *)&values, placement.threads, err));
+  CLB_TRY(clb_write_reals(placement, *out, 0, count, values, err));
   clb_cache_store(key, *out);
   return CLB_OK;
 }

@@ -1,12 +1,11 @@
 /* What check_setup(), the transfer benchmark and the tests run on a device. */
-#include <R_ext/Memory.h>
 #include <math.h>
 #include <string.h>
 
 #include "core/monitor.h"
 #include "opencl/faults.h"
 #include "opencl/loader.h"
-#include "opencl/runtime.h"
+#include "opencl/reals.h"
 #include "r/bridge.h"
 
 typedef struct {
@@ -67,14 +66,13 @@ static clb_status stream(const probe *job, size_t count, clb_error *err) {
                     CLB_BUFFER(job->buffer));
 }
 
-/* `reals` holds the values in the placement's precision, and gets the results. */
-static clb_status run_arithmetic(probe *job, size_t items, void *reals, clb_error *err) {
-  const size_t size = clb_real_bytes(job->place.single);
+static clb_status run_arithmetic(probe *job, size_t items, clb_error *err) {
   CLB_TRY(acquire(job, "probe_arithmetic", items, err));
-  CLB_TRY(clb_buffer_write(job->buffer, 0, job->count * size, reals, job->place.threads, err));
+  CLB_TRY(clb_write_reals(job->place, job->buffer, 0, job->count, job->values, err));
   CLB_TRY(CLB_LAUNCH(job->kernel, grid_for(job, job->count), err, CLB_VALUE(uint64_t, job->count),
-                     CLB_BUFFER(job->buffer), CLB_LOCAL(job->items * size)));
-  return clb_buffer_read(job->buffer, 0, job->count * size, reals, job->place.threads, err);
+                     CLB_BUFFER(job->buffer),
+                     CLB_LOCAL(job->items * clb_real_bytes(job->place.single))));
+  return clb_read_reals(job->place, job->buffer, 0, job->count, job->result, err);
 }
 
 /* What probe_arithmetic makes of `values`, with the work-group size used as attribute "group". */
@@ -82,13 +80,8 @@ SEXP ffi_probe_kernel(SEXP placement, SEXP values, SEXP group) {
   const size_t items = (size_t)Rf_asInteger(group);
   SEXP result = PROTECT(new_result(values));
   probe job = probe_from_r(placement, values, result);
-  float *floats = job.place.single ? (float *)R_alloc(job.count + 1, sizeof(float)) : NULL;
-  for (size_t i = 0; i < job.count; i++) job.result[i] = job.values[i];
-  for (size_t i = 0; floats != NULL && i < job.count; i++) floats[i] = (float)job.values[i];
   clb_error err;
-  finish(&job, run_arithmetic(&job, items, floats != NULL ? (void *)floats : job.result, &err),
-         &err);
-  for (size_t i = 0; floats != NULL && i < job.count; i++) job.result[i] = (double)floats[i];
+  finish(&job, run_arithmetic(&job, items, &err), &err);
   Rf_setAttrib(result, Rf_install("group"), PROTECT(Rf_ScalarReal((double)job.items)));
   UNPROTECT(2);
   return result;
