@@ -4,17 +4,18 @@
 # are compared as compare_devices() does.
 #
 #   CMDSTAN=FOLDER Rscript cmdstan.R [--only=normal,Bernoulli,Poisson,negative-binomial,ordinal,
-#                                    categorical] [--chains=4] [--rows=2e4] [--build=FOLDER]
+#                                    categorical] [--stan-chains=4] [--rows=2e4] [--build=FOLDER]
 #
 # CMDSTAN is a built CmdStan, such as conda-forge's in its activated environment. --build keeps the
-# compiled program for the next run.
+# compiled program for the next run. With --stan-chains=2 it takes half the time for half the draws,
+# which leaves its ESS/s as it is.
 library(clbayes)
 for (file in c("helpers.R", "workloads.R", "peers.R")) {
   source(system.file("bench", file, package = "clbayes"))
 }
 
 cores <- 2
-chains <- bench_option("chains", 4)
+chains <- bench_option("stan-chains", 4)
 
 #' @returns The path of the compiled glm.stan.
 build_stan <- function() {
@@ -93,32 +94,18 @@ bench_header("The classic regressions beside CmdStan", cpu(cores), CmdStan = ver
 
 set.seed(1)
 x <- correlated_columns(bench_option("rows", 2e4), 20)
-eta <- random_predictor(x)
-rows <- length(eta)
-gumbel <- -log(matrix(stats::rexp(3 * rows), rows))
-models <- list(
-  normal = list(gaussian(), eta + stats::rnorm(rows)),
-  Bernoulli = list(binomial(), random_outcomes(eta)),
-  Poisson = list(poisson(), stats::rpois(rows, exp(eta))),
-  `negative-binomial` = list(neg_binomial_2(), stats::rnbinom(rows, mu = exp(eta + 1), size = 2)),
-  ordinal = list(
-    ordered_logistic(), cut(eta + stats::rlogis(rows), c(-Inf, -2:1, Inf), ordered_result = TRUE)
-  ),
-  categorical = list(categorical(), factor(max.col(cbind(0, eta, random_predictor(x)) + gumbel)))
-)
 
-for (name in Filter(bench_selected, names(models))) {
-  data <- data.frame(y = models[[name]][[2]], x)
+for (name in classic_glms[vapply(sub(" ", "-", classic_glms), bench_selected, NA)]) {
+  data <- classic_workload(name, x)
   fit <- function() {
-    family <- models[[name]][[1]]
-    fit_glm(y ~ ., data, family, chains = chains, seed = 1, refresh = 0, device = cpu(cores))
+    fit_glm(y ~ ., data, classic_family(name), seed = 1, refresh = 0, device = cpu(cores))
   }
-  bench_section(name, c(rows, 20))
+  bench_section(name, c(nrow(data), length(x)))
   fit() # loads the package's functions, which compiling does for Stan
   ours <- score_clbayes(fit)
   print_score("clbayes", ours)
   draws <- as.array(ours$value)
-  theirs <- score_cmdstan(program, data, match(name, names(models)), dimnames(draws)[[3]])
+  theirs <- score_cmdstan(program, data, match(name, classic_glms), dimnames(draws)[[3]])
   report_ratio(ours, theirs, "CmdStan", 20, 100)
   difference <- clbayes:::draw_differences(theirs$draws, draws)[[1]]
   cat(difference$note, "\n")

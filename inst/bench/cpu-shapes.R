@@ -14,12 +14,6 @@ for (file in c("helpers.R", "passes.R")) source(system.file("bench", file, packa
 device <- clbayes:::resolve_device(cpu(), cores = bench_option("threads", clbayes:::thread_count()))
 bench_header("Gradient calls on the CPU by shape", device)
 
-best_seconds <- function(entry, seconds, ...) {
-  .Call(entry, list(threads = device$threads, seconds = seconds, ...))
-}
-product_seconds <- best_seconds(clbayes:::ffi_cpu_multiply_add_seconds, 0.1)
-bench_report("multiply-adds", 2e-9 / product_seconds, "GFLOP/s")
-
 shapes <- data.frame(rows = c(1e7, 1e6, 2e5, 2e4), columns = c(5, 100, 500, 2000), factors = 0)
 shapes <- shapes[shapes$columns %in% bench_option("columns", shapes$columns), ]
 models <- data.frame(
@@ -38,18 +32,25 @@ cells$rows <- ceiling(cells$rows * bench_option("scale", 1))
 cells$predictors <- ifelse(cells$family == "categorical", cells$classes - 1, 1)
 cells$bytes <- cells$rows * (8 * cells$columns + 4 * cells$factors)
 
-# A block of X's own size, since a small one may stay in a cache.
-sizes <- unique(cells$bytes)
-cells$reading <- vapply(sizes, function(bytes) {
-  seconds <- best_seconds(clbayes:::ffi_cpu_read_seconds, 0.05, bytes = bytes)
-  bench_report(sprintf("reading %.0f MB", bytes / 1e6), 1e-9 / seconds, "GB/s")
-  bytes * seconds
-}, 0)[match(cells$bytes, sizes)]
-
-first <- cells[!duplicated(cells$name), ]
-cells$formula <- mapply(function(family, predictors) {
-  best_seconds(clbayes:::ffi_cpu_formula_seconds, 0.02, family = family, predictors = predictors)
-}, first$family, first$predictors)[match(cells$name, first$name)]
+#' The processor's best seconds for the parts of each cell's limit
+#' @returns A matrix with a row for each cell: `reading` X, one `product`, and one row's `formula`.
+measure_limits <- function() {
+  best <- function(entry, seconds, ...) {
+    .Call(entry, list(threads = device$threads, seconds = seconds, ...))
+  }
+  product <- best(clbayes:::ffi_cpu_multiply_add_seconds, 0.2)
+  # A block of X's own size, since a small one may stay in a cache.
+  sizes <- unique(cells$bytes)
+  reading <- vapply(sizes, function(bytes) best(clbayes:::ffi_cpu_read_seconds, 0, bytes = bytes), 0)
+  first <- cells[!duplicated(cells$name), ]
+  formula <- mapply(function(family, predictors) {
+    best(clbayes:::ffi_cpu_formula_seconds, 0.02, family = family, predictors = predictors)
+  }, first$family, first$predictors)
+  cbind(
+    reading = cells$bytes * reading[match(cells$bytes, sizes)], product = product,
+    formula = formula[match(cells$name, first$name)]
+  )
+}
 
 chains <- bench_option("chains", c(1, 4, 16))
 noise <- lapply(stats::setNames(nm = unique(cells$rows)), noise_columns, 3)
@@ -70,15 +71,25 @@ call_seconds <- function(cell) {
   apply(matrix(run$gradient_seconds[-(1:2)], length(chains)), 1, min)
 }
 
+# The limits are measured before and after, so that a disturbance does not loosen them.
+limits <- measure_limits()
+times <- lapply(split(cells, seq_len(nrow(cells))), call_seconds)
+cells <- cbind(cells, pmin(limits, measure_limits()))
+
+bench_report("multiply-adds", 2e-9 / cells$product[[1]], "GFLOP/s")
+for (k in which(!duplicated(cells$bytes))) {
+  size <- paste(cells$bytes[[k]] / 1e6, "MB")
+  bench_report("reading", 1e-9 * cells$bytes[[k]] / cells$reading[[k]], "GB/s", size = size)
+}
+
 cat(sprintf(
   "\n%-20s %9s %7s %6s %9s %9s %9s %9s %6s\n", "model", "rows", "columns", "chains", "ms",
   "reading", "products", "formula", "share"
 ))
-shares <- unlist(lapply(split(cells, seq_len(nrow(cells))), function(cell) {
-  seconds <- call_seconds(cell)
+shares <- unlist(Map(function(cell, seconds) {
   # A factor takes one addition each way, which is half of a multiply-add.
   products <- cell$rows * chains * cell$predictors * (2 * cell$columns + cell$factors) *
-    product_seconds
+    cell$product
   formula <- cell$rows * chains * cell$formula
   share <- 100 * pmax(cell$reading, products + formula) / seconds
   cat(sprintf(
@@ -90,7 +101,7 @@ shares <- unlist(lapply(split(cells, seq_len(nrow(cells))), function(cell) {
   record(paste("time,", label), 1e3 * seconds, "ms")
   record(paste("share of the limit,", label), share, "%", 50, 80, "higher")
   share
-}))
+}, split(cells, seq_len(nrow(cells))), times))
 
 cat("\n")
 bench_report("the worst cell's share of its limit", min(shares), "%", 50, 80, "higher")

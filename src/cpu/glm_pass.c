@@ -2,8 +2,6 @@
  * coefficients, put through the family's formula and multiplied back while it is in the cache. */
 #include "cpu/glm_pass.h"
 
-#include <string.h>
-
 #include "core/threads.h"
 
 /* Work is counted in what a dense value costs four chains: about a cycle. */
@@ -12,48 +10,12 @@ enum {
   ENTRY_WORK = 3,
   LEAST_SHARE_WORK = 24000,
   MOST_SHARES = 256,
-  DRAIN_PIECE = 2048,
   FORMULA_COLUMNS = 16 /* a formula takes about as long as the products with so many */
 };
 
 static size_t round_to_line(size_t count) { return (count + 7) / 8 * 8; }
 
-static size_t sums_per_vector(const clb_glm_data *data) { return 2 * data->auxiliaries + 4; }
-
 static size_t least(size_t a, size_t b) { return a < b ? a : b; }
-
-static void load_groups(clb_cpu_pass *pass, const double *parameters) {
-  const clb_glm_data *data = pass->layout.data;
-  const size_t length = clb_coefficient_count(data), outputs = pass->outputs.count;
-  for (size_t q = 0; q < outputs; q += CLB_GROUP) {
-    const double *from[CLB_GROUP];
-    for (size_t k = 0; k < CLB_GROUP; k++) { /* spare places repeat the last output */
-      const size_t output = least(q + k, outputs - 1);
-      from[k] = parameters + output * length + output / data->predictors * data->auxiliaries;
-    }
-    double *to = pass->coefficients + q * length;
-    for (size_t j = 0; j < length; j++, to += CLB_GROUP) {
-      to[0] = from[0][j], to[1] = from[1][j], to[2] = from[2][j], to[3] = from[3][j];
-    }
-  }
-}
-
-void clb_cpu_pass_load(clb_cpu_pass *pass, size_t count, const double *parameters) {
-  const clb_glm_data *data = pass->layout.data;
-  const size_t length = clb_coefficient_count(data), outputs = count * data->predictors;
-  const size_t spacing = outputs == 1 ? 1 : CLB_GROUP;
-  pass->count = count;
-  pass->outputs = (clb_outputs){outputs, spacing * length, spacing};
-  if (outputs == 1) {
-    memcpy(pass->coefficients, parameters, length * sizeof(double));
-  } else {
-    load_groups(pass, parameters);
-  }
-  for (size_t v = 0; v < count; v++) {
-    clb_family_prepare(data, parameters + v * clb_parameter_count(data),
-                       pass->prepared + v * clb_prepared_count(data));
-  }
-}
 
 static void predict(const clb_tile_steps *steps, const clb_tile *tile, const double *coefficients,
                     clb_outputs outputs, double *eta, clb_fetch *fetch) {
@@ -89,7 +51,7 @@ static void sum_terms(const clb_cpu_pass *pass, const clb_tile *tile, size_t fir
     if (fetch->at >= fetch->end) fetch->step = 0;
     for (size_t k = 0; k < 2; k++) {
       if (parts[k].count == 0) continue;
-      steps->terms[data->family->index].sum(&parts[k], sums + v * sums_per_vector(data), fetch);
+      steps->terms[data->family->index].sum(&parts[k], sums + v * clb_sums_per_vector(data), fetch);
     }
   }
 }
@@ -129,7 +91,7 @@ static void sum_tiles(const clb_cpu_pass *pass, size_t share, size_t worker, siz
       fetch.step = pace.formula;
       sum_terms(pass, &tile, v, last, eta, sums, &fetch);
       fetch.step = pace.product;
-      steps->backward(&tile.dense, 0, 1 + data->dense_columns, eta, outputs, gradient, &fetch);
+      steps->backward_all(&tile.dense, eta, outputs, gradient, &fetch);
       if (tile.sparse == NULL) continue;
       steps->sparse_backward(tile.sparse, tile.dense.rows, eta, outputs, gradient);
     }
@@ -149,53 +111,13 @@ static void sum_share(void *context, size_t share, size_t worker) {
   }
 }
 
-static size_t sums_in_use(const clb_cpu_pass *pass) {
-  return pass->gradient_at + clb_group_count(pass->outputs.count) * pass->outputs.group_size;
-}
-
-static void drain_shares(void *context, size_t piece, size_t worker) {
-  (void)worker;
-  const clb_cpu_pass *pass = context;
-  const size_t left = sums_in_use(pass) - piece * DRAIN_PIECE;
-  double *total = pass->sums + piece * DRAIN_PIECE;
-  for (size_t share = 1; share < pass->share_count; share++) {
-    pass->layout.steps->drain(total, total + share * pass->share_size, least(left, DRAIN_PIECE));
-  }
-}
-
-static void unload(const clb_cpu_pass *pass, const double *parameters, double *value,
-                   double *gradient) {
-  const clb_glm_data *data = pass->layout.data;
-  const size_t length = clb_coefficient_count(data), size = clb_parameter_count(data);
-  for (size_t v = 0; v < pass->count; v++) {
-    double *to = gradient + v * size;
-    for (size_t q = v * data->predictors; q < (v + 1) * data->predictors; q++, to += length) {
-      const size_t lane = q % CLB_GROUP;
-      const double *from = pass->sums + pass->gradient_at + (q - lane) * length + lane;
-      for (size_t j = 0; j < length; j++) to[j] = from[j * pass->outputs.spacing];
-    }
-    const double *sums = pass->sums + v * sums_per_vector(data);
-    value[v] = sums[0];
-    for (size_t k = 0; k < data->auxiliaries; k++) {
-      to[k] = data->family->aux == CLB_AUX_CUTPOINTS ? sums[3 + 2 * k] + sums[4 + 2 * k] : sums[2];
-    }
-    clb_family_finish(data, &pass->constants, parameters + v * size, &value[v],
-                      gradient + v * size);
-  }
-  memset(pass->sums, 0, sums_in_use(pass) * sizeof(double));
-}
-
 static clb_status find_gradient(clb_pass *base, size_t count, const double *parameters,
                                 double *value, double *gradient, clb_error *err) {
   clb_cpu_pass *pass = (clb_cpu_pass *)base;
   if (pass->passes++ > 0) CLB_TRY(clb_layout_pack(&pass->layout, pass->threads, err));
   clb_cpu_pass_load(pass, count, parameters);
   clb_parallel_for(pass->threads, pass->share_count, sum_share, pass);
-  if (pass->share_count > 1) {
-    const size_t pieces = (sums_in_use(pass) + DRAIN_PIECE - 1) / DRAIN_PIECE;
-    clb_parallel_for(pass->threads, pieces, drain_shares, pass);
-  }
-  unload(pass, parameters, value, gradient);
+  clb_cpu_pass_unload(pass, parameters, value, gradient);
   return CLB_OK;
 }
 
@@ -268,7 +190,7 @@ static clb_status prepare(clb_cpu_pass *pass, const clb_glm_data *data, size_t b
   if (pass->threads == 0) pass->threads = 1;
   const size_t outputs = clb_group_count(batch * data->predictors) * CLB_GROUP;
   const size_t coefficients = outputs * clb_coefficient_count(data);
-  pass->gradient_at = round_to_line(batch * sums_per_vector(data));
+  pass->gradient_at = round_to_line(batch * clb_sums_per_vector(data));
   pass->share_size = round_to_line(pass->gradient_at + coefficients) + 8;
   pass->chunk = choose_chunk(data);
   pass->tile_at = least(outputs, pass->chunk * data->predictors) * CLB_TILE_STRIDE;

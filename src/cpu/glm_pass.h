@@ -31,7 +31,15 @@ typedef struct {
   size_t chunk; /* vectors that go through a tile together; their outputs are whole groups */
 } clb_cpu_pass;
 
+/* See `sum` in clb_term_steps. */
+static inline size_t clb_sums_per_vector(const clb_glm_data *data) {
+  return 2 * data->auxiliaries + 4;
+}
+
+/* In glm_vectors.c. The second adds up the shares' sums and leaves them zero. */
 void clb_cpu_pass_load(clb_cpu_pass *pass, size_t count, const double *parameters);
+void clb_cpu_pass_unload(const clb_cpu_pass *pass, const double *parameters, double *value,
+                         double *gradient);
 
 /* One tile and the linear predictors of a single vector, which are left at the start of the
  * worker's scratch. */

@@ -7,10 +7,11 @@
 #include "cpu/sparse_tiles.h"
 
 enum {
-  TILE_BYTES = 96 * 1024, /* two tiles and the coefficients stay in a core's second cache */
-  LEAST_TILE = 64,        /* below this, summing the lanes costs more than the cache saves */
-  SMALL_BYTES = 16 << 20, /* a copy of this size is always affordable */
-  PIECE = 16384           /* values that are worth a thread's turn */
+  TILE_BYTES = 96 * 1024,    /* two tiles and the coefficients stay in a core's second cache */
+  LEAST_TILE = 64,           /* below this, summing the lanes costs more than the cache saves */
+  MOST_FETCHED = 300 * 1024, /* a larger tile would push the one at hand out of that cache */
+  SMALL_BYTES = 16 << 20,    /* a copy of this size is always affordable */
+  PIECE = 16384              /* values that are worth a thread's turn */
 };
 
 const clb_tile_steps *clb_choose_tile_steps(void) {
@@ -153,4 +154,16 @@ clb_tile clb_layout_tile(const clb_layout *layout, size_t index, double *scratch
   tile.sparse = layout->sparse == NULL ? NULL : &layout->sparse[index];
   tile.inputs = is_last ? layout->last : inputs_from(layout, tile.first);
   return tile;
+}
+
+clb_fetch clb_layout_fetch(const clb_layout *layout, const clb_tile *tile, size_t end) {
+  const size_t next = tile->first + layout->tile_rows, size = clb_tile_size(layout);
+  if (!layout->is_packed || next >= end * layout->tile_rows ||
+      size * sizeof(double) > MOST_FETCHED) {
+    return clb_no_fetch(tile->dense.x);
+  }
+  const double *start = tile->dense.x + size;
+  const size_t left = layout->data->rows - next;
+  const size_t count = left < layout->tile_rows ? left * tile->dense.columns : size;
+  return (clb_fetch){(const char *)start, (const char *)(start + count), 0};
 }

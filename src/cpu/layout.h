@@ -52,17 +52,8 @@ static inline size_t clb_tile_size(const clb_layout *layout) {
 /* `scratch` has room for clb_tile_size() values. */
 clb_tile clb_layout_tile(const clb_layout *layout, size_t index, double *scratch);
 
-/* The dense columns of the tile after this one, if that is before tile `end` and they are packed.
- */
-static inline clb_fetch clb_layout_fetch(const clb_layout *layout, const clb_tile *tile,
-                                         size_t end) {
-  const size_t next = tile->first + layout->tile_rows;
-  if (!layout->is_packed || next >= end * layout->tile_rows) return clb_no_fetch(tile->dense.x);
-  const double *start = tile->dense.x + clb_tile_size(layout);
-  const size_t left = layout->data->rows - next;
-  const size_t size = left < layout->tile_rows ? left * tile->dense.columns : clb_tile_size(layout);
-  return (clb_fetch){(const char *)start, (const char *)(start + size), 0};
-}
+/* The dense columns of the tile after this one, if it is before tile `end` and worth fetching. */
+clb_fetch clb_layout_fetch(const clb_layout *layout, const clb_tile *tile, size_t end);
 
 static inline size_t clb_group_count(size_t outputs) {
   return (outputs + CLB_GROUP - 1) / CLB_GROUP;

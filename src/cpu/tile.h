@@ -108,6 +108,9 @@ typedef struct {
   /* Adds the gradient of coefficients [from, to). */
   void (*backward)(const clb_dense_tile *tile, size_t from, size_t to, const double *d_eta,
                    clb_outputs outputs, double *gradient, clb_fetch *fetch);
+  /* The same for all of them. It may read `d_eta` up to the end of the last group. */
+  void (*backward_all)(const clb_dense_tile *tile, const double *d_eta, clb_outputs outputs,
+                       double *gradient, clb_fetch *fetch);
   /* out = weights times coefficient `index`'s column. */
   void (*weigh)(const clb_dense_tile *tile, size_t index, const double *weights, double *out);
   /* These add to the results of the two above. `rows` is a multiple of 4. */
