@@ -41,7 +41,8 @@ measure_limits <- function() {
   product <- best(clbayes:::ffi_cpu_multiply_add_seconds, 0.2)
   # A block of X's own size, since a small one may stay in a cache.
   sizes <- unique(cells$bytes)
-  reading <- vapply(sizes, function(bytes) best(clbayes:::ffi_cpu_read_seconds, 0, bytes = bytes), 0)
+  read <- function(bytes) best(clbayes:::ffi_cpu_read_seconds, 0, bytes = bytes)
+  reading <- vapply(sizes, read, 0)
   first <- cells[!duplicated(cells$name), ]
   formula <- mapply(function(family, predictors) {
     best(clbayes:::ffi_cpu_formula_seconds, 0.02, family = family, predictors = predictors)
