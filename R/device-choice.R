@@ -1,7 +1,7 @@
 #' Turn a `device` argument into one device that exists
 #'
 #' @param device `NULL` for the default, or anything that `as_device()` reads.
-#' @param seconds A number: an estimate of the job on one CPU core, which `"auto"` weighs.
+#' @param cost What `"auto"` weighs: a result of `job_cost()`, or the job's seconds on one CPU core.
 #' @param cores `NULL` or a whole number of host threads; a device's own `threads` comes first.
 #' @param several A flag: whether the caller can use a whole list of devices, not only its best.
 #' @param single A flag: whether the job has a form in single precision. If not, the CPU stands in
@@ -10,7 +10,7 @@
 #' @returns A `clbayes_device` with `kind`, `threads`, `automatic` and `reason`; for OpenCL also
 #'   `ids`, `name`, `type` and `precision`.
 #' @noRd
-resolve_device <- function(device = NULL, seconds = 0, cores = NULL, several = FALSE,
+resolve_device <- function(device = NULL, cost = 0, cores = NULL, several = FALSE,
                            single = FALSE, may_round = FALSE) {
   if (!is.null(cores)) check_count(cores)
   device <- as_device(device %||% default_device())
@@ -18,7 +18,7 @@ resolve_device <- function(device = NULL, seconds = 0, cores = NULL, several = F
     return(resolve_device_list(device$members %||% device, cores, several, single))
   }
   if (identical(device, "auto")) {
-    device <- choose_device(seconds / thread_count(cores), may_round)
+    device <- choose_device(as_job_cost(cost), thread_count(cores), may_round)
   } else if (device$kind == "opencl") {
     device <- settle_precision(device, device_at(device$ids), single)
   }
@@ -36,28 +36,66 @@ default_device <- function() {
   state$device %||% getOption("clbayes.device") %||% (if (nzchar(variable)) variable else "auto")
 }
 
-# What a job must take on the CPU before a GPU can repay starting its driver and building kernels,
-# or, once the driver runs, the delay of each launch.
-seconds_to_repay <- c(cold = 1.5, warm = 0.3)
-
 #' The rule behind `"auto"`
 #'
-#' @param seconds A number: the job's estimated time on the CPU back end, with its threads.
+#' The drivers are started only if a GPU of boundless speed would win.
+#'
+#' @param cost A result of `job_cost()`.
+#' @param threads A whole number.
 #' @inheritParams resolve_device
 #' @returns A `clbayes_device` with its `reason`.
 #' @noRd
-choose_device <- function(seconds, may_round = FALSE) {
-  if (!isTRUE(seconds >= seconds_to_repay[[if (is.null(state$inventory)) "cold" else "warm"]])) {
-    return(chosen(cpu(), "the job is too short to gain from a GPU"))
+choose_device <- function(cost, threads, may_round = FALSE) {
+  too_short <- chosen(cpu(), "the job is too short to gain from a GPU")
+  none <- chosen(cpu(), paste0("no GPU", if (!may_round) " with double precision", " was found"))
+  if (!is_worth_weighing(cost, threads)) {
+    return(too_short)
   }
   if (.Call(ffi_driver_inherited)) {
     return(chosen(cpu(), "a forked process cannot use its parent's OpenCL driver"))
   }
-  gpus <- Filter(function(found) is_usable_gpu(found, may_round), inventory()$devices)
-  if (length(gpus) == 0) {
-    return(chosen(cpu(), paste0("no GPU", if (!may_round) " with double precision", " was found")))
+  if (!may_have_gpu(cost, threads, may_round)) {
+    return(none)
   }
-  chosen_gpu(best_device(gpus), may_round, "the job is long enough to gain from a GPU")
+  if (!cpu_takes_longer(cost, threads, traffic_seconds(cost) + gpu_delay(cost))) {
+    return(too_short)
+  }
+  found <- find_gpu(may_round)
+  if (is.null(found)) {
+    return(none)
+  }
+  gpu <- chosen_gpu(found, may_round, "the job is long enough to gain from a GPU")
+  if (cpu_takes_longer(cost, threads, gpu_seconds(cost, gpu, threads) + gpu_delay(cost))) {
+    return(gpu)
+  }
+  chosen(cpu(), paste(found$name, "would be no faster"))
+}
+
+#' Whether there may be a GPU, judged without starting the drivers
+#'
+#' Where they last showed none, only a job that would hardly notice their start looks again.
+#'
+#' @inheritParams choose_device
+#' @noRd
+may_have_gpu <- function(cost, threads, may_round) {
+  if (!is.null(state$inventory)) {
+    return(!is.null(find_gpu(may_round)))
+  }
+  gpu_history()$has_gpu || cpu_seconds(cost, threads) > 20 * gpu_history()$start
+}
+
+#' @inheritParams resolve_device
+#' @returns The record of the best GPU that `"auto"` may take, or `NULL`.
+#' @noRd
+find_gpu <- function(may_round) {
+  devices <- inventory()$devices
+  if (any(vapply(devices, function(found) found$type != "CPU", NA))) {
+    update_history(list(has_gpu = TRUE))
+  } else if (length(devices) > 0) {
+    update_history(list(has_gpu = FALSE, start = inventory()$seconds))
+  }
+  gpus <- Filter(function(found) is_usable_gpu(found, may_round), devices)
+  if (length(gpus) > 0) best_device(gpus)
 }
 
 #' @param device A `clbayes_device`.

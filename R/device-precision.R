@@ -106,8 +106,7 @@ chosen_gpu <- function(found, may_round, reason) {
 #' @inheritParams settle_precision
 #' @noRd
 has_slow_double <- function(found) {
-  # NVIDIA's chips for computing have half the rate, so they are spared two builds.
-  if (isTRUE(found$nvidia_capability %in% c(60, 70, 80, 90, 100))) {
+  if (is_computing_chip(found)) {
     return(FALSE)
   }
   tryCatch(
@@ -115,6 +114,14 @@ has_slow_double <- function(found) {
     clbayes_error = function(error) FALSE
   )
 }
+
+#' Whether a device is one of NVIDIA's chips for computing
+#'
+#' Their double precision has half the rate of single, so they are spared the builds to measure it.
+#'
+#' @inheritParams settle_precision
+#' @noRd
+is_computing_chip <- function(found) isTRUE(found$nvidia_capability %in% c(60, 70, 80, 90, 100))
 
 #' A device's multiply-adds a second, measured once in a process
 #'

@@ -8,11 +8,12 @@
 #' collector is run and cached data is dropped before a call fails.
 #'
 #' Kernels are kept in `tools::R_user_dir("clbayes", "cache")`, which is pruned to 64 MB. The
-#' environment variable `CLBAYES_CACHE_DIR` names another folder, or `none`.
+#' environment variable `CLBAYES_CACHE_DIR` names another folder, or `none`. A small file there
+#' tells `"auto"` how long the GPU took to start and which kernels it has built.
 #'
 #' @param device A device, as in [opencl()]; or `NULL` for every OpenCL device that is in use, in
 #'   which case no driver is started.
-#' @param disk A flag: also delete the kernels on disk?
+#' @param disk A flag: also delete the kernels and that file on disk?
 #' @returns `device_memory()` returns a data frame with a row for each OpenCL device: `platform`,
 #'   `device`, `name`, and in bytes `total`, `budget`, `used` (by matrices and running work),
 #'   `cached` (data kept for a later call) and `pooled` (freed, and kept for reuse).
@@ -36,7 +37,10 @@ device_memory <- function(device = NULL) {
 #' @rdname device_memory
 #' @export
 clear_cache <- function(disk = TRUE) {
-  if (check_flag(disk)) unlink(kernel_cache_files(kernel_cache_folder()))
+  if (check_flag(disk)) {
+    unlink(kernel_cache_files(kernel_cache_folder()))
+    forget_history()
+  }
   .Call(ffi_trim_devices, TRUE)
   invisible()
 }

@@ -9,6 +9,10 @@
 #' GPU fails, the job moves to the CPU with a warning. Where double precision is slow or absent, it
 #' fits regressions in [single precision][single_precision].
 #'
+#' Devices round differently, so a seed fixes the draws only on one device. The choice of `"auto"`
+#' depends on timings and on what has run before, so on a machine with a GPU, name the device to get
+#' the same draws again. The posterior is the same on all.
+#'
 #' The default device is the one given to `set_device()`, else the option `clbayes.device`, else the
 #' environment variable `CLBAYES_DEVICE`, else `"auto"`. A string can stand for any device: `"cpu"`,
 #' `"cpu:4"` (four threads), `"opencl"`, `"0,1"` (platform and device), or part of a name. Any of

@@ -164,8 +164,8 @@ sampler_model <- function(model, design) {
 sample_glm <- function(model, inputs, options) {
   data <- glm_data_list(model, inputs)
   job <- list(data = data, model = sampler_model(model, inputs$design))
-  seconds <- sampling_seconds(data, model, options)
-  result <- run_sampler(call_fit_glm, job, options, seconds, !model$prior_only, single = FALSE)
+  cost <- sampling_cost(data, model, options)
+  result <- run_sampler(call_fit_glm, job, options, cost, !model$prior_only, single = FALSE)
   if (is.unsorted(inputs$design$order)) {
     own <- c(if (model$intercept) 1, model$intercept + order(inputs$design$order))
     starts <- rep((seq_along(model$predictors) - 1) * length(own), each = length(own))
@@ -177,18 +177,6 @@ sample_glm <- function(model, inputs, options) {
 call_fit_glm <- function(inputs, control, placement) {
   result <- .Call(ffi_fit_glm, inputs$data, inputs$model, control, placement)
   c(result, rounding_error = attr(result, "rounding_error"))
-}
-
-#' A rough time for the whole fit on one CPU core, from which `"auto"` chooses a device
-#'
-#' @param data A result of `glm_data_list()`.
-#' @inheritParams sample_glm
-#' @noRd
-sampling_seconds <- function(data, model, options) {
-  products <- as.double(data$rows) * length(data$centre) + 6 * length(data$sparse$row)
-  gradient <- (2.5e-10 * products + 5e-9 * data$rows) * length(model$predictors)
-  steps <- if (length(model$groups) > 0 || options$control$algorithm == "nuts") 8 else 1.5
-  if (model$prior_only) 0 else gradient * options$chains * steps * (options$draws + 150)
 }
 
 #' What a fit keeps of its group effects, or `NULL`

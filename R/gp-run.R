@@ -18,7 +18,7 @@ sample_gp <- function(model, options) {
   }
   seconds <- gp_seconds(model, work)
   result <- if (constant) {
-    run_job_here(c(list(entry = call_fit_gp, inputs = inputs, seconds = seconds), options))
+    run_job_here(c(list(entry = call_fit_gp, inputs = inputs, cost = seconds), options))
   } else {
     run_sampler(call_fit_gp, inputs, options, seconds)
   }

@@ -76,9 +76,8 @@ pointwise_waic <- function(data, draws, device) {
 #' @returns A number of seconds.
 #' @noRd
 pointwise_seconds <- function(data, draws) {
-  predictors <- if (data$family == "categorical") data$classes - 1 else 1
   per_predictor <- data$rows * (8 + length(data$centre) / 20) + length(data$sparse$row) / 2
-  1e-9 * nrow(draws) * predictors * per_predictor
+  1e-9 * nrow(draws) * predictor_count(data) * per_predictor
 }
 
 run_pointwise <- function(data, draws, device, what, reduction, seed = 0, probs = double(),

@@ -4,14 +4,14 @@
 #'   makes the `.Call`.
 #' @param inputs A list: all that the posterior depends on.
 #' @param options A result of `sampling_options()`.
-#' @param seconds A number: the estimated time on one CPU core, from which `"auto"` chooses.
+#' @param cost A result of `job_cost()`, or the seconds on one CPU core, for `"auto"`.
 #' @param divisible A flag: whether `inputs$data` is a regression's, whose rows devices can share.
 #' @param single A flag: whether the job has a form in single precision.
 #' @returns The C code's result, with the `device` that ran it and the `control` that it ran under.
 #' @noRd
-run_sampler <- function(entry, inputs, options, seconds, divisible = FALSE, single = FALSE) {
+run_sampler <- function(entry, inputs, options, cost, divisible = FALSE, single = FALSE) {
   job <- list(
-    entry = entry, inputs = inputs, control = options$control, seconds = seconds,
+    entry = entry, inputs = inputs, control = options$control, cost = cost,
     device = options$device, cores = options$cores, progress = options$progress,
     divisible = divisible, single = single
   )
@@ -36,11 +36,14 @@ run_sampler <- function(entry, inputs, options, seconds, divisible = FALSE, sing
 run_job_here <- function(job, more = function(device) NULL) {
   divisible <- isTRUE(job$divisible)
   single <- isTRUE(job$single)
-  device <- resolve_device(job$device, job$seconds, job$cores, divisible, single, single)
+  cost <- c(as_job_cost(job$cost), list(data = if (divisible) job$inputs$data))
+  device <- resolve_device(job$device, cost, job$cores, divisible, single, single)
   with_device_fallback(device, function(device) {
     if (divisible) device <- split_rows(device, job$inputs$data, job$control$chains, job$split)
     control <- c(job$control, more(device))
-    result <- with_progress(job$progress, job$entry(job$inputs, control, device_placement(device)))
+    result <- with_history(device, cost$kernels, {
+      with_progress(job$progress, job$entry(job$inputs, control, device_placement(device)))
+    })
     if (device$automatic && rounds_too_much(result)) {
       abort(rounding_lines(result)[1], "rounding")
     }

@@ -35,7 +35,8 @@
 #' @param draws A whole number: the draws kept per chain.
 #' @param warmup A whole number of warm-up iterations, or `"auto"` to stop when tuning has settled.
 #' @param seed A whole number, or `NULL` to take one from R's generator, so that [set.seed()] works.
-#'   On a given device a seed fixes the draws, whatever the number of threads.
+#'   On a given device a seed fixes the draws, whatever the number of threads. Where there is a
+#'   GPU, `"auto"` may not take the same device each time.
 #' @param cores A whole number of CPU threads, or `NULL` for the default of [cpu()].
 #' @param adapt_delta A number between 0 and 1: the acceptance rate to tune for. `NULL` lets the
 #'   sampler choose.

@@ -13,7 +13,7 @@ clear_cache(disk = TRUE)
 \item{device}{A device, as in \code{\link[=opencl]{opencl()}}; or \code{NULL} for every OpenCL device that is in use, in
 which case no driver is started.}
 
-\item{disk}{A flag: also delete the kernels on disk?}
+\item{disk}{A flag: also delete the kernels and that file on disk?}
 }
 \value{
 \code{device_memory()} returns a data frame with a row for each OpenCL device: \code{platform},
@@ -33,7 +33,8 @@ host's. The option \code{clbayes.memory_budget} sets another, in bytes. When mem
 collector is run and cached data is dropped before a call fails.
 
 Kernels are kept in \code{tools::R_user_dir("clbayes", "cache")}, which is pruned to 64 MB. The
-environment variable \code{CLBAYES_CACHE_DIR} names another folder, or \code{none}.
+environment variable \code{CLBAYES_CACHE_DIR} names another folder, or \code{none}. A small file there
+tells \code{"auto"} how long the GPU took to start and which kernels it has built.
 }
 \examples{
 device_memory()

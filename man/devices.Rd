@@ -45,6 +45,10 @@ starting it, and otherwise the CPU. It never takes an OpenCL driver that runs on
 GPU fails, the job moves to the CPU with a warning. Where double precision is slow or absent, it
 fits regressions in \link[=single_precision]{single precision}.
 
+Devices round differently, so a seed fixes the draws only on one device. The choice of \code{"auto"}
+depends on timings and on what has run before, so on a machine with a GPU, name the device to get
+the same draws again. The posterior is the same on all.
+
 The default device is the one given to \code{set_device()}, else the option \code{clbayes.device}, else the
 environment variable \code{CLBAYES_DEVICE}, else \code{"auto"}. A string can stand for any device: \code{"cpu"},
 \code{"cpu:4"} (four threads), \code{"opencl"}, \code{"0,1"} (platform and device), or part of a name. Any of

@@ -11,7 +11,8 @@
 \item{warmup}{A whole number of warm-up iterations, or \code{"auto"} to stop when tuning has settled.}
 
 \item{seed}{A whole number, or \code{NULL} to take one from R's generator, so that \code{\link[=set.seed]{set.seed()}} works.
-On a given device a seed fixes the draws, whatever the number of threads.}
+On a given device a seed fixes the draws, whatever the number of threads. Where there is a
+GPU, \code{"auto"} may not take the same device each time.}
 
 \item{cores}{A whole number of CPU threads, or \code{NULL} for the default of \code{\link[=cpu]{cpu()}}.}
 

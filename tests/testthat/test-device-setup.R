@@ -86,14 +86,14 @@ test_that("NVIDIA's driver is found without its .icd file, unless the user steer
 
 test_that("loading and short jobs start no driver, and auto takes no CPU driver", {
   seen <- in_new_process(function() {
-    short <- resolve_device("auto", seconds = 0.5)
+    short <- resolve_device("auto", cost = 0.5)
     device_wait()
     clear_cache(disk = FALSE)
     list(
       short = short, memory = device_memory(), counters = device_counters(),
-      started = !is.null(state$inventory), long = resolve_device("auto", seconds = Inf)
+      started = !is.null(state$inventory), long = resolve_device("auto", cost = Inf)
     )
-  })
+  }, env = c(CLBAYES_CACHE_DIR = "none"))
   expect_false(seen$started)
   expect_match(seen$short$reason, "too short")
   expect_identical(nrow(seen$memory), 0L)

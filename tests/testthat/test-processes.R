@@ -93,7 +93,7 @@ test_that("an automatic GPU that fails hands a fit to the CPU; an explicit one d
     fit <- function(device) fit_glm(mpg ~ wt, mtcars, seed = 1, refresh = 0, device = device)
     warned <- NULL
     automatic <- withCallingHandlers(
-      fit(resolve_device("auto", seconds = Inf)),
+      fit(resolve_device("auto", Inf)),
       clbayes_device_fallback = function(warning) {
         warned <<- conditionMessage(warning)
         invokeRestart("muffleWarning")
