@@ -6,10 +6,11 @@
 clb_status clb_glm_reserve(clb_opencl_pass *pass, clb_glm_buffer which, size_t count,
                            clb_error *err) {
   clb_buffer **buffer = &pass->buffers[which];
-  if (*buffer != NULL && clb_buffer_bytes(*buffer) >= count * sizeof(double)) return CLB_OK;
+  const size_t bytes = count * pass->plan.real_bytes;
+  if (*buffer != NULL && clb_buffer_bytes(*buffer) >= bytes) return CLB_OK;
   clb_buffer_release(*buffer);
   *buffer = NULL;
-  return clb_buffer_create(pass->placement.device, count * sizeof(double), buffer, err);
+  return clb_buffer_create(pass->placement.device, bytes, buffer, err);
 }
 
 clb_glm_sizes clb_glm_sizes_for(const clb_opencl_pass *pass, size_t chains,
@@ -21,75 +22,19 @@ clb_glm_sizes clb_glm_sizes_for(const clb_opencl_pass *pass, size_t chains,
                          .all_rows = (unsigned)data->rows,
                          .columns = (unsigned)data->dense_columns,
                          .sparse_columns = (unsigned)data->sparse.columns,
+                         .host_columns = (unsigned)data->sparse.columns,
                          .per_row = (unsigned)pass->sparse.per_row,
                          .predictors = (unsigned)data->predictors,
                          .auxiliaries = (unsigned)data->auxiliaries,
                          .prepared = (unsigned)clb_prepared_count(data),
                          .chains = (unsigned)chains,
                          .group_chains = (unsigned)plan->group_chains,
-                         .tile_blocks = (unsigned)plan->tile_blocks,
+                         .tile_rows = (unsigned)plan->tile_rows,
                          .column_slices = (unsigned)plan->column_slices,
                          .slice_columns = (unsigned)plan->slice_columns,
                          .row_slices = (unsigned)plan->row_slices,
-                         .stride = (unsigned)plan->stride};
-}
-
-typedef struct {
-  const clb_glm_data *data;
-  size_t chains;
-  const double *parameters, *prepared;
-} arrangement;
-
-/* Copies `count` coefficients of every output, from number `first` of each, to rows of `out`. */
-static void interleave(const arrangement *job, size_t first, size_t count, double *out) {
-  enum { RUN = 64 };
-  const size_t predictors = job->data->predictors, outputs = job->chains * predictors;
-  const size_t per_chain = clb_parameter_count(job->data);
-  const size_t per_output = clb_coefficient_count(job->data);
-  for (size_t run = 0; run < count; run += RUN) {
-    const size_t end = clb_least(run + RUN, count);
-    for (size_t chain = 0; chain < job->chains; chain++) {
-      for (size_t a = 0; a < predictors; a++) {
-        const double *from = job->parameters + chain * per_chain + a * per_output + first;
-        for (size_t j = run; j < end; j++) out[j * outputs + chain * predictors + a] = from[j];
-      }
-    }
-  }
-}
-
-/* A piece starts at a whole row of the kernels' order: dense, intercept, sparse, then the rest. */
-static void arrange(void *context, size_t first_byte, size_t bytes, void *piece) {
-  const arrangement *job = context;
-  const size_t outputs = job->chains * job->data->predictors, dense = job->data->dense_columns;
-  const size_t rows = clb_coefficient_count(job->data);
-  const size_t first = first_byte / sizeof(double), end = first + bytes / sizeof(double);
-  const size_t bounds[] = {0, dense, dense + 1, rows}, sources[] = {1, 0, dense + 1};
-  double *out = piece;
-  for (size_t kind = 0; kind < 3; kind++) {
-    const size_t from = clb_most(bounds[kind], first / outputs);
-    const size_t to = clb_least(bounds[kind + 1], end / outputs);
-    if (from >= to) continue;
-    interleave(job, sources[kind] + from - bounds[kind], to - from, out + (from * outputs - first));
-  }
-  for (size_t i = clb_most(first, rows * outputs); i < end; i++) {
-    out[i - first] = job->prepared[i - rows * outputs];
-  }
-}
-
-clb_status clb_glm_send(clb_opencl_pass *pass, size_t chains, const double *parameters,
-                        clb_error *err) {
-  const clb_glm_data *data = pass->data;
-  const size_t prepared = clb_prepared_count(data), outputs = chains * data->predictors;
-  for (size_t chain = 0; chain < chains; chain++) {
-    clb_family_prepare(data, parameters + chain * clb_parameter_count(data),
-                       pass->prepared + chain * prepared);
-  }
-  const size_t count = clb_coefficient_count(data) * outputs + chains * prepared;
-  arrangement job = {data, chains, parameters, pass->prepared};
-  CLB_TRY(clb_glm_reserve(pass, CLB_GLM_COEFFICIENTS, count, err));
-  return clb_buffer_produce(pass->buffers[CLB_GLM_COEFFICIENTS], 0, count * sizeof(double),
-                            outputs * sizeof(double), arrange, &job, clb_glm_threads(pass, count),
-                            err);
+                         .stride = (unsigned)plan->stride,
+                         .slice_size = (unsigned)plan->slice_size};
 }
 
 static void close_pass(clb_pass *base) {
@@ -105,8 +50,7 @@ static void close_pass(clb_pass *base) {
 static clb_status place_column(clb_opencl_pass *pass, clb_glm_buffer which, const double *values,
                                clb_error *err) {
   if (values == NULL) return CLB_OK;
-  const clb_bytes content = {values, pass->data->rows * sizeof(double)};
-  return clb_upload_cached(pass->placement, content, &pass->buffers[which], err);
+  return clb_upload_reals(pass->placement, values, pass->data->rows, &pass->buffers[which], err);
 }
 
 static void produce_extras(void *pass, size_t first, size_t bytes, void *out) {
@@ -147,7 +91,7 @@ static clb_status fill_pass(clb_opencl_pass *pass, size_t batch, clb_error *err)
   const clb_placement placement = pass->placement;
   const clb_glm_plan *plan = &pass->plan;
   CLB_TRY(check_sizes(data, batch, err));
-  CLB_TRY(clb_glm_build(data, batch, placement.device, &pass->plan, pass->kernels, err));
+  CLB_TRY(clb_glm_build(data, batch, placement, &pass->plan, pass->kernels, err));
   pass->prepared = CLB_TAKE(&pass->arena, double, (plan->chains * clb_prepared_count(data)));
   pass->finite = CLB_TAKE(&pass->arena, bool, plan->chains);
   pass->eta_parameters = CLB_TAKE(&pass->arena, double, clb_parameter_count(data));

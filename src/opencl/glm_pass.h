@@ -17,6 +17,8 @@ typedef enum {
   CLB_GLM_OFFSET,
   CLB_GLM_COEFFICIENTS,
   CLB_GLM_SLOTS,
+  CLB_GLM_CHAIN_SLOTS,
+  CLB_GLM_PANELS, /* the split form's derivatives */
   CLB_GLM_RESULT,
   CLB_GLM_CUTPOINT_SUMS,
   CLB_GLM_SCRATCH,
@@ -48,13 +50,20 @@ typedef struct {
   bool has_eta;
 } clb_opencl_pass;
 
-/* Makes sure that one of the buffers holds `count` doubles. Its contents may be lost. */
+/* Makes sure that one of the buffers holds `count` reals. Its contents may be lost. */
 CLB_MUST_USE clb_status clb_glm_reserve(clb_opencl_pass *pass, clb_glm_buffer which, size_t count,
                                         clb_error *err);
 
-/* Sends `chains` parameter vectors to CLB_GLM_COEFFICIENTS, in the kernels' order. */
-CLB_MUST_USE clb_status clb_glm_send(clb_opencl_pass *pass, size_t chains, const double *parameters,
-                                     clb_error *err);
+/* glm_exchange.c. Both go by the `chains` and `host_columns` of `sizes`, and leave the places of
+ * other sparse columns alone. */
+
+/* Sends parameter vectors to CLB_GLM_COEFFICIENTS, in the kernels' order. */
+CLB_MUST_USE clb_status clb_glm_send(clb_opencl_pass *pass, const clb_glm_sizes *sizes,
+                                     const double *parameters, clb_error *err);
+/* Waits for CLB_GLM_RESULT, which has clb_glm_result_count() values, and deals them out. */
+CLB_MUST_USE clb_status clb_glm_receive(clb_opencl_pass *pass, const clb_glm_sizes *sizes,
+                                        double *value, double *gradient, clb_error *err);
+size_t clb_glm_result_count(const clb_glm_sizes *sizes);
 
 /* For a launch on one part of X, or on none if `part` is NULL. */
 clb_glm_sizes clb_glm_sizes_for(const clb_opencl_pass *pass, size_t chains,
@@ -64,7 +73,7 @@ static inline clb_grid clb_glm_cover(const clb_opencl_pass *pass, size_t items) 
   return clb_line(clb_pieces(items, pass->plan.group_size), pass->plan.group_size);
 }
 
-/* The threads for moving `count` doubles: waking them takes longer than a short copy. */
+/* The threads for moving `count` values: waking them takes longer than a short copy. */
 static inline size_t clb_glm_threads(const clb_opencl_pass *pass, size_t count) {
   return count <= 40000 ? 1 : pass->placement.threads;
 }

@@ -24,9 +24,12 @@ static double workspace_doubles(const clb_glm_data *data, const clb_glm_plan *pl
                                 size_t entries) {
   const size_t order = data->dense_columns + 1, outputs = plan->chains * data->predictors;
   const size_t across = clb_pieces(plan->chains, plan->group_chains);
-  const size_t down = clb_clamp(plan->groups / across, 1, clb_pieces(data->rows, CLB_BLOCK_ROWS));
-  const size_t slot = plan->row_slices * (order * outputs + (1 + data->auxiliaries) * plan->chains);
-  double total = fmin((double)down * (double)slot, (double)clb_most(slot, CLB_SLOT_BYTES / 8));
+  const clb_glm_launch launch = clb_glm_launch_for(data, plan);
+  const size_t down = launch.shares;
+  double total = (double)launch.slots * (double)order * (double)outputs +
+                 (double)(down * (1 + data->auxiliaries) * plan->chains);
+  if (plan->form == CLB_FORM_SPLIT) total += (double)plan->band_rows * (double)outputs;
+  total += (double)outputs * (double)(clb_prepared_count(data) + 2 * (size_t)CLB_PANEL_ROWS);
   total +=
       2 * (double)plan->chains * (double)(clb_parameter_count(data) + clb_prepared_count(data));
   if (data->family->aux == CLB_AUX_CUTPOINTS && plan->private_cutpoints == 0) {
@@ -53,7 +56,8 @@ static bool has_room(const clb_glm_data *whole, size_t first, size_t rows, size_
   /* A plan for one shape gives way to the portable one if it does not build. */
   double workspace = 0;
   for (int shaped = 0; shaped < 2; shaped++) {
-    const clb_glm_plan plan = clb_glm_plan_make(&data, batch, info, info->max_group_size, shaped);
+    const clb_plan_request request = {batch, false, shaped, info->max_group_size};
+    const clb_glm_plan plan = clb_glm_plan_make(&data, info, request);
     workspace = fmax(workspace, workspace_doubles(&data, &plan, entries));
   }
   const double padded = (double)(rows + CLB_BLOCK_ROWS);

@@ -14,7 +14,8 @@ static size_t padded_rows(size_t rows) { return clb_pieces(rows, CLB_BLOCK_ROWS)
 static clb_status predict(clb_opencl_pass *pass, const double *parameters, clb_error *err) {
   const clb_glm_data *data = pass->data;
   const size_t bytes = clb_parameter_count(data) * sizeof *parameters;
-  CLB_TRY(clb_glm_send(pass, 1, parameters, err));
+  const clb_glm_sizes one_chain = clb_glm_sizes_for(pass, 1, NULL);
+  CLB_TRY(clb_glm_send(pass, &one_chain, parameters, err));
   if (pass->has_eta && memcmp(pass->eta_parameters, parameters, bytes) == 0) return CLB_OK;
   pass->has_eta = false;
   CLB_TRY(clb_glm_reserve(pass, CLB_GLM_ETA, data->rows * data->predictors, err));

@@ -27,6 +27,7 @@ typedef struct {
   int *next; /* per row: its count, and later its next free place */
   int *column;
   double *value;
+  float *rounded; /* takes the place of `value` in single precision */
 } transposition;
 
 /* Counts the entries of each row, and also copies them once there is somewhere to put them. */
@@ -41,6 +42,7 @@ static void visit_band(void *context, size_t band, size_t worker) {
       const int place = job->next[sparse->row[k]]++;
       if (job->column != NULL) job->column[place] = (int)j;
       if (job->value != NULL) job->value[place] = sparse->value[k];
+      if (job->rounded != NULL) job->rounded[place] = (float)sparse->value[k];
     }
   }
 }
@@ -75,9 +77,11 @@ static clb_status place_rows(const clb_sparse *sparse, size_t rows, clb_placemen
   clb_content_key content;
   CLB_TRY(clb_content_hash(pieces, 3, placement.threads, &content, err));
   const clb_content_key column_key = clb_content_derive(content, "columns by row", rows);
-  const clb_content_key value_key = clb_content_derive(content, "values by row", rows);
+  const clb_content_key value_key =
+      clb_content_derive(content, placement.single ? "floats by row" : "values by row", rows);
 
-  transposition job = {sparse, rows, clb_pieces(rows, placement.threads), NULL, NULL, NULL};
+  transposition job = {
+      .sparse = sparse, .rows = rows, .band_rows = clb_pieces(rows, placement.threads)};
   job.next = CLB_TAKE(arena, int, rows + 1);
   if (arena->failed) return clb_no_memory(err, "the sparse columns");
   visit_entries(&job, placement.threads);
@@ -92,15 +96,18 @@ static clb_status place_rows(const clb_sparse *sparse, size_t rows, clb_placemen
   out->row_column = clb_cache_find(placement.device, column_key);
   out->row_value = clb_cache_find(placement.device, value_key);
   if (out->row_column == NULL) job.column = CLB_TAKE(arena, int, entries);
-  if (out->row_value == NULL && value_bytes > 0) job.value = CLB_TAKE(arena, double, entries);
+  const bool needs_values = out->row_value == NULL && value_bytes > 0;
+  if (needs_values && placement.single) job.rounded = CLB_TAKE(arena, float, entries);
+  if (needs_values && !placement.single) job.value = CLB_TAKE(arena, double, entries);
   if (arena->failed) return clb_no_memory(err, "the sparse columns");
-  if (job.column != NULL || job.value != NULL) visit_entries(&job, placement.threads);
+  if (job.column != NULL || needs_values) visit_entries(&job, placement.threads);
   if (job.column != NULL) {
     const clb_bytes columns = {job.column, index_bytes};
     CLB_TRY(clb_upload_as(placement, column_key, columns, &out->row_column, err));
   }
-  if (job.value == NULL) return CLB_OK;
-  const clb_bytes values = {job.value, value_bytes};
+  if (!needs_values) return CLB_OK;
+  const clb_bytes values = placement.single ? (clb_bytes){job.rounded, entries * sizeof(float)}
+                                            : (clb_bytes){job.value, value_bytes};
   return clb_upload_as(placement, value_key, values, &out->row_value, err);
 }
 
@@ -143,8 +150,7 @@ static clb_status place_columns(const clb_sparse *sparse, clb_placement placemen
   const clb_bytes rows = {sparse->row, entries * sizeof(int)};
   CLB_TRY(clb_upload_cached(placement, rows, &out->column_row, err));
   if (sparse->value != NULL) {
-    const clb_bytes values = {sparse->value, entries * sizeof(double)};
-    CLB_TRY(clb_upload_cached(placement, values, &out->column_value, err));
+    CLB_TRY(clb_upload_reals(placement, sparse->value, entries, &out->column_value, err));
   }
   int *start = CLB_TAKE(arena, int, columns + 1);
   int *segment_start = CLB_TAKE(arena, int, entries / length + columns + 1);

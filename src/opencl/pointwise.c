@@ -54,7 +54,8 @@ static clb_status upload(engine *run, size_t which, const double *values, size_t
 /* The columns are placed as a fit places them, so the data cache usually has them. */
 static clb_status place_columns(engine *run, const clb_glm_data *data, clb_error *err) {
   const clb_device_info *info = clb_device_describe(run->placement.device);
-  const clb_glm_plan plan = clb_glm_plan_make(data, 1, info, run->kernels.group, false);
+  const clb_plan_request request = {.batch = 1, .group_limit = run->kernels.group};
+  const clb_glm_plan plan = clb_glm_plan_make(data, info, request);
   if (data->device_dense == NULL) {
     CLB_TRY(clb_dense_place(data, run->placement, plan.part_rows, NULL, 0, &run->dense, err));
   } else if (clb_buffer_device(data->device_dense) != run->placement.device) {

@@ -79,7 +79,8 @@ test_that("a second pass over the same data uploads only its parameters", {
     device_counters(device)[["bytes_uploaded"]] - before
   }
   expect_gt(uploaded(), 400 * 6 * 8)
-  expect_lt(uploaded(), 400)
+  # Three calls each send a panel of auxiliaries, one of dense coefficients, and two sparse ones.
+  expect_equal(uploaded(), 3 * (8 + 8 + 2) * 8)
 })
 
 test_that("changed data never finds a stale entry", {
@@ -127,8 +128,15 @@ test_that("the form for few columns agrees, whatever the rows", {
 })
 
 test_that("the form for many columns agrees, whatever the rows", {
-  wide <- "cpu=0,group_size=32,narrow=0,wide=1,groups=2"
+  wide <- "cpu=0,group_size=32,narrow=0,groups=2"
   for (rows in c(1, 5, 8, 43)) expect_kernels_agree(kernel_case(rows, 40, 3), wide)
   case <- kernel_case(37, 32, 1, "categorical", 3, kernel_sparse(37, c(5, 30), TRUE), TRUE)
   expect_kernels_agree(case, paste0(wide, ",buffer_bytes=5000"))
+})
+
+test_that("the form in two products agrees, whatever the rows", {
+  split <- "cpu=0,group_size=64,narrow=0,held=0,sliced=0,groups=4"
+  for (rows in c(1, 17, 150)) expect_kernels_agree(kernel_case(rows, 70, 3), split)
+  case <- kernel_case(75, 16, 9, "categorical", 6, kernel_sparse(75, c(5, 30), TRUE), TRUE)
+  expect_kernels_agree(case, paste0(split, ",buffer_bytes=27000,groups=8"))
 })

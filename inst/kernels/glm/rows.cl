@@ -1,27 +1,26 @@
 /* Values per row for one chain, from the linear predictors that glm_predict() made. A work-group
  * takes `group_rows` rows. `curvature`, between predictors a and b, is padded with zeros like X.
  * It and `d_y` may be null, and so may `d_eta` unless GLOBAL_SCRATCH is set. */
-GLM_KERNEL glm_row_terms(clb_glm_sizes sizes, uint group_rows, global const double *coefficients,
-                         global const double *y, global const double *extra,
-                         global const double *weights, global const double *eta, uint a, uint b,
-                         global double *d_eta, global double *d_y, global double *curvature,
-                         SCRATCH_SPACE double *scratch) {
+GLM_KERNEL glm_row_terms(clb_glm_sizes sizes, uint group_rows, global const real *coefficients,
+                         global const real *y, global const real *extra, global const real *weights,
+                         global const real *eta, uint a, uint b, global real *d_eta,
+                         global real *d_y, global real *curvature, SCRATCH_SPACE real *scratch) {
   const ulong rows = sizes.all_rows, row = get_group_id(0) * (ulong)group_rows + get_local_id(0);
   if (get_local_id(0) >= group_rows) return;
   if (row >= rows) {
     if (curvature && row < pieces(rows, CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS) curvature[row] = 0;
     return;
   }
-  const double weight = weights ? weights[row] : 1;
+  const real weight = weights ? weights[row] : 1;
 #if CATEGORICAL
 #if PRIVATE_PREDICTORS
-  double own[PREDICTORS];
+  real own[PREDICTORS];
   const ulong stride = 1;
 #elif GLOBAL_SCRATCH
-  global double *own = d_eta + row;
+  global real *own = d_eta + row;
   const ulong stride = rows;
 #else
-  local double *own = scratch + get_local_id(0);
+  local real *own = scratch + get_local_id(0);
   const ulong stride = group_rows;
 #endif
   for (uint k = 0; k < sizes.predictors; k++) own[k * stride] = eta[k * rows + row];
@@ -31,7 +30,7 @@ GLM_KERNEL glm_row_terms(clb_glm_sizes sizes, uint group_rows, global const doub
     d_eta[k * rows + row] = clb_times(weight, own[k * stride]);
   }
 #else
-  global const double *prepared =
+  global const real *prepared =
       prepared_of(sizes, coefficients, 0) + (CUTPOINTS ? (uint)y[row] : 0);
   const clb_term term = TERM(y[row], extra ? extra[row] : 1, eta[row], prepared[0], prepared[1]);
   if (d_eta) d_eta[row] = clb_times(weight, term.d_eta);

@@ -1,57 +1,92 @@
 /* A work-group takes its rows a tile at a time: it forms the linear predictors, turns them into
  * derivatives, and adds X' times those to its sums. */
 
-/* The tile has `rows` rows from `first` on, and `inputs` are those of the lane's first. */
-GLM_INLINE void evaluate_tile(clb_glm_sizes sizes, tile_view tile, row_data data, uint first,
-                              uint rows, row_inputs inputs, chain_sums *sums,
-                              CUTPOINT_SPACE double *cutpoint_sums) {
-  if (!has_rows(sizes, tile, sums)) return;
-  SCRATCH_SPACE double *own = tile.scratch + sums->chain * PREDICTORS;
-  uint at = sums->lane;
-#pragma unroll 1
-  for (; at < rows; at += sums->lanes) {
+/* All work-items help to add many slices up into the first SUMMED_SLICES. */
+INLINE void sum_slices(clb_glm_sizes sizes, tile_view tile) {
+#ifdef COLUMNS
+  if (SUMMED_SLICES == COLUMN_SLICES) return;
+  const uint values = TILE_ROWS * STRIDE;
+  ROLLED for (uint task = ITEM; task < values * SUMMED_SLICES; task += FUSED_SIZE) {
+    const uint slice = task / values;
+    local real *own = tile.scratch + slice * SLICE_SIZE + REMAINDER(task, values);
+    real sum[2] = {0};
+    EACH(k, (COLUMN_SLICES + SUMMED_SLICES - 1) / SUMMED_SLICES) {
+      const bool in_all = (k + 1) * SUMMED_SLICES <= COLUMN_SLICES;
+      if (in_all || slice + k * SUMMED_SLICES < COLUMN_SLICES) {
+        sum[k % 2] += own[k * SUMMED_SLICES * SLICE_SIZE];
+      }
+    }
+    *own = sum[0] + sum[1];
+  }
+  barrier(SCRATCH_FENCE);
+#endif
+}
+
+/* The tile has `rows` rows of the data from `first` on, and `inputs` are the lane's first. */
+INLINE void evaluate_tile(clb_glm_sizes sizes, tile_view tile, row_data data, uint first, uint rows,
+                          row_inputs inputs, chain_sums *sums) {
+  if (!has_rows(sizes, tile)) return;
+  SCRATCH_SPACE real *from = tile.scratch + sums->chain * PREDICTORS;
+  SCRATCH_SPACE real *to = derivatives(sizes, tile) + sums->chain * PREDICTORS;
+  uint at = OWN_LANE(sizes);
+  ROLLED for (; at < rows; at += LANES(sizes)) {
     row_inputs next = inputs;
-    if (at + sums->lanes < rows) next = load_inputs(data, first + at + sums->lanes);
-    evaluate_row(sizes, tile, data, first + at, inputs, own + at * sizes.stride, sums,
-                 cutpoint_sums);
+    if (at + LANES(sizes) < rows) next = load_inputs(data, first + at + LANES(sizes));
+#if PRIVATE_PREDICTORS
+    real eta[PREDICTORS];
+#else
+    SCRATCH_SPACE real *eta = to + at * sizes.stride;
+#endif
+    EACH_PREDICTOR(a) {
+      SCRATCH_SPACE const real *own = from + at * sizes.stride + a;
+      real sum = *own;
+      for (uint slice = 1; slice < SUMMED_SLICES; slice++) sum += own[slice * sizes.slice_size];
+      eta[a] = sum;
+    }
+    evaluate_row(sizes, tile, data, first + at, inputs, eta, sums);
+    if (PRIVATE_PREDICTORS) EACH_PREDICTOR(a) to[at * sizes.stride + a] = eta[a];
     inputs = next;
   }
-#pragma unroll 1
-  for (; at < sizes.tile_blocks * CLB_BLOCK_ROWS; at += sums->lanes) {
-    for (uint a = 0; a < PREDICTORS; a++) own[at * sizes.stride + a] = 0;
+  ROLLED for (; at < sizes.tile_rows; at += LANES(sizes)) {
+    ROLLED for (uint a = 0; a < PREDICTORS; a++) to[at * sizes.stride + a] = 0;
   }
 }
 
+/* Asks for as many values as a tile has, a tile or a panel ahead, in a share that ends at `end`. */
+INLINE void fetch_tile(clb_glm_sizes sizes, tile_view tile, row_data data, uint end) {
+  const uint row = tile.row + CLB_WHOLE_PANELS(sizes.tile_rows) * FETCHED_TILES;
+  if (FETCHED_TILES == 0 || ITEM != FUSED_SIZE - 1 || row + 4 > end) return;
+  const uint rows = min(sizes.tile_rows, end - row), first = sizes.first_row + row;
+  if (sizes.columns > 0) {
+    fetch_ahead(tile.x + (ulong)row * sizes.columns, rows * sizes.columns * sizeof(real));
+  }
+  fetch_inputs(data, first, rows);
+}
+
 /* Takes the work-group's share of the rows through the three steps, tile by tile. */
-GLM_INLINE void sweep_rows(clb_glm_sizes sizes, global const double *x, row_data data,
-                           tile_view tile, chain_sums *sums, CUTPOINT_SPACE double *cutpoint_sums) {
-  const uint blocks = pieces(sizes.rows, CLB_BLOCK_ROWS), groups = get_num_groups(0);
-  const uint share = blocks / groups, spare = REMAINDER(blocks, groups), own = get_group_id(0);
-  const uint start = own * share + min(own, spare), end = start + share + (own < spare);
-  const uint tile_rows = sizes.tile_blocks * CLB_BLOCK_ROWS;
-  const uint end_row = sizes.first_row + min(end * CLB_BLOCK_ROWS, sizes.rows);
-  uint row = sizes.first_row + start * CLB_BLOCK_ROWS;
-  tile.x = x + x_index(start * CLB_BLOCK_ROWS, 0, sizes.columns);
+INLINE void sweep_rows(clb_glm_sizes sizes, tile_view tile, row_data data, chain_sums *sums) {
+  const uint groups = get_num_groups(0), own = get_group_id(0);
+  const uint padded_end = share_start(sizes.rows, SHARED_ROWS, own + 1, groups);
+  const uint end = min(padded_end, sizes.rows), lane = OWN_LANE(sizes);
+  tile.row = share_start(sizes.rows, SHARED_ROWS, own, groups);
   product_state products;
   start_products(sizes, tile, &products);
-  row_inputs next = load_inputs(data, min(row + sums->lane, end_row - 1));
-#pragma unroll 1
-  for (uint block = start; block < end; block += sizes.tile_blocks, row += tile_rows) {
+  row_inputs next = load_inputs(data, sizes.first_row + min(tile.row + lane, end - 1));
+  ROLLED for (; tile.row < end; tile.row += sizes.tile_rows) {
     const row_inputs inputs = next;
-    tile.blocks = min(sizes.tile_blocks, end - block);
+    tile.rows = min(sizes.tile_rows, padded_end - tile.row);
     multiply_forward(sizes, tile, &products);
-    next = load_inputs(data, min(row + tile_rows + sums->lane, end_row - 1));
+    next = load_inputs(data, sizes.first_row + min(tile.row + sizes.tile_rows + lane, end - 1));
     barrier(SCRATCH_FENCE);
-    if (CAPABILITY >= 90 && get_local_id(0) == FUSED_SIZE - 1 && row + tile_rows < end_row) {
-      fetch_rows(sizes, x, data, row + tile_rows, min(tile_rows, end_row - row - tile_rows));
-    }
-    evaluate_tile(sizes, tile, data, row, min(tile_rows, end_row - row), inputs, sums,
-                  cutpoint_sums);
+    fetch_tile(sizes, tile, data, end);
+    sum_slices(sizes, tile);
+    evaluate_tile(sizes, tile, data, sizes.first_row + tile.row,
+                  min(sizes.tile_rows, end - tile.row), inputs, sums);
     barrier(SCRATCH_FENCE);
     multiply_backward(sizes, tile, &products);
     tile.starts_sums = false;
-    tile.x += (ulong)tile_rows * sizes.columns;
-    barrier(SCRATCH_FENCE);
+    if (!SPARE_SLICE) barrier(SCRATCH_FENCE);
   }
+  tile.starts_sums = sizes.first_row == 0;
   finish_products(sizes, tile, &products);
 }
