@@ -25,7 +25,7 @@ CLB_SHARED real r_compare(real a, real b, bool holds) {
 }
 
 CLB_SHARED real r_power(real x, real y) {
-  if (y == 2) return x * x;
+  if (y == 2) return clb_carry_na(x, x, x * x);
   if (x == 1 || y == 0) return 1;
   if (isnan(x) || isnan(y)) return clb_carry_na(x, y, x + y);
   if (x == 0) return y > 0 ? 0 : CLB_INFINITY;
@@ -81,7 +81,7 @@ CLB_SHARED real r_round(real x, real digits) {
 CLB_SHARED real r_signif(real x, real digits) {
   if (isnan(x) || isnan(digits)) return clb_carry_na(x, digits, x + digits);
   if (isinf(x) || x == 0 || digits > MOST_DIGITS) return x;
-  const int places = (int)fmax(round(digits), 1.0) - 1 - (int)floor(log10(fabs(x)));
+  const int places = (int)fmax(round(digits), (real)1) - 1 - (int)floor(log10(fabs(x)));
   if (places <= 0) {
     const real unit = power_of_ten(-places), nearest = rint(x / unit) * unit;
     return isinf(nearest) ? trunc(x / unit) * unit : nearest;
@@ -94,7 +94,7 @@ CLB_SHARED real r_signif(real x, real digits) {
 /* The next three take whole turns off exactly, so that multiples of a half give exact results. */
 CLB_SHARED real r_sinpi(real x) {
   const real near = x - 2 * rint(x / 2);
-  return sin(CLB_HALF_TURN * (fabs(near) > 0.5 ? copysign(1.0, near) - near : near));
+  return sin(CLB_HALF_TURN * (fabs(near) > 0.5 ? copysign((real)1, near) - near : near));
 }
 
 CLB_SHARED real r_cospi(real x) { return r_sinpi(0.5 - fabs(x - 2 * rint(x / 2))); }
@@ -102,7 +102,7 @@ CLB_SHARED real r_cospi(real x) { return r_sinpi(0.5 - fabs(x - 2 * rint(x / 2))
 CLB_SHARED real r_tanpi(real x) {
   const real near = x - rint(x);
   if (fabs(near) == 0.5) return clb_nan();
-  return fabs(near) == 0.25 ? copysign(1.0, near) : tan(CLB_HALF_TURN * near);
+  return fabs(near) == 0.25 ? copysign((real)1, near) : tan(CLB_HALF_TURN * near);
 }
 
 CLB_SHARED bool is_pole(real x) { return x <= 0 && is_whole(x); }
@@ -201,7 +201,7 @@ CLB_SHARED real r_or(real a, real b) {
   X(digamma, "digamma", CLB_KEEP_NA(r_digamma(a)))                        \
   X(trigamma, "trigamma", CLB_KEEP_NA(r_trigamma(a)))                     \
   X(logistic, "logistic", CLB_KEEP_NA(1 / (1 + exp(-a))))                 \
-  X(log_logistic, "log_logistic", CLB_KEEP_NA(fmin(a, 0.0) - log1p(exp(-fabs(a)))))
+  X(log_logistic, "log_logistic", CLB_KEEP_NA(fmin(a, (real)0) - log1p(exp(-fabs(a)))))
 
 #define CLB_DEFINE_OPERATION(name, symbol, value)     \
   CLB_SHARED real op_##name(real a, real b, real c) { \

@@ -38,6 +38,9 @@ CLB_SHARED clb_random_pair clb_uniform_pair(clb_seed seed, clb_long stream, clb_
   return (clb_random_pair){clb_open_unit(a, b), clb_open_unit(c, d)};
 }
 
+/* fma() with constants is ambiguous to compilers that keep them in double precision. */
+CLB_SHARED real clb_fma(real a, real b, real c) { return fma(a, b, c); }
+
 /* log(x) = e log(2) + 2 atanh((m - 1) / (m + 1)), for x = m 2^e with m within sqrt(2) of 1. */
 CLB_SHARED real clb_repeatable_log(real x) {
   const clb_real_bits to_next_power = 0x00095F619980C433 >> (52 - CLB_FRACTION_BITS);
@@ -46,19 +49,20 @@ CLB_SHARED real clb_repeatable_log(real x) {
       clb_from_bits(clb_to_bits(x) - ((biased - CLB_EXPONENT_BIAS) << CLB_FRACTION_BITS));
   const real ratio = (m - 1) / (m + 1), square = ratio * ratio;
   real series = 2.0 / 21;
-  series = fma(fma(fma(series, square, 2.0 / 19), square, 2.0 / 17), square, 2.0 / 15);
-  series = fma(fma(fma(series, square, 2.0 / 13), square, 2.0 / 11), square, 2.0 / 9);
-  series = fma(fma(fma(series, square, 2.0 / 7), square, 2.0 / 5), square, 2.0 / 3);
-  return fma((real)biased - CLB_EXPONENT_BIAS, 0.69314718055994531,
-             ratio * fma(series, square, 2.0));
+  series = clb_fma(clb_fma(clb_fma(series, square, 2.0 / 19), square, 2.0 / 17), square, 2.0 / 15);
+  series = clb_fma(clb_fma(clb_fma(series, square, 2.0 / 13), square, 2.0 / 11), square, 2.0 / 9);
+  series = clb_fma(clb_fma(clb_fma(series, square, 2.0 / 7), square, 2.0 / 5), square, 2.0 / 3);
+  return clb_fma((real)biased - CLB_EXPONENT_BIAS, 0.69314718055994531,
+                 ratio * clb_fma(series, square, 2.0));
 }
 
 /* Taylor's series, for angles within an eighth of a turn. */
 CLB_SHARED real clb_repeatable_sine(real x) {
   const real square = -x * x;
-  real series = fma(1 / 1307674368000.0, square, 1 / 6227020800.0);
-  series = fma(fma(fma(series, square, 1 / 39916800.0), square, 1 / 362880.0), square, 1 / 5040.0);
-  return x * fma(fma(fma(series, square, 1 / 120.0), square, 1 / 6.0), square, 1.0);
+  real series = clb_fma(1 / 1307674368000.0, square, 1 / 6227020800.0);
+  series = clb_fma(clb_fma(clb_fma(series, square, 1 / 39916800.0), square, 1 / 362880.0), square,
+                   1 / 5040.0);
+  return x * clb_fma(clb_fma(clb_fma(series, square, 1 / 120.0), square, 1 / 6.0), square, 1.0);
 }
 
 /* Box and Muller's transform: a radius times the cosine and the sine of an angle. */
@@ -67,7 +71,7 @@ CLB_SHARED clb_random_pair clb_normal_pair(clb_seed seed, clb_long stream, clb_l
   const real radius = sqrt(-2 * clb_repeatable_log(uniform.even));
   const int quarter = (int)rint(4 * uniform.odd);
   const real sine = clb_repeatable_sine((4 * uniform.odd - quarter) * (CLB_HALF_TURN / 2));
-  const real cosine = sqrt(fma(-sine, sine, 1.0));
+  const real cosine = sqrt(clb_fma(-sine, sine, 1.0));
   const real reach = quarter & 2 ? -radius : radius;
   return (clb_random_pair){reach * (quarter & 1 ? -sine : cosine),
                            reach * (quarter & 1 ? cosine : sine)};

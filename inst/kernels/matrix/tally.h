@@ -66,7 +66,8 @@ CLB_SHARED clb_wide tally_value(clb_reduction kind, clb_tally tally) {
   const real first = wide_rounded(tally.first), second = wide_rounded(tally.second);
   if (isnan(first) || kind == CLB_SUM || kind == CLB_RANGE) return tally.first;
   if (kind == CLB_MEAN) return wide_of(first / second);
-  if (kind == CLB_PRODUCT) return wide_of(ldexp(first, (int)fmax(fmin(second, 4e3), -4e3)));
+  if (kind == CLB_PRODUCT)
+    return wide_of(ldexp(first, (int)fmax(fmin(second, (real)4e3), (real)-4e3)));
   return wide_add(tally.first, wide_of(log(second)));
 }
 
