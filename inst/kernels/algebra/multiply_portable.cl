@@ -3,6 +3,15 @@
  * of STAGES (1 or 2) local buffers at a time; A_ALONG and B_ALONG say that an operand is
  * contiguous along the depth. */
 
+/* Local memory is read in runs of 16 bytes, where a part is large enough. */
+#if defined(CLB_SINGLE) && PART_ROWS >= 4
+#define RUN 4
+typedef real4 run;
+#else
+#define RUN 2
+typedef real2 run;
+#endif
+
 #define DOWN (ROWS / PART_ROWS)
 #define ACROSS (COLUMNS / PART_COLUMNS)
 #define ITEMS (DOWN * ACROSS)
@@ -35,28 +44,39 @@ INLINE void fetch(real *share, global const real *from, long step, int rows, boo
   }
 }
 
-INLINE void stage(local real2 *slab, const real *share, int rows, bool along) {
+INLINE void stage(local run *slab, const real *share, int rows, bool along) {
   REPEAT(i, rows * DEPTH / ITEMS, A_SHARE + B_SHARE) {
-    ((local real *)slab)[slab_depth(i, rows, along) * (rows + 2) + slab_row(i, rows, along)] =
+    ((local real *)slab)[slab_depth(i, rows, along) * (rows + RUN) + slab_row(i, rows, along)] =
         share[i];
   }
 }
 
-/* A work-item's rows come in pairs, a whole round of the group apart: wide reads, no conflicts. */
-INLINE int spread(int i, int items) { return i / 2 * 2 * items + i % 2; }
+/* A work-item's rows come in runs, a whole round of the group apart: wide reads, no conflicts. */
+INLINE int spread(int i, int items) { return i / RUN * RUN * items + i % RUN; }
 
-INLINE void accumulate(real sum[PART_ROWS][PART_COLUMNS], local const real2 *a,
-                       local const real2 *b) {
+INLINE void spill(run from, real *to) {
+  to[0] = from.x;
+  to[1] = from.y;
+#if RUN == 4
+  to[2] = from.z;
+  to[3] = from.w;
+#endif
+}
+
+INLINE void accumulate(real sum[PART_ROWS][PART_COLUMNS], local const run *a, local const run *b) {
   UNROLL for (int k = 0; k < DEPTH; k++) {
-    real2 left[PART_ROWS / 2];
-    UNROLL for (int i = 0; i < PART_ROWS / 2; i++) left[i] = a[k * (ROWS / 2 + 1) + i * DOWN];
-    UNROLL for (int j = 0; j < PART_COLUMNS / 2; j++) {
-      const real2 right = b[k * (COLUMNS / 2 + 1) + j * ACROSS];
-      UNROLL for (int i = 0; i < PART_ROWS / 2; i++) {
-        sum[2 * i][2 * j] += left[i].x * right.x;
-        sum[2 * i + 1][2 * j] += left[i].y * right.x;
-        sum[2 * i + 1][2 * j + 1] += left[i].y * right.y;
-        sum[2 * i][2 * j + 1] += left[i].x * right.y;
+    real left[PART_ROWS], right[RUN];
+    UNROLL for (int i = 0; i < PART_ROWS / RUN; i++) {
+      spill(a[k * (ROWS / RUN + 1) + i * DOWN], left + i * RUN);
+    }
+    UNROLL for (int j = 0; j < PART_COLUMNS / RUN; j++) {
+      spill(b[k * (COLUMNS / RUN + 1) + j * ACROSS], right);
+      /* To and fro, so that each multiplication shares an operand with the one before. */
+      UNROLL for (int i = 0; i < PART_ROWS; i++) {
+        UNROLL for (int turn = 0; turn < RUN; turn++) {
+          const int e = i % 2 ? RUN - 1 - turn : turn;
+          sum[i][RUN * j + e] += left[i] * right[e];
+        }
       }
     }
   }
@@ -64,7 +84,7 @@ INLINE void accumulate(real sum[PART_ROWS][PART_COLUMNS], local const real2 *a,
 
 kernel GROUP(ITEMS) void multiply(global const real *a_values, view a, global const real *b_values,
                                   view b, global real *c_values, view c, plan p) {
-  local real2 a_slab[STAGES][DEPTH * (ROWS / 2 + 1)], b_slab[STAGES][DEPTH * (COLUMNS / 2 + 1)];
+  local run a_slab[STAGES][DEPTH * (ROWS / RUN + 1)], b_slab[STAGES][DEPTH * (COLUMNS / RUN + 1)];
   const tile t = find_tile(a, b, c, p, ROWS, COLUMNS);
   if (!t.wanted) return; /* the whole group leaves */
   /* Four neighbours make a square, so that pairs of them read the same address in both slabs. */
@@ -82,7 +102,7 @@ kernel GROUP(ITEMS) void multiply(global const real *a_values, view a, global co
   real a_share[A_SHARE], b_share[B_SHARE], sum[PART_ROWS][PART_COLUMNS];
   fetch(a_share, a_values, a_step, ROWS, A_ALONG, a_rows, left);
   fetch(b_share, b_values, b_step, COLUMNS, B_ALONG, b_rows, left);
-  const window w = open_window(c_values, c, t, 2 * down, 2 * across);
+  const window w = open_window(c_values, c, t, RUN * down, RUN * across);
   UNROLL for (int j = 0; j < PART_COLUMNS; j++) {
     UNROLL for (int i = 0; i < PART_ROWS; i++) {
       sum[i][j] = start_sum(w, p, spread(i, DOWN), spread(j, ACROSS));
