@@ -86,19 +86,23 @@ static clb_status place_tiles(clb_sparse *sparse, clb_compressed from, clb_arena
   const clb_placement where = sparse->placement;
   clb_tiling made;
   CLB_TRY(clb_make_tiles(from, where.threads, arena, &made, err));
+  if (made.tile_count == 0) return CLB_OK;
   clb_sparse_tiles *to = &sparse->tiled;
   to->count = made.tile_count;
   CLB_TRY(place(where, &to->tiles, made.tiles, made.tile_count * sizeof(clb_tile), err));
   CLB_TRY(place(where, &to->first_tile, made.first_tile, (made.band_count + 1) * sizeof(int), err));
-  CLB_TRY(place(where, &to->row_slots, made.row_slots, 2 * from.rows * sizeof(uint16_t), err));
-  CLB_TRY(place(where, &to->index, made.index, made.length * sizeof(int), err));
-  CLB_TRY(place(where, &to->slot, made.slot, made.length * sizeof(uint16_t), err));
+  const size_t spares = made.band_count * CLB_SPARE_SLOTS, steps = made.length / CLB_TILE_STEP;
+  CLB_TRY(place(where, &to->owner, made.owner, spares * sizeof(uint16_t), err));
+  CLB_TRY(place(where, &to->base, made.base, steps * sizeof(int), err));
+  CLB_TRY(place(where, &to->code, made.code, made.length * sizeof(uint32_t), err));
   return place_values(where, &to->value, made.value, made.length, err);
 }
 
 static clb_status fill(clb_sparse *sparse, clb_compressed from, bool tiled, clb_error *err) {
   clb_arena arena = {0};
-  const clb_status status = (tiled ? place_tiles : place_blocks)(sparse, from, &arena, err);
+  clb_status status = tiled ? place_tiles(sparse, from, &arena, err) : CLB_OK;
+  tiled = sparse->tiled.count > 0;
+  if (status == CLB_OK && !tiled) status = place_blocks(sparse, from, &arena, err);
   clb_arena_release(&arena);
   CLB_TRY(status);
   const clb_placement where =
@@ -151,8 +155,8 @@ void clb_sparse_free(clb_sparse *sparse) {
   const clb_sparse_tiles tiled = sparse->tiled;
   const clb_sparse_array arrays[] = {sparse->start,    sparse->index,     sparse->value,
                                      sparse->blocks,   sparse->long_rows, tiled.tiles,
-                                     tiled.first_tile, tiled.row_slots,   tiled.index,
-                                     tiled.slot,       tiled.value};
+                                     tiled.first_tile, tiled.owner,       tiled.base,
+                                     tiled.code,       tiled.value};
   for (size_t k = 0; k < sizeof arrays / sizeof *arrays; k++) {
     clb_free(arrays[k].host);
     clb_buffer_release(arrays[k].buffer);

@@ -26,7 +26,7 @@ typedef struct {
 /* The device's copy of a clb_tiling (matrix/sparse_tiles.h). */
 typedef struct {
   size_t count;
-  clb_sparse_array tiles, first_tile, row_slots, index, slot, value;
+  clb_sparse_array tiles, first_tile, owner, base, code, value;
 } clb_sparse_tiles;
 
 /* If there are tiles, there are no blocks, and the compressed rows stay on the host. */

@@ -66,9 +66,10 @@ static clb_status build(const clb_sparse *sparse, const char *name, clb_kernel *
     /* A device with little local memory may refuse a program that holds the tiles' kernel. */
     char options[192];
     (void)snprintf(options, sizeof options,
-                   "-DGROUP=%u -DBLOCK=%d -DSLOTS=%d -DSTEP=%d -DAHEAD=%u%s", (unsigned)*items,
-                   CLB_SPARSE_BLOCK, sparse->tiled.count ? CLB_TILE_SLOTS : 0, CLB_TILE_STEP,
-                   (unsigned)clb_tuned_count("ahead", 8), clb_real_options(sparse->placement));
+                   "-DGROUP=%u -DBLOCK=%d -DSLOTS=%d -DSPARES=%d -DSTEP=%d -DAHEAD=%u%s",
+                   (unsigned)*items, CLB_SPARSE_BLOCK, sparse->tiled.count ? CLB_TILE_SLOTS : 0,
+                   CLB_SPARE_SLOTS, CLB_TILE_STEP, (unsigned)clb_tuned_count("ahead", 8),
+                   clb_real_options(sparse->placement));
     const clb_program_source source = {.files = files, .options = options};
     CLB_TRY(clb_kernel_get(sparse->placement.device, &source, name, kernel, err));
     if (clb_group_for(*kernel) >= *items) return CLB_OK;
@@ -131,8 +132,8 @@ static clb_status multiply_tiles(const product *job, size_t column, clb_error *e
       kernel, clb_line(tiled->count, items), err, CLB_VALUE(uint64_t, sparse->rows),
       CLB_VALUE(uint64_t, job->pieces->rows), CLB_VALUE(uint64_t, column * sparse->columns),
       CLB_VALUE(uint64_t, joins ? 0 : column * sparse->rows), CLB_BUFFER(tiled->tiles.buffer),
-      CLB_BUFFER(tiled->row_slots.buffer), CLB_BUFFER(tiled->index.buffer),
-      CLB_BUFFER(tiled->slot.buffer), CLB_BUFFER(tiled->value.buffer),
+      CLB_BUFFER(tiled->owner.buffer), CLB_BUFFER(tiled->base.buffer),
+      CLB_BUFFER(tiled->code.buffer), CLB_BUFFER(tiled->value.buffer),
       CLB_BUFFER(job->dense->buffer), CLB_BUFFER((joins ? job->pieces : job->out)->buffer));
   clb_kernel_release(kernel);
   return status;

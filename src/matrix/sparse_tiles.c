@@ -1,5 +1,6 @@
 #include "matrix/sparse_tiles.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,15 +15,20 @@ enum {
   BUCKET_ENTRIES = 16,
   WANTED_TILES = 1024,
   FEWEST_STEPS = 32, /* in a tile, or writing its sums would outweigh its entries */
-  MOST_STEPS = 400
+  MOST_STEPS = 400,
+  COLUMN_BITS = 32 - CLB_SLOT_BITS
 };
+
+#define OUT_OF_MEMORY SIZE_MAX
+#define TOO_MANY_STEPS (SIZE_MAX - 1)
 
 bool clb_tiles_would_help(clb_placement placement, clb_compressed from) {
   const clb_device *device = placement.device;
   if (device == NULL || from.columns <= CACHED_COLUMNS || from.entries < FEWEST_ENTRIES)
     return false;
   const clb_device_info *info = clb_device_describe(device);
-  if (info->is_cpu || info->local_bytes < CLB_TILE_SLOTS * sizeof(double)) return false;
+  if (info->is_cpu || info->local_bytes < CLB_TILE_SLOTS * clb_real_bytes(placement.single))
+    return false;
   const double density = (double)from.entries / (double)from.rows / (double)from.columns;
   if (density * (double)clb_least(from.rows, CLB_BAND_ROWS) * LINE < 0.25) return false;
   size_t near = 0;
@@ -35,7 +41,7 @@ typedef struct {
   clb_tiling *out;
   uint16_t *slot;     /* of each entry, in the order of `from` */
   uint32_t *position; /* likewise, within its band */
-  size_t *steps;      /* of each band; SIZE_MAX if memory ran out */
+  size_t *steps;      /* of each band, or one of the two failures */
 } tiler;
 
 typedef struct {
@@ -50,25 +56,30 @@ static band_extent extent_of(clb_compressed from, size_t band) {
 
 /* The spare slots go to rows by their length, so that none is needed in over half of the steps. */
 static void assign_slots(const tiler *job, band_extent band) {
-  size_t next = 0;
-  for (size_t i = band.top; i < band.bottom; i++) {
-    const size_t first = (size_t)job->from.start[i],
-                 length = (size_t)job->from.start[i + 1] - first;
-    const size_t count =
-        length == 0 ? 0 : 1 + (uint64_t)length * (CLB_TILE_SLOTS - CLB_BAND_ROWS) / band.count;
-    job->out->row_slots[2 * i] = (uint16_t)next;
-    job->out->row_slots[2 * i + 1] = (uint16_t)count;
-    for (size_t k = 0, turn = 0; k < length; k++, turn = turn + 1 == count ? 0 : turn + 1) {
-      job->slot[first + k] = (uint16_t)(next + turn);
+  uint16_t *owner = job->out->owner + band.top / CLB_BAND_ROWS * CLB_SPARE_SLOTS;
+  memset(owner, 0xFF, CLB_SPARE_SLOTS * sizeof *owner);
+  for (size_t i = band.top, given = 0; i < band.bottom && band.count > 0; i++) {
+    const size_t first = (size_t)job->from.start[i];
+    const size_t length = (size_t)job->from.start[i + 1] - first;
+    const size_t spares = (uint64_t)length * CLB_SPARE_SLOTS / band.count;
+    for (size_t k = 0, turn = 0; k < length; k++, turn = turn == spares ? 0 : turn + 1) {
+      job->slot[first + k] =
+          (uint16_t)(turn == spares ? i - band.top : CLB_BAND_ROWS + given + turn);
     }
-    next += count;
+    for (size_t k = 0; k < spares; k++) owner[given++] = (uint16_t)(i - band.top);
   }
+}
+
+/* How many trailing bits of a column the order of a band's entries ignores. */
+static unsigned bucket_bits(clb_compressed from, band_extent band) {
+  unsigned bits = 0;
+  while (bits < COLUMN_BITS - 2 && from.columns >> bits > band.count / BUCKET_ENTRIES) bits++;
+  return bits;
 }
 
 /* The band's entries roughly by column: a counting sort on the column's leading bits. */
 static const uint32_t *order_by_column(clb_compressed from, band_extent band, clb_arena *arena) {
-  unsigned shift = 0;
-  while (from.columns >> shift > band.count / BUCKET_ENTRIES) shift++;
+  const unsigned shift = bucket_bits(from, band);
   const size_t buckets = (from.columns >> shift) + 1;
   uint32_t *next = CLB_TAKE(arena, uint32_t, buckets + 1),
            *order = CLB_TAKE(arena, uint32_t, band.count);
@@ -81,28 +92,43 @@ static const uint32_t *order_by_column(clb_compressed from, band_extent band, cl
   return order;
 }
 
-/* Puts each entry in the first step with room after its slot's last. So every step before an entry
- * is full or holds its slot, which bounds the steps. Returns their count, or SIZE_MAX. */
+typedef struct {
+  uint32_t filled, skip; /* `skip` leads over closed steps, and is 0 for an open one */
+  int base;
+} open_step;
+
+/* The first step from `step` on that has room and whose code can reach `column`. */
+static uint32_t find_step(open_step *steps, uint32_t step, int column) {
+  for (;; steps[step].skip = 1) {
+    while (steps[step].skip > 0) { /* shortening the way for the next search */
+      steps[step].skip += steps[step + steps[step].skip].skip;
+      step += steps[step].skip;
+    }
+    if (steps[step].filled == 0 || column - steps[step].base < (1 << COLUMN_BITS) - 1) return step;
+  }
+}
+
+/* Puts each entry in the first open step after its slot's last, and returns the count of steps.
+ * Steps close when they are full, or when the columns have moved on too far. */
 static size_t deal_into_steps(const tiler *job, band_extent band, clb_arena *arena) {
-  const size_t most =
-      band.count / CLB_TILE_STEP + band.count / (CLB_TILE_SLOTS - CLB_BAND_ROWS) + 4;
+  const size_t most = 2 * band.count / CLB_TILE_STEP + (job->from.columns >> (COLUMN_BITS - 1)) + 8;
   const uint32_t *order = order_by_column(job->from, band, arena);
-  uint32_t *filled = CLB_TAKE(arena, uint32_t, most), *skip = CLB_TAKE(arena, uint32_t, most);
-  uint32_t *earliest = CLB_TAKE(arena, uint32_t, CLB_TILE_SLOTS), steps = 0;
-  if (arena->failed || order == NULL) return SIZE_MAX;
+  open_step *steps = CLB_TAKE(arena, open_step, most + 1);
+  uint32_t *earliest = CLB_TAKE(arena, uint32_t, CLB_TILE_SLOTS), count = 0;
+  if (arena->failed || order == NULL) return OUT_OF_MEMORY;
+  const unsigned shift = bucket_bits(job->from, band);
   for (size_t n = 0; n < band.count; n++) {
     const uint32_t entry = order[n];
-    uint32_t step = earliest[job->slot[entry]];
-    while (skip[step] > 0) { /* over full steps, shortening the way for the next search */
-      skip[step] += skip[step + skip[step]];
-      step += skip[step];
-    }
-    job->position[entry] = step * CLB_TILE_STEP + filled[step];
-    if (++filled[step] == CLB_TILE_STEP) skip[step] = 1;
+    const int column = job->from.index[entry];
+    const uint32_t step = find_step(steps, earliest[job->slot[entry]], column);
+    if (step == most) return TOO_MANY_STEPS;
+    if (steps[step].filled == 0) steps[step].base = column >> shift << shift;
+    job->position[entry] = step * CLB_TILE_STEP + steps[step].filled;
+    if (++steps[step].filled == CLB_TILE_STEP) steps[step].skip = 1;
     earliest[job->slot[entry]] = step + 1;
-    if (step >= steps) steps = step + 1;
+    if (step >= count) count = step + 1;
   }
-  return steps;
+  return count;
 }
 
 static void schedule_band(void *context, size_t band, size_t worker) {
@@ -119,14 +145,21 @@ static void write_band(void *context, size_t band, size_t worker) {
   const tiler *job = context;
   const clb_tiling *out = job->out;
   const band_extent extent = extent_of(job->from, band);
-  if (extent.count == 0) return;
-  const size_t base = (size_t)out->tiles[out->first_tile[band]].first_step * CLB_TILE_STEP;
-  memset(out->index + base, 0xFF, job->steps[band] * CLB_TILE_STEP * sizeof(int));
-  for (size_t k = extent.first; k < extent.first + extent.count; k++) {
-    const size_t at = base + job->position[k];
-    out->index[at] = job->from.index[k];
-    out->slot[at] = job->slot[k];
-    if (out->value) out->value[at] = job->from.value[k];
+  const size_t first_step = (size_t)out->tiles[out->first_tile[band]].first_step;
+  const size_t end = extent.first + extent.count;
+  const int *index = job->from.index;
+  int *base = out->base + first_step;
+  for (size_t step = 0; step < job->steps[band]; step++) base[step] = INT_MAX;
+  for (size_t k = extent.first; k < end; k++) {
+    int *least = base + job->position[k] / CLB_TILE_STEP;
+    if (index[k] < *least) *least = index[k];
+  }
+  uint32_t *code = out->code + first_step * CLB_TILE_STEP;
+  memset(code, 0xFF, job->steps[band] * CLB_TILE_STEP * sizeof *code);
+  for (size_t k = extent.first; k < end; k++) {
+    const size_t at = job->position[k];
+    code[at] = (uint32_t)(index[k] - base[at / CLB_TILE_STEP]) << CLB_SLOT_BITS | job->slot[k];
+    if (out->value) out->value[first_step * CLB_TILE_STEP + at] = job->from.value[k];
   }
 }
 
@@ -137,7 +170,6 @@ static clb_status list_tiles(const tiler *job, clb_arena *arena, clb_error *err)
       "tile_steps",
       clb_least(FEWEST_STEPS + job->from.entries / CLB_TILE_STEP / WANTED_TILES, MOST_STEPS));
   for (size_t band = 0; band < out->band_count; band++) {
-    if (job->steps[band] == SIZE_MAX) return clb_no_memory(err, "a sparse matrix");
     out->tile_count += clb_most(clb_pieces(job->steps[band], longest), 1);
     out->first_tile[band + 1] = (int)out->tile_count;
   }
@@ -171,7 +203,7 @@ static clb_status order_tiles(clb_tiling *out, clb_arena *arena, clb_error *err)
   if (arena->failed) return clb_no_memory(err, "a sparse matrix");
   for (size_t t = 0; t < out->tile_count; t++) {
     const clb_tile tile = out->tiles[t];
-    const int column = tile.steps ? out->index[(size_t)tile.first_step * CLB_TILE_STEP] : 0;
+    const int column = tile.steps ? out->base[tile.first_step] : 0;
     placed[t] = (placed_tile){column / CACHED_COLUMNS, tile};
   }
   qsort(placed, out->tile_count, sizeof *placed, by_column);
@@ -183,7 +215,7 @@ clb_status clb_make_tiles(clb_compressed from, size_t threads, clb_arena *arena,
                           clb_error *err) {
   *out = (clb_tiling){.band_count = clb_pieces(from.rows, CLB_BAND_ROWS)};
   out->first_tile = CLB_TAKE(arena, int, out->band_count + 1);
-  out->row_slots = CLB_TAKE(arena, uint16_t, 2 * from.rows);
+  out->owner = CLB_TAKE(arena, uint16_t, out->band_count * CLB_SPARE_SLOTS);
   tiler job = {.from = from, .out = out};
   job.slot = clb_take_large(arena, from.entries, sizeof(uint16_t));
   job.position = clb_take_large(arena, from.entries, sizeof(uint32_t));
@@ -191,9 +223,13 @@ clb_status clb_make_tiles(clb_compressed from, size_t threads, clb_arena *arena,
   if (arena->failed) return clb_no_memory(err, "a sparse matrix");
   clb_parallel_for(threads, out->band_count, schedule_band, &job);
   CLB_TRY(clb_poll(err));
+  for (size_t band = 0; band < out->band_count; band++) {
+    if (job.steps[band] == OUT_OF_MEMORY) return clb_no_memory(err, "a sparse matrix");
+    if (job.steps[band] == TOO_MANY_STEPS) return CLB_OK;
+  }
   CLB_TRY(list_tiles(&job, arena, err));
-  out->index = clb_take_large(arena, out->length, sizeof(int));
-  out->slot = clb_take_large(arena, out->length, sizeof(uint16_t));
+  out->code = clb_take_large(arena, out->length, sizeof(uint32_t));
+  out->base = CLB_TAKE(arena, int, out->length / CLB_TILE_STEP);
   out->value = from.value ? clb_take_large(arena, out->length, sizeof(double)) : NULL;
   if (arena->failed) return clb_no_memory(err, "a sparse matrix");
   clb_parallel_for(threads, out->band_count, write_band, &job);

@@ -82,6 +82,17 @@ test_that("the layout in tiles gives the same products", {
   expect_equal(as.matrix(x), as.matrix(s))
 })
 
+test_that("tiles span millions of columns, or give way to rows where they would be mostly gaps", {
+  device <- resolve_device(test_opencl())
+  set.seed(6)
+  clumps <- Matrix::sparseMatrix(rep(1:6, each = 9000), rep(0:5 * 1.1e6, each = 9000) + 1:9000)
+  for (s in list(with_row_lengths(c(3, 700, 0, 40), 4e6), 2 * clumps)) {
+    v <- device_rnorm(ncol(s), device = device)
+    found <- upload_sparse(s, device, force_tiles = TRUE) %*% v
+    expect_equal(as.vector(found), as.vector(s %*% as.vector(v)))
+  }
+})
+
 test_that("threads that share a transposition give Matrix's", {
   set.seed(5)
   s <- with_row_lengths(c(0, 900, rpois(3000, 80), 0), 1000)

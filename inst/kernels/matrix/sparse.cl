@@ -80,46 +80,71 @@ kernel void join_pieces(uint long_count, uint columns, ulong first_column, ulong
 }
 
 #if SLOTS
-/* The layout of matrix/sparse_tiles.h. A tile is (band, first step, steps, piece); it writes a
- * sum for each row of its band. AHEAD entries are loaded before any is added. */
+#define GAP UINT_MAX
+
+/* An item's next AHEAD entries, GROUP apart. */
+typedef struct {
+  uint code[AHEAD];
+  int base[AHEAD];
+  real value[AHEAD];
+} entries;
+
+CLB_SHARED entries load_entries(size_t first, int left, global const int *base,
+                                global const uint *code, global const real *value) {
+  entries next;
+  UP_TO(u, AHEAD) {
+    const bool inside = u * GROUP < left;
+    const size_t at = first + u * GROUP;
+    next.code[u] = inside ? code[at + get_local_id(0)] : GAP;
+    next.base[u] = inside ? base[at / STEP] : 0;
+    next.value[u] = inside && value ? value[at + get_local_id(0)] : 1;
+  }
+  return next;
+}
+
+/* Adds each run of spare slots to the slot of the row that owns it. */
+CLB_SHARED void fold_spares(local real *sums, global const ushort *owner) {
+  for (int first = get_local_id(0); first < SPARES; first += GROUP) {
+    const ushort row = owner[first];
+    if (row == USHRT_MAX || (first > 0 && owner[first - 1] == row)) continue;
+    real sum = sums[row];
+    for (int k = first; k < SPARES && owner[k] == row; k++) sum += sums[SLOTS - SPARES + k];
+    sums[row] = sum;
+  }
+}
+
+/* The layout of matrix/sparse_tiles.h. A tile is (band, first step, steps, piece); it writes a sum
+ * for each row of its band. Entries are loaded a turn before they are added. */
 kernel void multiply_tiles(ulong rows, ulong height, ulong dense_start, ulong pieces_start,
-                           global const int4 *restrict tiles,
-                           global const ushort *restrict row_slots,
-                           global const int *restrict index, global const ushort *restrict slot,
+                           global const int4 *restrict tiles, global const ushort *restrict owner,
+                           global const int *restrict base, global const uint *restrict code,
                            global const real *restrict value, global const real *restrict dense,
                            global real *restrict pieces) {
   local real sums[SLOTS];
   const int item = get_local_id(0);
   const int4 tile = tiles[get_group_id(0)];
-  const size_t base = (size_t)tile.y * STEP + item;
   global const real *x = dense + dense_start;
+  size_t first = (size_t)tile.y * STEP;
+  entries next = load_entries(first, tile.z * STEP, base, code, value);
   for (int k = item; k < SLOTS; k += GROUP) sums[k] = 0;
 
-  for (int done = 0; done < tile.z * STEP; done += AHEAD * GROUP) {
-    int at[AHEAD], into[AHEAD];
-    real term[AHEAD];
-    UP_TO(u, AHEAD) {
-      const int k = done + u * GROUP;
-      const bool inside = k < tile.z * STEP;
-      at[u] = inside ? index[base + k] : -1;
-      into[u] = inside ? slot[base + k] : 0;
-      term[u] = inside && value ? value[base + k] : 1;
-    }
-    UP_TO(u, AHEAD) term[u] *= at[u] >= 0 ? x[at[u]] : 0;
+  for (int left = tile.z * STEP; left > 0; left -= AHEAD * GROUP) {
+    const entries now = next;
+    real factor[AHEAD];
+    UP_TO(u, AHEAD) factor[u] = now.code[u] != GAP ? x[now.base[u] + now.code[u] / SLOTS] : 0;
+    first += AHEAD * GROUP;
+    next = load_entries(first, left - AHEAD * GROUP, base, code, value);
     UP_TO(u, AHEAD) {
       barrier(CLK_LOCAL_MEM_FENCE);
-      if (at[u] >= 0) sums[into[u]] += term[u];
+      if (now.code[u] != GAP) sums[now.code[u] % SLOTS] += now.value[u] * factor[u];
     }
   }
   barrier(CLK_LOCAL_MEM_FENCE);
+  fold_spares(sums, owner + (size_t)tile.x * SPARES);
+  barrier(CLK_LOCAL_MEM_FENCE);
 
-  const ulong top = tile.x * height;
-  for (int i = item; i < height && top + i < rows; i += GROUP) {
-    const int first = row_slots[2 * (top + i)], end = first + row_slots[2 * (top + i) + 1];
-    real sum = 0;
-    for (int k = first; k < end; k++) sum += sums[k];
-    pieces[pieces_start + tile.w * height + i] = sum;
-  }
+  const int count = min(height, rows - tile.x * height);
+  for (int i = item; i < count; i += GROUP) pieces[pieces_start + tile.w * height + i] = sums[i];
 }
 
 /* `width` items add up each row's pieces, one from each tile of its band. */
