@@ -9,7 +9,9 @@
 #' @name checks
 #' @noRd
 check_flag <- function(x, arg = deparse(substitute(x))) {
-  if (!isTRUE(x) && !isFALSE(x)) abort("{.arg {arg}} must be TRUE or FALSE, not {describe(x)}.")
+  if (!is.logical(x) || length(x) != 1 || is.na(x)) {
+    abort("{.arg {arg}} must be TRUE or FALSE, not {describe(x)}.")
+  }
   x
 }
 

@@ -86,24 +86,38 @@ as_type <- function(values, type) {
   if (fits) as.integer(values) else values
 }
 
+#' The Summary group for any arguments
+#'
+#' @inheritParams summary_digest
+#' @param parts A list of the arguments, of which the first is a device matrix.
+#' @noRd
+summarise_parts <- function(generic, parts, na.rm) {
+  summarise <- baseenv()[[generic]]
+  if (generic == "sum" || generic == "prod") {
+    # A NaN that the sum itself makes is not one that `na.rm` removes.
+    total <- summary_digest(parts[[1]], generic, na.rm, FALSE)
+    for (more in parts[-1]) total <- summarise(total, summarise(more, na.rm = na.rm))
+    return(total)
+  }
+  finite <- generic == "range" && isTRUE(parts[["finite"]])
+  digests <- lapply(parts, summary_digest, generic, na.rm, finite)
+  do.call(generic, c(digests, na.rm = na.rm), envir = baseenv())
+}
+
+# The common calls take a short way: the long one adds a tenth to a GPU's time for 1e8 values.
 #' @exportMethod Summary
 setMethod("Summary", "device_matrix", function(x, ..., na.rm = FALSE) {
   check_flag(na.rm)
-  if (.Generic == "sum" || .Generic == "prod") {
-    # A NaN that the sum itself makes is not one that `na.rm` removes.
-    total <- summary_digest(x, .Generic, na.rm, FALSE)
-    for (more in list(...)) {
-      summarise <- baseenv()[[.Generic]]
-      total <- summarise(total, summarise(more, na.rm = na.rm))
-    }
-    return(total)
+  way <- if (...length() == 0 && x@type == "double") .Generic else "long"
+  if (way == "sum") {
+    return(reduce_matrix(x, "sum", 0L, na.rm)[1])
   }
-  if (...length() == 0) {
-    return(baseenv()[[.Generic]](summary_digest(x, .Generic, na.rm, FALSE), na.rm = na.rm))
+  if (way != "min" && way != "max") {
+    return(summarise_parts(.Generic, list(x, ...), na.rm))
   }
-  finite <- .Generic == "range" && isTRUE(list(...)[["finite"]])
-  digests <- lapply(list(x, ...), summary_digest, .Generic, na.rm, finite)
-  do.call(.Generic, c(digests, na.rm = na.rm), envir = baseenv())
+  ends <- reduce_matrix(x, "range", 0L, na.rm)
+  if (!anyNA(ends) && ends[1] > ends[2]) ends <- numeric()
+  if (way == "min") min(ends) else max(ends)
 })
 
 #' @export

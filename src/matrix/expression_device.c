@@ -8,15 +8,10 @@
 
 enum {
   MAX_OWN_ARGUMENTS = 9,
+  MANY_STEPS = 32,
   FOLD_FACTOR = 64,   /* tallies that one item of `fold` merges */
   HOST_TALLIES = 2200 /* so few are merged sooner by the host than by one more launch */
 };
-
-/* Elements that an item loads at once: fewer with many inputs, which take registers. */
-static size_t unroll_for(const clb_expression *expression) {
-  const size_t doubles = expression->input_count == 1 ? 8 : expression->input_count <= 4 ? 4 : 2;
-  return expression->inputs[0]->placement.single ? 2 * doubles : doubles;
-}
 
 static clb_placement place_of(const clb_expression *expression) {
   return expression->inputs[0]->placement;
@@ -24,6 +19,16 @@ static clb_placement place_of(const clb_expression *expression) {
 
 static clb_device *device_of(const clb_expression *expression) {
   return expression->inputs[0]->placement.device;
+}
+
+/* Elements that an item loads at once: fewer with many inputs, which take registers. Where no
+ * memory's delay has to be hidden, more would only make the build slower. */
+static size_t unroll_for(const clb_expression *expression) {
+  if (clb_device_describe(device_of(expression))->is_cpu || expression->step_count > MANY_STEPS) {
+    return 2;
+  }
+  const size_t doubles = expression->input_count == 1 ? 8 : expression->input_count <= 4 ? 4 : 2;
+  return place_of(expression).single ? 2 * doubles : doubles;
 }
 
 static clb_status build(const clb_expression *expression, const char *file, const char *defines,
@@ -170,12 +175,24 @@ static void read_wide(bool single, void *to, const void *from, size_t count) {
   }
 }
 
+/* Pinned memory is not in the cache, so it is fetched ahead, a run at a time. */
 static void keep_results(void *context, size_t first, size_t bytes, const void *in) {
+  enum { RUN = 64, AHEAD = 4 * RUN, LINE = 8 };
   const reducer *state = context;
-  double *out = state->job->out + first / sizeof(double);
-  read_wide(place_of(state->expression).single, out, in, bytes / sizeof(double));
+  const double *from = in;
+  double *out = state->job->out + first / sizeof *out;
+  const size_t count = bytes / sizeof *out;
   bool suspect = false;
-  for (size_t k = 0; k < bytes / sizeof(double); k++) suspect |= clb_is_suspect(out[k]);
+  for (size_t done = 0; done < count; done += RUN) {
+    for (size_t k = done + AHEAD; k < clb_least(done + AHEAD + RUN, count); k += LINE) {
+      __builtin_prefetch(from + k);
+    }
+    const size_t run = clb_least(RUN, count - done);
+    read_wide(place_of(state->expression).single, out + done, from + done, run);
+    for (size_t k = done; k < done + run; k++) {
+      if (clb_is_suspect(out[k])) suspect = true;
+    }
+  }
   if (suspect) atomic_store(state->job->suspect, true);
 }
 
