@@ -4,6 +4,7 @@
 # The peers are cuBLAS, cuSOLVER and OpenBLAS, timed by algebra_peer.py if Python has PyTorch and
 # SciPy. The targets are those for an H100 in double precision at n = 8192. Every result is checked.
 source(system.file("bench", "helpers.R", package = "clbayes"))
+source(system.file("bench", "peers.R", package = "clbayes"))
 suppressPackageStartupMessages(library(clbayes))
 
 device <- bench_device()
@@ -11,18 +12,6 @@ sizes <- bench_option("sizes", c(1024, 4096, 8192))
 bench_header("Dense algebra", device)
 set.seed(1)
 single <- clbayes:::is_single(device)
-
-#' The peers' times
-#' @returns A data frame of `library`, `work`, `size` and `milliseconds`, or NULL.
-peer_times <- function() {
-  python <- Sys.which("python3")
-  probe <- c("-c", shQuote("import scipy, torch"))
-  if (!bench_peer("python", nzchar(python) && system2(python, probe, stderr = FALSE) == 0)) {
-    return(NULL)
-  }
-  script <- system.file("bench", "algebra_peer.py", package = "clbayes")
-  utils::read.csv(text = system2(python, c(shQuote(script), sizes), stdout = TRUE))
-}
 
 #' Milliseconds of some work, once its result has proved right
 #' @param work A function of no arguments.
@@ -49,7 +38,7 @@ report <- function(work, size, milliseconds, must = NA, aim = NA, ratio = NA) {
     name <- peers$library[row]
     bench_report("time", peers$milliseconds[row], "ms", work = work, device = name)
     bench_report(
-      paste("speed over", name), peers$milliseconds[row] / milliseconds, "times",
+      paste("speed against", name), peers$milliseconds[row] / milliseconds, "times",
       if (name == "OpenBLAS") due(ratio) else NA,
       better = "higher", work = work
     )
@@ -116,7 +105,7 @@ bench_thin <- function(rows, columns) {
   show("qr(x)", function() qr(x), function(factors) list(qr.coef(factors, host %*% v), v))
 }
 
-peers <- if (bench_selected("square") && !single) peer_times()
+peers <- if (bench_selected("square") && !single) algebra_peer_times(sizes)
 if (bench_selected("square")) for (size in sizes) bench_square(size)
 if (bench_selected("thin")) {
   values <- max(sizes)^2
