@@ -50,7 +50,7 @@ solve.device_matrix <- function(a, b, tol = .Machine$double.eps, ...) {
 #' @rdname device_solve
 #' @export
 setMethod("solve", signature("ANY", "device_matrix"), function(a, b, ...) {
-  solve.device_matrix(a, b, ...)
+  if (inherits(a, "device_qr")) solve.device_qr(a, b, ...) else solve.device_matrix(a, b, ...)
 })
 
 #' @rdname device_solve

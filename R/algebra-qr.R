@@ -1,7 +1,7 @@
 #' QR factorisation of a device matrix
 #'
-#' `qr()` factors a [device_matrix()] by Householder reflections. `qr.R()`, `qr.Q()` and `qr.coef()`
-#' work on the result as in base R, with the same signs.
+#' `qr()` factors a [device_matrix()] by Householder reflections. `qr.R()`, `qr.Q()`, `qr.coef()`
+#' and `solve()` work on the result as in base R, with the same signs.
 #'
 #' As in base R, a column that is nearly a combination of earlier ones is moved to the end, does not
 #' count in the rank, and gets the coefficient `NA`. The order of such columns is found on the host
@@ -10,14 +10,15 @@
 #' @param x A device matrix of finite numbers.
 #' @param tol A column is dependent if less than this share of its length lies outside the span of
 #'   the earlier ones. In single precision the default is 1e-4.
-#' @param qr The result of `qr()` on a device matrix.
+#' @param qr,a The result of `qr()` on a device matrix.
 #' @param complete Whether to give the square Q, or an R with as many rows as `x`.
 #' @param Dvec Numbers that multiply the columns of Q.
-#' @param y The right-hand sides of a least-squares problem: a matrix or a vector.
+#' @param y,b The right-hand sides of a least-squares problem: a matrix or a vector. Without `b`,
+#'   `solve()` gives the inverse.
 #' @param ... Must be empty.
 #' @returns `qr()` gives a `device_qr`: a list whose `rank` and `pivot` are those of base R, and
-#'   whose other elements are internal. The others give a `device_matrix`, except that `qr.coef()`
-#'   gives a numeric vector if `y` is one.
+#'   whose other elements are internal. The others give a `device_matrix`, or a numeric vector if the
+#'   right-hand side is one.
 #' @seealso [device_solve]
 #' @examples
 #' factors <- qr(device_matrix(cbind(intercept = 1, speed = cars$speed), cpu()))
@@ -125,3 +126,24 @@ setMethod("qr.coef", "device_qr", function(qr, y) {
   places <- order(qr$pivot)
   like_given(with_names(reorder_rows(found, places), colnames(qr$qr)[places], colnames(b)), y)
 })
+
+#' @rdname device_qr
+#' @method solve device_qr
+#' @export
+solve.device_qr <- function(a, b, ...) {
+  check_dots_empty(...)
+  if (a$rank < min(dim(a$qr))) {
+    abort(c(
+      "{.arg a} is a singular matrix: it is {format_shape(a$qr)}, of rank {a$rank}.",
+      "{.fn qr.coef} gives NA for the dependent columns."
+    ), "numerical")
+  }
+  if (missing(b)) {
+    size <- nrow(check_square(a$qr, "a"))
+    b <- with_names(identity_beside(a$qr, size, size, "general"), NULL, rownames(a$qr))
+  }
+  solution <- qr.coef(a, b)
+  # A wide matrix has more unknowns than it determines. Base R sets the others to 0.
+  if (a$rank < ncol(a$qr)) solution[is.na(solution)] <- 0
+  solution
+}

@@ -2,7 +2,8 @@
 #'
 #' A function that has no method for a [device_matrix()] needs `as.matrix(x)`. Many download the
 #' matrix by themselves and give base R's result, among them `c()`, `rep()`, `sort()`, `order()`,
-#' `apply()`, `outer()`, `kronecker()`, `subset()`, `summary()`, `quantile()` and `all.equal()`.
+#' `apply()`, `outer()`, `kronecker()`, `subset()`, `summary()`, `quantile()`, `diff()`, `unique()`,
+#' `isSymmetric()` and `all.equal()`.
 #' Most others, such as `which()` and `if`, give an error. `isTRUE()` and `isFALSE()` read a matrix
 #' of one element.
 #'
@@ -46,6 +47,17 @@ format.device_matrix <- function(x, ...) format(as.matrix(x), ...)
 
 #' @export
 sort.device_matrix <- function(x, decreasing = FALSE, ...) sort(as.vector(x), decreasing, ...)
+
+#' @export
+diff.device_matrix <- function(x, ...) diff(as.matrix(x), ...)
+
+#' @export
+unique.device_matrix <- function(x, incomparables = FALSE, ...) {
+  unique(as.matrix(x), incomparables, ...)
+}
+
+#' @export
+isSymmetric.device_matrix <- function(object, ...) isSymmetric(as.matrix(object), ...)
 
 #' @export
 all.equal.device_matrix <- function(target, current, ...) {

@@ -19,7 +19,8 @@ Ordinary R values.
 \description{
 A function that has no method for a \code{\link[=device_matrix]{device_matrix()}} needs \code{as.matrix(x)}. Many download the
 matrix by themselves and give base R's result, among them \code{c()}, \code{rep()}, \code{sort()}, \code{order()},
-\code{apply()}, \code{outer()}, \code{kronecker()}, \code{subset()}, \code{summary()}, \code{quantile()} and \code{all.equal()}.
+\code{apply()}, \code{outer()}, \code{kronecker()}, \code{subset()}, \code{summary()}, \code{quantile()}, \code{diff()}, \code{unique()},
+\code{isSymmetric()} and \code{all.equal()}.
 Most others, such as \code{which()} and \code{if}, give an error. \code{isTRUE()} and \code{isFALSE()} read a matrix
 of one element.
 }

@@ -7,6 +7,7 @@
 \alias{qr.Q,device_qr-method}
 \alias{qr.coef,device_qr,ANY-method}
 \alias{qr.coef,device_qr-method}
+\alias{solve.device_qr}
 \title{QR factorisation of a device matrix}
 \usage{
 \method{qr}{device_matrix}(x, tol = 1e-07, ...)
@@ -16,6 +17,8 @@
 \S4method{qr.Q}{device_qr}(qr, complete = FALSE, Dvec)
 
 \S4method{qr.coef}{device_qr,ANY}(qr, y)
+
+\method{solve}{device_qr}(a, b, ...)
 }
 \arguments{
 \item{x}{A device matrix of finite numbers.}
@@ -25,22 +28,23 @@ the earlier ones. In single precision the default is 1e-4.}
 
 \item{...}{Must be empty.}
 
-\item{qr}{The result of \code{qr()} on a device matrix.}
+\item{qr, a}{The result of \code{qr()} on a device matrix.}
 
 \item{complete}{Whether to give the square Q, or an R with as many rows as \code{x}.}
 
 \item{Dvec}{Numbers that multiply the columns of Q.}
 
-\item{y}{The right-hand sides of a least-squares problem: a matrix or a vector.}
+\item{y, b}{The right-hand sides of a least-squares problem: a matrix or a vector. Without \code{b},
+\code{solve()} gives the inverse.}
 }
 \value{
 \code{qr()} gives a \code{device_qr}: a list whose \code{rank} and \code{pivot} are those of base R, and
-whose other elements are internal. The others give a \code{device_matrix}, except that \code{qr.coef()}
-gives a numeric vector if \code{y} is one.
+whose other elements are internal. The others give a \code{device_matrix}, or a numeric vector if the
+right-hand side is one.
 }
 \description{
-\code{qr()} factors a \code{\link[=device_matrix]{device_matrix()}} by Householder reflections. \code{qr.R()}, \code{qr.Q()} and \code{qr.coef()}
-work on the result as in base R, with the same signs.
+\code{qr()} factors a \code{\link[=device_matrix]{device_matrix()}} by Householder reflections. \code{qr.R()}, \code{qr.Q()}, \code{qr.coef()}
+and \code{solve()} work on the result as in base R, with the same signs.
 }
 \details{
 As in base R, a column that is nearly a combination of earlier ones is moved to the end, does not

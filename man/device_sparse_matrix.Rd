@@ -32,8 +32,9 @@ a dense device matrix, with the same bits on every run. \code{t()} is free, and 
 by column or in all stay sparse too. \code{as_host_sparse()} brings the matrix back.
 }
 \details{
-The entries are stored twice, by row and by column: 24 bytes each, or 8 if all of them are 1.
-On a GPU, a large matrix with scattered entries takes 28 or 12, and keeps a copy on the host.
+The entries are stored twice, by row and by column: 24 bytes each (16 in single precision), or 8
+if all of them are 1. On a GPU, a large matrix with scattered entries also keeps a copy on the
+host.
 
 A product is slowest for a matrix that is both very wide and very sparse, with its entries at
 random: reading the vector then costs more than reading the matrix.

@@ -183,6 +183,8 @@ for (name in names(test_devices())) {
       expect_equal(as.matrix(qr.coef(found, up(y))), qr.coef(expected, y))
       expect_equal(qr.coef(found, y[, 1]), qr.coef(expected, y[, 1]))
       if (expected$rank < min(dim(a))) next
+      expect_equal(as.matrix(solve(found, up(y))), solve(expected, y))
+      expect_equal(solve(found, y[, 1]), solve(expected, y[, 1]))
       for (complete in c(FALSE, TRUE)) {
         expect_equal(as.matrix(qr.R(found, complete)), qr.R(expected, complete))
         expect_equal(as.matrix(qr.Q(found, complete)), qr.Q(expected, complete))
@@ -191,6 +193,9 @@ for (name in names(test_devices())) {
     expect_equal(as.matrix(qr.Q(found) %*% qr.R(found)), aliased[, found$pivot])
     expect_equal(as.matrix(qr.Q(qr(up(tall)), Dvec = 1:40)), qr.Q(qr(tall), Dvec = 1:40))
     expect_identical(dim(qr.Q(qr(up(matrix(0, 3, 0))))), c(3L, 0L))
+    expect_equal(as.matrix(solve(qr(t(up(tall[1:40, ]))))), solve(t(tall[1:40, ])))
+    expect_error(solve(found, y), "singular.*rank 9", class = "clbayes_numerical")
+    expect_error(solve(qr(up(tall))), "square", class = "clbayes_bad_input")
     expect_output(print(found), "90 x 11 matrix of rank 9")
   })
 }

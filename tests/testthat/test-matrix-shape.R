@@ -140,7 +140,8 @@ test_that("base functions that download the matrix give base R's results", {
     lengths(x), subset(x, c(TRUE, NA, TRUE)), subset(x, select = wanted), subset(x, select = -p),
     apply(x, 1, sum), quantile(x), isTRUE(x > -9), isTRUE(x[1, 1, drop = FALSE] > 0),
     isTRUE(x[1, 1, drop = FALSE]), isFALSE(x[1, 1, drop = FALSE] < 0),
-    isFALSE(x[1, 1, drop = FALSE] < NA)
+    isFALSE(x[1, 1, drop = FALSE] < NA), diff(x, 2), unique(x > 0), isSymmetric(x),
+    isSymmetric(crossprod(x))
   )
   for (call in calls) {
     found <- eval(call, list(x = device_matrix(m, cpu())))
