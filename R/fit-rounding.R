@@ -6,6 +6,16 @@
 #' @noRd
 sampler_precision <- function(run) if (is.null(run$rounding_error)) "double" else "single"
 
+#' Give a result of the C code its `rounding_error`, if it has one
+#'
+#' @param result A finished or unfinished result. A regression's has the error as an attribute,
+#'   which is negative in double precision.
+#' @noRd
+with_rounding_error <- function(result) {
+  error <- attr(result, "rounding_error")
+  c(result, rounding_error = if (!isTRUE(error < 0)) error)
+}
+
 rounds_too_much <- function(run) isTRUE(run$rounding_error > rounding_limit)
 
 #' The largest `rounding_error` of several runs, or `NULL` if all were in double precision

@@ -165,7 +165,7 @@ sample_glm <- function(model, inputs, options) {
   data <- glm_data_list(model, inputs)
   job <- list(data = data, model = sampler_model(model, inputs$design))
   cost <- sampling_cost(data, model, options)
-  result <- run_sampler(call_fit_glm, job, options, cost, !model$prior_only, single = FALSE)
+  result <- run_sampler(call_fit_glm, job, options, cost, !model$prior_only, single = TRUE)
   if (is.unsorted(inputs$design$order)) {
     own <- c(if (model$intercept) 1, model$intercept + order(inputs$design$order))
     starts <- rep((seq_along(model$predictors) - 1) * length(own), each = length(own))
@@ -175,8 +175,7 @@ sample_glm <- function(model, inputs, options) {
 }
 
 call_fit_glm <- function(inputs, control, placement) {
-  result <- .Call(ffi_fit_glm, inputs$data, inputs$model, control, placement)
-  c(result, rounding_error = attr(result, "rounding_error"))
+  with_rounding_error(.Call(ffi_fit_glm, inputs$data, inputs$model, control, placement))
 }
 
 #' What a fit keeps of its group effects, or `NULL`

@@ -43,13 +43,13 @@ glm_log_density <- function(x, y, family = gaussian(), intercept = 0, beta = dou
     abort("For several responses, use {.fn multi_normal_log_density}.")
   }
   check_wrt(wrt, family)
-  design <- matrix_design(x, "x", single = FALSE)
+  design <- matrix_design(x, "x", single = TRUE)
   if (missing(intercept) && family$support == "classes") intercept <- NULL
   given <- density_parameters(intercept, beta, aux, family, design)
   data <- density_data(design, y, family, given, weights, offset)
   parameters <- c(rbind(if (given$by_row) 0 else given$intercept, given$beta), given$aux)
   with_rows <- any(c("x", "y") %in% wrt) || (given$by_row && "intercept" %in% wrt)
-  device <- resolve_device(design_device(x, device), 1e-9 * design$rows * NCOL(x), single = FALSE)
+  device <- resolve_device(design_device(x, device), 1e-9 * design$rows * NCOL(x), single = TRUE)
   found <- with_device_fallback(device, function(device) {
     placement <- device_placement(split_rows(device, data, 1))
     .Call(ffi_pass_gradient, data, parameters, with_rows, placement)

@@ -48,7 +48,9 @@ run_with_checkpoint <- function(job, path, seed_given) {
   }
   result <- run_job_here(job, function(device) {
     list(
-      save = function(result) write(add_earlier_effort(result, earlier), device),
+      save = function(result) {
+        write(add_earlier_effort(with_rounding_error(result), earlier), device)
+      },
       state = earlier$state, earlier = earlier,
       may_retune = as.double(!identical(stored$origin, state_origin(device)))
     )

@@ -1,8 +1,6 @@
 /* Opens and closes a pass, and holds what its methods share. */
 #include "opencl/glm_pass.h"
 
-#include "opencl/content_key.h"
-
 clb_status clb_glm_reserve(clb_opencl_pass *pass, clb_glm_buffer which, size_t count,
                            clb_error *err) {
   clb_buffer **buffer = &pass->buffers[which];
@@ -47,34 +45,6 @@ static void close_pass(clb_pass *base) {
   clb_free(pass);
 }
 
-static clb_status place_column(clb_opencl_pass *pass, clb_glm_buffer which, const double *values,
-                               clb_error *err) {
-  if (values == NULL) return CLB_OK;
-  return clb_upload_reals(pass->placement, values, pass->data->rows, &pass->buffers[which], err);
-}
-
-static void produce_extras(void *pass, size_t first, size_t bytes, void *out) {
-  clb_family_extras(((const clb_opencl_pass *)pass)->data, first / sizeof(double),
-                    bytes / sizeof(double), out);
-}
-
-static clb_status place_extras(clb_opencl_pass *pass, clb_error *err) {
-  const clb_glm_data *data = pass->data;
-  if (!clb_family_has_extras(data)) return CLB_OK;
-  const size_t bytes = data->rows * sizeof(double), threads = pass->placement.threads;
-  const clb_bytes sources[] = {{data->y, bytes}, {data->trials, data->trials != NULL ? bytes : 0}};
-  clb_content_key key;
-  CLB_TRY(clb_content_hash(sources, 2, threads, &key, err));
-  key = clb_content_derive(key, data->family->stem, 0);
-  clb_buffer **extra = &pass->buffers[CLB_GLM_EXTRA];
-  *extra = clb_cache_find(pass->placement.device, key);
-  if (*extra != NULL) return CLB_OK;
-  CLB_TRY(clb_glm_reserve(pass, CLB_GLM_EXTRA, data->rows, err));
-  CLB_TRY(clb_buffer_produce(*extra, 0, bytes, sizeof(double), produce_extras, pass, threads, err));
-  clb_cache_store(key, *extra);
-  return CLB_OK;
-}
-
 /* The kernels count rows, columns and outputs in 32 bits, and their products in 64. */
 static clb_status check_sizes(const clb_glm_data *data, size_t batch, clb_error *err) {
   if (data->rows <= INT32_MAX && data->dense_columns < 1U << 24U &&
@@ -99,10 +69,7 @@ static clb_status fill_pass(clb_opencl_pass *pass, size_t batch, clb_error *err)
   CLB_TRY(clb_dense_place(data, placement, plan->part_rows, pass->kernels[CLB_KERNEL_PACK],
                           plan->group_size, &pass->dense, err));
   CLB_TRY(clb_sparse_place(data, placement, plan->segment_length, &pass->sparse, err));
-  CLB_TRY(place_column(pass, CLB_GLM_OFFSET, data->offset, err));
-  CLB_TRY(place_column(pass, CLB_GLM_WEIGHTS, data->weights, err));
-  CLB_TRY(place_column(pass, CLB_GLM_Y, data->y, err));
-  CLB_TRY(place_extras(pass, err));
+  CLB_TRY(clb_glm_place_inputs(pass, err));
   return clb_family_constants_make(data, placement.threads, &pass->arena, &pass->constants, err);
 }
 

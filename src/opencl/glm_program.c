@@ -61,11 +61,22 @@ static void add_shape(option_list *options, const clb_glm_data *data, const clb_
   if (shape->registers > 0) add_number(options, "-cl-nv-maxrregcount", shape->registers);
 }
 
+static void add_remainder_options(option_list *options, const clb_glm_data *data) {
+  const unsigned traits = data->family->traits;
+  add_text(options, "-DPREPARE=", data->family->stem, "_prepare");
+  add_number(options, "-DFROM_EXTRA", (traits & CLB_EXTRAS) != 0);
+  add_number(options, "-DNATURAL", (traits & CLB_NATURAL) != 0);
+  add_number(options, "-DQUADRATIC", (traits & CLB_QUADRATIC) != 0);
+  add_number(options, "-DRECIPROCAL", (traits & CLB_RECIPROCAL) != 0);
+}
+
 static void add_fused_options(option_list *options, const clb_glm_data *data,
                               const clb_glm_plan *plan) {
   const clb_family *family = data->family;
   const bool categorical = family->support == CLB_SUPPORT_CLASSES;
   add_text(options, "-DTERM=", family->key, "_term");
+  add_number(options, "-DREADS_Y", clb_family_reads_y(data));
+  if (data->reference != NULL) add_remainder_options(options, data);
   add_number(options, "-DCATEGORICAL", categorical);
   add_number(options, "-DCUTPOINTS", family->aux == CLB_AUX_CUTPOINTS);
   add_number(options, "-DPOSITIVE_AUXILIARY", family->aux == CLB_AUX_POSITIVE);
@@ -97,7 +108,8 @@ static void add_file(file_list *files, const char *name) {
 }
 
 static void add_fused_files(file_list *files, const clb_glm_data *data, const clb_glm_plan *plan) {
-  const char *const common[] = {CLB_FAMILY_PRELUDE, data->family->file, "glm/terms.cl",
+  const char *const common[] = {CLB_FAMILY_PRELUDE, data->family->file, "glm/inputs.cl",
+                                data->reference != NULL ? "glm/remainder.cl" : "glm/terms.cl",
                                 "glm/sums.cl"};
   if (plan->shape.tensor_cores) add_file(files, "algebra/nvidia.cl");
   add_file(files, "glm/tile.cl");

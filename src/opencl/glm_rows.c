@@ -3,6 +3,7 @@
 
 #include "core/monitor.h"
 #include "opencl/glm_pass.h"
+#include "opencl/reals.h"
 
 /* Multiply-adds in one launch of the Gram kernel: a fraction of a second on a slow card. */
 static const double gram_launch_work = 1e10;
@@ -48,7 +49,7 @@ static clb_status evaluate_rows(clb_opencl_pass *pass, wanted_terms wanted, clb_
   const bool d_eta = wanted.d_eta || plan->global_scratch;
   if (d_eta) CLB_TRY(clb_glm_reserve(pass, CLB_GLM_D_ETA, data->rows * data->predictors, err));
   CLB_TRY(clb_glm_reserve(pass, CLB_GLM_ROW_VALUES, rows, err));
-  const size_t fitting = plan->scratch_bytes / (data->predictors * sizeof(double));
+  const size_t fitting = plan->scratch_bytes / (data->predictors * plan->real_bytes);
   const size_t group_rows = clb_least(plan->group_size, fitting);
   const clb_glm_sizes sizes = clb_glm_sizes_for(pass, 1, NULL);
   return CLB_LAUNCH(
@@ -65,8 +66,7 @@ static clb_status evaluate_rows(clb_opencl_pass *pass, wanted_terms wanted, clb_
 static clb_status fetch(clb_opencl_pass *pass, clb_glm_buffer which, size_t count, double *out,
                         clb_error *err) {
   if (out == NULL) return CLB_OK;
-  return clb_buffer_read(pass->buffers[which], 0, count * sizeof *out, out, pass->placement.threads,
-                         err);
+  return clb_read_reals(pass->placement, pass->buffers[which], 0, count, out, err);
 }
 
 clb_status clb_glm_begin_rows(clb_pass *base, const double *parameters, const clb_row_values *out,

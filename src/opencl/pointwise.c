@@ -226,7 +226,8 @@ static clb_status run_placed(const engine *run, clb_error *err) {
 
 static bool leaves_room(const engine *run, size_t first, size_t rows, size_t spare) {
   const clb_glm_data *data = run->job->data;
-  const double bytes = clb_design_bytes(data, rows, clb_range_entries(&data->sparse, first, rows));
+  const double bytes =
+      clb_design_bytes(data, rows, clb_range_entries(&data->sparse, first, rows), false);
   return bytes + (double)spare <= (double)clb_device_room(run->placement.device);
 }
 

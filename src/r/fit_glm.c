@@ -69,36 +69,53 @@ static clb_glm_spec spec_from_r(SEXP data, SEXP model) {
   return spec;
 }
 
-static clb_status fit(const clb_glm_spec *spec, const clb_control *control, clb_placement placement,
-                      clb_glm **model, clb_result *result, double *rounding, clb_error *err) {
-  const double start = clb_now();
-  CLB_TRY(clb_glm_open(spec, control->chains, placement, model, err));
-  const double opened = clb_now();
-  clb_target target;
-  CLB_TRY(clb_glm_prepare(*model, &target, &result->passes[CLB_SETUP], err));
-  result->seconds[CLB_UPLOAD] = opened - start;
-  result->seconds[CLB_SETUP] = clb_now() - opened;
-  CLB_TRY(clb_sample(&target, control, result, err));
-  return clb_glm_is_single(*model) ? clb_glm_rounding_error(*model, rounding, err) : CLB_OK;
+/* A result that is checked for rounding whenever it is saved. */
+typedef struct {
+  clb_result result;
+  clb_status (*save)(const clb_control *control, const clb_result *result, const clb_state *state,
+                     clb_error *err);
+  clb_glm *model;
+  double *rounding;
+} checked_result;
+
+static clb_status check_and_save(const clb_control *control, const clb_result *result,
+                                 const clb_state *state, clb_error *err) {
+  const checked_result *run = (const checked_result *)result;
+  if (clb_glm_is_single(run->model))
+    CLB_TRY(clb_glm_rounding_error(run->model, run->rounding, err));
+  return run->save(control, result, state, err);
 }
 
-/* If the sampler ran in single precision, the attribute "rounding_error" has the check's result. */
+static clb_status fit(const clb_glm_spec *spec, const clb_control *control, clb_placement placement,
+                      checked_result *run, clb_error *err) {
+  clb_result *result = &run->result;
+  const double start = clb_now();
+  CLB_TRY(clb_glm_open(spec, control->chains, placement, &run->model, err));
+  const double opened = clb_now();
+  clb_target target;
+  CLB_TRY(clb_glm_prepare(run->model, &target, &result->passes[CLB_SETUP], err));
+  result->seconds[CLB_UPLOAD] = opened - start;
+  result->seconds[CLB_SETUP] = clb_now() - opened;
+  run->save = result->save;
+  result->save = check_and_save;
+  return clb_sample(&target, control, result, err);
+}
+
+/* The attribute "rounding_error" has the check's result, or -1 in double precision. */
 SEXP ffi_fit_glm(SEXP data, SEXP model, SEXP control, SEXP placement) {
   const clb_glm_spec spec = spec_from_r(data, model);
   const clb_placement where = placement_from_r(placement);
   const clb_control settings = control_from_r(control, where.threads);
-  clb_result result;
+  SEXP rounding = PROTECT(Rf_ScalarReal(-1));
+  checked_result run = {.rounding = REAL(rounding)};
   SEXP out = PROTECT(fit_result_create(&settings, clb_glm_output_count(&spec),
-                                       clb_glm_effect_count(&spec), &result));
-  clb_glm *opened = NULL;
+                                       clb_glm_effect_count(&spec), &run.result));
+  Rf_setAttrib(out, Rf_install("rounding_error"), rounding);
   clb_error err;
-  double rounding = -1;
-  const clb_status status = fit(&spec, &settings, where, &opened, &result, &rounding, &err);
-  clb_glm_close(opened);
+  const clb_status status = fit(&spec, &settings, where, &run, &err);
+  clb_glm_close(run.model);
   raise_on_failure(status, &err);
-  fit_result_finish(out, &result);
-  SEXP error = PROTECT(rounding < 0 ? R_NilValue : Rf_ScalarReal(rounding));
-  Rf_setAttrib(out, Rf_install("rounding_error"), error);
+  fit_result_finish(out, &run.result);
   UNPROTECT(2);
   return out;
 }

@@ -70,7 +70,8 @@ SEXP ffi_time_pass(SEXP data_list, SEXP parameters, SEXP repeats, SEXP placement
   for (R_xlen_t i = 0; i <= GRAM; i++) {
     job.outputs[i] = REAL(SET_VECTOR_ELT(result, i, Rf_allocVector(REALSXP, (R_xlen_t)lengths[i])));
   }
-  const clb_placement where = placement_from_r(placement);
+  const clb_placement where =
+      job.curvatures > 0 ? placement_from_r(placement) : glm_placement_from_r(placement, &data);
   clb_pass *pass = NULL;
   clb_error err;
   const double start = clb_now();

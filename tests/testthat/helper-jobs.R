@@ -68,6 +68,12 @@ long_jobs <- function() {
       results <- list(colSums(x[3:1, ] * 2), sum(x), solve(x, 1:3), x %*% x)
       round(unlist(lapply(results, as.vector)), 3)
     },
+    "a fit in single precision" = function(device) {
+      if (device$kind == "opencl") device$precision <- "single"
+      fit <- function(model, family) short_fit(fit_glm, device, model, job_data(), family)
+      fits <- list(fit(kind ~ x + (1 | group), ordered_logistic()), fit(kind ~ x, categorical()))
+      vapply(fits, function(fit) max(0, fit$run$rounding_error) < 1e-3, NA)
+    },
     "long sums" = function(device) rowSums(device_matrix(matrix(sin(1:6e4), 2), device))
   )
 }
