@@ -3,7 +3,7 @@
 /* sum += a b for a warp's 16 x 4 and 4 x 8 fragments. With g = lane / 4 and t = lane % 4, a lane
  * holds a(g, t) and a(g + 8, t); b(t, g); and sum(g, 2t), (g, 2t + 1), (g + 8, 2t), (g + 8, 2t +
  * 1). */
-INLINE void warp_multiply(double sum[4], double upper, double lower, double b) {
+INLINE void warp_multiply(double *sum, double upper, double lower, double b) {
 #if CAPABILITY >= 90
   asm volatile(
       "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3},{%4,%5},{%6},{%0,%1,%2,%3};"
