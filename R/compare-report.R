@@ -30,7 +30,7 @@ comparison_verdict <- function(rows, reference) {
   state <- ifelse(is.na(rows$agrees), "Not compared", ifelse(rows$agrees, "Agrees", "DIFFERS"))
   # Every problem is told, but good news only once.
   told <- if (all(rows$agrees %in% TRUE)) nrow(rows) else !rows$agrees %in% TRUE
-  verdict <- paste0(state, at, ": ", rows$note, ".")[told]
+  verdict <- paste0(state, at, ": ", sub("[.]$", "", rows$note), ".")[told]
   if (nrow(rows) == 1) {
     return(verdict)
   }

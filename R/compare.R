@@ -12,7 +12,9 @@
 #' Every run's result is compared with the first device's. For a fit, each parameter's mean and
 #' variance must agree within Monte Carlo error, with an allowance for the number of parameters.
 #' Numbers, also inside lists, must agree to `tolerance`. Draws differ between devices, so let
-#' `expr` give the fit itself, not something computed from it.
+#' `expr` give the fit itself, not something computed from it. If the first device can do the work
+#' and another cannot, that one's row says why. A numerical error there, such as a matrix that is
+#' not positive definite, counts as disagreement.
 #'
 #' @param expr An expression. It should leave `device` arguments out, or use the variable `device`.
 #' @param devices A list of devices, each of which may be [several devices][several_devices] that
@@ -36,7 +38,7 @@
 #'     first run's upload of data that later runs find in the cache. Transfers of up to 512 KiB
 #'     overlap other work and count as `compute`;
 #'   * `speedup`: the first device's `total` over this one's;
-#'   * `agrees`: `NA` for the first device, and if the result holds nothing to compare;
+#'   * `agrees`: `NA` for the first device, and if there is nothing to compare;
 #'   * `note`: how large the difference is, or why the device failed.
 #'
 #'   With `sizes`, `print()` gives the size from which each device wins, and `plot()` marks it on
@@ -110,7 +112,11 @@ compare_at_size <- function(job, scope, devices, size) {
   if (!exists(".Random.seed", globalenv(), inherits = FALSE)) stats::runif(1)
   job$random_state <- globalenv()$.Random.seed
   reference <- time_on_device(job, scope, devices[[1]])
-  failed <- function(error) list(times = reference$times * NA, note = conditionMessage(error))
+  # The first device did the same work, so an error that blames the numbers shows wrong ones.
+  failed <- function(error) {
+    agrees <- if (inherits(error, c("clbayes_numerical", "clbayes_improper"))) FALSE else NA
+    list(times = reference$times * NA, agrees = agrees, note = conditionMessage(error))
+  }
   others <- lapply(devices[-1], function(device) {
     tryCatch(
       {
@@ -119,8 +125,7 @@ compare_at_size <- function(job, scope, devices, size) {
         tolerance <- job$tolerance %||% if (in_single) 1e-3 else 1e-8
         c(run["times"], judge_agreement(reference$values[[1]], run$values, tolerance))
       },
-      clbayes_no_device_memory = failed, clbayes_device_failed = failed,
-      clbayes_build_failed = failed
+      clbayes_error = failed
     )
   })
   runs <- unname(c(list(list(times = reference$times, note = "the reference")), others))

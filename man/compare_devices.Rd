@@ -54,7 +54,7 @@ are in seconds.
 first run's upload of data that later runs find in the cache. Transfers of up to 512 KiB
 overlap other work and count as \code{compute};
 \item \code{speedup}: the first device's \code{total} over this one's;
-\item \code{agrees}: \code{NA} for the first device, and if the result holds nothing to compare;
+\item \code{agrees}: \code{NA} for the first device, and if there is nothing to compare;
 \item \code{note}: how large the difference is, or why the device failed.
 }
 
@@ -75,7 +75,9 @@ earlier calls left in its cache is dropped. To time work on data that stays ther
 Every run's result is compared with the first device's. For a fit, each parameter's mean and
 variance must agree within Monte Carlo error, with an allowance for the number of parameters.
 Numbers, also inside lists, must agree to \code{tolerance}. Draws differ between devices, so let
-\code{expr} give the fit itself, not something computed from it.
+\code{expr} give the fit itself, not something computed from it. If the first device can do the work
+and another cannot, that one's row says why. A numerical error there, such as a matrix that is
+not positive definite, counts as disagreement.
 }
 \examples{
 # With `devices` left out, this compares the CPU with your GPU.

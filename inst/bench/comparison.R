@@ -19,7 +19,7 @@ building <- "--build-kernels" %in% commandArgs(TRUE)
 bench_header("GPU against CPU", device)
 if (device$kind == "cpu") cat("There is no OpenCL device to compare with, so the CPU runs alone.\n")
 
-rows <- bench_option("rows", c(300, 1e3, 3e3, 1e4, 3e4, 1e5, 3e5))
+rows <- bench_option("rows", c(300, 1e3, 3e3, 1e4, 3e4, 1e5, 1e6))
 sizes <- bench_option("sizes", 2^(6:12))
 points <- bench_option("points", 2^(5:9))
 is_selected <- function(name) bench_selected(sub(" .*", "", name))
@@ -79,10 +79,10 @@ compare_work <- function(work, name) {
     result <- compare_devices(run(), devices, sizes = size, repeats = if (longest < 0.03) 5 else 1)
     for (i in which(!is.na(result$total))) {
       bench_report("compute", result$compute[i], "s", device = devices[[i]])
-      if (i == 1) next
-      bench_report("transfer", result$transfer[i], "s")
-      bench_report("agrees with the CPU", as.numeric(result$agrees[i]), "")
+      if (i > 1) bench_report("transfer", result$transfer[i], "s")
     }
+    if (nrow(result) > 1) bench_report("agrees with the CPU", as.numeric(result$agrees[2]), "")
+    if (nrow(result) > 1 && !isTRUE(result$agrees[2])) cat(result$note[2], "\n")
     found <- rbind(found, result[-1, ])
     longest <- max(result$total)
     if (is.na(longest) || longest > bench_option("seconds", 10)) break

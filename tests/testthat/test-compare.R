@@ -30,6 +30,19 @@ test_that("a device that runs out of memory gets a row that says so", {
   expect_output(print(result), "Not compared.*no room")
 })
 
+test_that("a numerical error on a later device is a disagreement, and a refusal is not", {
+  factor <- function(value) chol(device_matrix(matrix(value)))
+  expect_warning(
+    result <- compare_devices(factor(on_second(device, 1, -1)), pair),
+    class = "clbayes_devices_disagree"
+  )
+  expect_output(print(result), "DIFFERS.*positive")
+  result <- compare_devices(factor(on_second(device, 1, "a")), pair)
+  expect_identical(result$agrees, c(NA, NA))
+  expect_output(print(result), "Not compared")
+  expect_error(compare_devices(factor(-1), pair), class = "clbayes_numerical")
+})
+
 test_that("the first call is kept apart", {
   runs <- 0
   slow_once <- function() if ((runs <<- runs + 1) == 1) Sys.sleep(0.3)
