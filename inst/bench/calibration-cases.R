@@ -226,12 +226,14 @@ calibration_cases <- local({
 #' @param replications A whole number.
 #' @param device A device.
 #' @param seed A whole number, which is added to each replication's number to give its seed.
+#' @param chains A divisor of 99. The chains share 594 draws, of which every sixth is kept.
 #' @returns A matrix with a row for each quantity and a column for each replication.
-calibration_ranks <- function(case, replications, device, seed = 0) {
+calibration_ranks <- function(case, replications, device, seed = 0, chains = 3) {
+  stopifnot("`chains` must be a divisor of 99" = 99 %% chains == 0)
   sapply(seq_len(replications), function(replication) {
     set.seed(seed + replication)
     run <- suppressWarnings(
-      case(chains = 3, draws = 198, refresh = 0, device = device),
+      case(chains = chains, draws = 594 / chains, refresh = 0, device = device),
       classes = "clbayes_warning"
     )
     draws <- as.matrix(run$fit)[seq(6, 594, by = 6), names(run$truth), drop = FALSE]

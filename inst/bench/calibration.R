@@ -3,10 +3,11 @@
 # among the posterior draws is uniform.
 #
 #   Rscript calibration.R [--device=cpu] [--replications=1000] [--seed=0] [--only=poisson,horseshoe]
-#                         [--ranks=FILE.csv]
+#                         [--chains=3] [--precision=single] [--ranks=FILE.csv]
 #
 # Replication i has the seed `--seed` + i. Each case's rank counts are added to the file of
 # `--ranks` as it ends, and the cases that the file already holds are skipped, so a run can resume.
+# More `--chains`, a divisor of 99, give the same number of draws in fewer passes.
 for (file in c("helpers.R", "calibration-cases.R")) {
   source(system.file("bench", file, package = "clbayes"))
 }
@@ -14,6 +15,7 @@ for (file in c("helpers.R", "calibration-cases.R")) {
 device <- bench_device()
 replications <- bench_option("replications", 1000)
 seed <- bench_option("seed", 0)
+chains <- bench_option("chains", 3)
 bench_header(sprintf("Calibration, %d replications", replications), device)
 
 file <- bench_option("ranks", tempfile())
@@ -25,7 +27,8 @@ if (!file.exists(file)) {
 done <- utils::read.csv(file, comment.char = "#")$case
 
 for (name in setdiff(Filter(bench_selected, names(calibration_cases)), done)) {
-  counts <- rank_counts(calibration_ranks(calibration_cases[[name]], replications, device, seed))
+  ranks <- calibration_ranks(calibration_cases[[name]], replications, device, seed, chains)
+  counts <- rank_counts(ranks)
   utils::write.table(data.frame(name, rownames(counts), counts), file,
     append = TRUE, sep = ",", row.names = FALSE, col.names = FALSE
   )

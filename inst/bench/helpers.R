@@ -66,7 +66,9 @@ bench_command <- function(arguments = commandArgs()) {
   script <- basename(sub("^--file=", "", arguments[startsWith(arguments, "--file=")]))
   options <- arguments[seq_along(arguments) > match("--args", arguments, length(arguments))]
   options <- sub("=.*[/\\\\].*", "=PATH", options[!startsWith(options, "--out=")])
-  paste(c("Rscript", script, options), collapse = " ")
+  settings <- Sys.getenv(c("CLBAYES_TUNING", "CLBAYES_PTX"))
+  settings <- paste0(names(settings), "=", settings)[nzchar(settings)]
+  paste(c(settings, "Rscript", script, options), collapse = " ")
 }
 
 #' A device as the results name it: "CPU, 16 threads", or the card's name
