@@ -26,14 +26,15 @@ beside_rstanarm <- function(size) {
   )
 }
 
+gpu <- attr(runs$fits, "facts")[["device"]]
 rows <- list(
   c("model", "hardware", "clbayes", "against"),
   c(
-    "logistic, 1,000,000 × 100", "H100", seconds("fits-numpyro", "clbayes: time"),
+    "logistic, 1,000,000 × 100", "H100", seconds("fits", "clbayes: time", device = gpu),
     sprintf(
       "%s NumPyro (%s on a first call, which builds the kernel)",
-      times("fits-numpyro", "ESS/s against NumPyro"),
-      times("fits-numpyro", "ESS/s against NumPyro, building the kernel")
+      times("fits", "ESS/s against NumPyro"),
+      times("fits", "ESS/s against NumPyro, building the kernel")
     )
   ),
   c(

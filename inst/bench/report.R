@@ -20,11 +20,12 @@ local({
   }
   if (!file.exists(figures)) stop(figures, " is missing. Leave out --no-run.", call. = FALSE)
 
-  page <- system.file("doc", "gpu-against-cpu.Rmd", package = "clbayes")
-  if (!nzchar(page) || !requireNamespace("rmarkdown", quietly = TRUE)) {
+  places <- c(system.file("doc", package = "clbayes"), "vignettes")
+  page <- Find(file.exists, file.path(Filter(nzchar, places), "gpu-against-cpu.Rmd"))
+  if (is.null(page) || !requireNamespace("rmarkdown", quietly = TRUE)) {
     stop(
       "The figures are in ", folder, ", but the page needs rmarkdown, and clbayes installed with ",
-      "its vignettes (`build_vignettes = TRUE`). Then run this again with --no-run.",
+      "its vignettes, or its source as the working folder. Then run this again with --no-run.",
       call. = FALSE
     )
   }

@@ -9,6 +9,13 @@ read_runs <- function(folder) {
   Filter(nrow, stats::setNames(runs, names))
 }
 
+#' @param runs A list of runs.
+#' @param script A string, such as "fits.R".
+#' @returns The runs of that script.
+runs_of <- function(runs, script) {
+  Filter(function(run) grepl(paste("Rscript", script), attr(run, "facts")[["command"]]), runs)
+}
+
 #' Numbers as a reader wants them: three digits, or all of a whole part, and no exponent
 #' @param x A double vector.
 readable <- function(x) {
@@ -240,4 +247,27 @@ comparison_peer_wins <- function(run, times) {
   peers <- peers[peers$device != "OpenBLAS", ]
   theirs <- peers$value[match(paste(times$work, times$size), paste(peers$work, peers$size))]
   where_longer(times, times$compute, theirs, "times slower, at worst")
+}
+
+#' Each size's time and memory, before and after it grows tenfold
+#' @param run A run of scaling.R.
+#' @returns A data frame of text, or NULL.
+growth_table <- function(run) {
+  grown <- run$work[run$measure == "growth of time"]
+  if (length(grown) == 0) {
+    return(NULL)
+  }
+  steps <- function(measure, column = "value") {
+    vapply(grown, function(work) {
+      values <- as.numeric(run[[column]][run$work == work & run$measure == measure])
+      paste(readable(values), collapse = " to ")
+    }, "")
+  }
+  table <- data.frame(
+    size = paste(steps("time", "size"), grown), seconds = steps("time"),
+    growth = steps("growth of time"), `data and draws, MB` = steps("the data and the draws"),
+    `extra on the host, MB` = steps("extra host memory"),
+    `on the device, MB` = steps("device memory"), check.names = FALSE
+  )
+  Filter(function(column) any(nzchar(column)), table)
 }
