@@ -27,9 +27,10 @@ enum {
   CLB_FIXED_BY_Y = 4, /* the fixed part depends on y, which is a whole number */
 
   /* What single precision can make use of, or must know. */
-  CLB_NATURAL = 8,    /* y changes only the term's slope, and so does not change its remainder */
-  CLB_QUADRATIC = 16, /* the term is quadratic in eta - y */
-  CLB_RECIPROCAL = 32 /* the term changes on the scale of eta itself, not on that of 1 */
+  CLB_NATURAL = 8,     /* y changes only the term's slope, and so does not change its remainder */
+  CLB_QUADRATIC = 16,  /* the term is quadratic in eta - y */
+  CLB_RECIPROCAL = 32, /* the term changes on the scale of eta itself, not on that of 1 */
+  CLB_LOGISTIC = 64    /* its remainder is that of -extra log(1 + exp(eta)) */
 };
 
 struct clb_family {

@@ -22,7 +22,8 @@
 #define CLB_MEAN_FAMILIES(ROW)                                                                 \
   ROW(gaussian_identity, gaussian, CLB_AUX_POSITIVE, CLB_SUPPORT_REAL, CLB_QUADRATIC)          \
   ROW(gaussian_log, gaussian, CLB_AUX_POSITIVE, CLB_SUPPORT_REAL, 0)                           \
-  ROW(binomial_logit, binomial, CLB_AUX_NONE, CLB_SUPPORT_TRIALS, CLB_FOLDS | CLB_NATURAL)     \
+  ROW(binomial_logit, binomial, CLB_AUX_NONE, CLB_SUPPORT_TRIALS,                              \
+      CLB_FOLDS | CLB_NATURAL | CLB_LOGISTIC)                                                  \
   ROW(binomial_probit, binomial, CLB_AUX_NONE, CLB_SUPPORT_TRIALS, 0)                          \
   ROW(binomial_cloglog, binomial, CLB_AUX_NONE, CLB_SUPPORT_TRIALS, 0)                         \
   ROW(poisson_log, poisson, CLB_AUX_NONE, CLB_SUPPORT_COUNT, CLB_EXTRAS)                       \

@@ -67,6 +67,7 @@ static void add_remainder_options(option_list *options, const clb_glm_data *data
   add_number(options, "-DFROM_EXTRA", (traits & CLB_EXTRAS) != 0);
   add_number(options, "-DNATURAL", (traits & CLB_NATURAL) != 0);
   add_number(options, "-DQUADRATIC", (traits & CLB_QUADRATIC) != 0);
+  add_number(options, "-DLOGISTIC", (traits & CLB_LOGISTIC) != 0);
   add_number(options, "-DRECIPROCAL", (traits & CLB_RECIPROCAL) != 0);
 }
 

@@ -10,6 +10,35 @@ test_that("each family's remainder keeps its digits, near the reference and far 
   }
 })
 
+test_that("the forms for a GPU give the remainder too", {
+  skip_on_cran()
+  withr::local_seed(7)
+  forms <- c("narrow=1", "narrow=0", "narrow=0,sliced=0")
+  keys <- c("ordered_logistic", "categorical", "neg_binomial_2_log")
+  for (k in 1:3) {
+    problem <- pass_problem(keys[k], 150, c(4, 20, 70)[k], extras = TRUE)
+    problem <- around_reference(problem, c(0.05, 1.5))
+    tuning <- paste0(forms[k], ",cpu=0,group_size=64,groups=2")
+    with_tuning(tuning, expect_remainders(problem))
+  }
+})
+
+test_that("the logit's series holds to a float's last digits up to the end of its range", {
+  withr::local_seed(8)
+  problem <- pass_problem("binomial_logit", 1, 1, chains = 5)
+  problem$data$y <- 0
+  for (anchor in c(-8, -1.3, 0, 0.5, 2.4)) {
+    steps <- c(0, -0.199, -0.01, 0.07, 0.199)
+    problem$parameters[] <- rbind(anchor + steps, 0)
+    found <- run_single(problem)
+    rise <- plogis(anchor + steps) - plogis(anchor)
+    bend <- log1p(plogis(anchor) * expm1(steps)) - plogis(anchor) * steps
+    found_bend <- found$value[1] - found$value - plogis(anchor) * steps
+    expect_within(found_bend[-1] / bend[-1], rep(1, 4), 1.5e-6)
+    expect_within((found$gradient[1, 1] - found$gradient[1, -1]) / rise[-1], rep(1, 4), 1.5e-6)
+  }
+})
+
 test_that("many rows lose nothing that the plain formulas in floats would", {
   skip_on_cran()
   withr::local_seed(2)

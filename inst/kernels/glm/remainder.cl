@@ -94,11 +94,33 @@ INLINE real steepening(clb_term start, clb_term there, real step, chain_inputs c
   return rise;
 }
 
+/* The logit's remainder is minus the trials times the series of a coin's cumulants, which costs
+ * less than a single term. Each is given here as a multiple of the variance. */
+INLINE clb_term logistic_series(real trials, real anchor, real *eta) {
+  const clb_logistic chance = clb_logistic_at(anchor);
+  const real variance = chance.at_x * chance.at_minus_x, third = chance.at_minus_x - chance.at_x;
+  const real fourth = 1 - 6 * variance, fifth = third * (1 - 12 * variance);
+  const real sixth = 1 - 30 * variance * third * third;
+  const real step = *eta, first_order = -trials * variance * step;
+  const real cumulants[] = {sixth, fifth, fourth, third, 1};
+  const real factorials[] = {720, 120, 24, 6, 2, 1};
+  real height = 0, slope = 0;
+  EACH(k, 5) {
+    height = height * step + cumulants[k] * (1 / factorials[k]);
+    slope = slope * step + cumulants[k] * (1 / factorials[k + 1]);
+  }
+  clb_term change = clb_zero_term();
+  change.value = first_order * step * height;
+  *eta = first_order * slope;
+  return change;
+}
+
 /* Near the reference, the term's values would cancel, so its slope is integrated instead. A weakly
  * determined auxiliary moves all rows far at once, and takes more panels. */
 INLINE clb_term row_term(clb_glm_sizes sizes, row_data data, uint row, row_inputs inputs,
                          chain_inputs chain, CLB_ETA_SPACE real *eta) {
   const real anchor = inputs.offset, step = *eta, extra = FROM_EXTRA ? 0 : inputs.extra;
+  if (LOGISTIC && fabs(step) <= PANEL_WIDTH) return logistic_series(extra, anchor, eta);
   const real y = READS_Y ? inputs.y : NATURAL && anchor > 0 ? extra : 0;
 #if CUTPOINTS
   global const real *cutpoints = data.offset + sizes.all_rows + (uint)y;
@@ -116,7 +138,8 @@ INLINE clb_term row_term(clb_glm_sizes sizes, row_data data, uint row, row_input
   change.d_second = end.d_second - start.d_second;
 
   const real reach = fmax(fabs(chain.first_step), fabs(chain.second_step));
-  const bool near = QUADRATIC || fabs(step) <= PANEL_WIDTH * (RECIPROCAL ? anchor : 1);
+  const bool near =
+      QUADRATIC || (!LOGISTIC && fabs(step) <= PANEL_WIDTH * (RECIPROCAL ? anchor : 1));
   real rises = steepening(start, end, step, chain);
   if (near && reach <= PANEL_WIDTH) {
     const clb_term middle = TERM(y, extra, anchor + 0.5 * step, chain.first[1], chain.second[1]);
