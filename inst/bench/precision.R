@@ -13,25 +13,35 @@ in_double <- opencl(device$ids, precision = "double")
 in_single <- opencl(device$ids, precision = "single")
 bench_header("Single precision against double", device)
 
+#' Columns of noise that all differ, since collinear ones would be replaced in single precision
+#' @param rows,columns Whole numbers.
+distinct_columns <- function(rows, columns) {
+  noise <- stats::runif(rows + columns, -1, 1)
+  lapply(seq_len(columns), function(j) noise[j:(j + rows - 1)])
+}
+
 #' Times 4 chains' gradient in both precisions, at points about a standard error from a reference
 #' @param family One of `pass_families`.
 #' @param rows,columns Whole numbers.
 #' @param must A number or NA: the speed-up to reach.
 compare_passes <- function(family, rows, columns, must = NA) {
   rows <- ceiling(rows * bench_option("scale", 1))
-  problem <- pass_problem(family, noise_columns(rows, columns), 4, classes = 3)
+  problem <- pass_problem(family, distinct_columns(rows, columns), 4, classes = 3)
   reference <- problem$parameters[, 1]
   problem$parameters[] <- reference + stats::rnorm(4 * length(reference), sd = 2 / sqrt(rows))
-  seconds <- vapply(list(in_double, in_single), function(device) {
+  runs <- lapply(list(in_double, in_single), function(device) {
     placement <- c(clbayes:::device_placement(device), list(reference = reference))
-    repeats <- list(batch = 4, gradients = 60, curvatures = 0)
-    timed <- .Call(clbayes:::ffi_time_pass, problem$data, problem$parameters, repeats, placement)
-    stats::median(timed$gradient_seconds)
-  }, 0)
+    repeats <- list(batch = 4, gradients = 100, curvatures = 0)
+    .Call(clbayes:::ffi_time_pass, problem$data, problem$parameters, repeats, placement)
+  })
+  seconds <- vapply(runs, function(run) stats::median(run$gradient_seconds), 0)
   bench_section(family, c(rows, columns))
   bench_report("time, 4 chains", 1e3 * seconds[1], "ms", device = in_double)
   bench_report("time, 4 chains", 1e3 * seconds[2], "ms", device = in_single)
   bench_report("speed-up of a pass", seconds[1] / seconds[2], "x", must, NA, "higher")
+  error <- function(part) max(abs(runs[[1]][[part]] - runs[[2]][[part]]))
+  bench_report("largest error of the log likelihood", error("value"), "", 0.02)
+  bench_report("largest error of the gradient, by standard errors", error("gradient") / sqrt(rows), "", 0.02)
 }
 
 #' The largest difference of two fits' means and 5% and 95% quantiles, in Monte Carlo errors
