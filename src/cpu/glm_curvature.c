@@ -18,13 +18,9 @@ static const double least_task_work = 2e5, work_between_polls = 5e8; /* in multi
 static void describe(const clb_cpu_pass *pass, const clb_tile *tile, size_t a, size_t b,
                      double *eta, double *d_y, double *curvature) {
   const clb_glm_data *data = pass->layout.data;
-  const clb_term_rows rows = {tile->dense.rows,
-                              tile->inputs.y,
-                              tile->inputs.extra,
-                              tile->inputs.weights,
-                              pass->prepared,
-                              data->predictors,
-                              eta};
+  const clb_term_rows rows = {
+      tile->dense.rows, tile->inputs.y,   tile->inputs.extra, tile->inputs.weights,
+      pass->prepared,   data->predictors, data->classes,      eta};
   pass->layout.steps->terms[data->family->index].describe(&rows, a, b, d_y, curvature);
 }
 
@@ -74,6 +70,7 @@ typedef struct {
   size_t a, b;
   double *row_weights;
   size_t order, bands, shares, slices, slice;
+  size_t joined; /* short tiles that follow each other in the packed copy, and are taken as one */
   size_t share_size;
   double *sums;     /* by share and group: the triangle, see group_at() */
   double *weighted; /* by worker: a band's weighted columns */
@@ -85,12 +82,12 @@ static size_t group_at(size_t q) { return q * (q + CLB_GROUP) / 2; }
 
 static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
-static void add_band(const gram_job *job, const clb_tile *tile, size_t first, const double *weights,
-                     double *weighted, double *sums) {
+static void add_band(const gram_job *job, const clb_dense_tile *tile, size_t first,
+                     const double *weights, double *weighted, double *sums) {
   const clb_tile_steps *steps = job->pass->layout.steps;
   const size_t end = least(first + BAND, job->order);
   for (size_t q = first; q < end; q++) {
-    steps->weigh(&tile->dense, q, weights, weighted + (q - first) * CLB_TILE_STRIDE);
+    steps->weigh(tile, q, weights, weighted + (q - first) * CLB_TILE_STRIDE);
   }
   for (size_t from = 0, to = PANEL + 1; from < end; from = to, to += PANEL) {
     for (size_t q = first; q < end; q += CLB_GROUP) {
@@ -98,23 +95,42 @@ static void add_band(const gram_job *job, const clb_tile *tile, size_t first, co
       if (from >= last) continue;
       const clb_outputs group = {least(CLB_GROUP, end - q), 0, CLB_GROUP};
       clb_fetch fetch = clb_no_fetch(weights);
-      steps->backward(&tile->dense, from, last, weighted + (q - first) * CLB_TILE_STRIDE, group,
+      steps->backward(tile, from, last, weighted + (q - first) * CLB_TILE_STRIDE, group,
                       sums + group_at(q), &fetch);
     }
   }
 }
 
+static size_t run_count(const gram_job *job) {
+  return (job->pass->layout.tile_count + job->joined - 1) / job->joined;
+}
+
+/* The dense columns and the weights of one run of joined tiles. */
+static clb_dense_tile start_run(const gram_job *job, size_t run, size_t band, size_t worker,
+                                double *weights) {
+  const clb_cpu_pass *pass = job->pass;
+  const size_t first = run * job->joined, end = least(first + job->joined, pass->layout.tile_count);
+  clb_dense_tile whole = {NULL, 0, job->order - 1};
+  double d_y[CLB_MAX_TILE];
+  for (size_t index = first; index < end; index++) {
+    const clb_tile tile = clb_cpu_pass_start_tile(pass, index, worker);
+    describe(pass, &tile, job->a, job->b, clb_cpu_pass_eta(pass, worker), d_y,
+             weights + whole.rows);
+    if (band == 0) copy_rows(&tile, 0, weights + whole.rows, 1, job->row_weights);
+    if (index == first) whole.x = tile.dense.x;
+    whole.rows += tile.dense.rows;
+  }
+  return whole;
+}
+
 static void add_gram(void *context, size_t task, size_t worker) {
   const gram_job *job = context;
-  const clb_cpu_pass *pass = job->pass;
   const size_t share = task % job->shares, band = job->bands - 1 - task / job->shares;
   const size_t piece = share * job->slices + job->slice, pieces = job->shares * job->slices;
-  const size_t tiles = pass->layout.tile_count;
-  double d_y[CLB_MAX_TILE], weights[CLB_MAX_TILE];
-  for (size_t index = tiles * piece / pieces; index < tiles * (piece + 1) / pieces; index++) {
-    const clb_tile tile = clb_cpu_pass_start_tile(pass, index, worker);
-    describe(pass, &tile, job->a, job->b, clb_cpu_pass_eta(pass, worker), d_y, weights);
-    if (band == 0) copy_rows(&tile, 0, weights, 1, job->row_weights);
+  const size_t runs = run_count(job);
+  double weights[CLB_MAX_TILE];
+  for (size_t run = runs * piece / pieces; run < runs * (piece + 1) / pieces; run++) {
+    const clb_dense_tile tile = start_run(job, run, band, worker, weights);
     add_band(job, &tile, band * BAND, weights, job->weighted + worker * job->weighted_size,
              job->sums + share * job->share_size);
   }
@@ -125,9 +141,10 @@ static void plan_gram(gram_job *job) {
   const double rows = (double)layout->data->rows, order = (double)job->order;
   const double work = rows * order * order / 2;
   job->bands = (job->order + BAND - 1) / BAND;
+  job->joined = layout->is_packed ? (CLB_SHORT_TILE - 1) / layout->tile_rows + 1 : 1;
   job->shares = 1;
   /* The last condition keeps the shares' sums to a sixteenth of the data's size. */
-  while (2 * job->shares * job->bands <= MOST_TASKS && 2 * job->shares <= layout->tile_count &&
+  while (2 * job->shares * job->bands <= MOST_TASKS && 2 * job->shares <= run_count(job) &&
          2 * (double)job->shares * least_task_work <= work &&
          16 * (double)job->shares * order <= rows) {
     job->shares *= 2;

@@ -45,9 +45,10 @@ static void sum_terms(const clb_cpu_pass *pass, const clb_tile *tile, size_t fir
   const clb_tile_inputs in = tile->inputs;
   for (size_t v = first; v < end; v++, eta += data->predictors * CLB_TILE_STRIDE) {
     const double *prepared = pass->prepared + v * clb_prepared_count(data);
-    const clb_term_rows parts[] = {{plain, in.y, in.extra, NULL, prepared, data->predictors, eta},
-                                   {tile->dense.rows - plain, in.y + plain, in.extra + plain,
-                                    in.weights + plain, prepared, data->predictors, eta + plain}};
+    const clb_term_rows parts[] = {
+        {plain, in.y, in.extra, NULL, prepared, data->predictors, data->classes, eta},
+        {tile->dense.rows - plain, in.y + plain, in.extra + plain, in.weights + plain, prepared,
+         data->predictors, data->classes, eta + plain}};
     if (fetch->at >= fetch->end) fetch->step = 0;
     for (size_t k = 0; k < 2; k++) {
       if (parts[k].count == 0) continue;

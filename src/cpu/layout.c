@@ -7,11 +7,11 @@
 #include "cpu/sparse_tiles.h"
 
 enum {
-  TILE_BYTES = 96 * 1024,    /* two tiles and the coefficients stay in a core's second cache */
-  LEAST_TILE = 64,           /* below this, summing the lanes costs more than the cache saves */
-  MOST_FETCHED = 300 * 1024, /* a larger tile would push the one at hand out of that cache */
-  SMALL_BYTES = 16 << 20,    /* a copy of this size is always affordable */
-  PIECE = 16384              /* values that are worth a thread's turn */
+  TILE_BYTES = 96 * 1024,       /* two tiles and the coefficients stay in any core's second cache */
+  WIDE_TILE_BYTES = 512 * 1024, /* and two of these in a large one */
+  MOST_FETCHED = 2 << 20,       /* a larger tile would only push the one at hand out */
+  SMALL_BYTES = 16 << 20,       /* a copy of this size is always affordable */
+  PIECE = 16384                 /* values that are worth a thread's turn */
 };
 
 const clb_tile_steps *clb_choose_tile_steps(void) {
@@ -22,14 +22,19 @@ const clb_tile_steps *clb_choose_tile_steps(void) {
   return &clb_tile_steps_2;
 }
 
+static size_t rows_within(const clb_glm_data *data, size_t bytes, size_t fewest, size_t most) {
+  const size_t fitting = bytes / sizeof(double) / (data->dense_columns + 1);
+  if (fitting >= most) return most;
+  return fitting > fewest ? fitting / CLB_TILE_GRAIN * CLB_TILE_GRAIN : fewest;
+}
+
+/* Each tile takes a sweep over all coefficients, of which many classes have more than it holds. */
 static size_t choose_tile_rows(const clb_glm_data *data) {
-  const size_t fitting = TILE_BYTES / sizeof(double) / (data->dense_columns + 1);
-  if (fitting >= CLB_MAX_TILE) return CLB_MAX_TILE;
-  if (fitting > LEAST_TILE) return fitting / CLB_TILE_GRAIN * CLB_TILE_GRAIN;
   if (data->dense_columns > 8192) return CLB_TILE_GRAIN;
-  /* Each tile takes a sweep over all coefficients, of which many classes have more than it holds.
-   */
-  return data->predictors > 8 ? 2 * LEAST_TILE : LEAST_TILE;
+  const size_t rows = rows_within(data, TILE_BYTES, CLB_SHORT_TILE, CLB_MAX_TILE);
+  if (rows > CLB_SHORT_TILE) return rows;
+  const size_t most = data->predictors > 8 ? 2 * CLB_SHORT_TILE : CLB_SHORT_TILE;
+  return rows_within(data, WIDE_TILE_BYTES, CLB_SHORT_TILE / 2, most);
 }
 
 /* Integer columns would double in size, so data made of them is left where it is. */

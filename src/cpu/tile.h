@@ -18,7 +18,8 @@ enum {
   CLB_LINE = 8, /* doubles in a cache line */
   CLB_GROUP = 4,
   CLB_MAX_TILE = 256,
-  CLB_TILE_GRAIN = 16,               /* whole strips at every width */
+  CLB_SHORT_TILE = 64, /* with fewer rows, adding up the lanes is much of a backward product */
+  CLB_TILE_GRAIN = 16, /* whole strips at every width */
   CLB_TILE_STRIDE = CLB_MAX_TILE + 8 /* from one output's values to the next's */
 };
 
@@ -71,13 +72,13 @@ typedef struct {
   const double *y, *extra;
   const double *weights;  /* NULL is for rows of weight 1 that fold if their family does */
   const double *prepared; /* from clb_family_prepare() */
-  size_t predictors;
+  size_t predictors, classes;
   double *eta; /* replaced by the weighted derivatives */
 } clb_term_rows;
 
 typedef struct {
-  /* Adds the value to sums[0], and d_first and d_second to sums[2] and sums[3]; with cutpoints, to
-   * sums[2 + 2 y] and sums[3 + 2 y]. */
+  /* Adds the value to sums[0], and d_first and d_second to sums[2] and sums[3]; with cutpoints, so
+   * that sums[3 + 2 k] + sums[4 + 2 k] is the derivative by cutpoint k. */
   void (*sum)(const clb_term_rows *rows, double *sums, clb_fetch *fetch);
   /* Writes the weighted d_y, and curvature between predictors a and b. Needs `weights`. */
   void (*describe)(const clb_term_rows *rows, size_t a, size_t b, double *d_y, double *curvature);

@@ -23,7 +23,7 @@ CLB_INLINE term_arguments arguments_at(const clb_term_rows *rows, const clb_aux_
     return (term_arguments){clb_real(rows->prepared[0]), clb_real(rows->prepared[1])};
   }
   term_arguments around;
-  clb_look_up_pairs(rows->prepared, rows->y + row, &around.first, &around.second);
+  clb_look_up_pairs(rows->prepared, rows->classes, rows->y + row, &around.first, &around.second);
   return around;
 }
 
@@ -51,16 +51,42 @@ CLB_INLINE real weighted(const clb_term_rows *rows, const bool plain, size_t row
   return plain ? x : clb_times(clb_load(rows->weights + row), x);
 }
 
+/* Rows that add to the same place in memory wait for each other. With few classes that is most
+ * rows, so their derivatives are kept, and then summed in a sweep for each cutpoint. */
+enum { FEW_CLASSES = CLB_LANES == 2 ? 0 : CLB_LANES == 4 ? 6 : 12 };
+
+typedef struct {
+  real first[CLB_MAX_TILE / CLB_LANES], second[CLB_MAX_TILE / CLB_LANES];
+} cutpoint_terms;
+
+CLB_INLINE void sum_by_cutpoint(const clb_term_rows *rows, const cutpoint_terms *kept,
+                                double *sums) {
+  for (size_t k = 0; k + 1 < rows->classes; k++) {
+    const real below = clb_real((double)(int)k), above = below + 1;
+    real sum = clb_real(0);
+    for (size_t at = 0; at < rows->count / CLB_LANES; at++) {
+      const real y = clb_load(rows->y + at * CLB_LANES);
+      sum += (real)(((y == below) & (clb_mask)kept->second[at]) |
+                    ((y == above) & (clb_mask)kept->first[at]));
+    }
+    sums[3 + 2 * k] += clb_lane_sum(sum);
+  }
+}
+
 CLB_INLINE void add_term(const clb_term_rows *rows, const clb_aux_kind aux, const bool plain,
                          const bool folds, size_t row, clb_term term, running_sums *running,
-                         double *sums) {
+                         cutpoint_terms *kept, double *sums) {
   running->value += folds ? term.linear : weighted(rows, plain, row, term.value);
   if (folds) running->excess = clb_fold(running->excess, term.excess);
   clb_store(rows->eta + row, weighted(rows, plain, row, term.d_eta));
   const real d_first = weighted(rows, plain, row, term.d_first);
   if (aux == CLB_AUX_POSITIVE) running->d_first += d_first;
-  if (aux == CLB_AUX_CUTPOINTS) {
-    clb_add_to_pairs(sums + 2, rows->y + row, d_first, weighted(rows, plain, row, term.d_second));
+  if (aux != CLB_AUX_CUTPOINTS) return;
+  const real d_second = weighted(rows, plain, row, term.d_second);
+  if (rows->classes <= FEW_CLASSES) {
+    kept->first[row / CLB_LANES] = d_first, kept->second[row / CLB_LANES] = d_second;
+  } else {
+    clb_add_to_pairs(sums + 2, rows->y + row, d_first, d_second);
   }
 }
 
@@ -87,16 +113,19 @@ CLB_INLINE void store_description(const clb_term_rows *rows, size_t row, clb_ter
   CLB_INLINE void key##_sum_as(const clb_term_rows rows, const bool plain, double *sums,           \
                                clb_fetch *fetch) {                                                 \
     const bool folds = plain && (CLB_FOLDS & (traits)) != 0;                                       \
+    cutpoint_terms kept;                                                                           \
     running_sums running = {{0}, {0}, {0}};                                                        \
     for (size_t row = 0; row < rows.count;) {                                                      \
       const size_t end = fetch_with_rows(&rows, row, (CLB_EXTRAS & (traits)) != 0, fetch);         \
       running_sums part = {{0}, {0}, running.excess};                                              \
       for (; row < end; row += CLB_LANES) {                                                        \
-        add_term(&rows, aux, plain, folds, row, key##_at(&rows, folds, row), &part, sums);         \
+        add_term(&rows, aux, plain, folds, row, key##_at(&rows, folds, row), &part, &kept, sums);  \
       }                                                                                            \
       running =                                                                                    \
           (running_sums){running.value + part.value, running.d_first + part.d_first, part.excess}; \
     }                                                                                              \
+    if ((aux) == CLB_AUX_CUTPOINTS && rows.classes <= FEW_CLASSES)                                 \
+      sum_by_cutpoint(&rows, &kept, sums);                                                         \
     finish_sums(&running, aux, folds, sums);                                                       \
   }                                                                                                \
   static CLB_TARGET void key##_sum(const clb_term_rows *rows, double *sums, clb_fetch *fetch) {    \

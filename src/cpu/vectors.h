@@ -79,12 +79,21 @@ CLB_INLINE real clb_load_integers(const int *from) {
 
 typedef double clb_pair __attribute__((vector_size(16), aligned(8), may_alias));
 
-/* table[index] and table[index + 1] for each of a register's worth of whole numbers. */
-CLB_INLINE void clb_look_up_pairs(const double *table, const double *index, real *first,
-                                  real *second) {
+/* table[index] and table[index + 1] for each of a register's worth of whole numbers below `count`.
+ */
+CLB_INLINE void clb_look_up_pairs(const double *table, size_t count, const double *index,
+                                  real *first, real *second) {
+  (void)count;
 #define CLB_PAIR(lane) (*(const clb_pair *)(table + (int64_t)index[lane]))
 #define CLB_PAIRS(lane) _mm256_set_m128d(CLB_PAIR((lane) + 2), CLB_PAIR(lane))
 #if CLB_LANES == 8
+  if (count <= CLB_LANES) {
+    const __mmask8 present = (__mmask8)((1U << count) - 1);
+    const __m512i places = _mm512_cvttpd_epi64(clb_load(index));
+    *first = _mm512_permutexvar_pd(places, _mm512_maskz_loadu_pd(present, table));
+    *second = _mm512_permutexvar_pd(places, _mm512_maskz_loadu_pd(present, table + 1));
+    return;
+  }
   const real even = _mm512_insertf64x4(_mm512_castpd256_pd512(CLB_PAIRS(0)), CLB_PAIRS(4), 1);
   const real odd = _mm512_insertf64x4(_mm512_castpd256_pd512(CLB_PAIRS(1)), CLB_PAIRS(5), 1);
   *first = _mm512_unpacklo_pd(even, odd), *second = _mm512_unpackhi_pd(even, odd);
