@@ -41,7 +41,7 @@ measure_limits <- function() {
   product <- best(clbayes:::ffi_cpu_multiply_add_seconds, 0.2)
   # A block of X's own size, since a small one may stay in a cache.
   sizes <- unique(cells$bytes)
-  read <- function(bytes) best(clbayes:::ffi_cpu_read_seconds, 0, bytes = bytes)
+  read <- function(bytes) best(clbayes:::ffi_cpu_read_seconds, 0.1, bytes = bytes)
   reading <- vapply(sizes, read, 0)
   first <- cells[!duplicated(cells$name), ]
   formula <- mapply(function(family, predictors) {
@@ -76,6 +76,8 @@ call_seconds <- function(cell) {
 limits <- measure_limits()
 times <- lapply(split(cells, seq_len(nrow(cells))), call_seconds)
 cells <- cbind(cells, pmin(limits, measure_limits()))
+# A call that beats the plain reading of as many bytes shows that reading can be faster.
+cells$reading <- pmin(cells$reading, stats::ave(vapply(times, min, 0), cells$bytes, FUN = min))
 
 bench_report("multiply-adds", 2e-9 / cells$product[[1]], "GFLOP/s")
 for (k in which(!duplicated(cells$bytes))) {

@@ -17,6 +17,7 @@ test_that("every way of cutting a pass gives the right value and the same bits",
     pass_problem("poisson_log", 300, 47, 21, extras = TRUE),
     pass_problem("gaussian_identity", 150, 530, 38),
     pass_problem("ordered_logistic", 531, 11, 17, classes = 7),
+    pass_problem("poisson_log", 110, 1400, 6),
     pass_problem("categorical", 270, 260, 5, classes = 11),
     pass_problem("categorical", 600, 4, 7, classes = 3),
     pass_problem("binomial_logit", 1100, 2, 10, grouped_design(1100, 300)),
@@ -39,6 +40,30 @@ test_that("every way of cutting a pass gives the right value and the same bits",
       expect_reference_gradient(problem, device)
     })
   }
+})
+
+test_that("cutpoints are looked up and summed rightly for few classes and for many", {
+  set.seed(22)
+  for (classes in c(2, 6, 7, 8, 9, 12, 13)) {
+    problem <- pass_problem("ordered_logistic", 301, 2, 1, NULL, classes %% 3 == 0, classes)
+    for_each_width(cpu(), function(device) expect_reference_gradient(problem, device))
+  }
+})
+
+test_that("the Gram matrix of short tiles is right, with the same bits on any threads", {
+  set.seed(23)
+  problem <- pass_problem("binomial_logit", 150, 1400)
+  chance <- c(plogis(problem$design %*% problem$parameters))
+  expected <- crossprod(problem$design * sqrt(chance * (1 - chance)))
+  gram <- function(threads) {
+    repeats <- list(batch = 1, gradients = 0, curvatures = 1)
+    .Call(ffi_time_pass, problem$data, problem$parameters, repeats, list(threads = threads))$gram
+  }
+  for_each_width(cpu(), function(device) {
+    found <- gram(1)
+    expect_lt(max(abs(found - expected)), 1e-11)
+    expect_true(identical(gram(2), found))
+  })
 })
 
 test_that("the processor's limits are times, and bad requests for them are refused", {
