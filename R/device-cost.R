@@ -10,7 +10,8 @@ host_rates <- c(read = 1.5e11, copy = 5e9)
 # and of an upload; and the multiply-adds of each unit of a chip that is made for computing.
 gpu_rates <- c(unit_bytes = 1.2e10, shared_bytes = 5e10, upload = 1e10, unit_products = 1e11)
 
-round_trip_seconds <- 2.5e-5
+# Sparse columns take further launches.
+round_trip_seconds <- c(dense = 2.5e-5, sparse = 4.5e-5)
 
 # What finding the mode takes, in passes with all chains.
 setup_passes <- 4
@@ -201,7 +202,8 @@ plain_parameters <- function(data, chains) {
 #' @inheritParams cpu_seconds
 #' @noRd
 traffic_seconds <- function(cost) {
-  cost$bytes / gpu_rates[["upload"]] + cost$passes * round_trip_seconds
+  trip <- round_trip_seconds[[if (is.null(cost$data$sparse)) "dense" else "sparse"]]
+  cost$bytes / gpu_rates[["upload"]] + cost$passes * trip
 }
 
 #' A job's seconds on a GPU that is running and has the kernels
