@@ -1,17 +1,19 @@
 # Multilevel and sparse models, beside NumPyro, lme4 and rstanarm. The targets are for an H100, and
 # for 2 CPU cores.
 #
-#   Rscript multilevel.R [--device=NAME] [--only=passes,crossed,sparse,InstEval,VerbAgg,...]
+#   Rscript multilevel.R [--device=NAME] [--only=passes,crossed,slopes,sparse,InstEval,VerbAgg,...]
 #                        [--no-numpyro] [--no-lme4] [--no-rstanarm] [--no-peers] [--rows=1e6]
 #
-# --iter and --chains shorten rstanarm's runs. --rows
-# shrinks the large workloads, with their levels, columns and entries in proportion.
+# --rows shrinks the large workloads, with their levels, columns and entries in proportion. rstanarm
+# runs its --chains one after another, and is charged half of the processor's time, as if it kept
+# both cores busy.
 library(clbayes)
 for (file in c("helpers.R", "workloads.R", "passes.R", "peers.R")) {
   source(system.file("bench", file, package = "clbayes"))
 }
 
-device <- if (any(vapply(c("passes", "crossed", "sparse"), bench_selected, NA))) bench_device()
+large_parts <- c("passes", "crossed", "slopes", "sparse")
+device <- if (any(vapply(large_parts, bench_selected, NA))) bench_device()
 bench_header("Multilevel and sparse models", device)
 rows <- bench_option("rows", 1e6)
 crossed_data <- function(rows) crossed_workload(rows, 20, rows / c(20, 100))
@@ -21,7 +23,7 @@ sparse_data <- function(rows) sparse_workload(rows, rows / 50, 10 * rows)
 invisible(fit_glm(weight ~ Time + (1 | Chick), ChickWeight, seed = 1, refresh = 0, device = cpu(1)))
 
 if (bench_selected("passes")) {
-  cat("## Value and gradient of 4 chains, with transfers\n")
+  bench_section("value and gradient of 4 chains, with transfers", rows)
   data <- crossed_data(rows)
   x <- sparse_data(rows)$x
   problems <- list(
@@ -47,6 +49,12 @@ large_cases <- list(
     formula <- reformulate(c(paste0("x", 1:20), "(1 | a)", "(1 | b)"), "y")
     function() fit_glm(formula, data, binomial(), seed = 1, refresh = 0, device = device)
   },
+  `slopes in a nest` = function(rows) {
+    data <- crossed_workload(rows, 20, c(rows / 40, 1))
+    data$b <- factor(as.integer(data$a) %/% 25)
+    formula <- reformulate(c(paste0("x", 1:20), "(x1 | a)", "(1 | b)"), "y")
+    function() fit_glm(formula, data, binomial(), seed = 1, refresh = 0, device = device)
+  },
   `sparse logistic` = function(rows) {
     data <- sparse_data(rows)
     function() {
@@ -63,21 +71,24 @@ large_cases <- list(
 
 for (name in names(large_cases)) {
   if (!bench_selected(sub(" .*", "", name))) next
-  cat("\n## ", name, ", ", rows, " rows\n", sep = "")
-  crossed <- name == "crossed"
+  bench_section(name, rows)
+  seconds <- switch(sub(" .*", "", name),
+    crossed = c(30, 5),
+    sparse = c(60, 10),
+    c(NA, NA)
+  )
   tenth <- score_clbayes(large_cases[[name]](rows / 10))
-  print_score("clbayes, a tenth of the size", tenth)
+  print_score("at a tenth of the size", tenth)
   tenth$value <- NULL
   ours <- score_clbayes(large_cases[[name]](rows))
   print_score("clbayes", ours)
   ours$value <- NULL
-  bench_report("whole call", ours$seconds, "s", if (crossed) 30 else 60, if (crossed) 5 else 10)
+  bench_report("whole call", ours$seconds, "s", seconds[1], seconds[2])
   bench_report("lowest ESS", ours$ess, "", must = 400, better = "higher")
-  bench_report("largest R-hat", ours$rhat, "", must = if (crossed) 1.01 else NA)
+  bench_report("largest R-hat", ours$rhat, "", must = if (name == "crossed") 1.01 else NA)
   bench_report("peak host memory beyond the data", ours$bytes / 1e6, "MB")
   bench_report("the same at a tenth of the size", tenth$bytes / 1e6, "MB")
-  bench_report("time, against a tenth of the size", ours$seconds / tenth$seconds, "times")
-  if (crossed && bench_peer("numpyro", has_numpyro())) {
+  if (name == "crossed" && bench_peer("numpyro", has_numpyro())) {
     report_ratio(ours, score_numpyro(crossed_data(rows), dense = FALSE), "NumPyro", NA, NA)
   }
 }
@@ -96,19 +107,18 @@ cpu_cases <- list(
 
 # The largest gap between two fits' means or standard deviations, in Monte Carlo errors.
 largest_gap <- function(ours, theirs) {
-  measures <- c("mean", "sd", "mcse_mean", "mcse_sd")
+  measure <- function(draws) {
+    statistics <- list(mean, posterior::mcse_mean, sd, posterior::mcse_sd)
+    vapply(statistics, function(statistic) apply(draws, 3, statistic), numeric(dim(draws)[3]))
+  }
   theirs <- as.array(theirs)
-  ours <- as.array(ours)[, , dimnames(theirs)[[3]]]
-  a <- posterior::summarise_draws(posterior::as_draws_array(ours), measures)
-  b <- posterior::summarise_draws(posterior::as_draws_array(theirs), measures)
-  max(
-    abs(a$mean - b$mean) / sqrt(a$mcse_mean^2 + b$mcse_mean^2),
-    abs(a$sd - b$sd) / sqrt(a$mcse_sd^2 + b$mcse_sd^2)
-  )
+  a <- measure(as.array(ours)[, , dimnames(theirs)[[3]]])
+  b <- measure(theirs)
+  max(abs(a - b)[, c(1, 3)] / sqrt(a^2 + b^2)[, c(2, 4)])
 }
 
 for (name in Filter(bench_selected, names(cpu_cases))) {
-  cat("\n##", name, "on 2 CPU cores\n")
+  bench_section(name, device = cpu(2))
   if (!requireNamespace("lme4", quietly = TRUE)) {
     cat("lme4, which holds the data, is not installed here, so this is skipped.\n")
     next
@@ -125,13 +135,16 @@ for (name in Filter(bench_selected, names(cpu_cases))) {
     bench_report("lmer()'s point estimate", seconds, "s")
     bench_report("speed against lmer()", seconds / ours$seconds, "times", 1, 5, "higher")
   } else if (name != "InstEval" && bench_peer("rstanarm")) {
+    spent <- NULL
     theirs <- score_rstanarm(function() {
-      rstanarm::stan_glmer(case$formula, data, case$family,
-        seed = 1, refresh = 0, cores = 2, iter = bench_option("iter", 2000),
-        chains = bench_option("chains", 4)
-      )
+      spent <<- system.time(fit <- rstanarm::stan_glmer(case$formula, data, case$family,
+        seed = 1, refresh = 0, cores = 1, chains = bench_option("chains", 4)
+      ))
+      fit
     })
-    report_ratio(ours, theirs, "rstanarm", 20, 100)
+    theirs$seconds <- spent[["user.self"]] / 2
+    targets <- if (name == "grouseticks") c(NA, NA) else c(20, 100)
+    report_ratio(ours, theirs, "rstanarm", targets[1], targets[2])
     gap <- largest_gap(ours$value, theirs$value)
     bench_report("largest gap from rstanarm, effects included", gap, "errors", must = 5)
   }

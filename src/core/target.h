@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "core/resident.h"
 #include "core/status.h"
 
 typedef struct {
@@ -37,6 +38,9 @@ typedef struct {
   size_t hyper;
   const double *hyper_scale;
   void (*keep)(void *self, size_t chain);
+
+  /* Optional: split HMC leaves most coordinates on a device. */
+  const clb_resident *resident;
 
   /* Optional: the values that independence Metropolis may spend on a draw, if they are cheap. */
   size_t affordable_moves;

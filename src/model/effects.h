@@ -100,6 +100,9 @@ void clb_effects_set_forces(clb_effects *effects);
 
 void clb_factor_create(const clb_effects *effects, clb_factor *factor, clb_arena *arena);
 void clb_factor_set(const clb_effects *effects, clb_factor *factor, const double *hyper);
+/* Only the covariances, `sigma_ratio`, and their part of `log_density`. */
+void clb_factor_set_covariances(const clb_effects *effects, clb_factor *factor,
+                                const double *hyper);
 /* Only the sparse factors, with the priors' precision multiplied by `share`. */
 void clb_factor_set_loosened(const clb_effects *effects, clb_factor *factor, const double *hyper,
                              double share);
@@ -111,6 +114,16 @@ void clb_factor_apply(const clb_effects *effects, const clb_factor *factor, size
                       double *x);
 void clb_factor_apply_transposed(const clb_effects *effects, const clb_factor *factor, size_t block,
                                  double *x);
+
+/* An overlapping block's curvature leaves out the very products that would cancel its coupling. */
+static inline size_t clb_ridge_rank(const clb_block *block) {
+  return block->overlapping ? 0 : block->rank;
+}
+/* Takes V'V as `weight`, which it may lower, times the upper triangle of `r_plus_identity`. Returns
+ * the log determinant of the stretch. */
+double clb_ridge_set(const clb_ridge *ridge, size_t rank, double *weight);
+/* Turns V'x, in `work`, into the multiples of V that stretch x. */
+void clb_ridge_solve(const clb_ridge *ridge, size_t rank, bool transposed);
 
 /* effects_map.c: each is safe for different chains at once. */
 

@@ -54,8 +54,10 @@ double clb_factor_prior(const clb_effects *effects, const clb_factor *factor,
   return value;
 }
 
-static void set_covariances(const clb_effects *effects, clb_factor *factor, const double *hyper) {
+void clb_factor_set_covariances(const clb_effects *effects, clb_factor *factor,
+                                const double *hyper) {
   const clb_glm *model = effects->model;
+  factor->is_set = false;
   const size_t predictors = model->data->predictors;
   double log_jacobian = 0;
   for (size_t k = 0; k < model->hyper; k++) {
@@ -96,8 +98,7 @@ static void add_prior_precision(const clb_effects *effects, clb_factor *factor,
 
 void clb_factor_set_loosened(const clb_effects *effects, clb_factor *factor, const double *hyper,
                              double share) {
-  factor->is_set = false;
-  set_covariances(effects, factor, hyper);
+  clb_factor_set_covariances(effects, factor, hyper);
   const double weight = factor->sigma_ratio * factor->sigma_ratio;
   for (size_t e = 0; e < effects->model->effect_count; e++) {
     factor->diagonal[e] = weight * effects->data_diagonal[e] + effects->wide_precision[e];
@@ -116,28 +117,18 @@ void clb_factor_set_loosened(const clb_effects *effects, clb_factor *factor, con
   }
 }
 
-/* An overlapping block's curvature leaves out the very products that would cancel its coupling. */
-static size_t ridge_rank(const clb_block *block) { return block->overlapping ? 0 : block->rank; }
-
-/* Returns the log determinant of the ridge's stretch. Where rounding makes I - V'V indefinite, V
- * is shrunk until it is not: any map is exact as long as its determinant is. */
-static double set_ridge(const clb_block *block, const clb_factor *factor, const clb_ridge *ridge) {
-  const size_t n = block->pattern.size, rank = ridge_rank(block);
-  for (size_t k = 0; k < rank; k++) {
-    double *column = ridge->v + k * n;
-    for (size_t i = 0; i < n; i++) column[i] = factor->sigma_ratio * block->coupling[i + k * n];
-    clb_sparse_solve(&block->pattern, factor->diagonal + block->first_effect,
-                     factor->lower + block->first_lower, column);
-  }
+/* Where rounding makes I - V'V indefinite, V is shrunk until it is not: any map is exact as long as
+ * its determinant is. */
+double clb_ridge_set(const clb_ridge *ridge, size_t rank, double *weight) {
+  const double *gram = ridge->r_plus_identity;
   for (int digits = -10;; digits++) {
     for (size_t j = 0; j < rank; j++) {
-      for (size_t i = 0; i <= j; i++) {
-        ridge->r[i + j * rank] = (i == j) - clb_dot(n, ridge->v + i * n, ridge->v + j * n);
-      }
+      for (size_t i = 0; i <= j; i++)
+        ridge->r[i + j * rank] = (i == j) - *weight * gram[i + j * rank];
     }
     if (clb_small_cholesky(rank, ridge->r)) break;
     if (digits > 0) return NAN;
-    clb_scale(n * rank, 1 - pow(10, digits), ridge->v);
+    *weight *= pow(1 - pow(10, digits), 2);
   }
   double log_determinant = 0;
   clb_copy(rank * rank, ridge->r, ridge->r_plus_identity);
@@ -148,11 +139,31 @@ static double set_ridge(const clb_block *block, const clb_factor *factor, const 
   return log_determinant;
 }
 
-static void stretch(const clb_block *block, const clb_ridge *ridge, bool transposed, double *x) {
-  const size_t n = block->pattern.size, rank = ridge_rank(block);
-  for (size_t k = 0; k < rank; k++) ridge->work[k] = clb_dot(n, ridge->v + k * n, x);
+void clb_ridge_solve(const clb_ridge *ridge, size_t rank, bool transposed) {
   clb_upper_transposed_solve(rank, transposed ? ridge->r : ridge->r_plus_identity, ridge->work);
   clb_upper_solve(rank, transposed ? ridge->r_plus_identity : ridge->r, ridge->work);
+}
+
+static double set_ridge(const clb_block *block, const clb_factor *factor, const clb_ridge *ridge) {
+  const size_t n = block->pattern.size, rank = clb_ridge_rank(block);
+  for (size_t k = 0; k < rank; k++) {
+    double *column = ridge->v + k * n;
+    for (size_t i = 0; i < n; i++) column[i] = factor->sigma_ratio * block->coupling[i + k * n];
+    clb_sparse_solve(&block->pattern, factor->diagonal + block->first_effect,
+                     factor->lower + block->first_lower, column);
+    for (size_t i = 0; i <= k; i++)
+      ridge->r_plus_identity[i + k * rank] = clb_dot(n, ridge->v + i * n, column);
+  }
+  double weight = 1;
+  const double log_determinant = clb_ridge_set(ridge, rank, &weight);
+  if (weight != 1) clb_scale(n * rank, sqrt(weight), ridge->v);
+  return log_determinant;
+}
+
+static void stretch(const clb_block *block, const clb_ridge *ridge, bool transposed, double *x) {
+  const size_t n = block->pattern.size, rank = clb_ridge_rank(block);
+  for (size_t k = 0; k < rank; k++) ridge->work[k] = clb_dot(n, ridge->v + k * n, x);
+  clb_ridge_solve(ridge, rank, transposed);
   for (size_t k = 0; k < rank; k++) clb_add_scaled(n, ridge->work[k], ridge->v + k * n, x);
 }
 

@@ -6,7 +6,7 @@
 #include "core/family.h"
 #include "core/linalg.h"
 #include "core/threads.h"
-#include "model/effects.h"
+#include "model/effects_resident.h"
 
 size_t clb_glm_output_count(const clb_glm_spec *spec) {
   size_t each = spec->intercept + spec->data.dense_columns + spec->sparse_fixed;
@@ -63,6 +63,7 @@ clb_status clb_glm_open(const clb_glm_spec *spec, size_t chains, clb_placement p
 
 void clb_glm_close(clb_glm *model) {
   if (model == NULL) return;
+  if (model->resident != NULL) clb_effect_space_close(&model->resident->space);
   if (model->pass != NULL) model->pass->methods->close(model->pass);
   clb_arena_release(&model->arena);
   clb_free(model);
@@ -121,10 +122,8 @@ static clb_status evaluate(void *self, size_t count, const double *theta, double
 }
 
 /* Undoes the centring, so that draws are in the data's own units. */
-static void report(void *self, size_t chain, const double *theta, double *values) {
-  const clb_glm *model = self;
+void clb_glm_report(const clb_glm *model, size_t chain, double *values) {
   const clb_glm_data *data = model->data;
-  place_point(model, chain, theta);
   const double *parameters = model->points[chain].parameters;
   double intercept = 0;
   for (size_t a = 0; a < data->predictors; a++) {
@@ -144,6 +143,11 @@ static void report(void *self, size_t chain, const double *theta, double *values
   for (size_t a = 0; a < data->predictors; a++) {
     clb_copy(count, parameters + a * model->stride + 1 + model->fixed, values + a * count);
   }
+}
+
+static void report(void *self, size_t chain, const double *theta, double *values) {
+  place_point(self, chain, theta);
+  clb_glm_report(self, chain, values);
 }
 
 static void keep(void *self, size_t chain) {
@@ -208,5 +212,7 @@ clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, c
   target->hyper_scale = model->effects->hyper_scale;
   target->keep = keep;
   target->coupled = model->effects->coupled;
+  CLB_TRY(clb_resident_effects_open(model, err));
+  if (model->resident != NULL) target->resident = &model->resident->table;
   return CLB_OK;
 }

@@ -33,11 +33,12 @@ static double jacobian_slope(const clb_scalar *scalar, double x) {
 }
 
 /* The sparse population-level columns' part of a predictor at the columns' means. */
-static double sparse_shift(const clb_glm *model, const double *parameters, size_t predictor) {
+static double sparse_shift(const clb_glm *model, const clb_glm_point *point, size_t predictor) {
   const size_t dense = model->data->dense_columns;
   if (!model->centred) return 0;
+  if (point->wide_shifts != NULL) return point->wide_shifts[predictor];
   return clb_dot(model->spec->sparse_fixed, model->spec->column_mean + dense,
-                 parameters + predictor * model->stride + 1 + dense);
+                 point->parameters + predictor * model->stride + 1 + dense);
 }
 
 /* Adds `by` times the means of the first `count` sparse columns to a predictor's places. */
@@ -45,6 +46,16 @@ static void add_sparse_means(const clb_glm *model, size_t count, double by, doub
   const size_t dense = model->data->dense_columns;
   if (model->centred) {
     clb_add_scaled(count, by, model->spec->column_mean + dense, predictor + 1 + dense);
+  }
+}
+
+/* The same for the gradient of all population-level sparse columns. */
+static void pull_means(const clb_glm *model, clb_glm_point *point, size_t predictor, double by) {
+  if (point->wide_pulls != NULL) {
+    point->wide_pulls[predictor] += by;
+  } else {
+    add_sparse_means(model, model->spec->sparse_fixed, by,
+                     point->parameter_gradient + predictor * model->stride);
   }
 }
 
@@ -58,7 +69,7 @@ void clb_glm_forward(const clb_glm *model, clb_glm_point *point) {
     parameters[model->scalars[i].slot] = transformed(&model->scalars[i], point);
   }
   for (size_t a = 0; a < predictors && model->anchors != NULL; a++) {
-    const double shift = anchor_sign(model) * sparse_shift(model, parameters, a);
+    const double shift = anchor_sign(model) * sparse_shift(model, point, a);
     if (model->spec->intercept) parameters[a * model->stride] += shift;
     for (size_t k = 0; k < model->data->auxiliaries && !model->spec->intercept; k++) {
       parameters[model->aux_slot + k] += shift;
@@ -69,7 +80,7 @@ void clb_glm_forward(const clb_glm *model, clb_glm_point *point) {
                           clb_glm_unit(model, parameters), parameters);
   }
   for (size_t a = 0; a < predictors; a++) {
-    parameters[a * model->stride] -= sparse_shift(model, parameters, a);
+    parameters[a * model->stride] -= sparse_shift(model, point, a);
   }
 }
 
@@ -77,7 +88,7 @@ static void pull_back_scalar(const clb_glm *model, const clb_scalar *scalar, clb
   if (scalar->transform == CLB_FIXED) return;
   double parameter = point->parameters[scalar->slot];
   if (scalar->slot < model->aux_slot && scalar->slot % model->stride == 0) {
-    parameter += sparse_shift(model, point->parameters, scalar->slot / model->stride);
+    parameter += sparse_shift(model, point, scalar->slot / model->stride);
   }
   double *slope = &point->parameter_gradient[scalar->slot];
   point->value += clb_prior_log_density(scalar->prior, parameter, slope);
@@ -91,12 +102,12 @@ static void pull_back_scalar(const clb_glm *model, const clb_scalar *scalar, clb
 }
 
 void clb_glm_pull_back(const clb_glm *model, clb_glm_point *point) {
-  const size_t predictors = model->data->predictors, sparse = model->spec->sparse_fixed;
+  const size_t predictors = model->data->predictors;
   double *gradient = point->parameter_gradient;
   for (size_t a = 0; a < predictors; a++) {
     const size_t first = a * model->stride;
-    add_sparse_means(model, sparse, -gradient[first], gradient + first);
-    for (size_t j = model->width; j <= model->fixed; j++) {
+    pull_means(model, point, a, -gradient[first]);
+    for (size_t j = model->width; j <= model->fixed && point->wide_pulls == NULL; j++) {
       point->value += clb_prior_log_density(clb_glm_prior(model, a, j),
                                             point->parameters[first + j], &gradient[first + j]);
     }
@@ -111,8 +122,7 @@ void clb_glm_pull_back(const clb_glm *model, clb_glm_point *point) {
   }
   for (size_t i = model->scalar_count; i-- > 0;) pull_back_scalar(model, &model->scalars[i], point);
   for (size_t a = 0; a < predictors && model->anchors != NULL; a++) {
-    add_sparse_means(model, sparse, anchor_sign(model) * point->gradient[model->anchors[a]],
-                     gradient + a * model->stride);
+    pull_means(model, point, a, anchor_sign(model) * point->gradient[model->anchors[a]]);
   }
 }
 

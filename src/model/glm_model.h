@@ -27,9 +27,13 @@ typedef struct {
   double *x, *gradient; /* by coordinate; the effects' places are not used */
   double *parameters, *parameter_gradient;
   double value;
+  /* By predictor, where a wide design's slopes are on a device, and otherwise NULL: their product
+   * with the columns' means, and the multiple of the means that their gradient still lacks. */
+  double *wide_shifts, *wide_pulls;
 } clb_glm_point;
 
 typedef struct clb_effects clb_effects;
+typedef struct clb_resident_effects clb_resident_effects;
 typedef struct clb_sigma_map clb_sigma_map;
 
 struct clb_glm {
@@ -73,6 +77,7 @@ struct clb_glm {
   /* At most one of these stands between the sampler and the coordinates. */
   clb_effects *effects;
   clb_sigma_map *sigma_map;
+  clb_resident_effects *resident; /* the effects' map again, on the device; or NULL */
 
   clb_glm_point *points; /* by chain, with adjacent parameter vectors */
   double *start;
@@ -97,6 +102,11 @@ static inline void clb_glm_accept_trial(clb_glm *model) {
   model->reference = model->trial;
   model->trial = held;
 }
+
+/* glm.c */
+
+/* Writes the values to keep of the chain's point, whose parameters are complete. */
+void clb_glm_report(const clb_glm *model, size_t chain, double *values);
 
 /* glm_layout.c */
 

@@ -13,10 +13,6 @@ static bool is_walk(const clb_chain *chain, const clb_tuning *tuning) {
   return tuning->stride > 0 && chain->moves_made / tuning->proposal.blocks % 2 == 1;
 }
 
-static size_t move_count(const clb_tuning *tuning) {
-  return tuning->sweeps * tuning->proposal.blocks;
-}
-
 static void begin_metropolis(clb_chain *chain, const clb_tuning *tuning) {
   const clb_proposal *proposal = &tuning->proposal;
   chain->move_correction = clb_proposal_move(
@@ -32,15 +28,21 @@ static void end_metropolis(clb_chain *chain, const clb_tuning *tuning) {
     if (tuning->target->keep != NULL) tuning->target->keep(tuning->target->self, chain->index);
     chain->jumped = true;
   }
-  const double share = (tuning->stride > 0 ? 2 : 1) / (double)move_count(tuning);
+  const double share = (tuning->stride > 0 ? 2 : 1) / (double)clb_metropolis_moves(tuning);
   *(is_walk(chain, tuning) ? &chain->walk_acceptance : &chain->redraw_acceptance) +=
       share * probability;
   chain->moves_made++;
 }
 
+void clb_chain_reset_trial(clb_chain *chain, const clb_tuning *tuning) {
+  const size_t hyper = tuning->target->hyper, first = tuning->target->dimension - hyper;
+  clb_copy(tuning->moving, chain->current.z, chain->trial.z);
+  clb_copy(hyper, chain->current.z + first, chain->trial.z + first);
+}
+
 static void begin_next_move(clb_chain *chain, const clb_tuning *tuning) {
-  clb_copy(tuning->target->dimension, chain->current.z, chain->trial.z);
-  if (chain->moves_made < move_count(tuning)) {
+  clb_chain_reset_trial(chain, tuning);
+  if (chain->moves_made < clb_metropolis_moves(tuning)) {
     begin_metropolis(chain, tuning);
     return;
   }
@@ -56,18 +58,18 @@ void clb_chain_begin(clb_chain *chain, const clb_tuning *tuning) {
   clb_clear(CLB_STATISTIC_COUNT, chain->statistics);
   chain->moves_made = 0;
   chain->redraw_acceptance = chain->walk_acceptance = 0;
-  chain->jumped = move_count(tuning) == 0;
+  chain->jumped = clb_metropolis_moves(tuning) == 0;
   chain->moved = tuning->algorithm == CLB_INDEPENDENCE;
   begin_next_move(chain, tuning);
 }
 
 bool clb_chain_resume(clb_chain *chain, const clb_tuning *tuning) {
-  if (chain->moves_made == move_count(tuning)) {
+  if (chain->moves_made == clb_metropolis_moves(tuning)) {
     chain->statistics[CLB_STEPS]++;
     return (tuning->algorithm == CLB_NUTS ? clb_nuts_resume : clb_split_resume)(chain, tuning);
   }
   end_metropolis(chain, tuning);
-  if (tuning->algorithm == CLB_INDEPENDENCE && chain->moves_made == move_count(tuning)) {
+  if (tuning->algorithm == CLB_INDEPENDENCE && chain->moves_made == clb_metropolis_moves(tuning)) {
     chain->statistics[CLB_ACCEPT] = chain->redraw_acceptance;
     chain->statistics[CLB_ENERGY] = -chain->current.value;
     return true;

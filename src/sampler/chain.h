@@ -36,12 +36,20 @@ typedef struct {
   double move_correction;
   double redraw_acceptance, walk_acceptance; /* the means over this iteration */
   double start_energy;
+  double resident_energy; /* the kinetic energy on a device, at a trajectory's end */
   bool jumped, moved; /* by Metropolis and by the Hamiltonian move; true for a kind not in use */
   double statistics[CLB_STATISTIC_COUNT];
 } clb_chain;
 
 /* An energy error beyond this is a divergence. */
 #define CLB_DIVERGENCE 1000.0
+
+static inline size_t clb_metropolis_moves(const clb_tuning *tuning) {
+  return tuning->sweeps * tuning->proposal.blocks;
+}
+
+/* Puts `trial` at `current`, in the coordinates that the host moves. */
+void clb_chain_reset_trial(clb_chain *chain, const clb_tuning *tuning);
 
 void clb_chain_begin(clb_chain *chain, const clb_tuning *tuning);
 /* True when the iteration is over, and its draw is `current`. */

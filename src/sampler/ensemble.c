@@ -163,6 +163,7 @@ static size_t drop_finished(clb_ensemble *ensemble, size_t slots, size_t iterati
 }
 
 clb_status clb_ensemble_run(clb_ensemble *ensemble, const clb_run *run, clb_error *err) {
+  if (clb_ensemble_is_resident(ensemble)) return clb_lockstep_run(ensemble, run, err);
   const size_t chains = ensemble->running, threads = chain_threads(ensemble);
   for (size_t k = 0; k < chains; k++) {
     ensemble->chain_in_slot[k] = k;

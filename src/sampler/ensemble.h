@@ -48,9 +48,18 @@ typedef struct {
   void *context;
   const char *stage;    /* for the progress bar */
   size_t before, total; /* the stage's iterations before this run, and in all */
+  bool reports;         /* the listener needs the target's report of a draw, and not the point */
 } clb_run;
 
+static inline bool clb_ensemble_is_resident(const clb_ensemble *ensemble) {
+  return ensemble->target->resident != NULL && ensemble->tuning.algorithm == CLB_SPLIT_HMC;
+}
+
 CLB_MUST_USE clb_status clb_ensemble_run(clb_ensemble *ensemble, const clb_run *run,
+                                         clb_error *err);
+
+/* lockstep.c: the same, if the ensemble is resident. */
+CLB_MUST_USE clb_status clb_lockstep_run(clb_ensemble *ensemble, const clb_run *run,
                                          clb_error *err);
 
 /* Steps of the set-up and warm-up, each in its own file. */

@@ -50,8 +50,12 @@ void clb_record_draw(void *recorder, clb_chain *chain, size_t iteration) {
     record->effect_draws = record->stall = record->longest_stall = record->divergences = 0;
     clb_clear(target->effects, record->effect_squares);
   }
-  clb_map_forward(&out->ensemble->map, chain->current.z, record->theta);
-  target->report(target->self, chain->index, record->theta, record->values);
+  if (clb_ensemble_is_resident(out->ensemble)) {
+    target->resident->report(target->resident->self, chain->index, record->values);
+  } else {
+    clb_map_forward(&out->ensemble->map, chain->current.z, record->theta);
+    target->report(target->self, chain->index, record->theta, record->values);
+  }
   for (size_t j = 0; j < target->outputs; j++) {
     out->result->draws[place + control->draws * clb_kept_chains(control) * j] = record->values[j];
   }

@@ -76,7 +76,8 @@ static clb_status fill_draws(job *run, clb_error *err) {
   for (size_t *done = &run->result->done; *done < draws;) {
     CLB_TRY(save_if_due(run, err));
     const size_t length = draws - *done < SEGMENT ? draws - *done : SEGMENT;
-    const clb_run segment = {length, clb_record_draw, &run->recorder, "Sampling", *done, draws};
+    const clb_run segment = {length, clb_record_draw, &run->recorder, "Sampling", *done, draws,
+                             true};
     CLB_TRY(clb_ensemble_run(&run->ensemble, &segment, err));
     *done += length;
   }

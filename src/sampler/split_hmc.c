@@ -37,7 +37,8 @@ bool clb_split_resume(clb_chain *chain, const clb_tuning *tuning) {
   }
   clb_add_scaled(n, chain->step_size / 2, chain->trial.gradient, chain->momentum);
   clb_add_scaled(n, chain->step_size / 2, chain->trial.z, chain->momentum);
-  const double energy = clb_dot(n, chain->momentum, chain->momentum) / 2 - chain->trial.value;
+  const double energy = clb_dot(n, chain->momentum, chain->momentum) / 2 + chain->resident_energy -
+                        chain->trial.value;
   const double error = isfinite(energy) ? energy - chain->start_energy : INFINITY;
   statistics[CLB_ENERGY_ERROR] = error;
   statistics[CLB_DIVERGENT] = error > CLB_DIVERGENCE;

@@ -59,7 +59,8 @@ static clb_status run(warmup *state, size_t iterations, tally *mean, clb_error *
   for (size_t k = 0; k < chains; k++) state->tallies[k] = (tally){0};
   const size_t end = state->iterations + iterations;
   if (state->planned < end) state->planned = end;
-  const clb_run plan = {iterations, listen, state, "Warm-up", state->iterations, state->planned};
+  const clb_run plan = {iterations,        listen,         state, "Warm-up",
+                        state->iterations, state->planned, false};
   CLB_TRY(clb_ensemble_run(state->ensemble, &plan, err));
   state->iterations = end;
   *mean = (tally){0};

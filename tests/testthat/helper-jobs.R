@@ -98,6 +98,13 @@ fit_jobs <- function() {
   list(
     "a logistic fit" = draws_of(fit_glm, y ~ x + z, data, binomial()),
     "a multilevel fit" = draws_of(fit_glm, height ~ z + (x | group), data),
+    "a fit with resident effects" = function(device) {
+      withr::local_envvar(CLBAYES_TUNING = "resident=1,group_size=4")
+      as.array(short_fit(
+        fit_glm, device, y ~ (x | kind), data[1:12, ], binomial(),
+        algorithm = "split_hmc", draws = 1
+      ))
+    },
     "a process's fit" = draws_of(fit_gp, height ~ x + z, data[1:12, ], ard = TRUE),
     "a multivariate fit" = draws_of(fit_glm, cbind(height, z) ~ x, data, multi_normal()),
     "a density's fit" = function(device) {

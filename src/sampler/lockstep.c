@@ -1,0 +1,203 @@
+/* Split HMC with the resident coordinates on a device. The chains' own machines move the other
+ * coordinates and make every decision, and the device repeats each move on its part. All chains
+ * take the same kind of move at once; one whose trajectory failed waits for the others. */
+#include <math.h>
+
+#include "core/linalg.h"
+#include "core/monitor.h"
+#include "core/threads.h"
+#include "sampler/ensemble.h"
+
+typedef struct {
+  clb_ensemble *ensemble;
+  const clb_resident *resident;
+  const clb_run *run;
+  size_t count, iteration;
+  clb_tuning tuning; /* with only the host's coordinates moving */
+  clb_map map;       /* of those, without the directions */
+  clb_move *moves;
+  double *along, *kinetic, *stretched;
+  bool *over;
+} lockstep;
+
+/* Completes the device's products with the directions, and stretches the host's part along them. */
+static void stretch(const lockstep *step, size_t chain, double *x) {
+  const clb_map *map = &step->ensemble->map;
+  const size_t n = step->map.moving;
+  double *along = step->along + chain * map->rank;
+  for (size_t k = 0; k < map->rank; k++) {
+    along[k] = map->stretch[k] * (along[k] + clb_dot(n, map->directions + k * map->moving, x));
+  }
+  for (size_t k = 0; k < map->rank; k++) {
+    clb_add_scaled(n, along[k], map->directions + k * map->moving, x);
+  }
+}
+
+static clb_status move(const lockstep *step, unsigned kind, clb_error *err) {
+  for (size_t k = 0; k < step->count; k++) {
+    clb_chain *chain = &step->ensemble->chains[k];
+    const double size = chain->step_size;
+    const double seed =
+        kind == CLB_MOVE_START ? floor(0x1p52 * clb_stream_uniform(&chain->stream)) : 0;
+    step->moves[k] = (clb_move){size, cos(size), sin(size), seed, kind, step->moves[k].accepted};
+  }
+  clb_resident_chains *chains = step->resident->chains;
+  CLB_TRY(chains->move(chains, step->count, step->moves, step->along, step->kinetic, err));
+  for (size_t k = 0; k < step->count; k++) {
+    clb_chain *chain = &step->ensemble->chains[k];
+    step->moves[k].accepted = false;
+    if (kind != CLB_MOVE_START) continue;
+    chain->start_energy += step->kinetic[k];
+    chain->statistics[CLB_ENERGY] = chain->start_energy;
+  }
+  return CLB_OK;
+}
+
+static clb_status forward(const lockstep *step, clb_error *err) {
+  const clb_map *whole = &step->ensemble->map;
+  for (size_t k = 0; k < step->count; k++) {
+    const double *z = step->ensemble->chains[k].trial.z;
+    double *theta = step->ensemble->theta + k * whole->dimension;
+    clb_copy(step->map.moving, z, step->stretched);
+    stretch(step, k, step->stretched);
+    clb_map_forward(&step->map, step->stretched, theta);
+    clb_copy(whole->dimension - whole->moving, z + whole->moving, theta + whole->moving);
+  }
+  return step->resident->chains->forward(step->resident->chains, step->count, step->along, err);
+}
+
+/* Within a trajectory, a gradient that is not finite shows in the next step's value. */
+static clb_status evaluate(const lockstep *step, unsigned kind, bool decisive, clb_error *err) {
+  clb_ensemble *ensemble = step->ensemble;
+  clb_resident_chains *chains = step->resident->chains;
+  CLB_TRY(move(step, kind, err));
+  CLB_TRY(forward(step, err));
+  ensemble->passes++;
+  CLB_TRY(step->resident->evaluate(step->resident->self, step->count, ensemble->theta,
+                                   ensemble->value, ensemble->gradient, err));
+  CLB_TRY(chains->pull_back(chains, step->count, step->along, err));
+  for (size_t k = 0; k < step->count; k++) {
+    double *gradient = ensemble->chains[k].trial.gradient;
+    clb_map_pull_back(&step->map, ensemble->gradient + k * ensemble->map.dimension, gradient);
+    stretch(step, k, gradient);
+  }
+  CLB_TRY(chains->finish(chains, step->count, step->along, decisive ? step->kinetic : NULL, err));
+  for (size_t k = 0; k < step->count; k++) {
+    clb_chain *chain = &ensemble->chains[k];
+    chain->resident_energy = decisive ? step->kinetic[k] : 0;
+    const double probe = ensemble->value[k] + chain->resident_energy +
+                         clb_dot(step->map.moving, chain->trial.gradient, chain->trial.gradient);
+    chain->trial.value = isfinite(probe) ? ensemble->value[k] : -INFINITY;
+  }
+  return clb_poll(err);
+}
+
+static clb_status iterate(const lockstep *step, clb_error *err) {
+  clb_chain *chains = step->ensemble->chains;
+  const size_t jumps = clb_metropolis_moves(&step->tuning), moves = jumps + step->tuning.steps;
+  for (size_t k = 0; k < step->count; k++) {
+    clb_chain_begin(&chains[k], &step->tuning);
+    step->over[k] = false;
+  }
+  for (size_t made = 0; made < moves; made++) {
+    const unsigned within = made == jumps ? CLB_MOVE_START : CLB_MOVE_STEP;
+    CLB_TRY(evaluate(step, made < jumps ? CLB_MOVE_STAY : within, made < jumps || made + 1 == moves,
+                     err));
+    for (size_t k = 0; k < step->count; k++) {
+      const double *before = chains[k].current.z;
+      if (!step->over[k]) step->over[k] = clb_chain_resume(&chains[k], &step->tuning);
+      step->moves[k].accepted = chains[k].current.z != before;
+    }
+  }
+  return CLB_OK;
+}
+
+static void return_to_current(const lockstep *step) {
+  for (size_t k = 0; k < step->count; k++)
+    clb_chain_reset_trial(&step->ensemble->chains[k], &step->tuning);
+}
+
+/* The points are evaluated afresh, so that a run depends only on what a checkpoint stores. */
+static clb_status load(const lockstep *step, clb_error *err) {
+  const clb_map *map = &step->ensemble->map;
+  const size_t first = step->resident->first;
+  clb_resident_chains *chains = step->resident->chains;
+  const clb_resident_map part = {map->centre + first, map->scale + first,
+                                 map->rank > 0 ? map->directions + first : NULL, map->rank,
+                                 map->moving};
+  step->resident->reset(step->resident->self);
+  CLB_TRY(chains->set_map(chains, &part, err));
+  for (size_t k = 0; k < step->count; k++) {
+    CLB_TRY(chains->write(chains, k, step->ensemble->chains[k].current.z + first, err));
+  }
+  return_to_current(step);
+  CLB_TRY(evaluate(step, CLB_MOVE_STAY, true, err));
+  for (size_t k = 0; k < step->count; k++) {
+    clb_swap_points(&step->ensemble->chains[k].current, &step->ensemble->chains[k].trial);
+    step->moves[k].accepted = true;
+  }
+  return CLB_OK;
+}
+
+static clb_status read_points(const lockstep *step, clb_error *err) {
+  clb_resident_chains *chains = step->resident->chains;
+  const size_t first = step->resident->first;
+  for (size_t k = 0; k < step->count; k++) {
+    const clb_point *current = &step->ensemble->chains[k].current;
+    CLB_TRY(chains->read(chains, k, current->z + first, current->gradient + first, err));
+  }
+  return CLB_OK;
+}
+
+static void listen(void *context, size_t k, size_t worker) {
+  (void)worker;
+  const lockstep *step = context;
+  clb_chain *chain = &step->ensemble->chains[k];
+  chain->statistics[CLB_LOG_DENSITY] = chain->current.value;
+  step->run->listen(step->run->context, chain, step->iteration);
+}
+
+static clb_status end_iteration(lockstep *step, clb_error *err) {
+  const clb_run *run = step->run;
+  return_to_current(step);
+  CLB_TRY(move(step, CLB_MOVE_STAY, err));
+  if (!run->reports || step->iteration + 1 == run->iterations) CLB_TRY(read_points(step, err));
+  if (run->reports) {
+    CLB_TRY(forward(step, err));
+    CLB_TRY(step->resident->fetch(step->resident->self, step->count, step->ensemble->theta, err));
+  }
+  clb_parallel_for(step->ensemble->control->threads, step->count, listen, step);
+  return clb_progress(run->stage, run->before + step->iteration + 1, run->total, err);
+}
+
+static clb_status run_iterations(lockstep *step, clb_error *err) {
+  CLB_TRY(load(step, err));
+  for (; step->iteration < step->run->iterations; step->iteration++) {
+    CLB_TRY(iterate(step, err));
+    CLB_TRY(end_iteration(step, err));
+  }
+  for (size_t k = 0; k < step->count; k++) step->ensemble->chains[k].resident_energy = 0;
+  return CLB_OK;
+}
+
+clb_status clb_lockstep_run(clb_ensemble *ensemble, const clb_run *run, clb_error *err) {
+  const size_t count = ensemble->running, first = ensemble->target->resident->first;
+  clb_arena arena = {0};
+  lockstep step = {.ensemble = ensemble,
+                   .resident = ensemble->target->resident,
+                   .run = run,
+                   .count = count,
+                   .tuning = ensemble->tuning,
+                   .map = ensemble->map,
+                   .moves = CLB_TAKE(&arena, clb_move, count),
+                   .along = CLB_TAKE(&arena, double, (count * ensemble->map.rank)),
+                   .kinetic = CLB_TAKE(&arena, double, count),
+                   .stretched = CLB_TAKE(&arena, double, first),
+                   .over = CLB_TAKE(&arena, bool, count)};
+  step.tuning.moving = step.map.moving = step.map.dimension = first;
+  step.map.rank = 0;
+  const clb_status status =
+      arena.failed ? clb_no_memory(err, "the chains") : run_iterations(&step, err);
+  clb_arena_release(&arena);
+  return status;
+}
