@@ -26,13 +26,16 @@ static void set_trial(const krylov *space, clb_chain *chain, const double *direc
   clb_copy(target->hyper, target->centre + space->n, chain->trial.z + space->n);
 }
 
-/* Adds the part of x that is new to the basis. `parts`, if given, gets x's coordinates. */
+/* Adds the part of x that is new to the basis. `parts`, if given, gets x's coordinates. One sweep
+ * would lose orthogonality as eigenvectors converge, and the map's gradient relies on it. */
 static void extend(krylov *space, double *x, double *parts) {
   const size_t n = space->n;
-  for (size_t k = 0; k < space->size; k++) {
-    const double part = clb_dot(n, space->basis + k * n, x);
-    clb_add_scaled(n, -part, space->basis + k * n, x);
-    if (parts != NULL) parts[k] = part;
+  for (size_t sweep = 0; sweep < 2; sweep++) {
+    for (size_t k = 0; k < space->size; k++) {
+      const double part = clb_dot(n, space->basis + k * n, x);
+      clb_add_scaled(n, -part, space->basis + k * n, x);
+      if (parts != NULL) parts[k] += part;
+    }
   }
   const double length = sqrt(clb_dot(n, x, x));
   if (space->size == space->capacity || !(length > 1e-3)) return;

@@ -109,3 +109,13 @@ reference_log_lik <- function(fit, d, grouped, response) {
   )
   matrix(values * each(d$w), nrow(mu))
 }
+
+# The mean size of the energy errors in further draws that take so many steps. With a wrong gradient
+# it would not fall with the square of the step.
+energy_error <- function(fit, steps) {
+  fit$run$state$tuning[6] <- steps
+  caller <- parent.frame()
+  more <- suppressWarnings(do.call(add_draws, list(fit, 3), envir = caller), "clbayes_warning")
+  expect_equal(utils::tail(more$sampler$steps[, 1], 1), steps)
+  mean(abs(utils::tail(more$sampler$energy_error, 3)))
+}

@@ -131,6 +131,17 @@ test_that("crossed factors that keep to clusters mix well, whether or not they s
   }
 })
 
+test_that("a map stretched along many directions keeps the exact gradient", {
+  withr::local_seed(12)
+  x <- Matrix::rsparsematrix(900, 410, 0.02, rand.x = runif)
+  y <- rnorm(900)
+  fit <- suppressWarnings(classes = "clbayes_warning", fit_glm_matrix(
+    x, y,
+    prior = normal(0, 3), chains = 2, draws = 5, seed = 1, refresh = 0, device = cpu(1)
+  ))
+  expect_lt(energy_error(fit, 100), 0.005)
+})
+
 test_that("sparse designs, narrow and wide, have the normal posterior of the dense algebra", {
   withr::local_seed(5)
   rows <- 1500
