@@ -1,6 +1,6 @@
 # Rscript tools/dependencies.R ACTION PURPOSE
-# Finds the R packages that "demo", "test" or "lint" lacks. The action "debian" prints their Debian
-# names, and "install" takes them from CRAN into the first library.
+# Finds the R packages that "demo", "test", "lint" or "ci" lacks. The action "debian" prints their
+# Debian names, and "install" takes them from CRAN into the first library.
 
 declared <- function(field) {
   entries <- strsplit(read.dcf("DESCRIPTION", field), ",", fixed = TRUE)[[1]]
@@ -24,9 +24,13 @@ purpose <- commandArgs(TRUE)[2]
 required <- c(declared("Imports"), switch(purpose,
   demo = NULL,
   test = c("testthat", "callr", "withr"),
-  lint = c("testthat", "lintr", "roxygen2", "pkgload")
+  lint = c("testthat", "lintr"),
+  ci = c("testthat", "lintr", "roxygen2", "pkgload", "pkgdown", "remotes")
 ))
-optional <- if (purpose == "test") used_in_tests(declared("Suggests"))
+optional <- switch(purpose,
+  test = used_in_tests(declared("Suggests")),
+  ci = declared("Suggests")
+)
 # Debian's builds do not suit an R that was installed in another way.
 is_debians <- R.home() == "/usr/lib/R"
 

@@ -16,17 +16,28 @@ visible_names <- function(file) {
   }
 }
 
+# Measuring complexity takes most of lintr's time, and five branches cannot reach the limit.
+only_with_branches <- function(linter) {
+  force(linter)
+  branches <- c("IF", "FOR", "WHILE", "REPEAT", "AND2", "OR2", "BREAK", "NEXT")
+  lintr::Linter(name = "cyclocomp_linter", function(code) {
+    if (sum(code$parsed_content$token %in% branches) > 5) linter(code) else list()
+  })
+}
+
+linters <- eval(str2lang(read.dcf(".lintr", "linters")), asNamespace("lintr"))
+linters$cyclocomp_linter <- only_with_branches(linters$cyclocomp_linter)
+
 lint_file <- function(file) {
   visible <- attach(NULL, name = "visible")
   on.exit(detach("visible"))
   for (name in visible_names(file)) assign(name, function(...) NULL, visible)
-  vapply(lintr::lint(file), function(lint) {
+  vapply(lintr::lint(file, linters), function(lint) {
     place <- paste(file, lint$line_number, lint$column_number, sep = ":")
     sprintf("%s: [%s] %s", place, lint$linter, lint$message)
   }, "")
 }
 
-invisible(loadNamespace("lintr"))
 invisible(loadNamespace("clbayes"))
 cores <- if (.Platform$OS.type == "unix" && length(files) > 8) 2 else 1
 lints <- as.character(unlist(parallel::mclapply(files, lint_file, mc.cores = cores)))

@@ -5,7 +5,8 @@ Sys.setenv(NOT_CRAN = "true")
 filter <- commandArgs(TRUE)[1]
 results <- testthat::test_dir(
   "tests/testthat",
-  filter = if (!is.na(filter)) filter, package = "clbayes", load_package = "installed",
+  filter = if (!is.na(filter)) filter, perl = TRUE,
+  package = "clbayes", load_package = "installed",
   reporter = testthat::SummaryReporter$new(show_praise = FALSE, omit_dots = TRUE),
   stop_on_failure = FALSE
 )

@@ -22,7 +22,7 @@ apt_get() {
 # install_debian PACKAGE...: installs those that are missing and that the distribution offers.
 # A failure is not fatal here: the step that needs the package will say so.
 install_debian() {
-  local package missing=() offered=()
+  local package missing=() offered
   for package in "$@"; do
     [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
       missing+=("$package")
@@ -32,18 +32,15 @@ install_debian() {
     apt_get update || echo "The package lists could not be updated." >&2
     apt_updated=yes
   fi
-  for package in "${missing[@]}"; do
-    case $(LC_ALL=C apt-cache policy "$package") in
-      *"Candidate: "[0-9]*) offered+=("$package") ;;
-    esac
-  done
+  read -ra offered <<<"$(LC_ALL=C apt-cache policy "${missing[@]}" |
+    awk -F: '/^[^ ]/ { name = $1 } /Candidate: [0-9]/ { printf "%s ", name }')"
   [ ${#offered[@]} -gt 0 ] || return 0
   echo "Installing ${offered[*]}"
   apt_get install -y --no-install-recommends "${offered[@]}" >/dev/null ||
     echo "These could not be installed: ${offered[*]}" >&2
 }
 
-# set_up PURPOSE [DEBIAN_PACKAGE...]: installs what "demo", "test" or "lint" needs.
+# set_up PURPOSE [DEBIAN_PACKAGE...]: installs what "demo", "test", "lint" or "ci" needs.
 set_up() {
   local purpose=$1
   shift
