@@ -83,6 +83,6 @@ gp_covariance <- function(kernel, x, magnitude, lengthscale, x2, device, jitter 
 operands_on <- function(device, seconds, ...) {
   operands <- list(...)
   held <- if (is.null(device)) common_device(operands)
-  device <- held %||% resolve_device(device, seconds, single = TRUE)
-  lapply(operands, function(x) if (!is.null(x)) device_matrix(x, device))
+  move <- function(device) lapply(operands, function(x) if (!is.null(x)) device_matrix(x, device))
+  if (is.null(held)) with_matrix_device(device, move, seconds) else move(held)
 }

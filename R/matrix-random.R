@@ -45,13 +45,15 @@ device_rnorm <- function(nrow, ncol = 1, mean = 0, sd = 1, seed = NULL, stream =
 random_matrix <- function(nrow, ncol, seed, stream, device, is_normal, shift, scale) {
   shape <- as.integer(c(check_count(nrow, 0), check_count(ncol, 0)))
   check_count(stream, 0, 2^53)
-  device <- resolve_device(device, Inf, single = TRUE)
   distribution <- list(
     seed = check_count(seed %||% new_stream_seed(), 0, 2^53, "seed"), stream = stream,
     is_normal = is_normal, shift = shift, scale = scale
   )
-  check_precision(as.double(c(shift, scale, shift + scale)), device)
-  new_device_matrix(.Call(ffi_matrix_random, shape, distribution, device_placement(device)), device)
+  with_matrix_device(device, function(device) {
+    check_precision(as.double(c(shift, scale, shift + scale)), device)
+    handle <- .Call(ffi_matrix_random, shape, distribution, device_placement(device))
+    new_device_matrix(handle, device)
+  })
 }
 
 # R's generators give about 32 bits at a time.

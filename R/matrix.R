@@ -26,7 +26,8 @@
 #'   columns; a matrix of the Matrix package, which stays sparse if it is; or a device matrix, which
 #'   is moved if `device` names another place or precision.
 #' @param device A device, as in [opencl()]; or `NULL` for the default of [set_device()]. `"auto"`
-#'   takes the best GPU if there is one, and otherwise the CPU.
+#'   takes the best GPU if there is one, and otherwise the CPU. If that GPU cannot take the matrix,
+#'   the CPU does, with a warning.
 #' @returns An S4 object of class `device_matrix`. Its slots are not part of the interface.
 #' @seealso [device_rnorm()] makes a matrix on the device, and [cl_kernel()] runs your own code.
 #' @examples
@@ -38,7 +39,8 @@
 #' @export
 device_matrix <- function(x, device = NULL) {
   if (!is_device_matrix(x)) {
-    return(upload_matrix(check_uploadable(x), resolve_device(device, Inf, single = TRUE)))
+    x <- check_uploadable(x)
+    return(with_matrix_device(device, function(device) upload_matrix(x, device)))
   }
   device <- if (is.null(device)) x@device else resolve_device(device, Inf, single = TRUE)
   if (same_device(device, x@device) && device$threads == x@device$threads) {
@@ -47,6 +49,18 @@ device_matrix <- function(x, device = NULL) {
   moved <- upload_matrix(if (is_device_sparse(x)) as_host_sparse(x) else as.matrix(x), device)
   attr(moved, "structure") <- x@structure
   moved
+}
+
+#' Make new matrices, on the CPU if the GPU that `"auto"` takes for them fails
+#'
+#' @inheritParams resolve_device
+#' @param make A function of a concrete device.
+#' @returns The value of `make`.
+#' @noRd
+with_matrix_device <- function(device, make, seconds = Inf) {
+  found <- resolve_device(device, seconds, single = TRUE)
+  # A device that "auto" took earlier holds the other operands, so it stands.
+  if (is.list(device)) make(found) else with_device_fallback(found, make)
 }
 
 #' @param x Any object.

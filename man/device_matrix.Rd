@@ -15,7 +15,8 @@ columns; a matrix of the Matrix package, which stays sparse if it is; or a devic
 is moved if \code{device} names another place or precision.}
 
 \item{device}{A device, as in \code{\link[=opencl]{opencl()}}; or \code{NULL} for the default of \code{\link[=set_device]{set_device()}}. \code{"auto"}
-takes the best GPU if there is one, and otherwise the CPU.}
+takes the best GPU if there is one, and otherwise the CPU. If that GPU cannot take the matrix,
+the CPU does, with a warning.}
 }
 \value{
 An S4 object of class \code{device_matrix}. Its slots are not part of the interface.

@@ -36,7 +36,8 @@ device_rnorm(
 \item{stream}{A whole number from 0 to 2^53.}
 
 \item{device}{A device, as in \code{\link[=opencl]{opencl()}}; or \code{NULL} for the default of \code{\link[=set_device]{set_device()}}. \code{"auto"}
-takes the best GPU if there is one, and otherwise the CPU.}
+takes the best GPU if there is one, and otherwise the CPU. If that GPU cannot take the matrix,
+the CPU does, with a warning.}
 
 \item{mean, sd}{Numbers: the normal distribution's mean and standard deviation.}
 }

@@ -85,8 +85,15 @@ job_data <- function() {
   data
 }
 
+# Short runs draw warnings about their diagnostics.
+without_diagnostics <- function(code) {
+  withCallingHandlers(code, clbayes_warning = function(warning) {
+    if (!inherits(warning, "clbayes_device_fallback")) invokeRestart("muffleWarning")
+  })
+}
+
 short_fit <- function(fitter, device, ..., draws = 4) {
-  suppressWarnings(classes = "clbayes_warning", fitter(
+  without_diagnostics(fitter(
     ...,
     chains = 2, draws = draws, warmup = 5, max_treedepth = 2, seed = 1, refresh = 0, device = device
   ))
@@ -138,7 +145,7 @@ evaluation_jobs <- function() {
     predictions = function(device) {
       list(
         posterior_predict(fit, seed = 1, device = device), log_lik(fit, device = device),
-        suppressWarnings(loo(fit, device = device))$pointwise
+        without_diagnostics(loo(fit, device = device))$pointwise
       )
     }
   )

@@ -15,6 +15,42 @@ for (device in test_devices()) {
   }
 }
 
+test_that("matrix work and predictions survive Ctrl-C while they wait for a device", {
+  skip_on_os("windows")
+  others <- jobs[!names(jobs) %in% names(fit_jobs())]
+  job <- function(device) lapply(others, function(job) job(device))
+  expect_survives_faults(job, test_opencl(), send_interrupt, most = 32)
+})
+
+test_that("an automatic device that fails at any stage hands the job to the CPU, with a warning", {
+  device <- chosen(resolve_device(test_opencl()), "this is a test")
+  # A density of the user's own says itself where its matrices are.
+  tried <- setdiff(c(names(fit_jobs()), names(evaluation_jobs())), "a density's fit")
+  for (job in jobs[tried]) job(device)
+  before <- held_resources(device)
+  withr::defer(fail_opencl(-1))
+  for (name in tried) {
+    expected <- jobs[[name]](cpu())
+    run <- function(successes) {
+      .Call(ffi_trim_devices, FALSE)
+      fail_opencl(successes)
+      jobs[[name]](device)
+    }
+    run(1e9)
+    calls <- 1e9 - fail_opencl(-1)
+    # A release that fails is ignored, so a few calls in a row are tried.
+    for (first in floor(calls * c(0, 0.4, 0.8))) {
+      for (successes in first + 0:3) {
+        outcome <- evaluate_promise(run(successes))
+        if (length(outcome$warnings) > 0) break
+      }
+      expect_match(outcome$warnings, "failed, so the job runs on the CPU", label = name)
+      expect_equal(outcome$result, expected, tolerance = 1e-9, label = name)
+    }
+  }
+  expect_identical(held_resources(device), before)
+})
+
 test_that("building a kernel survives each failure", {
   job <- function(device) .Call(ffi_probe_kernel, device_placement(device), c(1, 2), 2L)
   expect_survives_faults(job, test_opencl(), device_faults, cold = TRUE)

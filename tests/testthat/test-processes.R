@@ -109,6 +109,26 @@ test_that("an automatic GPU that fails hands a fit to the CPU; an explicit one d
   expect_match(seen$explicit, "failed to open the device")
 })
 
+test_that("new matrices go to the CPU if the GPU that is chosen for them fails", {
+  seen <- in_new_process(function() {
+    warnings <- 0
+    made <- withCallingHandlers(
+      c(
+        list(device_matrix(diag(2)), device_rnorm(2, 2, seed = 1)),
+        operands_on(NULL, Inf, diag(2), diag(3))
+      ),
+      clbayes_device_fallback = function(warning) warnings <<- warnings + 1
+    )
+    earlier <- resolve_device("auto", Inf)
+    list(
+      warnings = warnings, kinds = vapply(made, function(x) x@device$kind, ""),
+      earlier = tryCatch(device_matrix(1, earlier), clbayes_device_failed = conditionMessage)
+    )
+  }, env = c(OCL_ICD_VENDORS = vendors_folder(mock_driver()), OCL_ICD_FILENAMES = NA))
+  expect_identical(seen[c("warnings", "kinds")], list(warnings = 3, kinds = rep("cpu", 4)))
+  expect_match(seen$earlier, "failed to open the device")
+})
+
 test_that("Ctrl-C from outside ends a fit that would take hours, and leaks nothing", {
   skip_on_os("windows")
   skip_if_not_installed("callr")
