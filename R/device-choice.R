@@ -147,9 +147,10 @@ with_device_fallback <- function(device, job) {
     )
     job(chosen(cpu(device$threads), paste(format(device), "failed")))
   }
+  # A driver can lack host memory, such as pinned pages or address space, that the CPU never needs.
   tryCatch(
     job(device),
-    clbayes_no_device = on_cpu, clbayes_no_device_memory = on_cpu,
+    clbayes_no_device = on_cpu, clbayes_no_device_memory = on_cpu, clbayes_no_host_memory = on_cpu,
     clbayes_device_failed = on_cpu, clbayes_build_failed = on_cpu, clbayes_rounding = on_cpu
   )
 }
