@@ -17,8 +17,8 @@
 #'   `solve()` gives the inverse.
 #' @param ... Must be empty.
 #' @returns `qr()` gives a `device_qr`: a list whose `rank` and `pivot` are those of base R, and
-#'   whose other elements are internal. The others give a `device_matrix`, or a numeric vector if the
-#'   right-hand side is one.
+#'   whose other elements are internal. The others give a `device_matrix`, or a numeric vector if
+#'   the right-hand side is one.
 #' @seealso [device_solve]
 #' @examples
 #' factors <- qr(device_matrix(cbind(intercept = 1, speed = cars$speed), cpu()))

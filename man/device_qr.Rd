@@ -39,8 +39,8 @@ the earlier ones. In single precision the default is 1e-4.}
 }
 \value{
 \code{qr()} gives a \code{device_qr}: a list whose \code{rank} and \code{pivot} are those of base R, and
-whose other elements are internal. The others give a \code{device_matrix}, or a numeric vector if the
-right-hand side is one.
+whose other elements are internal. The others give a \code{device_matrix}, or a numeric vector if
+the right-hand side is one.
 }
 \description{
 \code{qr()} factors a \code{\link[=device_matrix]{device_matrix()}} by Householder reflections. \code{qr.R()}, \code{qr.Q()}, \code{qr.coef()}
