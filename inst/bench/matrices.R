@@ -65,7 +65,8 @@ bench_dense <- function(rows) {
   report("t(x), stored", 2 * bytes, queued_seconds(function() t(x)), NA, NA)
   report("sum(exp(-x^2 / 2) * w)", 2 * bytes, seconds_of(function() sum(exp(-x^2 / 2) * w)))
   for (name in c("sum", "max", "log_sum_exp", "rowSums", "colSums")) {
-    report(paste0(name, "(x)"), bytes, seconds_of(function() get(name)(x)))
+    reduce <- get(name)
+    report(paste0(name, "(x)"), bytes, seconds_of(function() reduce(x)))
   }
 }
 
@@ -82,6 +83,21 @@ sparse_matrix <- function(lengths, columns) {
   )
 }
 
+# The host's own products would take ten times as long as the rest. So it checks some rows, and
+# u'(Sv) = (S'u)'v, which one wrong entry in either layout would break in double precision.
+check_sparse <- function(host, v, u, product, transposed) {
+  tolerance <- if (element_bytes == 4) 1e-5 else 1e-12
+  rows <- c(1, nrow(host), sample(nrow(host), 1000, replace = TRUE))
+  expected <- vapply(rows, function(row) {
+    entries <- host@p[row] + seq_len(host@p[row + 1] - host@p[row])
+    sum(host@x[entries] * v[host@j[entries] + 1])
+  }, 0)
+  stopifnot(
+    all.equal(product[rows], expected, tolerance),
+    abs(sum(u * product) - sum(transposed * v)) < tolerance * sqrt(length(host@x))
+  )
+}
+
 bench_sparse <- function(label, lengths, columns) {
   lengths <- as.integer(pmin(ceiling(lengths * values / sum(lengths)), columns))
   host <- sparse_matrix(lengths, columns)
@@ -94,11 +110,7 @@ bench_sparse <- function(label, lengths, columns) {
   bytes <- (4 + element_bytes) * sum(lengths) + element_bytes * (nrow(s) + ncol(s))
   report("s %*% v", bytes + 4 * nrow(s), queued_seconds(function() s %*% v), 50, 80)
   report("t(s) %*% u", bytes + 4 * ncol(s), queued_seconds(function() t(s) %*% u), 50, 80)
-  tolerance <- if (element_bytes == 4) 1e-5 else 1e-12
-  stopifnot(
-    all.equal(as.vector(s %*% v), as.vector(host %*% as.vector(v)), tolerance),
-    all.equal(as.vector(t(s) %*% u), as.vector(as.vector(u) %*% host), tolerance)
-  )
+  check_sparse(host, as.vector(v), as.vector(u), as.vector(s %*% v), as.vector(t(s) %*% u))
 }
 
 set.seed(1)
