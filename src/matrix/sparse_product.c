@@ -6,6 +6,9 @@
 
 enum { BLOCKS_PER_TASK = 16, PIECES_PER_ITEM = 64, GROUPS_PER_LAUNCH = 1 << 22 };
 
+/* More would take so many registers that a GPU keeps fewer groups running. */
+enum { ENTRIES_AHEAD = 6 };
+
 typedef struct {
   const clb_sparse *sparse;
   const clb_matrix *dense;
@@ -66,9 +69,9 @@ static clb_status build(const clb_sparse *sparse, const char *name, clb_kernel *
     /* A device with little local memory may refuse a program that holds the tiles' kernel. */
     char options[192];
     (void)snprintf(options, sizeof options,
-                   "-DGROUP=%u -DBLOCK=%d -DSLOTS=%d -DSPARES=%d -DSTEP=%d -DAHEAD=%u%s",
+                   "-DGROUP=%u -DBLOCK=%d -DSLOTS=%d -DSPARES=%d -DSTEP=%d -DAHEAD=%d%s",
                    (unsigned)*items, CLB_SPARSE_BLOCK, sparse->tiled.count ? CLB_TILE_SLOTS : 0,
-                   CLB_SPARE_SLOTS, CLB_TILE_STEP, (unsigned)clb_tuned_count("ahead", 8),
+                   CLB_SPARE_SLOTS, CLB_TILE_STEP, ENTRIES_AHEAD,
                    clb_real_options(sparse->placement));
     const clb_program_source source = {.files = files, .options = options};
     CLB_TRY(clb_kernel_get(sparse->placement.device, &source, name, kernel, err));
