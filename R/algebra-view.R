@@ -6,10 +6,10 @@
 #' @returns A list for C's `view_from_r()`.
 #' @noRd
 matrix_view <- function(x, structure = x@structure, shape = dim(x)) {
-  operand <- matrix_operand(x)
+  stored <- .Call(ffi_matrix_untransposed, x@node)
   list(
-    handle = operand$handle, transposed = operand$transposed, structure = structure,
-    shape = as.integer(shape)
+    handle = .Call(ffi_matrix_force, stored %||% x@node), transposed = !is.null(stored),
+    structure = structure, shape = as.integer(shape)
   )
 }
 
@@ -21,7 +21,7 @@ is_triangular <- function(x) x@structure %in% c("lower", "upper")
 #'
 #' @param beside A device matrix.
 #' @param rows,columns Counts.
-#' @param structure The string that the result is marked with: `"lower"` or `"upper"`.
+#' @param structure The string that the result is marked with.
 #' @returns A device matrix.
 #' @noRd
 identity_beside <- function(beside, rows, columns, structure) {
@@ -53,8 +53,6 @@ like_given <- function(solution, given) {
   }
   stats::setNames(c(as.matrix(solution)), rownames(solution))
 }
-
-format_shape <- function(x) paste(dim(x), collapse = " x ")
 
 check_square <- function(x, arg = deparse(substitute(x))) {
   if (nrow(x) != ncol(x)) abort("{.arg {arg}} must be a square matrix, not {format_shape(x)}.")

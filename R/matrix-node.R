@@ -5,21 +5,6 @@
 #' @noRd
 matrix_handle <- function(x) .Call(ffi_matrix_force, x@node)
 
-#' A device matrix as an operand that may stay transposed
-#'
-#' @param x A device matrix.
-#' @returns A list: `x` is the matrix in `handle`, or its transpose if the flag `transposed` is set.
-#'   The string `structure` describes the stored matrix.
-#' @noRd
-matrix_operand <- function(x) {
-  stored <- .Call(ffi_matrix_untransposed, x@node)
-  if (!is.null(stored)) {
-    handle <- .Call(ffi_matrix_force, stored)
-    return(list(handle = handle, transposed = TRUE, structure = flip_structure(x@structure)))
-  }
-  list(handle = matrix_handle(x), transposed = FALSE, structure = x@structure)
-}
-
 flip_structure <- function(structure) {
   switch(structure, upper = "lower", lower = "upper", structure)
 }

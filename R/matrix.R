@@ -195,10 +195,9 @@ t.device_matrix <- function(x) {
   wrap_node(node, shape, x@device, rev(x@labels), flip_structure(x@structure), x@type)
 }
 
-#' @param x A matrix of any kind.
-#' @returns A string such as "a 2 x 3 matrix".
-#' @noRd
-shape_text <- function(x) sprintf("a %d x %d matrix", nrow(x), ncol(x))
+format_shape <- function(x) paste(dim(x), collapse = " x ")
+
+shape_text <- function(x) paste("a", format_shape(x), "matrix")
 
 #' @export
 print.device_matrix <- function(x, ...) {
