@@ -86,11 +86,11 @@ kernel_function <- function(kernel) {
 #' @export
 print.cl_kernel <- function(x, ...) {
   kernel <- environment(x)$kernel
-  cat("<cl_kernel> on ", format(kernel$device), "\n", kernel_signature(kernel), "\n", sep = "")
+  cat("<cl_kernel> on ", format(kernel$device), "\n", kernel_declaration(kernel), "\n", sep = "")
   invisible(x)
 }
 
-kernel_signature <- function(kernel) {
+kernel_declaration <- function(kernel) {
   declarations <- vapply(kernel$parameters, function(parameter) parameter$declaration, "")
   paste0(kernel$name, "(", paste(declarations, collapse = ", "), ")")
 }
@@ -168,7 +168,7 @@ kernel_parameters <- function(kernel) {
 match_kernel_arguments <- function(kernel, arguments) {
   wanted <- names(kernel$parameters)
   given <- names(arguments) %||% character(length(arguments))
-  usage <- "The kernel is {.code {kernel_signature(kernel)}}."
+  usage <- "The kernel is {.code {kernel_declaration(kernel)}}."
   unknown <- given[nzchar(given) & (!given %in% wanted | duplicated(given))]
   if (length(unknown) > 0) abort(c("Unknown or repeated argument{?s} {.arg {unknown}}.", usage))
   open <- setdiff(wanted, given)

@@ -41,5 +41,9 @@ lint_file <- function(file) {
 invisible(loadNamespace("clbayes"))
 cores <- if (.Platform$OS.type == "unix" && length(files) > 8) 2 else 1
 lints <- as.character(unlist(parallel::mclapply(files, lint_file, mc.cores = cores)))
+
+# R lets a later file's definition replace an earlier one's without a word.
+defined <- unlist(lapply(list.files("R", full.names = TRUE), top_level_names))
+lints <- c(lints, sprintf("R: %s is defined twice.", defined[duplicated(defined)]))
 writeLines(lints)
 quit(status = as.integer(length(lints) > 0))
