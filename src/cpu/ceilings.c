@@ -79,7 +79,8 @@ double clb_cpu_multiply_add_seconds(size_t threads, double seconds) {
   return fastest(multiply_add_task, &job, threads, seconds);
 }
 
-static size_t room_size(size_t predictors) { return (predictors + 1) * CLB_FORMULA_ROWS; }
+/* With two pages to spare, so that no core fetches ahead into its neighbour's room. */
+static size_t room_size(size_t predictors) { return predictors * CLB_FORMULA_ROWS + 1024; }
 
 static void formula_task(void *context, size_t index, size_t worker) {
   (void)index;
