@@ -90,22 +90,27 @@ static clb_status sum_segments(clb_opencl_pass *pass, const clb_glm_sizes *sizes
                                clb_buffer *resident, clb_error *err) {
   const clb_device_sparse *sparse = &pass->sparse;
   clb_glm_buffer from = CLB_GLM_D_ETA;
+  size_t summed =
+      sparse->level_count > 0 ? (size_t)pass->data->sparse.start[sizes->sparse_columns] : 0;
   for (size_t level = 0; level < sparse->level_count; level++) {
     const clb_segments *segments = &sparse->levels[level];
     const size_t items = segments->count * sizes->chains * sizes->predictors;
     const bool is_last = level + 1 == sparse->level_count;
+    const size_t lane_bits =
+        clb_segment_lane_bits(pass->data, &pass->plan, segments->count, summed);
     clb_glm_buffer to = CLB_GLM_RESULT;
     if (!is_last) {
       to = level % 2 == 0 ? CLB_GLM_EVEN_SEGMENTS : CLB_GLM_ODD_SEGMENTS;
       CLB_TRY(clb_glm_reserve(pass, to, items, err));
     }
     CLB_TRY(CLB_LAUNCH(
-        pass->kernels[CLB_KERNEL_SUM_SEGMENTS], clb_glm_cover(pass, items), err,
-        CLB_GLM_SIZES(*sizes), CLB_VALUE(uint32_t, segments->count), CLB_BUFFER(segments->start),
-        CLB_BUFFER(level == 0 ? sparse->column_row : NULL),
+        pass->kernels[CLB_KERNEL_SUM_SEGMENTS], clb_glm_cover(pass, items << lane_bits), err,
+        CLB_GLM_SIZES(*sizes), CLB_VALUE(uint32_t, segments->count), CLB_VALUE(uint32_t, lane_bits),
+        CLB_BUFFER(segments->start), CLB_BUFFER(level == 0 ? sparse->column_row : NULL),
         CLB_BUFFER(level == 0 ? sparse->column_value : NULL), CLB_BUFFER(pass->buffers[from]),
         CLB_VALUE(uint32_t, is_last), CLB_BUFFER(pass->buffers[to]), CLB_BUFFER(resident)));
     from = to;
+    summed = segments->count;
   }
   return CLB_OK;
 }

@@ -64,6 +64,14 @@ static size_t span_rows(const clb_glm_plan *plan, const clb_device_info *info) {
   return plan->is_cpu ? CLB_PANEL_ROWS : 16 / plan->real_bytes;
 }
 
+/* Longer segments save launches, but one far longer than the others would finish last. */
+static size_t segment_length(const clb_glm_data *data, const clb_glm_plan *plan) {
+  const size_t columns = data->sparse.columns;
+  if (plan->is_cpu || columns == 0) return CLB_USUAL_SEGMENT;
+  return clb_power_below(
+      clb_clamp((size_t)data->sparse.start[columns] / columns, CLB_USUAL_SEGMENT, 1024));
+}
+
 clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, const clb_device_info *info,
                                clb_plan_request request) {
   const size_t buffer_bytes = clb_tuned_count("buffer_bytes", (size_t)info->max_buffer_bytes);
@@ -74,9 +82,10 @@ clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, const clb_device_info *
                        .single = request.single,
                        .real_bytes = clb_real_bytes(request.single),
                        .chains = clb_most(request.batch, 1),
-                       .own_chains = 1};
+                       .own_chains = 1,
+                       .sparse_run = 4};
   plan.span_rows = span_rows(&plan, info);
-  plan.segment_length = clb_most(clb_tuning("segment_length", 64), 2);
+  plan.segment_length = clb_most(clb_tuning("segment_length", segment_length(data, &plan)), 2);
   /* A launch over at most 4 GB stays far below a display's watchdog. */
   plan.part_rows = plan.band_rows = clb_dense_part_rows(data, clb_least(buffer_bytes, UINT32_MAX));
   if (data->sparse.columns > 0) {
@@ -131,4 +140,19 @@ clb_glm_launch clb_glm_launch_for(const clb_glm_data *data, const clb_glm_plan *
     launch.lane_bits++;
   }
   return launch;
+}
+
+/* Lanes shorten the wait for a long segment, and with few outputs they make neighbours read
+ * neighbouring entries. A lane should have a few entries of its own. */
+size_t clb_segment_lane_bits(const clb_glm_data *data, const clb_glm_plan *plan, size_t segments,
+                             size_t entries) {
+  if (plan->is_cpu) return 0;
+  const size_t outputs = plan->chains * data->predictors,
+               items = 4 * plan->groups * plan->group_size;
+  const size_t wanted = clb_most(32 / outputs, items / clb_most(segments * outputs, 1));
+  const size_t most = clb_least(32, plan->group_size);
+  const size_t lanes = clb_least(clb_least(wanted, most), entries / clb_most(4 * segments, 1));
+  size_t bits = 0;
+  while ((size_t)2 << bits <= lanes) bits++;
+  return bits;
 }

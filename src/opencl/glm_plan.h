@@ -7,6 +7,8 @@
 #include "opencl/runtime.h"
 #include "opencl/sizes.h"
 
+enum { CLB_USUAL_SEGMENT = 64 }; /* entries of a sparse column; long columns have longer ones */
+
 /* The forms of the fused kernel. All but the first are built for one shape of data. */
 typedef enum {
   CLB_FORM_PORTABLE,
@@ -19,7 +21,7 @@ typedef enum {
 /* Build options of those forms, which their files in inst/kernels/glm describe. */
 typedef struct {
   size_t capability; /* of an NVIDIA card; otherwise 0 */
-  bool tensor_cores, spare_slice, keeps_coefficients;
+  bool tensor_cores, spare_slice, keeps_coefficients, loads_ahead;
   size_t summed_slices, fetched_tiles;
   size_t own_columns, own_spans, own_outputs;
   size_t row_blocks, column_blocks, output_blocks, stages;
@@ -39,8 +41,8 @@ typedef struct {
   size_t scratch_bytes; /* per work-group */
   bool global_scratch, private_predictors;
   size_t private_cutpoints;
-  size_t part_rows, band_rows; /* in a buffer of X, and in a launch */
-  size_t segment_length;
+  size_t part_rows, band_rows;       /* in a buffer of X, and in a launch */
+  size_t segment_length, sparse_run; /* sparse entries that a work-item sums, and loads at once */
   clb_form_shape shape;
 } clb_glm_plan;
 
@@ -53,6 +55,10 @@ typedef struct {
 } clb_glm_launch;
 
 clb_glm_launch clb_glm_launch_for(const clb_glm_data *data, const clb_glm_plan *plan);
+
+/* For a level of the sparse gradient that sums so many entries in so many segments. */
+size_t clb_segment_lane_bits(const clb_glm_data *data, const clb_glm_plan *plan, size_t segments,
+                             size_t entries);
 
 /* The values that the curvature's partial sums take: glm_rows.c. */
 size_t clb_gram_slot_count(const clb_glm_data *data, const clb_glm_plan *plan);

@@ -12,6 +12,7 @@ enum {
   UNIT_WARPS = 16, /* more leave each too few registers for a tile */
   FAMILY_REGISTERS = 48,  /* of a work-item, beside those of the products */
   SPILLED_REGISTERS = 16, /* cost less than a second read of X */
+  MOST_SPARSE_RUN = 10,
   MOST_PREDICTORS = 64,
   MOST_PRIVATE_PREDICTORS = 24,
   MOST_PRIVATE_CUTPOINTS = 13
@@ -58,7 +59,7 @@ static size_t plan_narrow(draft *d) {
   const size_t columns = d->data->dense_columns, predictors = d->data->predictors;
   /* The coefficients and the sums of a chain, and two spans of X. */
   const size_t per_chain = d->words * 2 * (columns + 1) * predictors;
-  const size_t others = d->words * 2 * plan->span_rows * columns + FAMILY_REGISTERS;
+  const size_t span = d->words * plan->span_rows * columns, others = 2 * span + FAMILY_REGISTERS;
   const size_t most = registers_for(UNIT_WARPS) + SPILLED_REGISTERS;
   d->scratch = (columns + 1) * (plan->fused_size + 1);
   if (d->scratch > d->room) return 0;
@@ -76,9 +77,18 @@ static size_t plan_narrow(draft *d) {
   const size_t lanes = plan->fused_size * plan->own_chains / plan->group_chains;
   plan->tile_rows = lanes * plan->span_rows;
   plan->row_slices = clb_pieces(lanes, (size_t)2 * WARP);
-  return groups_with(plan,
-                     clb_least(plan->own_chains * per_chain + others, 255) - SPILLED_REGISTERS,
-                     (size_t)2 * UNIT_WARPS);
+
+  /* A span that is loaded ahead and then spilled makes the work-item wait for it all the same. With
+   * one chain, memory is the limit, and requests to the cache only hinder it. */
+  const size_t registers = plan->own_chains * per_chain + others;
+  const size_t for_auxiliaries =
+      d->data->auxiliaries > 0 ? d->words * (3 + plan->private_cutpoints) : 0;
+  const bool crowded = registers + plan->own_chains * for_auxiliaries > most || predictors > 1;
+  const bool fetches = plan->shape.capability >= 90 && crowded && plan->group_chains > 1 &&
+                       (d->data->family->traits & CLB_QUADRATIC) == 0;
+  plan->shape.fetched_tiles = clb_tuning("fetched_tiles", fetches ? 3 : 0);
+  plan->shape.loads_ahead = clb_tuning("loads_ahead", !fetches && d->data->sparse.columns == 0);
+  return groups_with(plan, clb_least(registers, 255) - SPILLED_REGISTERS, (size_t)2 * UNIT_WARPS);
 }
 
 /* Lays out the scratch of a form that takes tiles, and says whether it fits. */
@@ -124,9 +134,9 @@ static bool slice_columns(draft *d, size_t lanes, size_t rows, size_t registers)
   return false;
 }
 
-static size_t plan_sliced(draft *d) {
+static size_t slice_outputs(draft *d, size_t most_outputs) {
   clb_glm_plan *plan = &d->plan;
-  const size_t outputs = share_chains(d, 32);
+  const size_t outputs = share_chains(d, most_outputs);
   if (clb_tuning("sliced", !reads_too_often(d)) == 0) return 0;
   plan->form = CLB_FORM_SLICED;
   plan->shape.own_outputs = clb_even_run(outputs, clb_tuning("own_outputs", 4));
@@ -144,6 +154,13 @@ static size_t plan_sliced(draft *d) {
   return 0;
 }
 
+static size_t plan_sliced(draft *d) {
+  size_t groups = 0;
+  for (size_t outputs = 32; outputs >= 4 && groups == 0; outputs /= 2)
+    groups = slice_outputs(d, outputs);
+  return groups;
+}
+
 /* Gives each warp a patch of the tile. */
 static size_t hold_patches(draft *d, size_t most_warps) {
   clb_glm_plan *plan = &d->plan;
@@ -158,8 +175,8 @@ static size_t hold_patches(draft *d, size_t most_warps) {
   const size_t row_blocks = columns <= 8 ? 4 : 2 / shape->column_blocks;
   shape->row_blocks = clb_clamp(clb_tuning("row_blocks", row_blocks), 1, room / warps);
   plan->tile_rows = plan->row_slices * shape->row_blocks * CLB_BLOCK_ROWS;
-  plan->fused_size =
-      clb_pieces(warps, clb_tuning("warp_multiple", 4)) * clb_tuning("warp_multiple", 4) * WARP;
+  const size_t multiple = clb_least(most_warps, 4); /* a compute unit has four quarters */
+  plan->fused_size = clb_pieces(warps, multiple) * multiple * WARP;
   if (!lay_out_tile(d, 0)) return 0;
 
   /* For 8 columns, a block of X takes 4 doubles, and a block's coefficients and sums 2 each. */
@@ -184,8 +201,10 @@ static size_t plan_held(draft *d) {
   plan->stride = outputs <= 4 ? outputs : (outputs + 1) / 4 * 4 + 2;
   if (predictors > 4) plan->stride = outputs | 1U;
   const size_t blocks = clb_pieces(d->data->dense_columns + 1, 16);
-  const bool many = blocks > 8 && blocks <= 32 && outputs <= 16;
-  return hold_patches(d, clb_tuned_count("warps", many ? UNIT_WARPS : 8));
+  /* Few outputs leave the registers for many warps. With more, small work-groups wait less. */
+  size_t warps = blocks > 8 && blocks <= 32 && outputs <= 8 ? UNIT_WARPS : 8;
+  if (blocks <= 8 && blocks > 4 && outputs > 8 && outputs <= 16) warps = 4;
+  return hold_patches(d, clb_tuned_count("warps", warps));
 }
 
 static size_t plan_split(draft *d) {
@@ -194,6 +213,7 @@ static size_t plan_split(draft *d) {
   if (plan->fused_size < WARP || clb_tuning("split", 1) == 0) return 0;
   plan->form = CLB_FORM_SPLIT;
   plan->private_predictors = true;
+  shape->fetched_tiles = shape->capability >= 90 ? clb_tuning("fetched_tiles", 0) : 0;
   const size_t most_warps = plan->fused_size / WARP, most_blocks = clb_tuning("output_blocks", 5);
   const size_t outputs = share_chains(d, 8 * most_blocks * clb_least(most_warps, 2));
   const size_t blocks = clb_pieces(outputs, 8), output_warps = clb_pieces(blocks, most_blocks);
@@ -244,6 +264,11 @@ size_t clb_glm_plan_shaped(const clb_glm_data *data, const clb_device_info *info
     const size_t groups = planners[i](&d);
     if (groups == 0) continue;
     *plan = d.plan;
+    if (data->sparse.columns > 0) {
+      const size_t entries = (size_t)data->sparse.start[data->sparse.columns];
+      const size_t per_row = clb_clamp(clb_pieces(entries, clb_most(data->rows, 1)), 1, 1000);
+      plan->sparse_run = clb_tuned_count("sparse_run", clb_even_run(per_row, MOST_SPARSE_RUN));
+    }
     const size_t chain_sums = clb_most(plan->private_cutpoints, 2) * plan->fused_size;
     plan->scratch_bytes = clb_most(d.scratch, chain_sums) * plan->real_bytes;
     plan->shape.tensor_cores &= plan->form >= CLB_FORM_HELD;

@@ -57,6 +57,7 @@ static void add_shape(option_list *options, const clb_glm_data *data, const clb_
   add_number(options, "-DOUTPUT_BLOCKS", shape->output_blocks);
   add_number(options, "-DKEEPS_COEFFICIENTS", shape->keeps_coefficients);
   add_number(options, "-DTENSOR_CORES", shape->tensor_cores);
+  add_number(options, "-DLOADS_AHEAD", shape->loads_ahead);
   add_number(options, "-DSTAGES", shape->stages);
   if (shape->registers > 0) add_number(options, "-cl-nv-maxrregcount", shape->registers);
 }
@@ -83,6 +84,10 @@ static void add_fused_options(option_list *options, const clb_glm_data *data,
   add_number(options, "-DPOSITIVE_AUXILIARY", family->aux == CLB_AUX_POSITIVE);
   /* A processor's driver builds slowly, so there one program serves all data of a family. */
   add_number(options, "-DFOLDS", !plan->is_cpu && !plan->single && clb_family_folds(data));
+  /* It pays where a row takes several exponentials. */
+  if (!plan->is_cpu && !plan->single && clb_tuning("straight_exp", data->classes > 0)) {
+    add_text(options, "-DCLB_STRAIGHT_EXP", "", "");
+  }
   add_number(options, "-DFUSED_SIZE", plan->fused_size);
   add_number(options, "-DOWN_CHAINS", plan->own_chains);
   add_number(options, "-DPRIVATE_CUTPOINTS", plan->private_cutpoints);
@@ -121,6 +126,8 @@ static void add_fused_files(file_list *files, const clb_glm_data *data, const cl
 }
 
 static bool is_needed(clb_glm_kernel kernel, const clb_glm_data *data, const clb_glm_plan *plan) {
+  if (kernel == CLB_KERNEL_PACK)
+    return plan->form == CLB_FORM_PORTABLE || data->device_dense != NULL;
   if (kernel == CLB_KERNEL_BACKWARD) return plan->form == CLB_FORM_SPLIT;
   if (kernel == CLB_KERNEL_SUM_SEGMENTS || kernel == CLB_KERNEL_TAKE_RESIDENT) {
     return data->sparse.columns > 0;
@@ -135,11 +142,13 @@ static clb_status get_kernels(const clb_glm_data *data, const clb_glm_plan *plan
   add_number(&shared, "-DGROUP_SIZE", plan->group_size);
   add_number(&shared, "-DSPAN_ROWS", plan->span_rows);
   add_number(&shared, "-DSPARSE", plan->form == CLB_FORM_PORTABLE || data->sparse.columns > 0);
+  add_number(&shared, "-DPACKS", is_needed(CLB_KERNEL_PACK, data, plan));
+  add_number(&shared, "-DSPARSE_RUN", plan->sparse_run);
   option_list options = shared;
   add_fused_options(&options, data, plan);
 
-  /* On a GPU each program costs more than its kernels do, so there is only one. On a processor
-   * the families share the kernels that do not depend on them. */
+  /* A GPU's driver builds one program at a time, at a fixed cost each, so there is only one. On a
+   * processor the families share the kernels that do not depend on them. */
   const bool apart = plan->is_cpu;
   file_list own_files = {{"real.h", "glm/launch.h", "glm/layout.cl"}, 3}, shared_files = own_files;
   add_fused_files(&own_files, data, plan);

@@ -37,7 +37,8 @@ static double workspace_reals(const clb_glm_data *data, const clb_glm_plan *plan
   if (plan->global_scratch)
     total += (double)(down * across * clb_pieces(plan->scratch_bytes, plan->real_bytes));
   if (data->sparse.columns > 0) {
-    const size_t segments = entries / plan->segment_length + data->sparse.columns;
+    const size_t segments =
+        entries / clb_least(plan->segment_length, CLB_USUAL_SEGMENT) + data->sparse.columns;
     total += SEGMENT_BUFFERS * (double)segments * (double)outputs;
   }
   return total + (double)clb_gram_slot_count(data, plan) + (double)order * (double)order;

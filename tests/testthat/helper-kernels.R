@@ -58,3 +58,21 @@ expect_kernels_agree <- function(case, tuning = "") {
     tolerance = 1e-10, label = paste(c(shape, tuning), collapse = " ")
   )
 }
+
+# A case and a smaller device, both drawn from the seed.
+expect_random_shape_agrees <- function(seed) {
+  set.seed(seed)
+  pick <- function(...) c(...)[[sample.int(length(c(...)), 1)]]
+  family <- pick("binomial_logit", "neg_binomial_2_log", "ordered_logistic", rep("categorical", 2))
+  classes <- if (family %in% c("ordered_logistic", "categorical")) pick(2:5, 9, 14, 20, 33) else 0
+  rows <- sample.int(700, 1)
+  columns <- sample.int(pick(9, 40, 130, 600, 2200), 1) - 1
+  chains <- pick(1:5, 8, 16, 19)
+  limits <- paste0(
+    "cpu=0,groups=", pick(1, 3, 8), ",local_bytes=", pick(16384, 32768),
+    pick("", "", ",group_size=32", ",group_size=64")
+  )
+  weighted <- pick(FALSE, TRUE)
+  sparse <- if (pick(FALSE, FALSE, TRUE)) kernel_sparse(rows, c(1, rows), TRUE)
+  expect_kernels_agree(kernel_case(rows, columns, chains, family, classes, sparse, weighted), limits)
+}

@@ -140,3 +140,19 @@ test_that("the form in two products agrees, whatever the rows", {
   case <- kernel_case(75, 16, 9, "categorical", 6, kernel_sparse(75, c(5, 30), TRUE), TRUE)
   expect_kernels_agree(case, paste0(split, ",buffer_bytes=27000,groups=8"))
 })
+
+test_that("the kernels' own exponential is right over its whole range", {
+  eta <- c(-1e300, -769, -746, -745, -720, seq(-708, 36, length.out = 299), 709, 710, 769, 1e300)
+  case <- kernel_case(length(eta), 1, 1, "categorical", 2)
+  case$data[c("dense", "centre", "y")] <- list(list(eta), 0, as.double(eta > 0))
+  placement <- device_placement(resolve_device(test_opencl()))
+  found <- with_tuning(small_gpu, .Call(ffi_pass_gradient, case$data, cbind(0:1 + 0), TRUE, placement))
+  expected <- exp(-abs(eta)) / (1 + exp(-abs(eta)))
+  expect_lt(max(abs(abs(found$d_eta) - expected) / pmax(expected, 2^-1022)), 1e-15)
+})
+
+test_that("whatever form is planned for a shape and a device's limits agrees", {
+  # Each case builds a program, which takes PoCL several times as long as a GPU's driver.
+  is_gpu <- device_at(resolve_device(test_opencl())$ids)$type == "GPU"
+  for (seed in seq_len(if (is_gpu) 8 else 2)) expect_random_shape_agrees(seed)
+})

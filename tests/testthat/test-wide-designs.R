@@ -9,7 +9,7 @@ test_that("wide designs agree with the CPU", {
 test_that("each work-group takes several tiles", {
   expect_kernels_agree(kernel_case(5003, 5, 4), "groups=2")
   expect_kernels_agree(kernel_case(5003, 40, 4), "groups=2")
-  expect_kernels_agree(kernel_case(1203, 300, 40), "groups=3,held=0,keeps_sums=0")
+  expect_kernels_agree(kernel_case(1203, 300, 40), "groups=3,held=0")
 })
 
 test_that("parameters and data that need several transfers arrive whole", {

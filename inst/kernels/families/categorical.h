@@ -1,8 +1,12 @@
 /* Unordered classes. Class 0 has the linear predictor 0, and class a + 1 has eta[a * stride], for
- * a below `count`. A kernel whose predictors are not private defines CLB_ETA_SPACE first. */
+ * a below `count`. A kernel whose predictors are not private defines CLB_ETA_SPACE first,
+ * and one that keeps them in registers defines CLB_CLASS_LOOP to unroll the loops. */
 
 #ifndef CLB_ETA_SPACE
 #define CLB_ETA_SPACE
+#endif
+#ifndef CLB_CLASS_LOOP
+#define CLB_CLASS_LOOP
 #endif
 
 CLB_INLINE void categorical_prepare(real aux, real *first, real *second) { *first = *second = aux; }
@@ -21,14 +25,14 @@ CLB_INLINE clb_term categorical_fixed(real y, real first, real second) {
  * the other classes are summed apart, so a class that is nearly certain keeps its digits. */
 CLB_INLINE clb_term categorical_term(real y, CLB_ETA_SPACE real *eta, size_t count, size_t stride) {
   real top = clb_real(0), own_eta = clb_real(0), level = clb_real(0);
-  for (size_t a = 0; a < count; a++) {
+  CLB_CLASS_LOOP for (size_t a = 0; a < count; a++) {
     level += 1;
     top = clb_at_least(eta[a * stride], top);
     own_eta = clb_select(y == level, eta[a * stride], own_eta);
   }
   real own = clb_exp(-top), others = clb_select(y == 0, 0.0, own);
   level = clb_real(0);
-  for (size_t a = 0; a < count; a++) {
+  CLB_CLASS_LOOP for (size_t a = 0; a < count; a++) {
     level += 1;
     const real mass = clb_exp(eta[a * stride] - top);
     own = clb_select(y == level, mass, own);
@@ -37,7 +41,7 @@ CLB_INLINE clb_term categorical_term(real y, CLB_ETA_SPACE real *eta, size_t cou
   }
   const real share = 1 / (own + others);
   level = clb_real(0);
-  for (size_t a = 0; a < count; a++) {
+  CLB_CLASS_LOOP for (size_t a = 0; a < count; a++) {
     level += 1;
     eta[a * stride] = clb_select(y == level, others, -eta[a * stride]) * share;
   }

@@ -108,14 +108,14 @@ INLINE real sparse_product(clb_glm_sizes sizes, global const real *own, sparse_r
   const uint first = sparse.start ? sparse.start[row] : row * sizes.per_row;
   const uint end = sparse.start ? sparse.start[row + 1] : first + sizes.per_row;
   /* Runs of loads that do not wait for each other. */
-  ROLLED for (uint run = first; run < end; run += 4) {
-    uint column[4];
-    real value[4];
-    EACH(i, 4) {
+  ROLLED for (uint run = first; run < end; run += SPARSE_RUN) {
+    uint column[SPARSE_RUN];
+    real value[SPARSE_RUN];
+    EACH(i, SPARSE_RUN) {
       column[i] = run + i < end ? sparse.column[run + i] : 0;
       value[i] = run + i < end && sparse.value ? sparse.value[run + i] : 1;
     }
-    EACH(i, 4) sum += value[i] * (run + i < end ? own[(ulong)column[i] * outputs] : 0);
+    EACH(i, SPARSE_RUN) sum += value[i] * (run + i < end ? own[(ulong)column[i] * outputs] : 0);
   }
   return sum;
 }

@@ -50,22 +50,41 @@ INLINE void move_pair(local real2 *to, global const real *from, bool stored, rea
 #endif
 }
 
-INLINE void start_step(factors f, uint step, uint stage, waiting_pairs *waiting) {
+/* `x` and `right` are the work-item's first pairs of the step. Its others lie at fixed distances.
+ */
+INLINE void start_step(factors f, uint step, uint stage, global const real *x,
+                       global const real *right, waiting_pairs *waiting) {
   local real2 *to = f.stages + stage * STAGE_PAIRS;
   EACH(turn, LEFT_TURNS) {
-    const uint pair = ITEM + turn * FUSED_SIZE;
-    const uint panel = f.forward ? pair / 32 : step;
-    const uint column = f.forward ? 8 * step + pair % 32 / 4 : pair / 4;
-    const bool stored = column < f.columns && (!f.forward || panel < 2 * f.blocks);
-    move_pair(to + left_place(f.forward, pair),
-              f.x + ((ulong)panel * COLUMNS + column) * 8 + pair % 4 * 2, stored,
+    const uint skipped = turn * FUSED_SIZE;
+    const bool stored = f.forward
+                            ? 8 * step + LANE / 4 < f.columns && WARP + skipped / 32 < 2 * f.blocks
+                            : ITEM + skipped < 4 * f.columns;
+    move_pair(to + left_place(f.forward, ITEM) + skipped,
+              x + (f.forward ? skipped / 32 * 8UL * COLUMNS : 2 * skipped), stored,
               &waiting->at[turn]);
   }
   EACH(turn, RIGHT_TURNS) {
-    const uint pair = ITEM + turn * FUSED_SIZE, output = min(pair / 4, f.outputs - 1);
-    if (pair >= RIGHT_PAIRS) break;
-    move_pair(to + LEFT_PAIRS + pair, f.right + ((ulong)step * f.width + output) * 8 + pair % 4 * 2,
-              true, &waiting->at[LEFT_TURNS + turn]);
+    const uint skipped = turn * FUSED_SIZE;
+    if (ITEM + skipped >= RIGHT_PAIRS) break;
+    move_pair(to + LEFT_PAIRS + ITEM + skipped, right + 2 * skipped, ITEM + skipped < 4 * f.outputs,
+              &waiting->at[LEFT_TURNS + turn]);
+  }
+}
+
+/* Asks the cache for what start_step() will read FETCHED_TILES steps later. */
+INLINE void fetch_step(factors f, global const real *x, global const real *right) {
+  if (f.forward && LANE == 0) {
+    EACH(turn, LEFT_TURNS) {
+      const uint skipped = turn * (FUSED_SIZE / 32);
+      if (WARP + skipped >= 2 * f.blocks) break;
+      fetch_ahead(x + skipped * 8UL * COLUMNS + 64 * FETCHED_TILES, 64 * sizeof(real));
+    }
+  } else if (!f.forward && ITEM == 0) {
+    if (f.columns > 0)
+      fetch_ahead(x + FETCHED_TILES * 8UL * COLUMNS,
+                  min(f.columns, (uint)TILE_ROWS) * 8 * sizeof(real));
+    fetch_ahead(right + FETCHED_TILES * 8UL * f.width, f.outputs * 8 * sizeof(real));
   }
 }
 
@@ -123,6 +142,8 @@ INLINE void multiply_stage(bool forward, local const real2 *stage, uint blocks, 
 /* The stages must be free: the caller has passed a barrier since the last product. */
 INLINE void multiply_tile(factors f, warp_sums *sums) {
   EACH(r, ROW_BLOCKS) EACH(n, OUTPUT_BLOCKS) EACH(i, 4) sums->at[r][n][i] = 0;
+  global const real *x = f.x + (f.forward ? WARP * 8UL * COLUMNS + 2 * LANE : 2 * ITEM);
+  global const real *right = f.right + 2 * ITEM;
   uint filled = 0;
   /* The first turns only fill stages. */
   ROLLED for (uint step = 0; step < f.steps + STAGES - 1; step++) {
@@ -132,7 +153,10 @@ INLINE void multiply_tile(factors f, warp_sums *sums) {
     AWAIT_COPIES(STAGES - 2);
 #endif
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (step < f.steps) start_step(f, step, filled, &waiting);
+    if (step < f.steps) start_step(f, step, filled, x, right, &waiting);
+    if (FETCHED_TILES > 0 && step + FETCHED_TILES + 1 < f.steps) fetch_step(f, x, right);
+    x += f.forward ? 64 : 8UL * COLUMNS;
+    right += 8 * f.width;
 #if TENSOR_CORES
     END_COPIES();
 #endif

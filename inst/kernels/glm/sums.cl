@@ -33,6 +33,16 @@ INLINE bool has_rows(clb_glm_sizes sizes, tile_view tile) {
   return OWN_LANE(sizes) < LANES(sizes) && OWN_RUN(sizes) * OWN_CHAINS < tile.chains;
 }
 
+/* Asks for as many values as a tile has, from `row` on, in a share that ends at `end`. */
+INLINE void fetch_rows(clb_glm_sizes sizes, tile_view tile, row_data data, uint row, uint end) {
+  if (row + 4 > end) return;
+  const uint rows = min(sizes.tile_rows, end - row);
+  if (sizes.columns > 0) {
+    fetch_ahead(tile.x + (ulong)row * sizes.columns, rows * sizes.columns * sizeof(real));
+  }
+  fetch_inputs(data, sizes.first_row + row, rows);
+}
+
 /* Private sums stay in registers only if no index depends on the data. */
 INLINE void add_to_cutpoints(tile_view tile, chain_sums *sums, uint level, real below, real above) {
 #if PRIVATE_CUTPOINTS > 0

@@ -1,5 +1,6 @@
 /* The kernels that lay out X, and those of the curvature. They are the same for every family. */
 
+#if PACKS
 /* Centres a column-major matrix and cuts it into panels. */
 GLM_KERNEL glm_pack(global const real *matrix, global const real *centre, ulong all_rows,
                     uint columns, uint first_row, ulong values, global real *x) {
@@ -9,6 +10,7 @@ GLM_KERNEL glm_pack(global const real *matrix, global const real *centre, ulong 
   const ulong row = first_row + cell / columns * CLB_PANEL_ROWS + index % CLB_PANEL_ROWS;
   x[index] = row < all_rows ? matrix[column * all_rows + row] - centre[column] : 0;
 }
+#endif
 
 /* The linear predictors of one chain, column-major. Axis 1 counts the predictors. */
 GLM_KERNEL glm_predict(clb_glm_sizes sizes, global const real *x, global const real *coefficients,
@@ -47,7 +49,7 @@ GLM_KERNEL glm_gram(clb_glm_sizes sizes, global const real *restrict x,
                     global real *restrict partial) {
   const uint side = pieces(sizes.columns + 1, CLB_GRAM_SIDE);
   const ulong item = get_global_id(0) / PANEL_SPANS;
-  const ulong square = item / (CLB_GRAM_ITEMS * CLB_GRAM_ITEMS);
+  const uint square = item / (CLB_GRAM_ITEMS * CLB_GRAM_ITEMS);
   if (square >= (ulong)side * side) return;
   const uint square_row = square / side, square_column = REMAINDER(square, side);
   const uint lane = get_global_id(0) % PANEL_SPANS;
@@ -56,8 +58,8 @@ GLM_KERNEL glm_gram(clb_glm_sizes sizes, global const real *restrict x,
   if (square_column > square_row || max(left, right) > sizes.columns) return;
 
   span sum[CLB_GRAM_RUN][CLB_GRAM_RUN] = {{0}};
-  for (uint row = first + get_global_id(1) * CLB_PANEL_ROWS + lane * SPAN_ROWS; row < end;
-       row += get_global_size(1) * CLB_PANEL_ROWS) {
+  ROLLED for (uint row = first + get_global_id(1) * CLB_PANEL_ROWS + lane * SPAN_ROWS; row < end;
+              row += get_global_size(1) * CLB_PANEL_ROWS) {
     const span weight = *(global const span *)(weights + sizes.first_row + row);
     span weighted[CLB_GRAM_RUN];
 #pragma unroll
@@ -72,14 +74,10 @@ GLM_KERNEL glm_gram(clb_glm_sizes sizes, global const real *restrict x,
     }
   }
   partial += (get_global_id(1) * PANEL_SPANS + lane) * gram_index(side, 0, 0, 0);
-#pragma unroll
-  for (uint a = 0; a < CLB_GRAM_RUN; a++) {
-#pragma unroll
-    for (uint b = 0; b < CLB_GRAM_RUN; b++) {
-      global real *to = partial + gram_index(square_row, square_column, i + a * CLB_GRAM_ITEMS,
-                                             j + b * CLB_GRAM_ITEMS);
-      *to = (sizes.first_row + first == 0 ? 0 : *to) + span_total(sum[a][b]);
-    }
+  partial += gram_index(square_row, square_column, i, j);
+  EACH(a, CLB_GRAM_RUN) EACH(b, CLB_GRAM_RUN) {
+    global real *to = partial + (a * CLB_GRAM_SIDE + b) * CLB_GRAM_ITEMS;
+    *to = (sizes.first_row + first == 0 ? 0 : *to) + span_total(sum[a][b]);
   }
 }
 
@@ -92,7 +90,7 @@ GLM_KERNEL glm_sum_gram(uint columns, global const real *partial, uint slots, gl
   const ulong size = gram_index(pieces(order, CLB_GRAM_SIDE), 0, 0, 0);
   partial += gram_index(i / CLB_GRAM_SIDE, j / CLB_GRAM_SIDE, i % CLB_GRAM_SIDE, j % CLB_GRAM_SIDE);
   real sum = 0;
-#pragma unroll 8
+#pragma unroll 4
   for (uint slot = 0; slot < slots; slot++) sum += partial[slot * size];
   const ulong a = i == columns ? 0 : i + 1, b = j == columns ? 0 : j + 1;
   gram[a * order + b] = sum;

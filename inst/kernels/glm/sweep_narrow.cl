@@ -1,5 +1,6 @@
 /* With few columns, a work-item keeps its chains' coefficients and sums in registers and takes a
- * span of rows at a time, with no tile and no barrier. It loads each span a step ahead. */
+ * span of rows at a time, with no tile and no barrier. Rows are asked into the cache some steps
+ * ahead where the device has a way to, and otherwise loaded a step ahead. */
 
 typedef struct {
   span x[COLUMNS + 1];
@@ -61,11 +62,14 @@ INLINE void sweep_rows(clb_glm_sizes sizes, tile_view tile, row_data data, chain
     state.sums[m][j] = 0;
   }
   uint row = (get_group_id(0) * LANES(sizes) + OWN_LANE(sizes)) * SPAN_ROWS;
-  narrow_rows next;
-  load_span(sizes, tile, data, row, &next);
+  narrow_rows now, next;
+  if (LOADS_AHEAD) load_span(sizes, tile, data, row, &next);
   ROLLED for (; row < end; row += step) {
-    const narrow_rows now = next;
-    load_span(sizes, tile, data, row + step, &next);
+    if (LOADS_AHEAD) now = next;
+    load_span(sizes, tile, data, LOADS_AHEAD ? row + step : row, LOADS_AHEAD ? &next : &now);
+    if (FETCHED_TILES > 0 && ITEM == 0) {
+      fetch_rows(sizes, tile, data, row + FETCHED_TILES * step, sizes.rows);
+    }
     EACH(i, SPAN_ROWS) {
       if (i > 0 && row + i >= end) break;
       add_row(sizes, tile, data, &now, i, sizes.first_row + row + i, &state, sums);

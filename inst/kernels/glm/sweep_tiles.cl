@@ -52,17 +52,6 @@ INLINE void evaluate_tile(clb_glm_sizes sizes, tile_view tile, row_data data, ui
   }
 }
 
-/* Asks for as many values as a tile has, a tile or a panel ahead, in a share that ends at `end`. */
-INLINE void fetch_tile(clb_glm_sizes sizes, tile_view tile, row_data data, uint end) {
-  const uint row = tile.row + CLB_WHOLE_PANELS(sizes.tile_rows) * FETCHED_TILES;
-  if (FETCHED_TILES == 0 || ITEM != FUSED_SIZE - 1 || row + 4 > end) return;
-  const uint rows = min(sizes.tile_rows, end - row), first = sizes.first_row + row;
-  if (sizes.columns > 0) {
-    fetch_ahead(tile.x + (ulong)row * sizes.columns, rows * sizes.columns * sizeof(real));
-  }
-  fetch_inputs(data, first, rows);
-}
-
 /* Takes the work-group's share of the rows through the three steps, tile by tile. */
 INLINE void sweep_rows(clb_glm_sizes sizes, tile_view tile, row_data data, chain_sums *sums) {
   const uint groups = get_num_groups(0), own = get_group_id(0);
@@ -78,7 +67,10 @@ INLINE void sweep_rows(clb_glm_sizes sizes, tile_view tile, row_data data, chain
     multiply_forward(sizes, tile, &products);
     next = load_inputs(data, sizes.first_row + min(tile.row + sizes.tile_rows + lane, end - 1));
     barrier(SCRATCH_FENCE);
-    fetch_tile(sizes, tile, data, end);
+    if (FETCHED_TILES > 0 && ITEM == FUSED_SIZE - 1) {
+      fetch_rows(sizes, tile, data, tile.row + CLB_WHOLE_PANELS(sizes.tile_rows) * FETCHED_TILES,
+                 end);
+    }
     sum_slices(sizes, tile);
     evaluate_tile(sizes, tile, data, sizes.first_row + tile.row,
                   min(sizes.tile_rows, end - tile.row), inputs, sums);

@@ -12,6 +12,7 @@
 /* A row's predictors are copied to registers if their number is known and small. */
 #if PRIVATE_PREDICTORS
 #define CLB_ETA_SPACE
+#define CLB_CLASS_LOOP _Pragma("unroll")
 #define EACH_PREDICTOR(a) EACH(a, PREDICTORS)
 #else
 #define CLB_ETA_SPACE SCRATCH_SPACE

@@ -45,26 +45,36 @@ GLM_KERNEL glm_take_resident(clb_glm_sizes sizes, global const real *restrict re
       resident[resident_index(sizes, column, output)];
 }
 
-/* One level of the sparse gradient: a work-item sums one output over one segment. The first level
- * reads the derivatives through `row`; the last writes into the result and `resident`. */
-GLM_KERNEL glm_sum_segments(clb_glm_sizes sizes, uint count, global const int *restrict start,
-                            global const int *restrict row, global const real *restrict value,
-                            global const real *restrict in, uint is_last, global real *restrict out,
+/* One level of the sparse gradient: `1 << lane_bits` neighbours sum one output over one segment.
+ * The first level reads the derivatives through `row`; the last writes into the result and
+ * `resident`. */
+GLM_KERNEL glm_sum_segments(clb_glm_sizes sizes, uint count, uint lane_bits,
+                            global const int *restrict start, global const int *restrict row,
+                            global const real *restrict value, global const real *restrict in,
+                            uint is_last, global real *restrict out,
                             global real *restrict resident) {
-  const uint outputs = output_count(sizes);
-  const ulong item = get_global_id(0), segment = item / outputs;
-  if (segment >= count) return;
-  const uint output = REMAINDER(item, outputs), end = start[segment + 1];
+  local real sums[GROUP_SIZE];
+  const uint outputs = output_count(sizes), id = get_local_id(0), lanes = 1U << lane_bits;
+  const ulong item = get_global_id(0) >> lane_bits, segment = item / outputs;
+  const uint output = REMAINDER(item, outputs), lane = id & (lanes - 1);
+  const uint first = segment < count ? start[segment] : 0,
+             end = segment < count ? start[segment + 1] : 0;
   real sum = 0;
-  ROLLED for (uint run = start[segment]; run < end; run += 8) {
+  ROLLED for (uint run = first + lane; run < end; run += 8 * lanes) {
     uint source[8];
     real factor[8];
     EACH(i, 8) {
-      source[i] = run + i < end && row ? row[run + i] : run + i;
-      factor[i] = run + i < end && value ? value[run + i] : 1;
+      const uint entry = run + i * lanes;
+      source[i] = entry < end && row ? row[entry] : entry;
+      factor[i] = entry < end && value ? value[entry] : 1;
     }
-    EACH(i, 8) sum += factor[i] * (run + i < end ? in[(ulong)source[i] * outputs + output] : 0);
+    EACH(i, 8)
+    sum += factor[i] * (run + i * lanes < end ? in[(ulong)source[i] * outputs + output] : 0);
   }
+  sums[id] = sum;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (lane > 0 || segment >= count) return;
+  ROLLED for (uint other = 1; other < lanes; other++) sum += sums[id + other];
   if (!is_last) {
     out[item] = sum;
   } else if (segment >= sizes.host_columns) {
