@@ -74,36 +74,54 @@ product_rates <- function(device) {
   c(plain = rates[[1]], best = max(rates))
 }
 
-#' Seconds for a family's value and derivatives at one row of one chain, on a full device
+#' Kernels that evaluate a family's value and derivatives again and again
 #' @param family One of `pass_families`.
 #' @param classes A whole number, for the categorical family.
-#' @param device A concrete OpenCL device.
-term_seconds <- function(family, classes, device) {
+#' @returns A list of two sources: with the driver's exponential function, and with the package's.
+term_sources <- function(family, classes) {
   stem <- family_stem(family) # nolint: object_usage_linter.
   files <- paste0(c("scalar", "common", stem), ".h")
   paths <- system.file("kernels", "families", files, package = "clbayes")
   evaluate <- if (family == "categorical") {
     sprintf(
-      "double all[%1$d]; for (int a = 0; a < %1$d; a++) all[a] = eta - a;
+      "double all[%1$d];
+       CLB_CLASS_LOOP for (int a = 0; a < %1$d; a++) all[a] = eta - a;
        clb_term term = categorical_term(y, all, %1$d, 1);
-       for (int a = 0; a < %1$d; a++) term.d_eta += all[a];", classes - 1
+       CLB_CLASS_LOOP for (int a = 0; a < %1$d; a++) term.d_eta += all[a];", classes - 1
     )
   } else {
-    sprintf("const clb_term term = %s_term(y, 1, eta, first, first + 1);", family)
+    sprintf("const clb_term term = %s_term(y, 1, eta, first, first + 1.5);", family)
   }
+  has_first <- !stem %in% c("binomial", "poisson", "categorical")
   # These families share logarithms between rows.
   folds <- family %in% c("binomial_logit", "ordered_logistic", "categorical")
   source <- c(
     "#define clb_word family_word", # cl_kernel() has its own
+    "#define real double",
+    '#define CLB_CLASS_LOOP _Pragma("unroll")',
     unlist(lapply(paths, readLines)),
+    # All work-items take the same branches. The steps of `eta` and the sum of its derivatives stand
+    # for the intercept's share of the products.
     "kernel void terms(int rounds, global double *out, double y, double first) {
-       double eta = out[get_global_id(0)] + 0.5, sum = 0, excess = 0;
+       double eta = 1 + 1e-9 * get_global_id(0), sum = 0, excess = 0;
        for (int i = 0; i < rounds; i++, eta += 1e-9) {", evaluate,
     if (folds) "sum += term.linear; excess = clb_fold(excess, term.excess);",
     if (!folds) "sum += term.value;",
-    "sum += term.d_eta + term.d_first + term.d_second; }
+    if (has_first) "sum += term.d_first;",
+    if (stem == "ordered_logistic") "sum += term.d_second;",
+    "sum += term.d_eta; }
      out[get_global_id(0)] = sum + excess; }"
   )
+  list(source, c("#define CLB_STRAIGHT_EXP", source))
+}
+
+#' Seconds for a family's value and derivatives at one row of one chain, with the faster kernel
+#' @param family,classes As for `term_sources()`.
+#' @param device A concrete OpenCL device.
+term_seconds <- function(family, classes, device) {
   items <- ceiling_items(device)
-  round_seconds(source, device, items, y = 1, first = 0.5) / items
+  seconds <- vapply(term_sources(family, classes), function(source) {
+    round_seconds(source, device, items, y = 1, first = 0.5)
+  }, 0)
+  min(seconds) / items
 }

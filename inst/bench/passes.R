@@ -77,3 +77,41 @@ time_pass <- function(problem, device, gradients = 30, curvatures = 0) {
     clbayes:::device_placement(device)
   )
 }
+
+last_design <- new.env()
+
+#' The regression of a cell in a grid of shapes
+#'
+#' Successive cells of one shape share their design, which a device then uploads once.
+#' @param cell A list: `family`, `classes`, `rows`, `columns`, `factors` and `chains`.
+#' @returns As `pass_problem()`.
+cell_problem <- function(cell) {
+  shape <- c(cell$rows, cell$columns, cell$factors)
+  if (!identical(last_design$shape, shape)) {
+    levels <- pmin(rep_len(c(1000, 30, 200), cell$factors), cell$rows)
+    codes <- lapply(levels, function(count) sample(rep_len(seq_len(count), cell$rows)))
+    last_design$sparse <- if (cell$factors > 0) factor_columns(codes)
+    last_design$dense <- noise_columns(cell$rows, cell$columns)
+    last_design$shape <- shape
+  }
+  pass_problem(cell$family, last_design$dense, cell$chains, cell$classes, last_design$sparse)
+}
+
+#' Builds a cell's program, and stops unless it agrees with the CPU on a few rows
+#' @param cell As for `cell_problem()`.
+#' @param device A concrete OpenCL device.
+check_cell <- function(cell, device) {
+  tuning <- Sys.getenv("CLBAYES_TUNING")
+  on.exit(Sys.setenv(CLBAYES_TUNING = tuning))
+  # Few rows then take the form that many would, and each work-group takes several tiles.
+  Sys.setenv(CLBAYES_TUNING = paste0(tuning, ",shaped=2,groups=3"))
+  problem <- cell_problem(replace(cell, "rows", 2003))
+  results <- lapply(list(device, clbayes:::resolve_device(clbayes::cpu(1))), function(where) {
+    time_pass(problem, where, gradients = 1)[c("value", "gradient")]
+  })
+  agreement <- all.equal(results[[1]], results[[2]], tolerance = 1e-10)
+  if (isTRUE(agreement)) {
+    return(TRUE)
+  }
+  stop("The device and the CPU differ at ", toString(cell), ": ", toString(agreement))
+}
