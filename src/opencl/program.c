@@ -176,8 +176,6 @@ void clb_kernel_release(clb_kernel *kernel) {
 
 size_t clb_kernel_max_group(const clb_kernel *kernel) { return kernel->max_group; }
 
-size_t clb_kernel_local_bytes(const clb_kernel *kernel) { return (size_t)kernel->local_bytes; }
-
 size_t clb_kernel_required_group(const clb_kernel *kernel, size_t axis) {
   return kernel->required_group[axis];
 }

@@ -110,8 +110,6 @@ void clb_kernel_release(clb_kernel *kernel); /* NULL is allowed */
 /* The largest work-group that this built kernel allows; it can be below the device's. */
 size_t clb_kernel_max_group(const clb_kernel *kernel);
 
-/* The local memory that it declares, in bytes. */
-size_t clb_kernel_local_bytes(const clb_kernel *kernel);
 /* Its reqd_work_group_size along `axis`, which is below 3; or 0 if it has none. */
 size_t clb_kernel_required_group(const clb_kernel *kernel, size_t axis);
 
