@@ -13,10 +13,9 @@ figure <- function(run, measure, ...) {
   rows$value
 }
 
-seconds <- function(...) paste(signif(figure(...), 2), "s")
-times <- function(...) {
-  paste0(paste(unique(bench$readable(range(figure(...)))), collapse = " to "), "×")
-}
+span <- function(values) paste(unique(bench$readable(range(values))), collapse = " to ")
+seconds <- function(...) paste(span(signif(figure(...), 2)), "s")
+times <- function(...) paste0(span(figure(...)), "×")
 
 beside_rstanarm <- function(size) {
   c(
@@ -27,19 +26,21 @@ beside_rstanarm <- function(size) {
 }
 
 gpu <- attr(runs$fits, "facts")[["device"]]
+ratios <- bench$figures_like(runs["fits"], "^ESS/s against ", gpu)
+peers <- sub("^ESS/s against ", "", ratios$measure)
 rows <- list(
   c("model", "hardware", "clbayes", "against"),
   c(
     "logistic, 1,000,000 × 100", "H100", seconds("fits", "clbayes: time", device = gpu),
-    sprintf(
-      "%s NumPyro (%s on a first call, which builds the kernel)",
-      times("fits", "ESS/s against NumPyro"),
-      times("fits", "ESS/s against NumPyro, building the kernel")
-    )
+    paste0(bench$readable(signif(ratios$value, 3)), "× ", peers, collapse = "; ")
   ),
   c(
     "logistic, 1,000,000 rows, 60,000 crossed effects", "H100",
     seconds("multilevel", "whole call", work = "crossed"), ""
+  ),
+  c(
+    "six classic GLMs, 20,000 × 20", "2 CPU cores", seconds("cmdstan", "clbayes: time"),
+    paste(times("cmdstan", "ESS/s against CmdStan"), "CmdStan")
   ),
   beside_rstanarm("20000 x 50"),
   beside_rstanarm("1000 x 10")

@@ -99,6 +99,7 @@ plot_cells <- function(cells) {
   label(levels(work), 2, 0.5, at = -seq_len(nlevels(work)), las = 1)
   label(as.character(chains)[!duplicated(x)], 3, 0.2, at = unique(x))
   label("chains", 3, 0.2, at = min(x) - 0.7, adj = 1)
-  label(readable_size(levels(size)), 3, 1.3, at = tapply(x, size, function(own) mean(range(own))))
+  middles <- tapply(x, size, function(own) mean(range(own)))
+  graphics::mtext(readable_size(levels(size)), 3, 1.3, at = middles, cex = 0.65)
   graphics::title(cells$device[1], line = 3)
 }
