@@ -60,6 +60,7 @@ fit_density <- function(fn, init, ..., lower = -Inf, upper = Inf) {
   check_gradient(target, probe, bounds, layout$names)
   # By the probe, a checkpoint can tell that `fn` has changed.
   job <- list(target = target, start = start, bounds = bounds, probe = signif(probe$found, 10))
+  options$sketch <- list(probe = unlist(probe$found))
   result <- run_sampler(call_fit_density, job, host_options(options), 0)
   device <- resolve_device(options$device %||% result$device, cores = options$cores, single = TRUE)
   result$draws <- constrain_draws(result$draws, bounds)

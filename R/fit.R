@@ -50,6 +50,8 @@ new_fit <- function(result, names, options, device, call, description, started, 
     second_mode = isTRUE(result$second_mode), precision = sampler_precision(result)
   )
   run$rounding_error <- result$rounding_error
+  run$sketch <- options$sketch
+  run[names(result$mixed)] <- result$mixed
   fit <- list(
     format = fit_format, call = portable_call(call), description = description, draws = draws,
     statistics = statistics, sampler = result$sampler, run = run, ...

@@ -8,6 +8,7 @@
 #' @returns A `clbayes_glm`.
 #' @noRd
 fit_inputs <- function(inputs, priors, prior_only, effect_draws, options, call, started) {
+  if (is.null(inputs$data)) options$sketch <- sketch_inputs(inputs)
   if (is_multi_normal(inputs$model)) {
     return(fit_multi_normal(inputs, priors, prior_only, effect_draws, options, call, started))
   }
@@ -27,6 +28,26 @@ fit_inputs <- function(inputs, priors, prior_only, effect_draws, options, call, 
   new_fit(result, names, options, result$device, call, glm_description(model), started,
     class = "clbayes_glm", sets = sets, effects = glm_effects(result, model, options$control),
     model = model, data = inputs$data
+  )
+}
+
+#' A regression's model, sampled again on rows made from the data that it kept
+#'
+#' @inheritParams check_fit
+#' @param inputs A result of `glm_rows()`, with the response.
+#' @param options A result of `sampling_options()`.
+#' @returns A fit.
+#' @noRd
+refit_rows <- function(fit, inputs, options) {
+  started <- now()
+  model <- fit$model
+  options$device <- later_device(fit, inputs$design, options$device)
+  sampler <- if (is_multi_normal(model)) sample_multi_normal else sample_glm
+  result <- sampler(model, inputs, options)
+  new_fit(result, rownames(fit$statistics), options, result$device, fit$call, fit$description,
+    started,
+    class = class(fit)[1], sets = fit$sets, effects = glm_effects(result, model, options$control),
+    model = model, data = fit$data
   )
 }
 

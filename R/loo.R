@@ -143,23 +143,14 @@ exact_loo_row <- function(estimates, row, fit, device, cores) {
 #' @returns A fit whose data still has the original weights.
 #' @noRd
 refit_without <- function(fit, rows, device, cores) {
-  started <- now()
-  model <- fit$model
   inputs <- glm_rows(fit, needs = "response")
-  inputs$response$weights <- replace(inputs$response$weights %||% rep(1, model$rows), rows, 0)
+  inputs$response$weights <- replace(inputs$response$weights %||% rep(1, fit$model$rows), rows, 0)
   control <- fit$run$control
   control$seed <- (control$seed + rows[1]) %% .Machine$integer.max
-  options <- list(
+  refit_rows(fit, inputs, list(
     chains = control$chains, draws = control$draws, cores = cores, progress = fit$run$progress,
-    device = later_device(fit, inputs$design, device), control = control
-  )
-  sampler <- if (is_multi_normal(model)) sample_multi_normal else sample_glm
-  result <- sampler(model, inputs, options)
-  new_fit(result, rownames(fit$statistics), options, result$device, fit$call, fit$description,
-    started,
-    class = class(fit)[1], sets = fit$sets, effects = glm_effects(result, model, control),
-    model = model, data = fit$data
-  )
+    device = device, control = control
+  ))
 }
 
 #' An object of one of the loo package's classes

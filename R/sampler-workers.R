@@ -100,6 +100,11 @@ join_chains <- function(results) {
   for (name in c("longest_stall", "passes", "seconds")) joined[[name]] <- Reduce(pmax, each(name))
   for (name in c("streams", "positions")) joined$state[[name]] <- unlist(each("state", name))
   joined$rounding_error <- worst_rounding(results)
+  # No one device's tuning suits all these positions.
+  if (length(unique(lapply(each("device"), state_origin))) > 1) {
+    labels <- unique(vapply(each("device"), format, ""))
+    joined$mixed <- list(origin = "several workers", device_label = paste(labels, collapse = "; "))
+  }
   joined
 }
 

@@ -11,7 +11,8 @@ add_draws(fit, draws = 1000, device = NULL, cores = NULL, refresh = NULL)
 
 \item{draws}{A whole number: the draws to add to each chain.}
 
-\item{device, cores, refresh}{As in \link{sampling_options}. By default, as in the fit's call.}
+\item{device, cores, refresh}{As in \link{sampling_options}. By default they are the fit's; in a later R
+session, the device and the cores are that session's defaults.}
 }
 \value{
 The fit, with the earlier draws followed by the new ones.
@@ -21,9 +22,9 @@ The chains go on from where they stopped, with no new warm-up. On another kind o
 under another version of the package, they may have to warm up again first.
 }
 \details{
-The fit's call is run again. A fit of \code{\link[=fit_glm]{fit_glm()}} uses the data that it kept. Other fits, and
-those made with \code{keep_data = FALSE}, need their inputs under the same names as before; if these
-have changed, that is an error.
+A regression or a Gaussian process uses the model and the data that it kept. For a fit of
+\code{\link[=fit_density]{fit_density()}}, or one made with \code{keep_data = FALSE}, the call is run again. It then needs its
+inputs under the same names as before; if these have changed, that is an error.
 }
 \examples{
 fit <- fit_glm(dist ~ speed, cars, draws = 500, device = cpu())

@@ -123,8 +123,44 @@ test_that("draws are added on another device, and not to changed data", {
   x <- cbind(wt = mtcars$wt)
   y <- mtcars$mpg
   by_matrix <- fit_glm_matrix(x, y, device = cpu(), seed = 1, refresh = 0)
+  unchanged <- add_draws(by_matrix, 10)
   y <- rev(y)
-  expect_error(add_draws(by_matrix), "other data or another model")
+  expect_identical(add_draws(by_matrix, 10)$draws, unchanged$draws)
   longer <- add_draws(fit, device = test_opencl())
   expect_lt(max(longer$statistics[, "rhat"]), 1.01)
+})
+
+test_that("draws are added to a fit whose arguments are gone", {
+  make <- function(fitter, scale, threads) {
+    fitter(dist ~ speed, cars, prior = normal(0, scale), cores = threads, seed = 1, refresh = 0)
+  }
+  for (fitter in list(fit_glm, fit_gp)) {
+    expect_identical(dim(add_draws(make(fitter, 5, 1), 10)$draws)[1], 1010L)
+  }
+})
+
+test_that("a fit that kept no data refuses other inputs, even where it would warm up again", {
+  original <- list(rows = transform(warpbreaks, z = sin(1:54), w = 1, g = gl(6, 9)), prior = FALSE)
+  given <- original
+  fit <- fit_glm(breaks ~ z + (1 | g), given$rows, poisson(),
+    weights = w, prior_PD = given$prior, keep_data = FALSE, device = cpu(), seed = 1, refresh = 0
+  )
+  fit$run$origin <- "another device"
+  expect_identical(dim(add_draws(fit, 10)$draws)[1], 1010L)
+  changes <- alist(
+    given$rows$breaks[7] <- 0, given$rows$w[7] <- 2, given$rows$z <- rev(given$rows$z),
+    given$rows$g[7] <- "2", given$prior <- TRUE
+  )
+  for (change in changes) {
+    given <- original
+    eval(change)
+    expect_error(add_draws(fit, 10), "have changed", label = deparse(change))
+  }
+  centre <- 0
+  density <- function(theta) list(value = -sum((theta - centre)^2) / 2, gradient = centre - theta)
+  fit <- fit_density(density, c(a = 1), seed = 1, refresh = 0)
+  fit$run$origin <- "another version"
+  expect_identical(dim(add_draws(fit, 10)$draws)[1], 1010L)
+  centre <- 0.1
+  expect_error(add_draws(fit, 10), "have changed")
 })

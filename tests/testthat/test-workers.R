@@ -27,6 +27,22 @@ test_that("chains on workers give the draws of a local run", {
   }
 })
 
+test_that("a fit from workers on different devices names both, and can be lengthened", {
+  skip_if_not_installed("future")
+  devices <- c("cpu", paste(test_opencl()$ids, collapse = ","))
+  cluster <- parallel::makeCluster(2)
+  withr::defer(parallel::stopCluster(cluster))
+  choose <- function(device) Sys.setenv(CLBAYES_DEVICE = device)
+  environment(choose) <- globalenv()
+  parallel::clusterApply(cluster, devices, choose)
+  before <- future::plan(future::cluster, workers = cluster)
+  withr::defer(future::plan(before))
+  fit <- fit_glm(am ~ wt, mtcars, binomial(), chains = 2, seed = 1, refresh = 0)
+  expect_match(fit$run$device_label, resolve_device(devices[2])$name, fixed = TRUE)
+  expect_match(fit$run$device_label, "^CPU")
+  expect_identical(dim(add_draws(fit, 10, device = cpu())$draws)[1], 1010L)
+})
+
 test_that("a model's own error comes back from the workers with its class", {
   local_workers(2)
   separated <- I(Species == "setosa") ~ Petal.Length
