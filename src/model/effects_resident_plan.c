@@ -9,6 +9,9 @@
 enum { FIXED_COST = 6000, STAGE_COST = 800 };
 /* The columns' products with each other are summed for every proposal of the hyperparameters. */
 enum { MOST_COLUMNS = 48 };
+/* Each of those products is a work-group on a launch's second axis, which NVIDIA's driver limits.
+ */
+enum { MOST_GROUPS = 65535 };
 
 typedef struct {
   clb_resident_effects *resident;
@@ -173,7 +176,7 @@ static clb_status create(planning *plan, clb_device *device, clb_error *err) {
   return clb_effect_chains_open(&resident->space, &resident->table.chains, err);
 }
 
-/* The choice rests on the model and the device alone, so that it cannot change a seed's draws. */
+/* The choice changes a seed's draws, so it rests on no timing. */
 static bool pays(const clb_glm *model, const clb_device *device, size_t stages) {
   return clb_tuning("resident", clb_device_describe(device)->is_gpu &&
                                     model->effects->work > FIXED_COST + STAGE_COST * stages) > 0;
@@ -187,11 +190,12 @@ clb_status clb_resident_effects_open(clb_glm *model, clb_error *err) {
   }
   const size_t rank = highest_rank(model->effects), predictors = model->data->predictors;
   const size_t means = is_wide(model) && model->centred ? predictors : 0;
-  if (rank + means >= MOST_COLUMNS) return CLB_OK;
+  const size_t columns = rank + means + 1;
+  if (columns > MOST_COLUMNS || model->chains * columns * columns > MOST_GROUPS) return CLB_OK;
   clb_resident_effects *resident = CLB_TAKE(&model->arena, clb_resident_effects, 1);
   if (resident == NULL) return clb_no_memory(err, "the group effects");
-  *resident = (clb_resident_effects){
-      .model = model, .rank = rank, .means = means, .columns = rank + means + 1};
+  *resident =
+      (clb_resident_effects){.model = model, .rank = rank, .means = means, .columns = columns};
   planning plan = {.resident = resident,
                    .constants = {.predictors = predictors,
                                  .table_size = table_offset(model, model->spec->term_count, 0),

@@ -52,7 +52,10 @@ test_that("resident effects have the host's log density, and its gradient", {
   for (name in names(resident_cases)) {
     with_effects_on("device", more = ",group_size=16", {
       fit <- resident_fit(name)
+      before <- device_counters()
       expect_lt(energy_error(fit, 40), 0.01, label = name)
+      # The pass alone has under half as many launches.
+      expect_gt((device_counters() - before)[["kernels_launched"]], 3 * 40 * 12)
     })
     # This is refused unless the host finds the stored log density at each stored point.
     expect_s3_class(with_effects_on("host", add_draws(fit, 1)), "clbayes_fit")
