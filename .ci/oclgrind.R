@@ -1,10 +1,13 @@
-# Runs the tests' small jobs on Oclgrind, which logs races, stray accesses and uninitialised reads.
+# Rscript .ci/oclgrind.R PATTERN: runs the tests' small jobs whose names match on Oclgrind, which
+# logs races, stray accesses and uninitialised reads.
 library(clbayes)
 source("tests/testthat/helper-jobs.R")
 device <- opencl("Oclgrind")
 jobs <- c(small_jobs(), long_jobs())
 jobs[["a process's fit"]] <- NULL # hundreds of factorisations, each of which takes seconds here
-for (name in names(jobs)) {
+chosen <- grep(commandArgs(TRUE)[1], names(jobs), perl = TRUE, value = TRUE)
+stopifnot(length(chosen) > 0)
+for (name in chosen) {
   seconds <- system.time(result <- jobs[[name]](device))[["elapsed"]]
   # Rounding sends two chains apart, so draws are compared only in their shape.
   compared <- if (name %in% names(fit_jobs())) dim else identity

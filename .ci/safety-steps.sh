@@ -11,10 +11,12 @@ step_oclgrind() {
   export OCLGRIND_CHECK_API=1 OCLGRIND_DATA_RACES=1 OCLGRIND_UNINITIALIZED=1
   # On a small device, small data fills several work-groups, and fewer work-items idle.
   OCLGRIND_MAX_WGSIZE=64 OCLGRIND_LOCAL_MEM_SIZE=16384 OCLGRIND_LOG=$scratch/jobs.findings \
-    Rscript .ci/oclgrind.R
+    Rscript .ci/oclgrind.R '^(?!sparse tiles$)'
+  # Only devices with 32 KB of local memory get this layout.
+  OCLGRIND_LOG=$scratch/tiles.findings Rscript .ci/oclgrind.R '^sparse tiles$'
   OCLGRIND_LOG=$scratch/tests.findings Rscript tools/run-tests.R '^kernels$'
   # Its findings do not change the exit status.
-  if [ -s "$scratch/jobs.findings" ] || [ -s "$scratch/tests.findings" ]; then
+  if grep -q . "$scratch"/*.findings; then
     head -n 100 "$scratch"/*.findings
     return 1
   fi
