@@ -37,7 +37,8 @@ rounding_lines <- function(run) {
       "Rounding in single precision moved the log likelihood by about %.2g, which can bias draws.",
       run$rounding_error
     ),
-    "Refit with {.code opencl(precision = \"double\")} or {.code device = cpu()}."
+    "Refit with {.code opencl(precision = \"double\")} or {.code device = cpu()}.",
+    "If the fit has a checkpoint, delete it first: it holds these draws."
   )
 }
 

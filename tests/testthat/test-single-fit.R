@@ -57,7 +57,7 @@ test_that("too much rounding is a warning, and hopeless rounding an error", {
   skip_on_cran()
   curve <- function(noise) single_fit(y ~ x, quiet_curve(noise), gaussian("log"), draws = 50)
   expect_no_warning(curve(0.1), class = "clbayes_rounding")
-  expect_warning(fit <- curve(3e-5), "precision = \"double\"", class = "clbayes_rounding")
+  expect_warning(fit <- curve(3e-5), "\"double\".*checkpoint", class = "clbayes_rounding")
   expect_output(print(fit), "which is too large")
   expect_error(curve(1e-7), "cannot fit this model", class = "clbayes_rounding")
 })
