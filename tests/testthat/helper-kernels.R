@@ -59,7 +59,7 @@ expect_kernels_agree <- function(case, tuning = "") {
   )
 }
 
-# A case and a smaller device, both drawn from the seed.
+# A case and a smaller device, both drawn from the seed. Even seeds are in single precision.
 expect_random_shape_agrees <- function(seed) {
   set.seed(seed)
   pick <- function(...) c(...)[[sample.int(length(c(...)), 1)]]
@@ -74,5 +74,13 @@ expect_random_shape_agrees <- function(seed) {
   )
   weighted <- pick(FALSE, TRUE)
   sparse <- if (pick(FALSE, FALSE, TRUE)) kernel_sparse(rows, c(1, rows), TRUE)
-  expect_kernels_agree(kernel_case(rows, columns, chains, family, classes, sparse, weighted), limits)
+  case <- kernel_case(rows, columns, chains, family, classes, sparse, weighted)
+  if (seed %% 2 == 1) {
+    return(expect_kernels_agree(case, limits))
+  }
+  found <- with_tuning(limits, run_single(case, reference = NULL))
+  wanted <- .Call(
+    ffi_pass_gradient, case$data, case$parameters, FALSE, device_placement(resolve_device(cpu()))
+  )
+  testthat::expect_equal(found, wanted, tolerance = 1e-5, label = paste("seed", seed))
 }
