@@ -213,7 +213,6 @@ static size_t plan_split(draft *d) {
   if (plan->fused_size < WARP || clb_tuning("split", 1) == 0) return 0;
   plan->form = CLB_FORM_SPLIT;
   plan->private_predictors = true;
-  shape->fetched_tiles = shape->capability >= 90 ? clb_tuning("fetched_tiles", 0) : 0;
   const size_t most_warps = plan->fused_size / WARP, most_blocks = clb_tuning("output_blocks", 5);
   const size_t outputs = share_chains(d, 8 * most_blocks * clb_least(most_warps, 2));
   const size_t blocks = clb_pieces(outputs, 8), output_warps = clb_pieces(blocks, most_blocks);

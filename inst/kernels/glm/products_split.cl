@@ -72,22 +72,6 @@ INLINE void start_step(factors f, uint step, uint stage, global const real *x,
   }
 }
 
-/* Asks the cache for what start_step() will read FETCHED_TILES steps later. */
-INLINE void fetch_step(factors f, global const real *x, global const real *right) {
-  if (f.forward && LANE == 0) {
-    EACH(turn, LEFT_TURNS) {
-      const uint skipped = turn * (FUSED_SIZE / 32);
-      if (WARP + skipped >= 2 * f.blocks) break;
-      fetch_ahead(x + skipped * 8UL * COLUMNS + 64 * FETCHED_TILES, 64 * sizeof(real));
-    }
-  } else if (!f.forward && ITEM == 0) {
-    if (f.columns > 0)
-      fetch_ahead(x + FETCHED_TILES * 8UL * COLUMNS,
-                  min(f.columns, (uint)TILE_ROWS) * 8 * sizeof(real));
-    fetch_ahead(right + FETCHED_TILES * 8UL * f.width, f.outputs * 8 * sizeof(real));
-  }
-}
-
 INLINE void finish_step(factors f, uint stage, const waiting_pairs *waiting) {
 #if !TENSOR_CORES
   local real2 *to = f.stages + stage * STAGE_PAIRS;
@@ -154,7 +138,6 @@ INLINE void multiply_tile(factors f, warp_sums *sums) {
 #endif
     barrier(CLK_LOCAL_MEM_FENCE);
     if (step < f.steps) start_step(f, step, filled, x, right, &waiting);
-    if (FETCHED_TILES > 0 && step + FETCHED_TILES + 1 < f.steps) fetch_step(f, x, right);
     x += f.forward ? 64 : 8UL * COLUMNS;
     right += 8 * f.width;
 #if TENSOR_CORES
