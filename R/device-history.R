@@ -78,33 +78,35 @@ with_history <- function(device, kernels, job) {
     return(job)
   }
   usage <- function() .Call(ffi_device_usage, device$ids[1], device$ids[2])
+  .Call(ffi_open_device, device_placement(device))
   before <- usage()
   value <- job
-  update_history(learn_history(gpu_history(), kernels, before, usage(), inventory()$seconds))
+  discovery <- if (is.null(state$start_is_learned)) inventory()$seconds
+  state$start_is_learned <- TRUE
+  update_history(learn_history(gpu_history(), kernels, before, usage(), discovery))
   value
 }
 
 #' @param history A result of `gpu_history()`.
 #' @inheritParams with_history
-#' @param before,after A device's counters, as named numbers; `NULL` while it is not open.
-#' @param discovery A number: the seconds that starting the drivers took.
+#' @param before,after An open device's counters, as named numbers; `NULL` if it was lost.
+#' @param discovery The seconds that starting the drivers took, or `NULL` after the first job.
 #' @returns The history after a job.
 #' @noRd
 learn_history <- function(history, kernels, before, after, discovery) {
-  if (is.null(after)) {
+  if (is.null(before) || is.null(after)) {
     return(history)
   }
-  added <- if (is.null(before)) after else after - before
-  setup <- added[["setup_seconds"]]
   # A time that is too long keeps "auto" from measuring it again, so one slow run counts for little.
   limited <- function(seconds, old) min(seconds, 2 * old + 1)
-  if (added[["programs_built"]] > 0) {
-    # Opening a device takes about half as long as starting its driver.
-    opening <- if (is.null(before)) min(discovery / 2, setup) else 0
-    if (!is.null(kernels)) history$build <- limited(setup - opening, history$build)
-    setup <- opening
+  added <- after - before
+  if (!is.null(kernels) && added[["programs_built"]] > 0) {
+    history$build <- limited(added[["setup_seconds"]], history$build)
   }
-  if (is.null(before)) history$start <- limited(discovery + setup, history$start)
+  if (!is.null(discovery) && before[["programs_built"]] == 0) {
+    unbuilt <- if (added[["programs_built"]] == 0) after else before
+    history$start <- limited(discovery + unbuilt[["setup_seconds"]], history$start)
+  }
   history$has_gpu <- TRUE
   history$kernels <- c(setdiff(kernels, history$kernels), history$kernels)
   history

@@ -94,12 +94,24 @@ test_that("where there was no GPU, only a long job starts the drivers again", {
 
 test_that("the history learns from a job's counters, and one slow start counts for little", {
   counters <- function(seconds, built) c(setup_seconds = seconds, programs_built = built)
-  first <- learn_history(usual_history, "a", NULL, counters(1.2, 2), discovery = 0.4)
-  expect_equal(first, list(start = 0.6, build = 1, has_gpu = TRUE, kernels = "a"))
-  second <- learn_history(first, "b", counters(1.2, 2), counters(1.5, 3), discovery = 0.4)
-  expect_equal(second, list(start = 0.6, build = 0.3, has_gpu = TRUE, kernels = c("b", "a")))
-  expect_identical(learn_history(second, "a", counters(1.5, 3), counters(1.5, 3), 0.4), second)
-  expect_equal(learn_history(second, "a", NULL, counters(0.1, 0), discovery = 40)$start, 2.2)
+  first <- learn_history(usual_history, "a", counters(0.1, 0), counters(1.1, 2), discovery = 0.4)
+  expect_equal(first, list(start = 0.5, build = 1, has_gpu = TRUE, kernels = "a"))
+  second <- learn_history(first, "b", counters(1.1, 2), counters(1.4, 3), NULL)
+  expect_equal(second, list(start = 0.5, build = 0.3, has_gpu = TRUE, kernels = c("b", "a")))
+  expect_identical(learn_history(second, "a", counters(1.4, 3), counters(1.4, 3), 0.4), second)
+  expect_equal(learn_history(second, "a", counters(0.1, 0), counters(0.1, 0), 40)$start, 2)
+})
+
+test_that("a fit on a GPU leaves the time of its start and its kernels for the next process", {
+  seen <- in_new_process(function(ids) {
+    state$inventory <- replace(inventory(), "seconds", 0)
+    state$inventory$devices <- lapply(inventory()$devices, replace, "type", "GPU")
+    state$history <- replace(usual_history, "start", 50)
+    fit_glm(am ~ wt, mtcars, binomial(), seed = 1, refresh = 0, device = ids)
+    list(stored = read_history(history_file()), setup = device_counters(ids)[["setup_seconds"]])
+  }, test_opencl()$ids, env = c(CLBAYES_CACHE_DIR = withr::local_tempdir()))
+  expect_lte(seen$stored$start, seen$setup + 1e-9)
+  expect_match(seen$stored$kernels, "binomial_logit")
 })
 
 test_that("the history is shared between processes, stays small, and goes with the cache", {
