@@ -121,7 +121,8 @@ cat(sprintf(
 ))
 results <- NULL
 wanted <- strsplit(bench_option("models", toString(names(models))), ", ?")[[1]]
-for (situation in Filter(bench_selected, c("session", "process", "first"))) {
+situations <- Filter(bench_selected, c("session", "process", "first"))
+for (situation in situations) {
   for (name in wanted) {
     cpu_is_lost <- FALSE
     sizes <- bench_option("rows", models[[name]]$rows)
@@ -134,7 +135,7 @@ for (situation in Filter(bench_selected, c("session", "process", "first"))) {
   }
 }
 
-cat("\n")
+bench_section(paste0("all fits, ", toString(situations)))
 bench_report("the largest loss, over 10% or 50 ms", max(results[, "used"]), "", must = 1)
 bench_report("cases", nrow(results), "")
 bench_report("cases in which the slower device was chosen", sum(results[, "slower"]), "", must = 0)
