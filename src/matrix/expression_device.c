@@ -9,6 +9,8 @@
 enum {
   MAX_OWN_ARGUMENTS = 9,
   MANY_STEPS = 32,
+  ROWS_TOGETHER = 32,
+  LEAST_TURNS = 4,
   FOLD_FACTOR = 64,   /* tallies that one item of `fold` merges */
   HOST_TALLIES = 2200 /* so few are merged sooner by the host than by one more launch */
 };
@@ -111,22 +113,32 @@ static clb_status make_room(reducer *state, size_t slices, clb_error *err) {
                            &state->buffer, err);
 }
 
+/* How many items of a group share a result, if `wanted` items are to run in all. */
+static size_t team_width(const clb_reduction_job *job, size_t items, size_t unroll, size_t wanted) {
+  size_t width = 1;
+  if (job->summary.margin == CLB_BY_ROW) {
+    /* Neighbouring rows make the memory transactions, so only spare items join a team. */
+    const size_t most = clb_least(items / ROWS_TOGETHER, wanted / job->results);
+    while (2 * width <= clb_least(most, job->length / (LEAST_TURNS * unroll))) width *= 2;
+    return width;
+  }
+  /* Wide enough for whole memory transactions, but an item should have several turns to take. */
+  while (width < items && width * unroll * (width < 8 ? 1 : 2) < job->length) width *= 2;
+  return width;
+}
+
 static clb_status first_stage(reducer *state, clb_error *err) {
   const clb_reduction_job *job = state->job;
   const clb_expression *expression = state->expression;
   CLB_TRY(build(expression, "matrix/reduce.cl", state->defines, "reduce", &state->kernel, err));
   const size_t items = clb_group_for(state->kernel), unroll = unroll_for(expression);
-  /* Wide enough for whole memory transactions, but an item should have several turns to take. */
-  size_t width = 1;
-  while (job->summary.margin != CLB_BY_ROW && width < items &&
-         width * unroll * (width < 8 ? 1 : 2) < job->length) {
-    width *= 2;
-  }
-  /* Fewer groups for rows, where each item leaves a tally of its own to be merged. */
+  /* Fewer groups for rows, which leave many more tallies to be merged. */
   const size_t groups_per_unit = job->summary.margin == CLB_BY_ROW ? 4 : 8;
   const size_t wanted = groups_per_unit * CLB_MATRIX_GROUP *
                         clb_device_describe(device_of(expression))->compute_units;
-  size_t slices = clb_least(wanted / (job->results * width), job->length / (4 * width * unroll));
+  const size_t width = team_width(job, items, unroll, wanted);
+  size_t slices =
+      clb_least(wanted / (job->results * width), job->length / (LEAST_TURNS * width * unroll));
   if (slices == 0) slices = 1;
   CLB_TRY(make_room(state, slices, err));
   const clb_arg own[] = {CLB_VALUE(uint64_t, expression->rows),
@@ -175,9 +187,19 @@ static void read_wide(bool single, void *to, const void *from, size_t count) {
   }
 }
 
+enum { RUN = 64 };
+
+/* For RUN values, without a branch: only the greatest exponent carries into the sign. */
+static bool are_finite(const double *values) {
+  const uint64_t unit = (uint64_t)1 << 52, exponent = 0x7FF * unit;
+  uint64_t carried = 0;
+  for (size_t k = 0; k < RUN; k++) carried |= (clb_to_bits(values[k]) & exponent) + unit;
+  return carried >> 63 == 0;
+}
+
 /* Pinned memory is not in the cache, so it is fetched ahead, a run at a time. */
 static void keep_results(void *context, size_t first, size_t bytes, const void *in) {
-  enum { RUN = 64, AHEAD = 4 * RUN, LINE = 8 };
+  enum { AHEAD = 4 * RUN, LINE = 8 };
   const reducer *state = context;
   const double *from = in;
   double *out = state->job->out + first / sizeof *out;
@@ -189,9 +211,8 @@ static void keep_results(void *context, size_t first, size_t bytes, const void *
     }
     const size_t run = clb_least(RUN, count - done);
     read_wide(place_of(state->expression).single, out + done, from + done, run);
-    for (size_t k = done; k < done + run; k++) {
-      if (clb_is_suspect(out[k])) suspect = true;
-    }
+    if (run == RUN && are_finite(out + done)) continue;
+    for (size_t k = done; k < done + run; k++) suspect |= clb_is_suspect(out[k]);
   }
   if (suspect) atomic_store(state->job->suspect, true);
 }

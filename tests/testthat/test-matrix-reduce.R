@@ -75,6 +75,8 @@ for (device in test_devices()) {
     expect_same_values(colMeans(up(x)), means)
     expect_same_values(rowSums(t(up(x))), means * 3)
     expect_same_values(rowMeans(up(t(x)), na.rm = TRUE), replace(means, 4, 0.5e308))
+    tall <- replace(matrix(1, 200, 3), cbind(70, 1:3), 1e308)
+    expect_same_values(rowMeans(up(tall)), tall[, 1])
     expect_same_values(mean(up(rep(1.7e308, 70001))), 1.7e308)
     expect_same_values(colMeans(up(Matrix::Matrix(x, sparse = TRUE))), means)
     expect_same_values(mean(up(Matrix::Matrix(x[, 1:2], sparse = TRUE))), 3.5 / 6 * 1e308)

@@ -31,21 +31,25 @@ CLB_SHARED bool include(clb_tally *tally, real x, real scale, int skip_missing) 
 #define LOAD(result, at) load(&in, at, (at) % (INDEX)rows, (at) / (INDEX)rows)
 #endif
 
-/* `width` neighbouring items, a power of two, share a slice of one result; it is 1 for rows. */
+/* A team of `width` items, a power of two, shares a slice of one result. Neighbouring items read
+ * neighbouring elements, so for rows a team's items lie `apart`. */
 kernel void reduce(INPUT_PARAMETERS, ulong rows, ulong results, ulong length, uint slices,
                    uint width, real scale, int skip_missing, int finish,
                    global clb_wide *restrict out) {
   const inputs in = INPUTS;
-  const uint item = get_local_id(0), lane = item & (width - 1);
-  const INDEX team = get_global_id(0) >> (31 - clz(width));
-  const bool active = team < results * slices;
+  const uint item = get_local_id(0);
 #ifdef BY_ROW
+  const uint apart = (uint)get_local_size(0) / width, lane = item / apart;
+  const INDEX team = (INDEX)get_group_id(0) * apart + item % apart;
   const INDEX result = team % (INDEX)results, slice = team / (INDEX)results;
-  const INDEX gap = slices, first = slice;
+  const INDEX gap = slices * width, first = lane * slices + slice;
 #else
+  const uint apart = 1, lane = item & (width - 1);
+  const INDEX team = get_global_id(0) >> (31 - clz(width));
   const INDEX result = team / slices, slice = team % slices;
   const INDEX gap = width, first = slice * width * UNROLL + lane;
 #endif
+  const bool active = team < results * slices;
   const INDEX end = active ? length : 0;
   clb_tally tally = tally_empty(KIND);
   operands x[UNROLL];
@@ -61,7 +65,6 @@ kernel void reduce(INPUT_PARAMETERS, ulong rows, ulong results, ulong length, ui
     }
   }
   if (tally_is_sum(KIND)) tally.second = wide_count(count);
-#ifndef BY_ROW
   local clb_wide firsts[256], seconds[256];
   for (uint reach = width / 2; reach > 0; reach /= 2) {
     if (lane >= reach && lane < 2 * reach) {
@@ -70,10 +73,10 @@ kernel void reduce(INPUT_PARAMETERS, ulong rows, ulong results, ulong length, ui
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     if (lane < reach) {
-      tally = tally_merge(KIND, tally, (clb_tally){firsts[item + reach], seconds[item + reach]});
+      const uint other = item + reach * apart;
+      tally = tally_merge(KIND, tally, (clb_tally){firsts[other], seconds[other]});
     }
   }
-#endif
   if (active && lane == 0) store(out, result + slice * results, tally, finish);
 }
 
