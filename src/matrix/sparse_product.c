@@ -3,6 +3,7 @@
 #include "matrix/launch.h"
 #include "matrix/sparse_tiles.h"
 #include "matrix/storage.h"
+#include "opencl/ptx.h"
 
 enum { BLOCKS_PER_TASK = 16, PIECES_PER_ITEM = 64, GROUPS_PER_LAUNCH = 1 << 22 };
 
@@ -61,20 +62,33 @@ static clb_status multiply_on_host(product *job, clb_error *err) {
   return CLB_OK;
 }
 
+/* The card must be NVIDIA's whatever was asked: a CPU's compiler would take these loads for its
+ * own assembly, and fail only at the launch. */
+static bool takes_ptx(const clb_device_info *info) {
+  return info->nvidia_capability > 0 && clb_ptx_capability(info) > 0;
+}
+
 /* Builds for the largest group that the kernel allows, and says which that is. */
 static clb_status build(const clb_sparse *sparse, const char *name, clb_kernel **kernel,
                         size_t *items, clb_error *err) {
   static const char *const files[] = {"real.h", "matrix/common.h", "matrix/sparse.cl", NULL};
+  clb_device *device = sparse->placement.device;
   for (*items = CLB_MATRIX_GROUP;;) {
+    const bool ptx = sparse->tiled.count > 0 && takes_ptx(clb_device_describe(device));
     /* A device with little local memory may refuse a program that holds the tiles' kernel. */
     char options[192];
     (void)snprintf(options, sizeof options,
-                   "-DGROUP=%u -DBLOCK=%d -DSLOTS=%d -DSPARES=%d -DSTEP=%d -DAHEAD=%d%s",
+                   "-DGROUP=%u -DBLOCK=%d -DSLOTS=%d -DSPARES=%d -DSTEP=%d -DAHEAD=%d -DPTX=%d%s",
                    (unsigned)*items, CLB_SPARSE_BLOCK, sparse->tiled.count ? CLB_TILE_SLOTS : 0,
-                   CLB_SPARE_SLOTS, CLB_TILE_STEP, ENTRIES_AHEAD,
+                   CLB_SPARE_SLOTS, CLB_TILE_STEP, ENTRIES_AHEAD, ptx,
                    clb_real_options(sparse->placement));
     const clb_program_source source = {.files = files, .options = options};
-    CLB_TRY(clb_kernel_get(sparse->placement.device, &source, name, kernel, err));
+    const clb_status status = clb_kernel_get(device, &source, name, kernel, err);
+    if (ptx && status == CLB_BUILD_FAILED) {
+      clb_forgo_ptx();
+      continue;
+    }
+    CLB_TRY(status);
     if (clb_group_for(*kernel) >= *items) return CLB_OK;
     *items = clb_group_for(*kernel);
     clb_kernel_release(*kernel);

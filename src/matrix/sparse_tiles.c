@@ -15,7 +15,7 @@ enum {
   BUCKET_ENTRIES = 16,
   WANTED_TILES = 1024,
   FEWEST_STEPS = 32, /* in a tile, or writing its sums would outweigh its entries */
-  MOST_STEPS = 400,
+  MOST_STEPS = 280,  /* longer tiles drift apart, and share less of the vector in the cache */
   COLUMN_BITS = 32 - CLB_SLOT_BITS
 };
 
@@ -166,9 +166,8 @@ static void write_band(void *context, size_t band, size_t worker) {
 /* Cuts each band's steps into tiles of equal length. */
 static clb_status list_tiles(const tiler *job, clb_arena *arena, clb_error *err) {
   clb_tiling *out = job->out;
-  const size_t longest = clb_tuned_count(
-      "tile_steps",
-      clb_least(FEWEST_STEPS + job->from.entries / CLB_TILE_STEP / WANTED_TILES, MOST_STEPS));
+  const size_t longest =
+      clb_least(FEWEST_STEPS + job->from.entries / CLB_TILE_STEP / WANTED_TILES, MOST_STEPS);
   for (size_t band = 0; band < out->band_count; band++) {
     out->tile_count += clb_most(clb_pieces(job->steps[band], longest), 1);
     out->first_tile[band + 1] = (int)out->tile_count;

@@ -2,10 +2,10 @@
 #include "opencl/algebra.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "core/memory.h"
 #include "opencl/algebra_state.h"
+#include "opencl/ptx.h"
 
 static const char *const copy_files[] = {"real.h", "algebra/view.cl", "algebra/copy.cl", NULL};
 static const char *const thin_files[] = {"real.h", "algebra/view.cl", "algebra/multiply_plan.cl",
@@ -45,11 +45,8 @@ static const struct {
     [KERNEL_SET_REFLECTOR_DIAGONAL] = {qr_files, "set_reflector_diagonal"},
 };
 
-/* A machine's NVIDIA cards share one compiler, so one failure speaks for all. */
-static bool ptx_failed;
-
 void clb_algebra_forgo_ptx(opencl_algebra *self) {
-  ptx_failed = true;
+  clb_forgo_ptx();
   self->capability = 0;
   for (int tiling = 0; tiling < TILINGS; tiling++) {
     for (int layout = 0; layout < LAYOUTS; layout++) {
@@ -182,14 +179,6 @@ static bool side_fits(const clb_device_info *info, size_t side, size_t real_byte
   return side * side <= info->max_group_size && 15 * side * side * real_bytes <= info->local_bytes;
 }
 
-/* CLBAYES_PTX replaces the card's capability: 0 asks for the portable kernels. */
-static unsigned usable_capability(const clb_device_info *info) {
-  const char *asked = getenv("CLBAYES_PTX");
-  const bool given = asked != NULL && *asked != 0;
-  const unsigned capability = given ? (unsigned)strtoul(asked, NULL, 10) : info->nvidia_capability;
-  return ptx_failed || capability < 70 ? 0 : capability;
-}
-
 clb_status clb_opencl_algebra(clb_placement placement, clb_algebra **out, clb_error *err) {
   const clb_device_info *info = clb_device_describe(placement.device);
   const size_t real_bytes = clb_real_bytes(placement.single);
@@ -218,7 +207,7 @@ clb_status clb_opencl_algebra(clb_placement placement, clb_algebra **out, clb_er
   self->real_bytes = real_bytes;
   self->side = (int64_t)side;
   self->items = self->side * self->side;
-  self->capability = usable_capability(info);
+  self->capability = clb_ptx_capability(info);
   self->small_tiles_only = !info->is_gpu || side < 16;
   *out = &self->table;
   return CLB_OK;

@@ -246,7 +246,7 @@ test_that("no kernel's code holds a double", {
   expect_match(setdiff(files, unlist(programs)), "tensor|nvidia")
   sizes <- list(
     c(INDEX = "uint", UNROLL = 2, KIND = 2),
-    c(GROUP = 64, BLOCK = 64, SLOTS = 64, SPARES = 8, STEP = 64, AHEAD = 2),
+    c(GROUP = 64, BLOCK = 64, SLOTS = 64, SPARES = 8, STEP = 64, AHEAD = 2, PTX = 0),
     c(
       ROWS = 16, COLUMNS = 16, DEPTH = 4, PART_ROWS = 4, PART_COLUMNS = 4, STAGES = 1, A_ALONG = 0,
       B_ALONG = 1

@@ -82,6 +82,17 @@ test_that("the layout in tiles gives the same products", {
   expect_equal(as.matrix(x), as.matrix(s))
 })
 
+test_that("tiles give the same product whether or not PTX is asked for", {
+  set.seed(7)
+  s <- with_row_lengths(rpois(50, 30), 400)
+  v <- rnorm(400)
+  x <- upload_sparse(s, resolve_device(test_opencl()), force_tiles = TRUE)
+  for (capability in c("0", "90")) {
+    found <- withr::with_envvar(c(CLBAYES_PTX = capability), as.vector(x %*% v))
+    expect_equal(found, as.vector(s %*% v))
+  }
+})
+
 test_that("tiles span millions of columns, or give way to rows where they would be mostly gaps", {
   device <- resolve_device(test_opencl())
   set.seed(6)

@@ -82,6 +82,29 @@ kernel void join_pieces(uint long_count, uint columns, ulong first_column, ulong
 #if SLOTS
 #define GAP UINT_MAX
 
+/* Entries are read once. Where the cache can be told so, they do not push the vector out of it. */
+CLB_SHARED uint stream_code(global const uint *from) {
+#if PTX
+  uint code;
+  __asm__("ld.global.cs.u32 %0, [%1];" : "=r"(code) : "l"((ulong)from));
+  return code;
+#else
+  return *from;
+#endif
+}
+
+CLB_SHARED real stream_value(global const real *from) {
+  real value;
+#if !PTX
+  value = *from;
+#elif defined(CLB_SINGLE)
+  __asm__("ld.global.cs.f32 %0, [%1];" : "=f"(value) : "l"((ulong)from));
+#else
+  __asm__("ld.global.cs.f64 %0, [%1];" : "=d"(value) : "l"((ulong)from));
+#endif
+  return value;
+}
+
 /* An item's next AHEAD entries, GROUP apart. */
 typedef struct {
   uint code[AHEAD];
@@ -95,9 +118,9 @@ CLB_SHARED entries load_entries(size_t first, int left, global const int *base,
   UP_TO(u, AHEAD) {
     const bool inside = u * GROUP < left;
     const size_t at = first + u * GROUP;
-    next.code[u] = inside ? code[at + get_local_id(0)] : GAP;
+    next.code[u] = inside ? stream_code(code + at + get_local_id(0)) : GAP;
     next.base[u] = inside ? base[at / STEP] : 0;
-    next.value[u] = inside && value ? value[at + get_local_id(0)] : 1;
+    next.value[u] = inside && value ? stream_value(value + at + get_local_id(0)) : 1;
   }
   return next;
 }
