@@ -109,5 +109,5 @@ peers <- if (bench_selected("square") && !single) algebra_peer_times(sizes)
 if (bench_selected("square")) for (size in sizes) bench_square(size)
 if (bench_selected("thin")) {
   values <- max(sizes)^2
-  for (columns in c(10, 100)) bench_thin(values %/% columns, columns)
+  for (columns in c(10, 100)) bench_thin(max(values %/% columns, 2 * columns), columns)
 }
