@@ -2,7 +2,8 @@
 
 # A device matrix is a value: nothing changes what it means. Its `node` holds the elements, or says
 # how to compute them (src/r/matrix_lazy.c). `type` is what as.matrix() gives: the elements are
-# stored as doubles or floats. `structure` is a hint that saves work: both triangles are always stored.
+# stored as doubles or floats. `structure` is a hint that saves work: both triangles are always
+# stored.
 #' @import methods
 #' @rdname device_matrix
 #' @exportClass device_matrix

@@ -122,8 +122,7 @@ matrix_design <- function(x, arg, single = FALSE) {
   check_row_count(NROW(x))
   design <- list(rows = NROW(x), dense = list(), order = seq_len(NCOL(x)))
   if (inherits(x, "dgCMatrix")) {
-    ones <- length(x@x) == 0 || (min(x@x) %in% 1 && max(x@x) %in% 1)
-    design$sparse <- list(columns = ncol(x), start = x@p, row = x@i, value = if (!ones) x@x)
+    design$sparse <- sparse_design_part(x)
   } else if (isS4(x) && is_device_matrix(x)) {
     design$device_matrix <- x
   } else if ((is.numeric(x) || is.logical(x)) && length(dim(x)) <= 2) {
@@ -136,6 +135,14 @@ matrix_design <- function(x, arg, single = FALSE) {
   }
   if (design$rows == 0) abort("{.arg {arg}} has no rows.")
   design
+}
+
+#' @param x A dgCMatrix.
+#' @returns A design's element `sparse`, which has no values if all are 1.
+#' @noRd
+sparse_design_part <- function(x) {
+  ones <- length(x@x) == 0 || (min(x@x) %in% 1 && max(x@x) %in% 1)
+  list(columns = ncol(x), start = x@p, row = x@i, value = if (!ones) x@x)
 }
 
 #' Bring the classes of the Matrix package to a base matrix or a dgCMatrix

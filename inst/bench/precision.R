@@ -41,7 +41,8 @@ compare_passes <- function(family, rows, columns, must = NA) {
   bench_report("speed-up of a pass", seconds[1] / seconds[2], "x", must, NA, "higher")
   error <- function(part) max(abs(runs[[1]][[part]] - runs[[2]][[part]]))
   bench_report("largest error of the log likelihood", error("value"), "", 0.02)
-  bench_report("largest error of the gradient, by standard errors", error("gradient") / sqrt(rows), "", 0.02)
+  gradient_error <- error("gradient") / sqrt(rows)
+  bench_report("largest error of the gradient, by standard errors", gradient_error, "", 0.02)
 }
 
 #' The largest difference of two fits' means and 5% and 95% quantiles, in Monte Carlo errors

@@ -16,8 +16,10 @@ typedef double quad __attribute__((vector_size(8 * CLB_GROUP), aligned(8), may_a
 #define QUAD_AT(address) (*(quad *)(address))
 #define QUAD_FROM(address) (*(const quad *)(address))
 /* A place is a multiple of CLB_GROUP. As bytes, finding it takes no division. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define LONE_AT(type, table, place) \
   (*(type double *)(type void *)((type char *)(table) + 2 * (size_t)(place)))
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define OUTPUTS_FROM(table, place, lone) \
   ((lone) ? (quad){LONE_AT(const, table, place), 0, 0, 0} : QUAD_FROM((table) + (place)))
 
