@@ -209,6 +209,7 @@ bench_seconds <- function(work, repeats = 5) {
 #' @param work A function of no arguments.
 #' @returns A list: `value` and `seconds`.
 bench_once <- function(work) {
+  force(work) # making the function may make its data, which is not to be timed
   start <- Sys.time()
   value <- work()
   list(value = value, seconds = as.numeric(Sys.time() - start, units = "secs"))
@@ -220,6 +221,7 @@ bench_once <- function(work) {
 #'   exceeded that at the start (NA where the system cannot say). Freed memory that the process
 #'   kept and now reuses is not counted.
 bench_with_memory <- function(work) {
+  force(work)
   resident <- function(field) 1024 * as.numeric(sub(" kB", "", proc_field(status, field)))
   status <- "/proc/self/status"
   gc()
