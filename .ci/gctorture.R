@@ -3,13 +3,14 @@
 expected <- callr::r(function() {
   library(clbayes)
   source("tests/testthat/helper-jobs.R")
-  lapply(list(cpu(1), opencl()), function(device) lapply(small_jobs(), function(job) job(device)))
+  jobs <- tortured_jobs()
+  lapply(list(cpu(1), opencl()), function(device) lapply(jobs, function(job) job(device)))
 })
 
 invisible(compiler::enableJIT(0)) # compiling under torture takes minutes
 pkgload::load_all(commandArgs(TRUE)[1], compile = FALSE, helpers = FALSE, quiet = TRUE)
 source("tests/testthat/helper-jobs.R")
-jobs <- small_jobs()
+jobs <- tortured_jobs()
 calls <- asNamespace("clbayes")$entry_calls
 run <- function(device, job) {
   for (entry in ls(calls)) calls[[entry]] <- 0

@@ -150,3 +150,38 @@ evaluation_jobs <- function() {
     }
   )
 }
+
+# For gctorture: also the entry points that users reach and the small jobs do not.
+tortured_jobs <- function() {
+  data <- job_data()
+  sparse <- Matrix::sparseMatrix(1:45, as.integer(data$group), x = data$z)
+  twice <- "kernel void twice(global const double *x, global double *out) {
+    out[get_global_id(0)] = 2 * x[get_global_id(0)];
+  }"
+  c(small_jobs(), long_jobs()["single precision"], list(
+    "a user's kernel" = function(device) {
+      x <- device_matrix(c(1, 2), device)
+      if (device$kind == "opencl") as.matrix(cl_kernel(twice, device = device)(x, out = x))
+    },
+    "a covariance and its factors" = function(device) {
+      covariance <- gp_matern32_cov(1:5, 2, 1.5, device = device)
+      list(as.matrix(covariance), as.matrix(qr.R(qr(covariance))))
+    },
+    "a sparse design" = function(device) {
+      fit <- short_fit(fit_glm_matrix, device, sparse, data$height)
+      list(as.array(fit), utils::capture.output(device_matrix(sparse, device)))
+    },
+    "the effects' medians" = function(device) {
+      ranef(short_fit(fit_glm, device, height ~ (1 | group), data))
+    },
+    "nearly collinear columns" = function(device) {
+      formula <- cbind(height, y) ~ x + I(x + 1e-7 * z)
+      as.array(short_fit(fit_glm, device, formula, data, multi_normal()))
+    },
+    "a process of known scales" = function(device) {
+      as.array(short_fit(fit_gp, device, height ~ x, data[1:12, ],
+        prior_magnitude = constant(1), prior_lengthscale = constant(1), prior_aux = constant(1)
+      ))
+    }
+  ))
+}
