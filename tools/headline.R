@@ -26,7 +26,7 @@ beside_rstanarm <- function(size) {
 }
 
 gpu <- attr(runs$fits, "facts")[["device"]]
-ratios <- bench$figures_like(runs["fits"], "^ESS/s against ", gpu)
+ratios <- bench$figures_like(runs["fits"], "^ESS/s against NumPyro", gpu)
 peers <- sub("^ESS/s against ", "", ratios$measure)
 rows <- list(
   c("model", "hardware", "clbayes", "against"),
