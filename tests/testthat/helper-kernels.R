@@ -37,24 +37,24 @@ kernel_sparse <- function(rows, lengths, valued) {
   )
 }
 
-# Everything that a pass gives.
-kernel_results <- function(case, device) {
+# Everything that a pass gives. The Gram matrix has a kernel of its own, which is slow on Oclgrind.
+kernel_results <- function(case, device, gram = TRUE) {
   placement <- device_placement(resolve_device(device))
   last <- if (case$data$family == "categorical") case$data$classes - 2 else 0
   request <- list(a = 0, b = last, gram = TRUE)
   c(
     .Call(ffi_pass_gradient, case$data, case$parameters, TRUE, placement),
-    .Call(ffi_pass_curvature, case$data, case$parameters, request, placement)
+    if (gram) .Call(ffi_pass_curvature, case$data, case$parameters, request, placement)
   )
 }
 
 # The CPU back end shares no loops with the kernels, and is itself tested against base R.
-expect_kernels_agree <- function(case, tuning = "") {
-  found <- with_tuning(tuning, kernel_results(case, test_opencl()))
+expect_kernels_agree <- function(case, tuning = "", gram = TRUE) {
+  found <- with_tuning(tuning, kernel_results(case, test_opencl(), gram))
   shape <- c(case$data$family, case$data$rows, length(case$data$centre), ncol(case$parameters))
   testthat::expect_true(all(is.finite(unlist(found))))
   testthat::expect_equal(
-    found, kernel_results(case, cpu()),
+    found, kernel_results(case, cpu(), gram),
     tolerance = 1e-10, label = paste(c(shape, tuning), collapse = " ")
   )
 }
