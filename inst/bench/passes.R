@@ -6,6 +6,27 @@ pass_families <- c(
   "categorical"
 )
 
+#' The models and shapes that --only, --columns and --scale select
+#' @returns A data frame of `name`, `family`, `classes`, `rows`, `columns` and `factors`.
+pass_grid <- function() {
+  shapes <- data.frame(rows = c(1e7, 1e6, 2e5, 2e4), columns = c(5, 100, 500, 2000), factors = 0)
+  shapes <- shapes[shapes$columns %in% bench_option("columns", shapes$columns), ]
+  models <- data.frame(
+    name = c(setdiff(pass_families, "categorical"), "categorical_3", "categorical_20"),
+    classes = c(rep(5, length(pass_families) - 1), 3, 20)
+  )
+  models$family <- sub("^categorical.*", "categorical", models$name)
+  cells <- merge(models[vapply(models$name, bench_selected, NA), ], shapes, by = NULL)
+  if (bench_selected("factors")) {
+    cells <- rbind(cells, data.frame(
+      rows = 1e6, columns = 5, name = c("3 factors", "10 factors"), classes = 5,
+      family = "binomial_logit", factors = c(3, 10)
+    ))
+  }
+  cells$rows <- ceiling(cells$rows * bench_option("scale", 1))
+  cells
+}
+
 #' A family's key without its link
 family_stem <- function(family) sub("_(identity|log|logit|probit|cloglog|inverse)$", "", family)
 
