@@ -111,3 +111,20 @@ warn_of_noise <- function(magnitude, sigma) {
     ), "noise_free")
   }
 }
+
+#' Places to start the search for the mode, whose length scale often has several
+#'
+#' @inheritParams gp_scales
+#' @param spread A number: the size of what the process and the noise have to explain.
+#' @returns A matrix with a column for each set of hyperparameters.
+#' @noRd
+gp_starts <- function(model, spread) {
+  scales <- model$priors$scales
+  shares <- exp(seq(0, log(scales$spacing[1] / scales$extent[1]), length.out = 6))
+  grid <- expand.grid(share = shares, noise = c(0.15, 0.7))
+  starts <- rbind(spread, outer(scales$extent, grid$share), spread * grid$noise)
+  prior <- hyperparameter_priors(model)
+  typical <- ifelse(prior$kind == "inv_gamma", prior$scale / prior$df, prior$scale)
+  typical <- ifelse(prior$location > 0, prior$location, typical)
+  cbind(starts, ifelse(prior$kind == "flat", starts[, 1], typical))
+}
