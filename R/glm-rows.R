@@ -21,7 +21,9 @@ glm_rows <- function(fit, newdata = NULL, re_form = NULL, offset = NULL, needs =
   frame <- rows$frame
   rows$design <- keep_design_columns(rows$design, model$columns$kept)
   rows$offset <- frame_offset(frame, if (is.null(offset)) model$offsets else "(offset)")
-  if (needs != "nothing") rows$response <- frame_response(frame, model$family, model$levels)
+  if (needs != "nothing") {
+    rows$response <- read_weights(frame_response(frame, model$family, model$levels), model)
+  }
   if (model$weights_are_trials && !is.null(rows$response$weights)) {
     # Proportions that are all 0 or 1 were read as single trials with weights.
     trials <- rows$response$weights
