@@ -58,6 +58,28 @@ set_up() {
   Rscript tools/dependencies.R install "$purpose"
 }
 
+# conda_environment NAME PACKAGE...: prints the prefix of an environment of conda-forge's packages.
+# It is kept in the user's cache, and made again when its list of packages changes.
+conda_environment() {
+  local folder=${CLBAYES_ENVIRONMENTS:-${XDG_CACHE_HOME:-$HOME/.cache}/clbayes-environments}
+  local name=$1 prefix=$folder/$1
+  shift
+  mkdir -p "$folder" || return
+  (
+    flock 9
+    [ "$(cat "$prefix/wanted-packages" 2>/dev/null)" != "$*" ] || exit 0
+    has micromamba || {
+      echo "micromamba was not found. Put it on the PATH: it installs conda-forge's $*."
+      exit 1
+    }
+    echo "Installing the environment $name"
+    rm -rf "$prefix"
+    micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@" &&
+      echo "$*" >"$prefix/wanted-packages"
+  ) 9>"$prefix.lock" >&2 || return
+  echo "$prefix"
+}
+
 # copy_package FOLDER: builds happen in a copy, so that no stale object file is used or left.
 copy_package() {
   mkdir -p "$1"
