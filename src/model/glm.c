@@ -158,6 +158,7 @@ enum { NEWTON_LIMIT = 100, SHRINKING_ROUNDS = 8 };
 
 static clb_status approximate(clb_glm *model, bool horseshoe, clb_error *err) {
   double *direction = model->start;
+  if (horseshoe) clb_glm_reset_stand_ins(model);
   CLB_TRY(clb_glm_start(model, err));
   CLB_TRY(clb_glm_check_rank(model, err));
   /* A wide design's slopes are still zero here, so they are shrunk later, with the effects. */

@@ -164,6 +164,8 @@ CLB_MUST_USE clb_status clb_glm_choose_mode(clb_glm *model, clb_error *err);
 
 /* glm_shrinkage.c */
 
+/* Gives the horseshoe's stand-in priors the slab's width. */
+void clb_glm_reset_stand_ins(clb_glm *model);
 /* Moves the horseshoe's stand-in priors towards the slopes at the reference. */
 void clb_glm_shrink_stand_ins(clb_glm *model);
 /* Turns the horseshoe on, and sets its coordinates at the reference. */

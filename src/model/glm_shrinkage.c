@@ -5,7 +5,22 @@
 #include "model/effects.h"
 
 static double global_scale(const clb_glm *model) {
-  return model->spec->horseshoe.global_scale * clb_glm_unit(model, model->reference.parameters);
+  const clb_horseshoe_prior *prior = &model->spec->horseshoe;
+  return prior->global_scale *
+         (prior->absolute ? 1 : clb_glm_unit(model, model->reference.parameters));
+}
+
+static double own_scale(const clb_glm *model, size_t a, size_t j) {
+  return model->spec->slope_priors[a * model->fixed + j - 1].scale;
+}
+
+void clb_glm_reset_stand_ins(clb_glm *model) {
+  for (size_t a = 0; a < model->data->predictors; a++) {
+    for (size_t j = 1; j <= model->fixed; j++) {
+      clb_glm_prior(model, a, j)->scale =
+          model->spec->horseshoe.slab_scale * own_scale(model, a, j);
+    }
+  }
 }
 
 /* An EM step for a Cauchy-like prior: slopes within about two standard errors of zero collapse. */
@@ -13,7 +28,8 @@ void clb_glm_shrink_stand_ins(clb_glm *model) {
   for (size_t a = 0; a < model->data->predictors; a++) {
     for (size_t j = 1; j <= model->fixed; j++) {
       const double slope = model->reference.parameters[a * model->stride + j];
-      clb_glm_prior(model, a, j)->scale = hypot(slope, global_scale(model));
+      clb_glm_prior(model, a, j)->scale =
+          hypot(slope, global_scale(model) * own_scale(model, a, j));
     }
   }
 }
@@ -38,10 +54,11 @@ clb_status clb_glm_start_horseshoe(clb_glm *model, clb_error *err) {
     const double scale = clb_glm_prior(model, a, j)->scale;
     const double precision = posterior_precision(model, a, j, variances);
     slopes[k] = (clb_shrunk_slope){.slot = slot,
+                                   .scale = own_scale(model, a, j),
                                    .mean = model->reference.parameters[slot],
                                    .root_precision = sqrt(precision),
                                    .data_precision = fmax(precision - 1 / (scale * scale), 0)};
-    coordinates[k] = log(scale / global_scale(model));
+    coordinates[k] = log(scale / (global_scale(model) * slopes[k].scale));
   }
   coordinates[count] = log(prior->global_scale);
   coordinates[count + 1] = 2 * log(prior->slab_scale);

@@ -6,14 +6,16 @@
 
 typedef struct {
   double local;     /* 1 / (local scale times global scale)^2 */
-  double prior;     /* the slope's prior precision */
+  double slab;      /* 1 / slab^2 */
+  double prior;     /* their sum: the slope's prior precision */
   double precision; /* and its approximate posterior's */
   double mean;
 } conditional;
 
 static conditional condition(const clb_shrunk_slope *slope, double log_scale, double slab) {
-  conditional out = {.local = exp(-2 * log_scale)};
-  out.prior = out.local + slab;
+  const double per_variance = 1 / (slope->scale * slope->scale);
+  conditional out = {.local = exp(-2 * log_scale) * per_variance, .slab = slab * per_variance};
+  out.prior = out.local + out.slab;
   out.precision = out.prior + slope->data_precision;
   out.mean = slope->mean * slope->root_precision * slope->root_precision / out.precision;
   return out;
@@ -22,6 +24,7 @@ static conditional condition(const clb_shrunk_slope *slope, double log_scale, do
 void clb_horseshoe_forward(const clb_horseshoe *horseshoe, const double *coordinates, double unit,
                            double *parameters) {
   const size_t n = horseshoe->count;
+  if (horseshoe->prior.absolute) unit = 1;
   const double log_global = coordinates[n] + log(unit), slab = exp(-coordinates[n + 1]);
   for (size_t j = 0; j < n; j++) {
     const clb_shrunk_slope *slope = &horseshoe->slopes[j];
@@ -37,6 +40,7 @@ double clb_horseshoe_pull_back(const clb_horseshoe *horseshoe, const double *coo
   const size_t n = horseshoe->count;
   const clb_horseshoe_prior *prior = &horseshoe->prior;
   const clb_prior local_prior = {CLB_STUDENT_T, 0, 1, prior->df};
+  if (prior->absolute) unit = 1;
   const double log_global = coordinates[n] + log(unit), slab = exp(-coordinates[n + 1]);
   double value = 0, by_global = 0, by_slab = 0;
   for (size_t j = 0; j < n; j++) {
@@ -51,10 +55,10 @@ double clb_horseshoe_pull_back(const clb_horseshoe *horseshoe, const double *coo
     gradient[slope->slot] = by_beta * slope->root_precision / sqrt(given.precision);
     coordinate_gradient[j] = -2 * given.local * by_prior;
     by_global += coordinate_gradient[j];
-    by_slab -= slab * by_prior;
+    by_slab -= given.slab * by_prior;
     value += clb_prior_log_scale_density(&local_prior, coordinates[j], &coordinate_gradient[j]);
   }
-  *unit_gradient += by_global / unit;
+  if (!prior->absolute) *unit_gradient += by_global / unit;
   const double half_df = prior->slab_df / 2;
   const clb_prior global_prior = {CLB_STUDENT_T, 0, prior->global_scale, prior->global_df};
   const clb_prior slab_prior = {CLB_INVERSE_GAMMA, 0,

@@ -5,15 +5,18 @@
 #ifndef CLB_MODEL_HORSESHOE_H
 #define CLB_MODEL_HORSESHOE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct {
   double df, global_df, global_scale, slab_df, slab_scale;
+  bool absolute; /* the global scale is not multiplied by sigma */
 } clb_horseshoe_prior;
 
 /* One slope under the stand-in normal prior. */
 typedef struct {
-  size_t slot; /* in the pass's parameter vector */
+  size_t slot;  /* in the pass's parameter vector */
+  double scale; /* multiplies the slope, and so both the global scale and the slab */
   double mean, root_precision;
   double data_precision; /* the likelihood's part of that precision */
 } clb_shrunk_slope;
@@ -25,7 +28,7 @@ typedef struct {
   clb_shrunk_slope *slopes;
 } clb_horseshoe;
 
-/* The global scale is in units of `unit`: sigma, or 1. */
+/* The global scale is in units of `unit`: sigma, or 1. An absolute prior ignores it. */
 
 /* Turns the stand-in's slopes in `parameters` into the horseshoe's. */
 void clb_horseshoe_forward(const clb_horseshoe *horseshoe, const double *coordinates, double unit,
