@@ -79,7 +79,7 @@ column_kind <- function(x, name) {
   c(intersect(c("Date", "POSIXct"), oldClass(x)), "numeric")[1]
 }
 
-#' Each column's mean, standard deviation and first missing and infinite rows (0 for none)
+#' Each column's mean, standard deviation, first missing and infinite rows (0 for none) and hash
 #'
 #' @param blocks A list of numeric or logical vectors and matrices.
 #' @param rows,threads Counts.
@@ -90,7 +90,7 @@ scan_columns <- function(blocks, rows, threads = 1) {
 }
 
 name_scan <- function(scan) {
-  colnames(scan) <- c("mean", "sd", "missing", "infinite")
+  colnames(scan) <- c("mean", "sd", "missing", "infinite", "hash")
   scan
 }
 

@@ -125,7 +125,8 @@ gp_inputs <- function(formula, mean, data, subset, na.action) {
     na_action = frame$na_action, row_names = frame_row_names(frame)
   )
   y <- frame_response(frame, resolve_family("gaussian"))$y
-  list(model = c(model, gp_rows(model, frame), list(y = as.double(y))), data = training$data)
+  rows <- own_copy(c(gp_rows(model, frame), list(y = y)))
+  list(model = c(model, rows), data = training$data)
 }
 
 check_gp_terms <- function(block, frame) {

@@ -27,14 +27,29 @@ training_frame <- function(variables, data, env, subset, na_action, threads) {
     attr(data, "row.names")
   }
   frame <- list(values = values, size = size, row_names = row_names, labels = recipe$labels)
-  frame <- keep_frame_rows(frame, subset_rows(subset, data, env, frame))
+  frame <- scan_frame(keep_frame_rows(frame, subset_rows(subset, data, env, frame)), threads)
+  hashes <- scanned_hashes(frame, columns)
   frame <- complete_rows(frame, na_action, threads)
   kept <- list(
     columns = c(columns, source$external), values = values[recipe$bound], size = size,
     rows = frame$rows, row_names = row_names, na_action = frame$na_action
   )
-  if (inherits(data, "data.table")) kept$fingerprint <- fingerprint_columns(kept$columns, size)
-  list(frame = frame, recipe = recipe, data = kept)
+  list(frame = frame, recipe = recipe, data = watch_data(kept, hashes, threads))
+}
+
+#' The hashes of those columns that a frame's scan has read as they are
+#'
+#' @param frame A scanned frame.
+#' @param columns A named list.
+#' @returns A named list.
+#' @noRd
+scanned_hashes <- function(frame, columns) {
+  hashes <- split(unname(frame$scans[, "hash"]), frame$scanned)
+  labels <- frame$labels[names(hashes)]
+  same <- Map(identical, frame$values[names(hashes)], columns[labels], MoreArgs = list(
+    num.eq = FALSE, single.NA = FALSE
+  ))
+  stats::setNames(hashes, labels)[unlist(same)]
 }
 
 #' How messages name a variable
@@ -206,12 +221,12 @@ missing_rows <- function(values) {
 
 #' Apply `na.action`, and refuse infinite values
 #'
-#' @inheritParams scan_frame
+#' @inheritParams scanned_hashes
+#' @inheritParams training_frame
 #' @returns The scanned frame, with `na_action` as `lm()` records it.
 #' @noRd
 complete_rows <- function(frame, na_action, threads) {
   policy <- missing_policy(na_action)
-  frame <- scan_frame(frame, threads)
   if (length(frame$incomplete) > 0) {
     dropped <- missing_rows(frame$values[frame$incomplete])
     check_missing_allowed(frame, dropped, policy)
@@ -290,13 +305,4 @@ frame_numbers <- function(frame, name) {
     abort("{.var {frame$labels[[name]]}} must hold one number per row, not {describe(x)}.")
   }
   if (!is.null(x)) as.double(x)
-}
-
-#' A sample of each column, to notice when a data.table was changed in place
-#'
-#' @param columns A list.
-#' @param size A count of rows.
-#' @noRd
-fingerprint_columns <- function(columns, size) {
-  lapply(columns, take_rows, unique(round(seq(1, size, length.out = 64))))
 }

@@ -67,7 +67,7 @@ freeze_expression <- function(expression, source, value = quiet_value(expression
   uses_columns <- any(free_names(expression) %in% names(source$columns))
   per_row <- NROW(value) == source$size && (uses_columns || source$size > 1)
   if (!per_row) {
-    return(value)
+    return(own_copy(value))
   }
   if (uses_columns) {
     return(with_learned_arguments(freeze_arguments(expression, source), value, source))
@@ -176,7 +176,7 @@ capture_object <- function(object, name, within) {
   }
   home <- if (is.function(object)) environment(object)
   if (is.null(home)) {
-    return(list(value = object))
+    return(list(value = own_copy(object)))
   }
   if (isNamespace(home)) {
     exported <- name %in% getNamespaceExports(home) && identical(object, get0(name, home))

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <math.h>
+#include <string.h>
 
 #include "core/threads.h"
 
@@ -51,6 +52,32 @@ static moments block_moments(const double *values, size_t count) {
   return (moments){(double)count, shift + mean, square - sum * mean};
 }
 
+/* One-to-one in both arguments, so a change to one value cannot be lost. */
+static inline uint64_t mix(uint64_t hash, uint64_t word) {
+  hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
+  return hash ^ (hash >> 29U);
+}
+
+static inline uint64_t mix_value(uint64_t hash, double value) {
+  uint64_t word;
+  memcpy(&word, &value, sizeof word);
+  return mix(hash, word);
+}
+
+/* Four chains of multiplications run side by side. */
+static uint64_t hash_block(uint64_t hash, const double *values, size_t count) {
+  uint64_t a = 1, b = 2, c = 3, d = 4;
+  size_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    a = mix_value(a, values[i]);
+    b = mix_value(b, values[i + 1]);
+    c = mix_value(c, values[i + 2]);
+    d = mix_value(d, values[i + 3]);
+  }
+  for (; i < count; i++) a = mix_value(a, values[i]);
+  return mix(mix(mix(mix(mix(hash, a), b), c), d), count);
+}
+
 static void note_value(double value, size_t row, clb_column_scan *scan) {
   if (isnan(value) && scan->first_missing == 0) scan->first_missing = row + 1;
   if (isinf(value) && scan->first_infinite == 0) scan->first_infinite = row + 1;
@@ -91,6 +118,7 @@ static void scan_column(void *context, size_t index, size_t worker) {
       for (size_t i = 0; i < count; i++) note_value(values[i], first + i, &scan);
     }
     total = merge(total, block);
+    scan.hash = hash_block(scan.hash, values, count);
   }
   finish(total, &scan);
   job->out[index] = scan;
@@ -109,7 +137,9 @@ void clb_scan_sparse(const clb_sparse *sparse, size_t rows, clb_column_scan *out
     const size_t end = (size_t)sparse->start[j + 1];
     clb_column_scan scan = {0};
     moments stored = {(double)(end - first), 1, 0};
+    for (size_t k = first; k < end; k++) scan.hash = mix(scan.hash, (uint64_t)sparse->row[k] + 1);
     if (sparse->value != NULL) {
+      scan.hash = hash_block(scan.hash, sparse->value + first, end - first);
       stored = (moments){0};
       for (size_t k = first; k < end; k += BLOCK_ROWS) {
         const size_t count = end - k < BLOCK_ROWS ? end - k : BLOCK_ROWS;

@@ -3,16 +3,19 @@
 #define CLB_CORE_COLUMN_SCAN_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "core/glm_data.h"
 
 /* Rows count from 1, and 0 means none. The moments hold only if both rows are 0. A constant
- * column has a standard deviation of exactly 0. */
+ * column has a standard deviation of exactly 0. `hash` covers the bits of every value, as a double,
+ * and their order. Saved fits hold it, so it is the same on every platform and must not change. */
 typedef struct {
   double mean;
   double sd;
   size_t first_missing;
   size_t first_infinite;
+  uint64_t hash;
 } clb_column_scan;
 
 /* Fills out[0..count). The result does not depend on `threads`. */

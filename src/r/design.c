@@ -2,9 +2,10 @@
 #include "core/median.h"
 #include "r/bridge.h"
 
-enum { SCAN_FIELDS = 4 };
+enum { SCAN_FIELDS = 5 };
 
-/* A row per column: mean, sd, first missing row, first infinite row. */
+/* A row per column: mean, sd, first missing row, first infinite row, and the 53 bits of the hash
+ * that a double holds. */
 static SEXP scans_to_r(const clb_column_scan *scans, size_t count) {
   SEXP result = Rf_allocMatrix(REALSXP, (int)count, SCAN_FIELDS);
   double *out = REAL(result);
@@ -13,6 +14,7 @@ static SEXP scans_to_r(const clb_column_scan *scans, size_t count) {
     out[count + j] = scans[j].sd;
     out[2 * count + j] = (double)scans[j].first_missing;
     out[3 * count + j] = (double)scans[j].first_infinite;
+    out[4 * count + j] = (double)(scans[j].hash >> 11U);
   }
   return result;
 }
@@ -61,6 +63,8 @@ SEXP ffi_scan_sparse(SEXP list, SEXP row_count) {
   clb_scan_sparse(&sparse, (size_t)Rf_asInteger(row_count), scans);
   return scans_to_r(scans, sparse.columns);
 }
+
+SEXP ffi_duplicate(SEXP x) { return Rf_duplicate(x); }
 
 SEXP ffi_median_and_mad(SEXP draws, SEXP threads) {
   SEXP shape = Rf_getAttrib(draws, R_DimSymbol);
