@@ -37,7 +37,7 @@ bounded_inv_gamma <- function(lower, upper) {
 #' @inheritParams gp_scales
 #' @returns A list: `given`; `tables`, which starts with those of the hyperparameters; and `scales`.
 #' @noRd
-gp_priors <- function(priors, model) {
+gp_priors <- function(priors, model, frame = NULL) {
   scales <- gp_scales(model)
   spread <- scales$spread
   defaults <- list(
