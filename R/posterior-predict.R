@@ -147,11 +147,11 @@ check_numeric_response <- function(fit, name) {
 #' @param newdata What the user gave.
 #' @param request A result of `prediction_request()`.
 #' @param subset `NULL`, or positions among the fitted rows.
-#' @returns A result of `glm_rows()`.
+#' @returns A result of `estimable_rows()`.
 #' @noRd
 requested_rows <- function(fit, what, newdata, request, subset = NULL) {
   needs <- switch(what, predict = "trials", error = , log_lik = "response", "nothing")
-  rows <- glm_rows(fit, newdata, request$re_form, request$offset, needs, subset)
+  rows <- estimable_rows(fit, newdata, request, needs, subset)
   for (place in if (!request$new_levels) rows$terms) {
     if (anyNA(place$levels)) {
       abort("{.var {fit$model$groups[[place$index]]$name}} has levels that the fit has not seen.")
@@ -159,6 +159,30 @@ requested_rows <- function(fit, what, newdata, request, subset = NULL) {
   }
   if (what == "log_lik" && !is.null(newdata)) tell_of_absent_weights(fit$model$recipe, newdata)
   rows
+}
+
+#' `glm_rows()`, with `lost`: the positions of the rows that the data cannot estimate
+#'
+#' @inheritParams requested_rows
+#' @inheritParams glm_rows
+#' @noRd
+estimable_rows <- function(fit, newdata, request, needs, subset) {
+  model <- check_fit(fit)$model
+  # A fitted row speaks for itself, unless it has no weight.
+  may_lose <- !is.null(newdata) || model$has_trials || has_weights(fit)
+  gaps <- if (may_lose) estimation_gaps(fit)
+  rows <- glm_rows(with_all_columns(fit), newdata, request$re_form, request$offset, needs, subset)
+  lost <- if (!is.null(gaps)) unestimable_rows(gaps, rows$design, model$columns)
+  if (any(lost) && !is.null(newdata)) {
+    warn_of_unestimable(lost, gaps, rows$design, model$columns$kept, all_column_names(model))
+  }
+  rows$lost <- which(lost %||% FALSE)
+  rows$design <- keep_design_columns(rows$design, model$columns$kept)
+  rows
+}
+
+has_weights <- function(fit) {
+  "(weights)" %in% names(fit$model$recipe$variables %||% fit$data$values)
 }
 
 tell_of_absent_weights <- function(recipe, newdata) {
@@ -202,7 +226,7 @@ draws_by_rows <- function(fit, what, newdata, request, subset = NULL) {
     job_matrix(job, if (what == "error") "predict" else what)
   })
   if (what == "error") values <- rep(rows$response$y, each = count) - values
-  padding <- new_row_padding(rows$frame)
+  padding <- new_row_padding(rows$frame, rows$lost)
   if (!is.null(padding$index)) {
     dim(values) <- c(count, rows$design$rows, max(1, length(layers)))
     values <- values[, padding$index, , drop = FALSE]
@@ -216,13 +240,16 @@ draws_by_rows <- function(fit, what, newdata, request, subset = NULL) {
 #' Where a frame's rows stand among all the rows of the new data
 #'
 #' @param frame A frame.
+#' @param lost Positions in the frame of rows that are to be missing too.
 #' @returns `list(names, index)`: all rows' names, and each one's position in the frame or `NA`.
 #'   `index` is `NULL` if no row is missing.
 #' @noRd
-new_row_padding <- function(frame) {
+new_row_padding <- function(frame, lost = NULL) {
   if (is.null(frame$total) || frame$total == frame$size) {
-    return(list(names = frame_row_names(frame)))
+    index <- if (length(lost) > 0) replace(seq_len(frame$size), lost, NA)
+    return(list(names = frame_row_names(frame), index = index))
   }
   all <- seq_len(frame$total)
-  list(names = as.character(frame$row_names %||% all), index = match(all, frame$rows))
+  index <- match(all, replace(frame$rows, lost, NA))
+  list(names = as.character(frame$row_names %||% all), index = index)
 }

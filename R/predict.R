@@ -85,10 +85,11 @@ mean_response <- function(fit, rows, request) {
 #' @returns A vector, a matrix, or an array of rows x columns x layers.
 #' @noRd
 shape_rows <- function(values, fit, rows, fitted, layers = NULL, columns = NULL) {
-  padding <- new_row_padding(rows$frame)
+  padding <- new_row_padding(rows$frame, rows$lost)
   omitted <- fit$data$na_action
   if (fitted && inherits(omitted, "exclude")) {
-    index <- stats::napredict(omitted, stats::setNames(seq_along(padding$names), padding$names))
+    index <- stats::setNames(padding$index %||% seq_along(padding$names), padding$names)
+    index <- stats::napredict(omitted, index)
     padding <- list(names = names(index), index = unname(index))
   }
   dim(values) <- c(rows$design$rows, max(1, length(layers)), max(1, length(columns)))
