@@ -55,6 +55,17 @@ watch_data <- function(data, hashes = list(), threads = host_threads()) {
   data
 }
 
+#' The data of a fit to a design matrix, with another response
+#'
+#' @inheritParams check_fit
+#' @param y A vector.
+#' @noRd
+with_stored_response <- function(fit, y) {
+  data <- stored_data(fit)
+  data$values[["(response)"]] <- y
+  watch_data(data, lapply(data$signatures[names(data$signatures) == "x"], `[[`, "hash"))
+}
+
 #' A copy that shares no memory with `x`
 #'
 #' @param x Any object.
@@ -74,7 +85,7 @@ data_signatures <- function(data, hashes, threads) {
   blocks <- Filter(function(x) is_number_block(x, data$size), c(data$columns, data$values))
   x <- data[["x"]]
   if (is_number_block(x, data$size)) blocks$x <- x
-  hashes <- unname(hashes[names(blocks)])
+  hashes <- unname(as.list(hashes)[names(blocks)])
   fresh <- lengths(hashes) == 0
   owner <- factor(rep(which(fresh), vapply(blocks[fresh], NCOL, 0L)), which(fresh))
   hashes[fresh] <- split(scan_columns(blocks[fresh], data$size, threads)[, "hash"], owner)
