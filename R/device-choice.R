@@ -89,7 +89,7 @@ may_have_gpu <- function(cost, threads, may_round) {
 #' @noRd
 find_gpu <- function(may_round) {
   devices <- inventory()$devices
-  if (any(vapply(devices, function(found) found$type != "CPU", NA))) {
+  if (any(vapply(devices, function(found) found$type == "GPU", NA))) {
     update_history(list(has_gpu = TRUE))
   } else if (length(devices) > 0) {
     update_history(list(has_gpu = FALSE, start = inventory()$seconds))

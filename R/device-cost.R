@@ -156,8 +156,10 @@ cpu_takes_longer <- function(cost, threads, seconds) {
 #' @noRd
 cpu_seconds <- function(cost, threads, pass = NULL) {
   reading <- cost$bytes / min(threads * fast_core[["bytes"]], host_rates[["read"]])
+  # A fast core's vectors hold at least 4 numbers.
+  arithmetic <- cost$seconds / threads * max(4 / .Call(ffi_vector_width), 1)
   cost$bytes / host_rates[["copy"]] + cost$setup / threads +
-    cost$passes * (pass %||% max(cost$seconds / threads, reading))
+    cost$passes * (pass %||% max(arithmetic, reading))
 }
 
 #' The seconds of one of a regression's passes on the CPU, timed once in a process

@@ -133,13 +133,18 @@ device_at <- function(ids) {
 #' The record of the best device whose name, or whose platform's name, holds `text`
 #'
 #' @param text A string, or `NULL` for any device. `"gpu"` also matches every GPU.
+#' @inheritParams opencl
 #' @returns One element of `inventory()$devices`.
 #' @noRd
-find_device <- function(text) {
+find_device <- function(text, precision = NULL) {
   devices <- inventory()$devices
+  best_of <- function(devices) {
+    suits <- vapply(devices, function(found) found$double || !identical(precision, "double"), NA)
+    best_device(if (any(suits)) devices[suits] else devices)
+  }
   if (is.null(text)) {
     if (length(devices) == 0) abort_no_device("There is no OpenCL device.")
-    return(best_device(devices))
+    return(best_of(devices))
   }
   if (!nzchar(trimws(text))) abort("The name of an OpenCL device cannot be empty.")
   matches <- Filter(function(found) {
@@ -151,15 +156,17 @@ find_device <- function(text) {
   if (length(matches) == 0) {
     abort_no_device(paste0("No OpenCL device matches ", encodeString(text, quote = "\""), "."))
   }
-  best_device(matches)
+  best_of(matches)
 }
 
 #' @param devices A list of device records, not empty.
-#' @returns The best: one with double precision, a GPU, with memory of its own, and the most of it.
+#' @returns The best: a GPU, with memory of its own, with double precision, and the most memory.
+#'   An "accelerator" that shares the host's memory is an emulator, and comes after a CPU's driver.
 #' @noRd
 best_device <- function(devices) {
   merit <- vapply(devices, function(found) {
-    8 * found$double + 4 * (found$type != "CPU") + 2 * (!found$shared) + found$memory / 2^50
+    8 * (found$type == "GPU") + 4 * (!found$shared) + 2 * found$double + (found$type == "CPU") +
+      found$memory / 2^50
   }, 0)
   devices[[which.max(merit)]]
 }

@@ -74,7 +74,7 @@ forget_history <- function() {
 #' @returns Its value.
 #' @noRd
 with_history <- function(device, kernels, job) {
-  if (device$kind == "cpu" || device$type == "CPU" || !is.null(device$members)) {
+  if (device$kind == "cpu" || device$type != "GPU" || !is.null(device$members)) {
     return(job)
   }
   usage <- function() .Call(ffi_device_usage, device$ids[1], device$ids[2])

@@ -84,7 +84,7 @@ settle_precision <- function(device, found, single) {
 #' @inheritParams settle_precision
 #' @inheritParams resolve_device
 #' @noRd
-is_usable_gpu <- function(found, may_round) found$type != "CPU" && (found$double || may_round)
+is_usable_gpu <- function(found, may_round) found$type == "GPU" && (found$double || may_round)
 
 #' A GPU as the choice of `"auto"`, in the precision that suits it
 #'

@@ -22,7 +22,7 @@
 #'   the process may use, or one in a forked process. `OMP_THREAD_LIMIT` caps it.
 #' @param ids The platform and the device as two whole numbers, counted from 0 as in `clinfo`, Stan
 #'   and brms; or a string that is part of the device's or the platform's name, in any case; or
-#'   `NULL` for the best device, a GPU before a CPU driver.
+#'   `NULL` for the best device that has the `precision`, a GPU before a CPU driver.
 #' @param index A whole number: the device, when `ids` is the platform alone.
 #' @param precision The string `"double"` or `"single"`; or `NULL` for double precision if the
 #'   device has it, and single precision if not.
@@ -53,7 +53,7 @@ cpu <- function(threads = NULL) {
 opencl <- function(ids = NULL, index = NULL, precision = NULL) {
   if (!is.null(precision)) precision <- check_choice(precision, c("double", "single"))
   if (is.null(index) && (is.null(ids) || is_string(ids))) {
-    return(new_opencl_device(find_device(ids), precision))
+    return(new_opencl_device(find_device(ids, precision), precision))
   }
   pair <- if (is.null(index) || (is.numeric(ids) && is.numeric(index))) c(ids, index)
   if (!is_index_pair(pair)) {

@@ -19,7 +19,7 @@ the process may use, or one in a forked process. \code{OMP_THREAD_LIMIT} caps it
 
 \item{ids}{The platform and the device as two whole numbers, counted from 0 as in \code{clinfo}, Stan
 and brms; or a string that is part of the device's or the platform's name, in any case; or
-\code{NULL} for the best device, a GPU before a CPU driver.}
+\code{NULL} for the best device that has the \code{precision}, a GPU before a CPU driver.}
 
 \item{index}{A whole number: the device, when \code{ids} is the platform alone.}
 

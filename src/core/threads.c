@@ -44,6 +44,8 @@ static struct {
 static void relax(unsigned turn) {
 #ifdef __x86_64__
   __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("yield");
 #endif
   if (turn % 256 == 255) (void)sched_yield();
 }

@@ -22,6 +22,8 @@
 #else
 #ifdef __SSE2__
 #include <emmintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 #define CLB_TARGET
 #endif
@@ -68,6 +70,8 @@ CLB_INLINE real clb_multiply_add(real a, real b, real c) {
   return _mm512_fmadd_pd(a, b, c);
 #elif CLB_LANES == 4
   return _mm256_fmadd_pd(a, b, c);
+#elif defined(__aarch64__)
+  return (real)vfmaq_f64((float64x2_t)c, (float64x2_t)a, (float64x2_t)b);
 #else
   return a * b + c;
 #endif

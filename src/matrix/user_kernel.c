@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "matrix/launch.h"
+#include "opencl/loader.h"
 
 enum { OPTIONS_SIZE = 256 };
 
@@ -19,6 +20,7 @@ static clb_program_source source_of(clb_user_kernel user, char options[OPTIONS_S
 static clb_status build(clb_user_kernel user, clb_kernel **out, clb_error *err) {
   char options[OPTIONS_SIZE];
   const clb_program_source source = source_of(user, options);
+  clb_signals_allow_division();
   return clb_kernel_get(user.placement.device, &source, user.name, out, err);
 }
 

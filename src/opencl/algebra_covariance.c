@@ -1,7 +1,15 @@
 /* Launches the kernels of inst/kernels/algebra/covariance.cl. */
 #include "opencl/algebra_state.h"
 
-enum { SHARE = 8 };
+enum { SHARE = 8, CORRELATION_PRODUCTS = 64 };
+
+/* How many work-groups one launch takes, if each works out `entries` of `batch` covariances. */
+static int64_t groups_per_launch(const opencl_algebra *self, const clb_covariance *k,
+                                 int64_t entries, int64_t batch) {
+  const int64_t products = entries * batch * (3 * k->rows.at.columns + CORRELATION_PRODUCTS);
+  const size_t groups = clb_launch_products(self->info) / (size_t)products;
+  return groups > INT32_MAX ? INT32_MAX : clb_most((int64_t)groups, 1);
+}
 
 static clb_status covariance(clb_algebra *table, clb_view c, const clb_covariance *k,
                              clb_error *err) {
@@ -10,9 +18,14 @@ static clb_status covariance(clb_algebra *table, clb_view c, const clb_covarianc
   clb_kernel *kernel = NULL;
   CLB_TRY(clb_algebra_kernel(self, KERNEL_COVARIANCE, &kernel, err));
   const int64_t groups = parts_of(c.at.rows, self->items) * parts_of(c.at.columns, SHARE);
-  return CLB_LAUNCH(kernel, batch_grid(groups, self->items, c.batch), err,
-                    CLB_VALUE(int32_t, k->kind), CLB_VIEW(k->rows), CLB_VIEW(k->columns),
-                    CLB_VIEW(k->scales), CLB_VIEW(c));
+  const int64_t most = groups_per_launch(self, k, self->items * SHARE, c.batch);
+  for (int64_t first = 0; first < groups; first += most) {
+    const clb_grid grid = batch_grid(clb_least(most, groups - first), self->items, c.batch);
+    CLB_TRY(CLB_LAUNCH(kernel, grid, err, CLB_VALUE(int32_t, k->kind), CLB_VIEW(k->rows),
+                       CLB_VIEW(k->columns), CLB_VIEW(k->scales), CLB_VIEW(c),
+                       CLB_VALUE(uint32_t, first)));
+  }
+  return CLB_OK;
 }
 
 static clb_status covariance_slopes(clb_algebra *table, clb_view sums, const clb_covariance *k,
@@ -22,9 +35,14 @@ static clb_status covariance_slopes(clb_algebra *table, clb_view sums, const clb
   clb_kernel *kernel = NULL;
   CLB_TRY(clb_algebra_kernel(self, KERNEL_COVARIANCE_SLOPES, &kernel, err));
   const int64_t groups = weights.at.columns * parts_of(k->rows.at.columns, SHARE);
-  return CLB_LAUNCH(kernel, batch_grid(groups, self->items, weights.batch), err,
-                    CLB_VALUE(int32_t, k->kind), CLB_VIEW(k->rows), CLB_VIEW(k->scales),
-                    CLB_VIEW(weights), CLB_VIEW(sums));
+  const int64_t most = groups_per_launch(self, k, weights.at.rows, weights.batch);
+  for (int64_t first = 0; first < groups; first += most) {
+    const clb_grid grid = batch_grid(clb_least(most, groups - first), self->items, weights.batch);
+    CLB_TRY(CLB_LAUNCH(kernel, grid, err, CLB_VALUE(int32_t, k->kind), CLB_VIEW(k->rows),
+                       CLB_VIEW(k->scales), CLB_VIEW(weights), CLB_VIEW(sums),
+                       CLB_VALUE(uint32_t, first)));
+  }
+  return CLB_OK;
 }
 
 static clb_status square_rows(clb_algebra *table, clb_view sums, clb_view x, clb_error *err) {

@@ -217,12 +217,15 @@ static clb_status allocate_or_make_room(clb_buffer *buffer, clb_error *err) {
     CLB_TRY(clb_device_finish(device, err));
   }
   cl_int code = allocate(buffer);
-  if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE) {
+  if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_RESOURCES ||
+      code == CL_OUT_OF_HOST_MEMORY) {
     CLB_TRY(run_collector(device, true, err));
     clb_buffers_trim(device);
     CLB_TRY(clb_device_finish(device, err));
     code = allocate(buffer);
   }
+  /* Mesa's driver says this of a full device. One that is lost would not have finished above. */
+  if (code == CL_OUT_OF_RESOURCES) code = CL_MEM_OBJECT_ALLOCATION_FAILURE;
   return clb_queue_check(device, code, "allocate device memory", err);
 }
 

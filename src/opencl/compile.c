@@ -90,7 +90,8 @@ static clb_status write_recipe(const clb_found_device *found, const clb_program_
                                recipe *out, clb_error *err) {
   const clb_device_info *info = &found->info;
   growing_text *text = &out->text;
-  const char *const device[] = {info->platform_name, info->name, info->version, info->driver};
+  const char *const device[] = {info->platform_name, info->platform_version, info->name,
+                                info->version, info->driver};
   for (size_t i = 0; i < sizeof device / sizeof device[0]; i++) {
     append(text, device[i]);
     append(text, "\n");
@@ -230,7 +231,7 @@ static clb_status build_from_source(clb_device *device, const recipe *plan, cl_p
   }
   const clb_status status = code == CL_BUILD_PROGRAM_FAILURE
                                 ? report_log(device, program, err)
-                                : clb_cl_check(code, "build a kernel", err);
+                                : clb_cl_check_build(code, "build a kernel", err);
   (void)clb_cl.clReleaseProgram(program);
   return status;
 }

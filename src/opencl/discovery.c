@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "opencl/loader.h"
+#include "opencl/sizes.h"
 
 enum { NAME_SIZE = 256, LONGEST_ANSWER = 4096 };
 
@@ -28,6 +29,15 @@ static unsigned nvidia_capability(cl_device_id id) {
   query(id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, sizeof major, &major, &code);
   query(id, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, sizeof minor, &minor, &code);
   return code == CL_SUCCESS ? 10 * major + minor : 0;
+}
+
+/* Intel's driver counts a GPU's execution units. A work-group runs on a sub-slice of them, which
+ * is what others call a compute unit. Older drivers do not tell its size, which was mostly 8. */
+static size_t units_in_one(cl_device_id id, const clb_device_info *info) {
+  if (!info->is_gpu || strstr(info->platform_name, "Intel") == NULL) return 1;
+  cl_uint units = 0;
+  query(id, CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL, sizeof units, &units, &(cl_int){CL_SUCCESS});
+  return units > 0 ? units : 8;
 }
 
 /* Drivers older than 1.2 may refuse the question instead of answering no. */
@@ -62,7 +72,7 @@ static cl_int describe_device(cl_device_id id, clb_device_info *info) {
   info->is_cpu = (type & CL_DEVICE_TYPE_CPU) != 0;
   info->is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0 && !info->is_cpu;
   info->shares_host_memory = unified != 0 || info->is_cpu;
-  info->compute_units = compute_units;
+  info->compute_units = clb_pieces(compute_units, units_in_one(id, info));
   info->local_bytes = (size_t)local_bytes;
   /* Other drivers for NVIDIA's cards do not take inline PTX. */
   if (strstr(info->platform_name, "NVIDIA") != NULL)
@@ -80,9 +90,12 @@ static void note_problem(clb_found_platform *platform, cl_int code, const char *
 static void add_platform(cl_platform_id id) {
   const size_t number = inventory.platform_count++;
   clb_found_platform *platform = &inventory.platforms[number];
-  char name[LONGEST_ANSWER] = "";
+  char name[LONGEST_ANSWER] = "", version[LONGEST_ANSWER] = "";
   cl_int code = clb_cl.clGetPlatformInfo(id, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
   (void)snprintf(platform->name, sizeof platform->name, "%.255s", name);
+  if (code == CL_SUCCESS) {
+    code = clb_cl.clGetPlatformInfo(id, CL_PLATFORM_VERSION, sizeof version - 1, version, NULL);
+  }
   cl_device_id ids[CLB_MAX_DEVICES];
   cl_uint count = 0;
   if (code == CL_SUCCESS) {
@@ -94,6 +107,7 @@ static void add_platform(cl_platform_id id) {
     if (inventory.device_count == CLB_MAX_DEVICES) return;
     clb_found_device found = {.platform = number, .index = i, .platform_id = id, .id = ids[i]};
     memcpy(found.info.platform_name, platform->name, sizeof platform->name);
+    (void)snprintf(found.info.platform_version, NAME_SIZE, "%.255s", version);
     code = describe_device(ids[i], &found.info);
     note_problem(platform, code, "describe a device");
     if (code == CL_SUCCESS) inventory.devices[inventory.device_count++] = found;

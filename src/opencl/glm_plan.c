@@ -9,6 +9,7 @@
 enum {
   PORTABLE_TILE_BYTES = 32 << 10,
   MOST_PORTABLE_OUTPUTS = 16,
+  FORMULA_PRODUCTS = 64,      /* multiply-adds that take about as long as a family's formula */
   CUTPOINT_BYTES = 256 << 20, /* for all work-items' sums by cutpoint */
   SLOT_BYTES = 256 << 20,     /* beyond this, fewer work-groups share the rows */
   BAND_BYTES = 1 << 30        /* for the split form's derivatives */
@@ -72,6 +73,21 @@ static size_t segment_length(const clb_glm_data *data, const clb_glm_plan *plan)
       clb_clamp((size_t)data->sparse.start[columns] / columns, CLB_USUAL_SEGMENT, 1024));
 }
 
+static size_t band_rows(const clb_glm_data *data, const clb_device_info *info,
+                        const clb_glm_plan *plan, size_t buffer_bytes) {
+  const size_t block_values = CLB_BLOCK_ROWS * plan->chains * data->predictors;
+  const size_t entries =
+      data->sparse.columns > 0 ? (size_t)data->sparse.start[data->sparse.columns] : 0;
+  const size_t products =
+      2 * (data->dense_columns + clb_pieces(entries, data->rows)) + FORMULA_PRODUCTS;
+  size_t blocks = clb_launch_products(info) / (block_values * products);
+  if (plan->form == CLB_FORM_SPLIT) {
+    const size_t bytes = clb_least(clb_least(BAND_BYTES, buffer_bytes), info->global_bytes / 32);
+    blocks = clb_least(blocks, bytes / (block_values * plan->real_bytes));
+  }
+  return CLB_BLOCK_ROWS * clb_even_run(plan->part_rows / CLB_BLOCK_ROWS, clb_most(blocks, 1));
+}
+
 clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, const clb_device_info *info,
                                clb_plan_request request) {
   const size_t buffer_bytes = clb_tuned_count("buffer_bytes", (size_t)info->max_buffer_bytes);
@@ -80,14 +96,14 @@ clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, const clb_device_info *
   const size_t usable_bytes = local_bytes - local_bytes / 32;
   clb_glm_plan plan = {.is_cpu = clb_tuning("cpu", info->is_cpu) != 0,
                        .single = request.single,
+                       .rereads_chain = !info->is_gpu,
                        .real_bytes = clb_real_bytes(request.single),
                        .chains = clb_most(request.batch, 1),
                        .own_chains = 1,
                        .sparse_run = 4};
   plan.span_rows = span_rows(&plan, info);
   plan.segment_length = clb_most(clb_tuning("segment_length", segment_length(data, &plan)), 2);
-  /* A launch over at most 4 GB stays far below a display's watchdog. */
-  plan.part_rows = plan.band_rows = clb_dense_part_rows(data, clb_least(buffer_bytes, UINT32_MAX));
+  plan.part_rows = clb_dense_part_rows(data, clb_least(buffer_bytes, UINT32_MAX));
   if (data->sparse.columns > 0) {
     const size_t longest = clb_most(data->rows, clb_parameter_count(data));
     plan.chains =
@@ -110,12 +126,7 @@ clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, const clb_device_info *
     const size_t group_bytes = plan.fused_size * clb_prepared_count(data) * plan.real_bytes;
     plan.groups = clb_clamp(clb_least(CUTPOINT_BYTES, buffer_bytes) / group_bytes, 1, plan.groups);
   }
-  if (plan.form == CLB_FORM_SPLIT) {
-    const size_t bytes = clb_least(clb_least(BAND_BYTES, buffer_bytes), info->global_bytes / 32);
-    const size_t block_bytes = CLB_BLOCK_ROWS * plan.chains * data->predictors * plan.real_bytes;
-    plan.band_rows =
-        CLB_BLOCK_ROWS * clb_even_run(plan.part_rows / CLB_BLOCK_ROWS, bytes / block_bytes);
-  }
+  plan.band_rows = band_rows(data, info, &plan, buffer_bytes);
   return plan;
 }
 

@@ -32,6 +32,8 @@ typedef struct {
 typedef struct {
   clb_glm_form form;
   bool is_cpu, single;
+  bool rereads_chain; /* for each row, since Intel's CPU runtime mixes up the work-items' copies of
+                       * a negated value that outlives a barrier */
   size_t real_bytes;
   size_t group_size, fused_size; /* work-items in a work-group, and in one of the fused kernel */
   size_t groups;                 /* of the fused kernel, that fill the device */

@@ -88,6 +88,7 @@ static void add_fused_options(option_list *options, const clb_glm_data *data,
   if (!plan->is_cpu && !plan->single && clb_tuning("straight_exp", data->classes > 0)) {
     add_text(options, "-DCLB_STRAIGHT_EXP", "", "");
   }
+  add_number(options, "-DREREADS_CHAIN", plan->rereads_chain);
   add_number(options, "-DFUSED_SIZE", plan->fused_size);
   add_number(options, "-DOWN_CHAINS", plan->own_chains);
   add_number(options, "-DPRIVATE_CUTPOINTS", plan->private_cutpoints);
@@ -167,7 +168,9 @@ static clb_status get_kernels(const clb_glm_data *data, const clb_glm_plan *plan
 /* NVIDIA's driver reports 256 for every kernel; there a shaped plan bounds the registers itself. */
 static bool groups_fit(const clb_glm_plan *plan, clb_kernel *const *kernels) {
   for (size_t i = 0; i < CLB_GLM_KERNELS && plan->shape.registers == 0; i++) {
-    if (kernels[i] != NULL && clb_kernel_max_group(kernels[i]) < plan->group_size) return false;
+    const bool is_fused = i == CLB_KERNEL_GRADIENT || i == CLB_KERNEL_BACKWARD;
+    const size_t items = is_fused ? plan->fused_size : plan->group_size;
+    if (kernels[i] != NULL && clb_kernel_max_group(kernels[i]) < items) return false;
   }
   return true;
 }

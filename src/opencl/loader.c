@@ -110,12 +110,15 @@ clb_status clb_refuse_inherited_driver(clb_error *err) {
 
 void clb_signals_save(void) {}
 void clb_signals_restore(void) {}
+void clb_signals_allow_division(void) {}
 
 #else
 
 enum { STANDARD_SIGNALS = 32 };
 static struct sigaction saved_actions[STANDARD_SIGNALS];
 static stack_t saved_stack;
+static struct sigaction division_action;
+static bool has_division_action;
 
 void clb_signals_save(void) {
   for (int i = 1; i < STANDARD_SIGNALS; i++) (void)sigaction(i, NULL, &saved_actions[i]);
@@ -123,10 +126,17 @@ void clb_signals_save(void) {
 }
 
 void clb_signals_restore(void) {
+  if (!has_division_action && sigaction(SIGFPE, NULL, &division_action) == 0) {
+    has_division_action = division_action.sa_handler != saved_actions[SIGFPE].sa_handler;
+  }
   for (int i = 1; i < STANDARD_SIGNALS; i++) {
     if (i != SIGKILL && i != SIGSTOP) (void)sigaction(i, &saved_actions[i], NULL);
   }
   (void)sigaltstack(&saved_stack, NULL);
+}
+
+void clb_signals_allow_division(void) {
+  if (has_division_action) (void)sigaction(SIGFPE, &division_action, NULL);
 }
 
 #endif
@@ -209,4 +219,9 @@ clb_status clb_cl_check(cl_int code, const char *step, clb_error *err) {
   }
   return clb_fail(err, status, "OpenCL failed to %s (error %d, %s). %s", step, (int)code,
                   code_name(code), remedy);
+}
+
+clb_status clb_cl_check_build(cl_int code, const char *step, clb_error *err) {
+  const clb_status status = clb_cl_check(code, step, err);
+  return status == CLB_DEVICE_FAILED && code != CL_OUT_OF_RESOURCES ? CLB_BUILD_FAILED : status;
 }

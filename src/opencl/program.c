@@ -3,6 +3,7 @@
 
 #include "core/memory.h"
 #include "opencl/compile.h"
+#include "opencl/sizes.h"
 
 enum { KEPT_PROGRAMS = 256 };
 
@@ -145,7 +146,7 @@ static clb_status add_kernel(clb_program *program, const char *name, clb_error *
   }
   if (code != CL_SUCCESS) {
     clb_free(kernel);
-    if (code != CL_INVALID_KERNEL_NAME) return clb_cl_check(code, "create a kernel", err);
+    if (code != CL_INVALID_KERNEL_NAME) return clb_cl_check_build(code, "create a kernel", err);
     return clb_fail(err, CLB_BUILD_FAILED, "The source has no kernel named `%s`.", name);
   }
   memcpy(kernel->name, name, strlen(name) + 1);
@@ -255,6 +256,13 @@ static clb_status check_launch(const clb_kernel *kernel, const clb_arg *args, si
   return clb_fail(err, CLB_DEVICE_FAILED,
                   "The kernel `%s` needs %.0f bytes of local memory, but %s has %.0f.",
                   kernel->name, local_bytes, info->name, (double)info->local_bytes);
+}
+
+/* A fraction of a second on a slow card. NVIDIA's chips for computing drive no display. */
+size_t clb_launch_products(const clb_device_info *info) {
+  const unsigned capability = info->nvidia_capability;
+  const bool is_watched = capability != 80 && capability != 90 && capability != 100;
+  return clb_tuning("launch_products", is_watched ? UINT32_MAX : SIZE_MAX);
 }
 
 clb_status clb_launch(clb_kernel *kernel, clb_grid grid, const clb_arg *args, size_t count,

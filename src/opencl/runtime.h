@@ -13,7 +13,7 @@
 /* Devices */
 
 typedef struct {
-  char name[256], vendor[256], platform_name[256], version[256], driver[256];
+  char name[256], vendor[256], platform_name[256], platform_version[256], version[256], driver[256];
   bool is_gpu, is_cpu, has_double, shares_host_memory;
   bool rounds_division;       /* it takes -cl-fp32-correctly-rounded-divide-sqrt */
   unsigned nvidia_capability; /* 10 * major + minor, so 90 on an H100; 0 for other vendors */
@@ -152,6 +152,9 @@ typedef struct {
 static inline clb_grid clb_line(size_t groups, size_t items) {
   return (clb_grid){{groups, 1}, {items, 1}};
 }
+
+/* The most multiply-adds for one launch, which a display's watchdog would end after 2 s. */
+size_t clb_launch_products(const clb_device_info *info);
 
 /* Queues the kernel. A grid with no groups does nothing. */
 CLB_MUST_USE clb_status clb_launch(clb_kernel *kernel, clb_grid grid, const clb_arg *args,

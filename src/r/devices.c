@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "cpu/lanes.h"
 #include "opencl/compile.h"
 #include "r/bridge.h"
 
@@ -80,6 +81,8 @@ SEXP ffi_available_cores(void) {
 #endif
   return Rf_ScalarInteger(NA_INTEGER);
 }
+
+SEXP ffi_vector_width(void) { return Rf_ScalarInteger((int)clb_cpu_lanes()); }
 
 static SEXP device_record(const clb_found_device *found) {
   const char *names[] = {

@@ -1,4 +1,4 @@
-test_single <- function() opencl(test_opencl()$ids, precision = "single")
+test_single <- function() opencl(test_opencl(double = FALSE)$ids, precision = "single")
 
 # A pass in single precision about the problem's first vector, or without any reference.
 run_single <- function(problem, reference = problem$parameters[, 1], rows = FALSE) {

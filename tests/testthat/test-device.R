@@ -80,15 +80,16 @@ test_that("a container's quota of cores is read", {
   expect_identical(core_quota(root), Inf)
 })
 
-test_that("the best device is a GPU with double precision and memory of its own", {
+test_that("the best device is a GPU, with memory of its own, and then with double precision", {
   record <- function(name, type, double, shared, memory) as.list(environment())
   devices <- list(
-    record("driver", "CPU", TRUE, TRUE, 1e12), record("single", "GPU", FALSE, FALSE, 1e11),
-    record("integrated", "GPU", TRUE, TRUE, 1e11), record("small", "GPU", TRUE, FALSE, 1e9),
+    record("emulator", "accelerator", TRUE, TRUE, 1e13), record("driver", "CPU", TRUE, TRUE, 1e12),
+    record("laptop", "GPU", FALSE, TRUE, 1e12), record("integrated", "GPU", TRUE, TRUE, 1e11),
+    record("single", "GPU", FALSE, FALSE, 1e11), record("small", "GPU", TRUE, FALSE, 1e9),
     record("large", "GPU", TRUE, FALSE, 1e10)
   )
-  best <- vapply(2:5, function(count) best_device(devices[seq_len(count)])$name, "")
-  expect_identical(best, c("driver", "integrated", "small", "large"))
+  best <- vapply(2:7, function(count) best_device(devices[seq_len(count)])$name, "")
+  expect_identical(best, c("driver", "laptop", "integrated", "single", "small", "large"))
 })
 
 test_that("a device is found by its own or its platform's name, and a wrong one lists the rest", {

@@ -5,11 +5,12 @@
 
 kernel GROUP(ITEMS) void covariance(int kind, global const real *a_values, view a,
                                     global const real *b_values, view b, global const real *scales,
-                                    view s, global real *values, view c) {
-  const uint down = (c.rows + ITEMS - 1) / ITEMS, group = get_group_id(0);
+                                    view s, global real *values, view c, uint first_group) {
+  const uint down = (c.rows + ITEMS - 1) / ITEMS, group = first_group + get_group_id(0);
   const long row = (long)(group % down) * ITEMS + get_local_id(0),
              left = (long)(group / down) * SHARE;
-  if (row >= c.rows || left - row > c.above) return;
+  /* Intel's CPU runtime turns a plain `left - row > c.above` into wrong bounds for the items. */
+  if (row >= c.rows || max(left - row, 0L) > max(c.above, 0L)) return;
   scales += at(s, 0, 0);
   real squares[SHARE] = {0};
   for (int input = 0; input < a.columns; input++) {
@@ -30,11 +31,11 @@ kernel GROUP(ITEMS) void covariance(int kind, global const real *a_values, view 
 kernel GROUP(ITEMS) void covariance_slopes(int kind, global const real *x_values, view x,
                                            global const real *scales, view s,
                                            global const real *weights, view w, global real *sums,
-                                           view out) {
+                                           view out, uint first_group) {
   local real partial[SHARE + 1][ITEMS];
+  const uint group = first_group + get_group_id(0);
   const int item = get_local_id(0), rounds = (x.columns + SHARE - 1) / SHARE;
-  const long column = (uint)get_group_id(0) / rounds,
-             first = (get_group_id(0) - column * rounds) * SHARE;
+  const long column = group / rounds, first = (group - column * rounds) * SHARE;
   scales += at(s, 0, 0);
   real own[SHARE + 1] = {0};
   for (long row = column + 1 + item; row < w.rows; row += ITEMS) {

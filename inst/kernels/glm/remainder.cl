@@ -53,7 +53,7 @@ INLINE clb_term row_term(clb_glm_sizes sizes, row_data data, uint row, row_input
 
 /* The straight way from the reference to a chain's auxiliaries, as TERM reads them. */
 typedef struct {
-  global const real *cutpoint_steps;
+  global const real *prepared;
   real start;                   /* a positive auxiliary at the reference */
   real first_step, second_step; /* in what d_first and d_second differentiate by */
   real first[3], second[3];     /* at the start, the middle and the end */
@@ -126,9 +126,11 @@ INLINE clb_term row_term(clb_glm_sizes sizes, row_data data, uint row, row_input
   global const real *cutpoints = data.offset + sizes.all_rows + (uint)y;
   chain.first[0] = cutpoints[0];
   chain.second[0] = cutpoints[1];
-  chain.first_step = chain.cutpoint_steps[(uint)y];
-  chain.second_step = chain.cutpoint_steps[(uint)y + 1];
+  chain.first_step = chain.prepared[(uint)y];
+  chain.second_step = chain.prepared[(uint)y + 1];
   chain = with_nodes(chain);
+#elif REREADS_CHAIN
+  chain = load_chain(chain.prepared);
 #endif
   const clb_term start = TERM(y, extra, anchor, chain.first[0], chain.second[0]);
   const clb_term end = TERM(y, extra, anchor + step, chain.first[2], chain.second[2]);

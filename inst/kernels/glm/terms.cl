@@ -21,6 +21,8 @@ INLINE clb_term row_term(clb_glm_sizes sizes, row_data data, uint row, row_input
 #else
 #if CUTPOINTS
   const real first = chain.all[(uint)inputs.y], second = chain.all[(uint)inputs.y + 1];
+#elif REREADS_CHAIN
+  const real first = chain.all[0], second = chain.all[1];
 #else
   const real first = chain.first, second = chain.second;
 #endif

@@ -1,0 +1,20 @@
+# A compiler that runs work-items in the lanes of a vector can mix up neighbours. With 3, 5, 6 or 7
+# chains, those hold different chains in different vectors.
+for (key in family_keys) {
+  test_that(paste("each of 1 to 8 chains gets its own likelihood in", key), {
+    set.seed(8)
+    for (chains in 1:8) {
+      problem <- pass_problem(key, 70, 3, chains, extras = chains > 4)
+      found <- with_tuning("shaped=0", run_gradient(problem, test_opencl()))
+      expect_equal(found, run_gradient(problem, cpu(1)), tolerance = 1e-12)
+    }
+  })
+
+  test_that(paste("each of 2 to 8 chains gets its own remainder in single precision in", key), {
+    set.seed(8)
+    for (chains in 2:8) {
+      problem <- around_reference(pass_problem(key, 70, 3), 0.08 * seq_len(chains - 1))
+      with_tuning("shaped=0", expect_remainders(problem))
+    }
+  })
+}
