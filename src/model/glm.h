@@ -5,12 +5,15 @@
 #include "core/glm_data.h"
 #include "core/target.h"
 #include "model/covariance.h"
+#include "model/gamma_precisions.h"
 #include "model/horseshoe.h"
 
 typedef struct {
   const char *name;
   size_t levels;
   clb_covariance_prior covariance;
+  /* NULL, or the square matrix that turns a level's effects into those that are reported. */
+  const double *uncentring;
 } clb_group_term;
 
 typedef struct {
@@ -28,13 +31,17 @@ typedef struct {
   const clb_prior *slope_priors;     /* by predictor, then column */
   const clb_prior *intercept_priors; /* by predictor; they apply at the columns' means */
   const clb_prior *aux_priors;
-  clb_horseshoe_prior horseshoe; /* if the slopes' priors say so */
+  clb_horseshoe_prior horseshoe;   /* if the slopes' priors say so */
+  clb_gamma_precisions precisions; /* of no nodes, unless the weights are a Gamma model's */
 } clb_glm_spec;
 
 /* A draw holds each predictor's intercept and slopes, the auxiliaries, and each term's covariance
  * for each predictor; and then the effects. */
 size_t clb_glm_output_count(const clb_glm_spec *spec);
 size_t clb_glm_effect_count(const clb_glm_spec *spec);
+
+/* Writes one linear predictor's group effects as they are reported. */
+void clb_glm_report_effects(const clb_glm_spec *spec, const double *effects, double *out);
 
 typedef struct clb_glm clb_glm;
 

@@ -120,6 +120,10 @@ void clb_glm_pull_back(const clb_glm *model, clb_glm_point *point) {
         point->parameters, gradient, point->gradient + first, &by_unit);
     if (model->gaussian) gradient[model->aux_slot] += by_unit;
   }
+  if (model->spec->precisions.count > 0) {
+    point->value += clb_gamma_precisions_term(
+        &model->spec->precisions, point->parameters[model->aux_slot], &gradient[model->aux_slot]);
+  }
   for (size_t i = model->scalar_count; i-- > 0;) pull_back_scalar(model, &model->scalars[i], point);
   for (size_t a = 0; a < predictors && model->anchors != NULL; a++) {
     pull_means(model, point, a, anchor_sign(model) * point->gradient[model->anchors[a]]);
@@ -161,4 +165,20 @@ double clb_glm_prior_curvature(const clb_glm *model, const clb_scalar *scalar) {
   const double parameter = transformed(scalar, &model->reference);
   return slope * slope * clb_prior_curvature(scalar->prior, parameter) +
          (scalar->transform == CLB_SINH ? 1 : jacobian_slope(scalar, x));
+}
+
+void clb_glm_report_effects(const clb_glm_spec *spec, const double *effects, double *out) {
+  for (const clb_group_term *term = spec->terms; term < spec->terms + spec->term_count; term++) {
+    const size_t size = term->covariance.size, count = size * term->levels;
+    if (term->uncentring == NULL) {
+      clb_copy(count, effects, out);
+    } else {
+      clb_clear(count, out);
+      for (size_t k = 0; k < count; k++) {
+        clb_add_scaled(size, effects[k], term->uncentring + k % size * size, out + k - k % size);
+      }
+    }
+    effects += count;
+    out += count;
+  }
 }

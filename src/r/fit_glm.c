@@ -21,6 +21,8 @@ static clb_group_term term_from_r(SEXP term) {
       .covariance = {.size = field_size(term, "coefficients"), .regularization = 1}};
   if (out.levels == 0 || out.covariance.size == 0)
     raise_bad_input("`%s` has no effects.", out.name);
+  out.uncentring =
+      field_reals_or_null(term, "uncentring", out.covariance.size * out.covariance.size);
   const double *decov = field_reals_or_null(term, "decov", 4);
   if (decov == NULL) {
     out.covariance.sd_priors = priors_from_r(list_field(term, "prior_sd"), out.covariance.size);
@@ -63,8 +65,15 @@ static clb_glm_spec spec_from_r(SEXP data, SEXP model) {
   if (fixed > 0 && spec.slope_priors[0].kind == CLB_HORSESHOE) {
     SEXP prior = list_field(model, "horseshoe");
     spec.horseshoe = (clb_horseshoe_prior){
-        field_real(prior, "df"), field_real(prior, "global_df"), field_real(prior, "global_scale"),
-        field_real(prior, "slab_df"), field_real(prior, "slab_scale")};
+        field_real(prior, "df"),           field_real(prior, "global_df"),
+        field_real(prior, "global_scale"), field_real(prior, "slab_df"),
+        field_real(prior, "slab_scale"),   !Rf_isNull(list_field(prior, "absolute"))};
+  }
+  SEXP precisions = list_field(model, "precisions");
+  if (!Rf_isNull(precisions) && spec.data.auxiliaries == 1) {
+    const size_t count = (size_t)Rf_xlength(list_field(precisions, "nodes"));
+    spec.precisions = (clb_gamma_precisions){count, field_reals(precisions, "nodes", count),
+                                             field_reals(precisions, "coefficients", count)};
   }
   return spec;
 }
