@@ -141,7 +141,8 @@ void clb_glm_report(const clb_glm *model, size_t chain, double *values) {
   values = clb_effects_report_covariances(model->effects, chain, values);
   const size_t count = model->stride - 1 - model->fixed;
   for (size_t a = 0; a < data->predictors; a++) {
-    clb_copy(count, parameters + a * model->stride + 1 + model->fixed, values + a * count);
+    clb_glm_report_effects(model->spec, parameters + a * model->stride + 1 + model->fixed,
+                           values + a * count);
   }
 }
 

@@ -8,9 +8,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* src/r/fit_glm.c leaves `absolute` to its default. */
-#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
-
 typedef struct {
   double df, global_df, global_scale, slab_df, slab_scale;
   bool absolute; /* the global scale is not multiplied by sigma */
