@@ -100,8 +100,6 @@ estimation_gaps <- function(fit) {
   if (length(constants) + ncol(aliases) > 0) list(constants = constants, aliases = aliases)
 }
 
-row_information <- function(response) (response$weights %||% 1) * (response$trials %||% 1)
-
 design_row <- function(design, row) {
   if (length(design$order) == 0) numeric() else as.vector(design_reader(design)(row))
 }

@@ -151,8 +151,28 @@ posterior_interval.clbayes_fit <- function(object, prob = 0.9, type = "central",
   check_dots_empty(...)
   check_choice(type, "central")
   probs <- interval_ends(prob)
-  draws <- as.array(object, pars = pars, regex_pars = regex_pars)
-  draw_statistics(draws, probs)[, percent(probs), drop = FALSE]
+  names <- select_parameters(object, pars, regex_pars)
+  parameter_statistics(object, names, probs)[, percent(probs), drop = FALSE]
+}
+
+#' `draw_statistics()` of some parameters, each from all the draws that the fit has or has summed
+#'
+#' @inheritParams gather_draws
+#' @param probs Numbers: further quantiles.
+#' @noRd
+parameter_statistics <- function(fit, names, probs) {
+  effects <- match(names, fit$effects$names)
+  is_effect <- !is.na(effects)
+  parts <- lapply(split(names, is_effect), function(part) {
+    draw_statistics(gather_draws(fit, part), probs)
+  })
+  if (length(parts) == 0) parts <- list(draw_statistics(gather_draws(fit, names), probs))
+  table <- do.call(rbind, parts)[order(order(is_effect)), , drop = FALSE]
+  if (effects_are_thinned(fit)) {
+    own <- effects[is_effect]
+    table[is_effect, c("mean", "sd")] <- c(fit$effects$mean[own], fit$effects$sd[own])
+  }
+  table
 }
 
 #' @rdname posterior_interval.clbayes_fit

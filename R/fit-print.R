@@ -8,7 +8,9 @@ printed_rows <- 60
 #'
 #' `summary()` gives the mean, its Monte Carlo error, the standard deviation, quantiles, the bulk
 #' effective sample size (`n_eff`) and rank-normalised split R-hat. Without `pars`, it leaves out
-#' the group effects if there are more than 1000 or if they were thinned.
+#' the group effects if there are more than 1000 or if they were thinned. A long table is
+#' printed in part, but always with the auxiliary parameters, such as `sigma`, and the group terms'
+#' variances, standard deviations and correlations.
 #'
 #' @inheritParams as.array.clbayes_fit
 #' @param digits A whole number of decimal places. Small values get more, so that the first two
@@ -31,16 +33,11 @@ summary.clbayes_fit <- function(object, pars = NULL, regex_pars = NULL, probs = 
   }
   effects <- !effects_are_thinned(object) && length(object$effects$names) <= 1000
   names <- select_parameters(object, pars, regex_pars, effects)
-  parts <- lapply(split(names, names %in% object$effects$names), function(part) {
-    draw_statistics(gather_draws(object, part), probs)
-  })
-  shown <- c("mean", "mcse_mean", "sd", percent(probs), "ess_bulk", "rhat")
-  table <- do.call(rbind, parts)[names, shown, drop = FALSE]
-  colnames(table) <- c("mean", "mcse", "sd", percent(probs), "n_eff", "Rhat")
-  table[, "n_eff"] <- round(table[, "n_eff"])
+  table <- summary_table(parameter_statistics(object, names, probs), probs)
   left_out <- !effects && length(c(pars, regex_pars)) == 0
   structure(table,
     description = object$description, digits = check_count(digits, 0, 15),
+    groups = group_summary(object, names, probs), priority = print_priority(object, names),
     notes = c(
       if (left_out) "Group effects are left out: ask for them with pars = \"varying\".",
       run_lines(object)
@@ -49,16 +46,64 @@ summary.clbayes_fit <- function(object, pars = NULL, regex_pars = NULL, probs = 
   )
 }
 
+summary_table <- function(statistics, probs) {
+  shown <- c("mean", "mcse_mean", "sd", percent(probs), "ess_bulk", "rhat")
+  table <- statistics[, shown, drop = FALSE]
+  colnames(table) <- c("mean", "mcse", "sd", percent(probs), "n_eff", "Rhat")
+  table[, "n_eff"] <- round(table[, "n_eff"])
+  table
+}
+
+#' The summary of the standard deviations and correlations behind some parameters, or `NULL`
+#'
+#' @inheritParams print_estimates
+#' @inheritParams summary.clbayes_fit
+#' @noRd
+group_summary <- function(fit, names, probs) {
+  tables <- lapply(fit$model$groups, function(term) {
+    lapply(fit$model$predictors, function(predictor) {
+      if (any(covariance_names(term, predictor) %in% names)) {
+        summary_table(draw_statistics(group_parameter_draws(fit, term, predictor), probs), probs)
+      }
+    })
+  })
+  do.call(rbind, unlist(tables, recursive = FALSE) %||% list())
+}
+
+#' For each parameter: 0 if it is always printed, 1 for a coefficient and 2 for a group effect
+#'
+#' @inheritParams print_estimates
+#' @noRd
+print_priority <- function(fit, names) {
+  (!names %in% c(fit$sets$aux, fit$sets$Sigma)) + (names %in% fit$effects$names)
+}
+
+#' The positions of the rows to print
+#'
+#' @param priority A result of `print_priority()`.
+#' @param rows A count: how many to print beside those that always are.
+#' @noRd
+printed_positions <- function(priority, rows) {
+  which(rank(priority, ties.method = "first") <= rows + sum(priority == 0))
+}
+
 #' @export
 print.summary.clbayes_fit <- function(x, digits = attr(x, "digits"), ..., rows = printed_rows) {
   print_description(attr(x, "description"))
-  shown <- x[seq_len(min(nrow(x), rows)), , drop = FALSE]
-  estimates <- shown[, !colnames(x) %in% c("n_eff", "Rhat"), drop = FALSE]
-  table <- cbind(
-    format_estimates(estimates, shown[, "sd"], digits),
-    n_eff = sprintf("%.0f", shown[, "n_eff"]), Rhat = sprintf("%.3f", shown[, "Rhat"])
-  )
-  print_table(table, nrow(x), "print(x, rows = Inf) shows all")
+  print_rows <- function(shown, total) {
+    estimates <- shown[, !colnames(x) %in% c("n_eff", "Rhat"), drop = FALSE]
+    table <- cbind(
+      format_estimates(estimates, shown[, "sd"], digits),
+      n_eff = sprintf("%.0f", shown[, "n_eff"]), Rhat = sprintf("%.3f", shown[, "Rhat"])
+    )
+    print_table(table, total, "print(x, rows = Inf) shows all")
+  }
+  priority <- attr(x, "priority") %||% rep(1, nrow(x))
+  print_rows(x[printed_positions(priority, rows), , drop = FALSE], nrow(x))
+  if (!is.null(attr(x, "groups"))) {
+    writeLines(c("", "Group standard deviations and correlations:"))
+    print_rows(attr(x, "groups"), 0)
+  }
   writeLines(c("", attr(x, "notes")))
   invisible(x)
 }
@@ -92,7 +137,8 @@ print_description <- function(description) {
 #' @param digits A count.
 #' @noRd
 print_estimates <- function(fit, names, digits) {
-  table <- fit$statistics[utils::head(names, printed_rows), c("median", "mad"), drop = FALSE]
+  shown <- names[printed_positions(print_priority(fit, names), printed_rows)]
+  table <- fit$statistics[shown, c("median", "mad"), drop = FALSE]
   colnames(table) <- c("Median", "MAD_SD")
   print_table(format_estimates(table, table[, 2], digits), length(names), "summary() has all")
 }

@@ -6,9 +6,11 @@
 #' @param object,x,formula A fit of [fit_glm()] or [fit_glm_matrix()].
 #' @param fixed.only A flag: leave out the group terms?
 #' @param data `NULL` for the rows that were fitted, or new data.
+#' @param type `"prior"`, the only kind.
 #' @param ... Not used.
-#' @returns `terms()` and `model.matrix()` cover the population-level terms. `nobs()` counts the
-#'   rows that were fitted.
+#' @returns `terms()` and `model.matrix()` cover the population-level terms. `weights()` gives each
+#'   row's weight as it was given, or 1, times its binomial trials. `nobs()` counts the rows where
+#'   that is not 0.
 #' @examples
 #' fit <- fit_glm(Ozone ~ poly(Wind, 2), airquality, device = cpu())
 #' nobs(fit)
@@ -19,7 +21,13 @@ NULL
 
 #' @rdname glm_accessors
 #' @export
-nobs.clbayes_glm <- function(object, ...) object$model$rows
+nobs.clbayes_glm <- function(object, ...) {
+  model <- check_fit(object)$model
+  if (is.null(object$data) || !(has_weights(object) || model$has_trials)) {
+    return(object$facts$observations %||% model$rows)
+  }
+  sum(prior_weights(object) != 0)
+}
 
 #' @rdname glm_accessors
 #' @export
@@ -114,12 +122,18 @@ model.matrix.clbayes_glm <- function(object, data = NULL, ...) {
 
 #' @rdname glm_accessors
 #' @export
-weights.clbayes_glm <- function(object, ...) {
-  if (is.null(object$model$recipe)) {
-    return(stored_data(object)$values[["(weights)"]])
+weights.clbayes_glm <- function(object, type = "prior", ...) {
+  check_choice(type, "prior")
+  unname(stats::naresid(object$data$na_action, prior_weights(check_fit(object))))
+}
+
+prior_weights <- function(fit) {
+  model <- fit$model
+  weights <- as.double(fitted_weights(fit) %||% rep(1, model$rows))
+  if (!model$has_trials || model$weights_are_trials) {
+    return(weights)
   }
-  wanted <- intersect("(weights)", names(object$model$recipe$variables))
-  if (length(wanted) > 0) frame_numbers(fitted_frame(object, wanted), wanted)
+  weights * glm_rows(fit, re_form = NA, needs = "trials")$response$trials
 }
 
 #' @rdname glm_accessors

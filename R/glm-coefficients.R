@@ -15,10 +15,11 @@
 #'   `as.data.frame()` of it gives a row per effect, with its standard error.
 #' * `coef()`: as `fixef()` without group terms. With them, for each grouping factor, a data frame
 #'   of each level's coefficients: the sums of `fixef()` and `ranef()`.
-#' * `VarCorr()`: for each group term, the posterior mean of its covariance matrix, with attributes
-#'   `stddev` and `correlation` as in lme4.
+#' * `VarCorr()`: for each group term, the covariance matrix made of the medians of its standard
+#'   deviations and correlations, which are the attributes `stddev` and `correlation` as in lme4.
 #' * `ngrps()`: the number of levels of each grouping factor.
-#' * `sigma()`: the residual standard deviation, or 1 in a family without one.
+#' * `sigma()`: the root of the dispersion, as for [stats::glm()]: the residual standard deviation,
+#'   `1 / sqrt(shape)` in the Gamma family, and otherwise 1.
 #'
 #' `ngrps()` and `se()` hand other packages' models to those packages.
 #' @examples
@@ -34,6 +35,7 @@ coef.clbayes_glm <- function(object, ...) {
     return(fixed)
   }
   tables <- lapply(ranef(object), function(effects) {
+    names(effects) <- spelled_as(names(effects), names(fixed), object$model$predictors)
     names <- union(names(fixed), names(effects))
     table <- lapply(stats::setNames(nm = names), function(name) {
       shared <- if (name %in% names(fixed)) fixed[[name]] else 0
@@ -42,6 +44,20 @@ coef.clbayes_glm <- function(object, ...) {
     data.frame(table, row.names = rownames(effects), check.names = FALSE)
   })
   structure(tables, class = "coef.mer")
+}
+
+#' Give an interaction's columns the names that they have among others, such as `a:b` for `b:a`
+#'
+#' @param names,others Character vectors.
+#' @param prefixes A model's `predictors`.
+#' @noRd
+spelled_as <- function(names, others, prefixes) {
+  key <- function(x) {
+    prefix <- if (identical(prefixes, "")) "" else sub(":.*", "", x)
+    paste(prefix, vapply(strsplit(x, ":", fixed = TRUE), function(parts) toString(sort(parts)), ""))
+  }
+  twins <- others[match(key(names), key(as.character(others)))]
+  ifelse(names %in% others | is.na(twins), names, twins)
 }
 
 #' @rdname coef.clbayes_glm
@@ -73,7 +89,11 @@ vcov.clbayes_glm <- function(object, correlation = FALSE, ...) {
 #' @export
 sigma.clbayes_glm <- function(object, ...) {
   check_dots_empty(...)
-  if ("sigma" %in% object$sets$aux) unname(statistic(object, "sigma", "median")) else 1
+  switch(check_fit(object)$model$family$family,
+    gaussian = statistic(object, "sigma", "median")[[1]],
+    Gamma = 1 / sqrt(statistic(object, "shape", "median")[[1]]),
+    1
+  )
 }
 
 #' @rdname coef.clbayes_glm
@@ -170,9 +190,11 @@ ranef.clbayes_glm <- function(object, ...) {
   owners <- factor(layout$group, unique(layout$group))
   tables <- lapply(split(seq_len(nrow(layout)), owners), function(rows) {
     by_term <- split(rows, factor(layout$term[rows], unique(layout$term[rows])))
+    levels <- layout$level[by_term[[1]]]
+    if (anyNA(levels)) levels <- make.unique(replace(levels, is.na(levels), "<NA>"))
     as_table <- function(values) {
       columns <- lapply(by_term, function(inside) values[inside])
-      data.frame(columns, row.names = layout$level[by_term[[1]]], check.names = FALSE)
+      data.frame(columns, row.names = levels, check.names = FALSE)
     }
     structure(as_table(estimates$estimate), std.error = as_table(estimates$error))
   })
@@ -222,15 +244,47 @@ VarCorr.clbayes_glm <- function(x, sigma = 1, ...) {
   terms <- rep(group_terms(x), each = length(x$model$predictors))
   matrices <- Map(function(term, predictor) {
     names <- paste0(predictor, term$coefficients)
-    lower <- statistic(x, covariance_names(term, predictor), "mean")
-    covariance <- from_lower_triangle(lower, length(names))
-    dimnames(covariance) <- list(names, names)
-    structure(covariance, stddev = sqrt(diag(covariance)), correlation = stats::cov2cor(covariance))
+    medians <- draw_statistics(group_parameter_draws(x, term, predictor))[, "median"]
+    own <- seq_along(names)
+    reported_covariance(stats::setNames(medians[own], names), medians[-own])
   }, terms, x$model$predictors)
   structure(stats::setNames(matrices, make.unique(names(terms))),
     sc = stats::sigma(x), useSc = "sigma" %in% x$sets$aux,
     class = c("clbayes_varcorr", "VarCorr.merMod")
   )
+}
+
+#' A covariance matrix as lme4 reports one
+#'
+#' @param deviations Named numbers.
+#' @param correlations Numbers: below the diagonal, by column.
+#' @noRd
+reported_covariance <- function(deviations, correlations) {
+  correlation <- diag(length(deviations))
+  correlation[lower.tri(correlation)] <- correlations
+  correlation[upper.tri(correlation)] <- t(correlation)[upper.tri(correlation)]
+  dimnames(correlation) <- list(names(deviations), names(deviations))
+  structure(correlation * tcrossprod(deviations), stddev = deviations, correlation = correlation)
+}
+
+#' The draws of a group term's standard deviations and then correlations, with broom.mixed's names
+#'
+#' @inheritParams statistic
+#' @inheritParams covariance_names
+#' @returns An array: iterations x chains x parameters.
+#' @noRd
+group_parameter_draws <- function(fit, term, predictor) {
+  draws <- gather_draws(fit, covariance_names(term, predictor))
+  names <- paste0(predictor, term$coefficients)
+  pairs <- which(lower.tri(diag(length(names)), diag = TRUE), arr.ind = TRUE)
+  own <- pairs[, 1] == pairs[, 2]
+  deviations <- sqrt(draws[, , own, drop = FALSE])
+  draws[, , !own] <- draws[, , !own, drop = FALSE] /
+    (deviations[, , pairs[!own, 1], drop = FALSE] * deviations[, , pairs[!own, 2], drop = FALSE])
+  draws[, , own] <- deviations
+  labels <- paste0("cor_", names[pairs[, 2]], ".", names[pairs[, 1]])
+  dimnames(draws)[[3]] <- paste0(replace(labels, own, paste0("sd_", names)), ".", term$name)
+  draws[, , order(!own), drop = FALSE]
 }
 
 #' @export

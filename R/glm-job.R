@@ -4,12 +4,16 @@
 #'
 #' @param fit A `clbayes_glm`.
 #' @param rows A result of `glm_rows()`.
-#' @param draws A result of `chosen_draws()` or `point_estimates()`.
+#' @param draws A result of `chosen_draws()` or `mean_estimates()`.
 #' @param device,cores What the user gave.
 #' @returns `list(data, parameters, draws, device, progress)`, where `draws` is their number.
 #' @noRd
 glm_job <- function(fit, rows, draws, device = NULL, cores = NULL) {
+  weights <- rows$response$weights
+  is_precise <- has_precision_weights(fit$model) && !is.null(weights)
+  if (is_precise) rows$response$weights <- as.double(weights > 0)
   data <- glm_data_list(fit$model, rows)
+  if (is_precise) data$row_precisions <- replace(weights, weights == 0, 1)
   parameters <- glm_parameters(fit, rows, draws, data$centre)
   device <- later_device(fit, rows$design, device)
   list(

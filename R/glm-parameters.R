@@ -5,7 +5,7 @@
 #'
 #' @param fit A `clbayes_glm`.
 #' @param rows A result of `glm_rows()`.
-#' @param draws A result of `chosen_draws()` or `point_estimates()`.
+#' @param draws A result of `chosen_draws()` or `mean_estimates()`.
 #' @param centre Numbers: what is taken from each dense column, and so goes into the intercept.
 #' @returns A matrix with a row per draw.
 #' @noRd
@@ -53,18 +53,32 @@ chosen_draws <- function(fit, ndraws, effects) {
   )
 }
 
-#' Medians or means, as a single draw in which new levels have no effect
+#' The posterior means, as a single draw in which new levels have no effect
 #'
 #' @inheritParams glm_parameters
-#' @param statistic "median" or "mean".
 #' @noRd
-point_estimates <- function(fit, statistic) {
+mean_estimates <- function(fit) {
   list(
-    main = t(fit$statistics[, statistic, drop = FALSE]), point = TRUE,
-    effects = function(positions) {
-      t((if (statistic == "mean") fit$effects$mean else effect_estimates(fit)$estimate)[positions])
-    }
+    main = t(fit$statistics[, "mean", drop = FALSE]), point = TRUE,
+    effects = function(positions) t(fit$effects$mean[positions])
   )
+}
+
+#' Shift some of the draws so that the coefficients and effects have the means of all
+#'
+#' A summary of the linear predictor then loses nothing to thinning in its mean, and a summary of a
+#' curved function of it little.
+#'
+#' @inheritParams glm_parameters
+#' @noRd
+recentred_draws <- function(fit, draws) {
+  recentre <- function(x, means) x + rep(means - colMeans(x), each = nrow(x))
+  names <- c(fit$sets$coefficients, if (is_ordinal(fit$model)) fit$sets$aux)
+  main <- draws$main
+  main[, names] <- recentre(main[, names, drop = FALSE], fit$statistics[names, "mean"])
+  list(main = main, effects = function(positions) {
+    recentre(draws$effects(positions), fit$effects$mean[positions])
+  })
 }
 
 #' The effects of one term's levels in the rows

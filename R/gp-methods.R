@@ -39,10 +39,7 @@ loo.clbayes_gp <- function(x, ..., r_eff = 1, save_psis = FALSE, cores = NULL) {
       "Use more draws, or refit without such a row and give it to {.fn log_lik} as {.arg newdata}."
     ), "pareto_k")
   }
-  name <- substitute(x)
-  structure(result,
-    model_name = if (is.language(name)) deparse(name, nlines = 1), yhash = response_hash(x$model$y)
-  )
+  label_criterion(result, substitute(x), data_hash(x$model$y, 1, x$data))
 }
 
 #' @rdname loo.clbayes_gp
@@ -70,8 +67,8 @@ log_lik.clbayes_gp <- function(object, newdata = NULL, ...) {
 #' @returns `coef()` gives the posterior medians of the mean's coefficients, and `sigma()` that of
 #'   `sigma`. `nobs()` is the number of rows, `formula()` the process's formula, and
 #'   `prior_summary()` a list of the priors as used, with a `print()` method. `fixef()`, `vcov()`,
-#'   `tidy()`, `terms()`, `model.frame()` and `na.action()` work as for [fit_glm()], and
-#'   `model.matrix()` gives the mean's columns.
+#'   `tidy()`, `glance()`, `augment()`, `terms()`, `model.frame()` and `na.action()` work as for
+#'   [fit_glm()], and `model.matrix()` gives the mean's columns.
 #' @examples
 #' fit <- fit_gp(dist ~ speed, cars, mean = ~speed, device = cpu())
 #' coef(fit)
@@ -79,6 +76,7 @@ log_lik.clbayes_gp <- function(object, newdata = NULL, ...) {
 #' @rawNamespace S3method(fixef, clbayes_gp, coef.clbayes_gp)
 #' S3method(vcov, clbayes_gp, vcov.clbayes_glm)
 #' S3method(glance, clbayes_gp, glance.clbayes_glm)
+#' S3method(augment, clbayes_gp, augment.clbayes_glm)
 #' S3method(terms, clbayes_gp, terms.clbayes_glm)
 #' S3method(model.frame, clbayes_gp, model.frame.clbayes_glm)
 #' S3method(na.action, clbayes_gp, na.action.clbayes_glm)
@@ -188,7 +186,9 @@ draw_gp <- function(fit, input, prob = 0.9, ndraws = min(200, nrow(fit$draws) * 
   }
   graphics::points(along, model$y, pch = 20, cex = 0.6, col = "grey35")
   graphics::lines(grid[[input]], bands[[1]][, 1], col = "#03396c", lwd = 2)
-  invisible(data.frame(grid[input], bands[[1]], prediction = bands[[2]][, -1], check.names = FALSE))
+  graphics::mtext(interval_caption(prob), adj = 1, cex = 0.8)
+  curve <- data.frame(grid[input], bands[[1]], prediction = bands[[2]][, -1], check.names = FALSE)
+  invisible(structure(curve, level = prob))
 }
 
 #' The row at a column's median or commonest level
@@ -209,5 +209,5 @@ pp_check.clbayes_gp <- function(object, plotfun = "dens_overlay", nreps = NULL, 
   count <- replicate_size(name, nreps, check_fit(object))$draws
   if (is.null(nreps)) count <- min(count, 200)
   replicates <- posterior_predict.clbayes_gp(object, ndraws = count)
-  owner_of(name, "bayesplot")(object$model$y, replicates, ...)
+  draw_bayesplot(name, list(object$model$y, replicates, ...))
 }

@@ -3,8 +3,8 @@
 #' Given a draw of the parameters, the latent function is normal at any set of points.
 #' `predict()` and `predictive_interval()` summarise the mixture of these normals exactly, without
 #' simulating. `posterior_epred()` draws whole functions, jointly over the rows, and
-#' `posterior_predict()` adds noise to them. `fitted()` is the function's mean at the posterior
-#' medians of the parameters, and `residuals()` is the response minus that.
+#' `posterior_predict()` adds noise to them. `fitted()` is the function's posterior mean, as from
+#' `predict()`, and `residuals()` is the response minus that.
 #'
 #' Each draw takes a factorisation, so a prediction costs about as much as the fit, or more with
 #' many rows. `ndraws` cuts that down.
@@ -14,7 +14,7 @@
 #'
 #' @param object A fit of [fit_gp()].
 #' @param newdata A data frame, or `NULL` for the rows that were fitted. A row with a missing value
-#'   gives `NA`.
+#'   gives `NA`, and so does one whose `mean` the data cannot estimate.
 #' @param type `"response"` or `"link"`, which are the same.
 #' @param ... `ndraws`, `seed` and `device`, as for [posterior_predict.clbayes_glm()].
 #' @inheritParams predict.clbayes_glm
@@ -40,7 +40,9 @@ predict.clbayes_gp <- function(object, newdata = NULL, type = "response", se.fit
   summary <- pad_gp_rows(summary, object, rows, fitted = is.null(newdata))
   column <- function(j) stats::setNames(summary[, j], rownames(summary))
   fit <- column(1)
-  if (!is.null(probs)) fit <- cbind(fit = fit, lwr = summary[, 3], upr = summary[, 4])
+  if (!is.null(probs)) {
+    fit <- structure(cbind(fit = fit, lwr = summary[, 3], upr = summary[, 4]), level = level)
+  }
   if (se.fit) list(fit = fit, se.fit = column(2)) else fit
 }
 
@@ -87,20 +89,14 @@ predictive_error.clbayes_gp <- function(object, newdata = NULL, ...) {
 #' @rdname predict.clbayes_gp
 #' @export
 fitted.clbayes_gp <- function(object, ...) {
-  check_dots_empty(...)
-  gp_row_vector(gp_fitted(object), object)
+  rows <- gp_new_rows(object, NULL)
+  gp_row_vector(gp_summary(object, rows, gp_request(...), NULL, noisy = FALSE)[, 1], object)
 }
 
 #' @rdname predict.clbayes_gp
 #' @export
 residuals.clbayes_gp <- function(object, ...) {
-  check_dots_empty(...)
-  gp_row_vector(object$model$y - gp_fitted(object), object)
-}
-
-gp_fitted <- function(fit) {
-  medians <- t(check_fit(fit)$statistics[, "median", drop = FALSE])
-  gp_marginals(fit, gp_new_rows(fit, NULL), medians, NULL)$mean
+  gp_row_vector(object$model$y, object) - fitted.clbayes_gp(object, ...)
 }
 
 gp_row_vector <- function(values, fit) {
@@ -132,7 +128,30 @@ gp_new_rows <- function(fit, newdata, response = FALSE) {
   wanted <- c(block_variables(list(model$process, model$fixed)), model$offsets)
   frame <- new_frame(model$recipe, newdata, c(wanted, if (response) "(response)"))
   y <- frame_numbers(frame, "(response)")
-  c(gp_rows(model, frame), list(y = y, padding = new_row_padding(frame)))
+  rows <- gp_rows(model, frame)
+  c(rows, list(y = y, padding = new_row_padding(frame, gp_unestimable_rows(fit, rows$x))))
+}
+
+#' The positions of the rows whose mean the data cannot estimate, of which it warns
+#'
+#' @inheritParams gp_new_rows
+#' @param x The new rows' columns of the mean.
+#' @noRd
+gp_unestimable_rows <- function(fit, x) {
+  model <- fit$model
+  model$intercept <- model$fixed$intercept
+  slopes <- seq_len(ncol(x)) > model$intercept
+  shares <- prior_shares(fit, model$priors$tables$prior, model$intercept, sum(slopes))
+  if (is.null(shares)) {
+    return(NULL)
+  }
+  design <- function(x) matrix_design(x[, slopes, drop = FALSE], "x")
+  model$columns <- list(mean = unname(colMeans(model$x))[slopes], kept = slopes[slopes])
+  aliases <- find_aliases(design(model$x), rep(TRUE, model$rows), model, shares)
+  gaps <- list(constants = numeric(), aliases = aliases)
+  lost <- unestimable_rows(gaps, design(x), model$columns)
+  if (any(lost)) warn_of_unestimable(lost, gaps, design(x), slopes[slopes], colnames(x)[slopes])
+  which(lost)
 }
 
 #' Name a matrix's rows, and pad it for rows that were dropped

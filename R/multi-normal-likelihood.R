@@ -9,7 +9,7 @@ log_lik.clbayes_multi_normal <- function(object, newdata = NULL, ...) {
   check_response_draws_fit(object, request, rows$design$rows, 1)
   draws <- chosen_draws(object, request$ndraws, effects = FALSE)$main
   values <- joint_log_lik(object, rows, draws)
-  padding <- new_row_padding(rows$frame)
+  padding <- new_row_padding(rows$frame, rows$lost)
   if (!is.null(padding$index)) values <- values[, padding$index, drop = FALSE]
   structure(values, dimnames = list(NULL, padding$names))
 }
@@ -34,9 +34,17 @@ by_likelihood_block <- function(fit, rows, draws, reduce) {
     block <- t(cbind(if (fit$model$intercept) 1, read(at), y))
     squares <- 0
     for (map in whitening$maps) squares <- squares + (map %*% block)^2
-    values <- whitening$constant - squares / 2
     weights <- rows$response$weights[at]
-    reduce(if (is.null(weights)) values else values * rep(weights, each = nrow(draws)), at)
+    if (is.null(weights)) {
+      return(reduce(whitening$constant - squares / 2, at))
+    }
+    weights <- rep(weights, each = nrow(draws))
+    constant <- if (has_precision_weights(fit$model)) {
+      ifelse(weights > 0, whitening$constant + ncol(y) / 2 * log(weights), 0)
+    } else {
+      whitening$constant * weights
+    }
+    reduce(constant - weights * squares / 2, at)
   }))
 }
 
@@ -113,14 +121,13 @@ reduce_rows <- function(fit, rows, engine, cores, r_eff = NULL) {
   }))
 }
 
-#' What `likelihood_job()` gives for a fit of several responses
+#' The part of `likelihood_job()` that differs for a fit of several responses
 #'
 #' @inheritParams reduce_rows
 #' @noRd
 joint_likelihood_job <- function(fit, rows, cores) {
   list(
-    draws = nsamples(fit), observed = rows$response$y, data = rows$response,
-    values = function() joint_log_lik(fit, rows, stack_chains(fit$draws)),
+    draws = nsamples(fit), values = function() joint_log_lik(fit, rows, stack_chains(fit$draws)),
     reduce = function(engine, ...) reduce_rows(fit, rows, engine, cores, ...)
   )
 }

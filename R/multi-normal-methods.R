@@ -7,13 +7,13 @@
 #' |---|---|
 #' | `coef()`, `fixef()`, `vcov()`, `tidy()` | as usual, with the names `response:term` |
 #' | `sigma()` | each response's median residual standard deviation |
-#' | `VarCorr()` | the mean residual covariance, as the element `Residual` |
+#' | `VarCorr()` | the residual covariance at the medians, as the element `Residual` |
 #' | `fitted()`, `residuals()` | rows x responses |
-#' | `augment()` | a column of each kind for each response |
+#' | `glance()`, `augment()` | a column of each kind for each response |
 #' | `predict()`, `predictive_interval()` | as usual, with the responses as the last dimension |
 #' | `posterior_linpred()`, `posterior_epred()` | draws x rows x responses |
 #' | `posterior_predict()`, `predictive_error()` | the same, with correlated errors |
-#' | `log_lik()` | draws x rows: the joint density of a row's responses, times its weight |
+#' | `log_lik()` | draws x rows: the joint density of a row's responses |
 #' | `loo()`, `waic()`, `kfold()` | as usual, leaving out whole rows |
 #' | `bayes_R2()`, `loo_R2()` | draws x responses |
 #' | `pp_check()` | a plot of the response that `resp` names |
@@ -38,6 +38,7 @@
 #' S3method(fixef, clbayes_multi_normal, fixef.clbayes_glm)
 #' S3method(vcov, clbayes_multi_normal, vcov.clbayes_glm)
 #' S3method(tidy, clbayes_multi_normal, tidy.clbayes_glm)
+#' S3method(glance, clbayes_multi_normal, glance.clbayes_glm)
 #' S3method(augment, clbayes_multi_normal, augment.clbayes_glm)
 #' S3method(loo, clbayes_multi_normal, loo.clbayes_glm)
 #' S3method(waic, clbayes_multi_normal, waic.clbayes_glm)
@@ -87,10 +88,8 @@ sigma.clbayes_multi_normal <- function(object, ...) {
 VarCorr.clbayes_multi_normal <- function(x, sigma = 1, ...) {
   check_dots_empty(...)
   names <- check_fit(x)$model$levels
-  lower <- colMeans(covariance_draws(x, stack_chains(x$draws)))
-  covariance <- structure(from_lower_triangle(lower, length(names)), dimnames = list(names, names))
-  residual <- structure(covariance,
-    stddev = sqrt(diag(covariance)), correlation = stats::cov2cor(covariance)
+  residual <- reported_covariance(
+    stats::setNames(stats::sigma(x), names), statistic(x, x$sets$cor, "median")
   )
   structure(list(Residual = residual),
     sc = 1, useSc = FALSE, class = c("clbayes_varcorr", "VarCorr.merMod")
@@ -127,7 +126,9 @@ response_fit <- function(fit, k) {
     model$recipe$variables[["(response)"]] <- bquote(.(all)[, .(k)])
   }
   stored <- fit$data$values[["(response)"]]
-  if (!is.null(stored)) fit$data$values[["(response)"]] <- stored[, k]
+  if (!is.null(stored)) fit$data <- with_stored_response(fit, stored[, k])
+  slopes <- (k - 1) * length(model$columns$names) + seq_along(model$columns$names)
+  model$priors$slopes <- lapply(model$priors$slopes, `[`, slopes)
   fit$model <- model
   fit$sets <- glm_parameter_sets(model)
   fit$draws <- fit$draws[, , own, drop = FALSE]
@@ -150,9 +151,24 @@ by_response <- function(object, method, ...) {
       return(lapply(stats::setNames(nm = names(first)), function(x) stack(lapply(parts, `[[`, x))))
     }
     labels <- c(dimnames(first) %||% list(names(first)), list(names))
-    array(unlist(parts, use.names = FALSE), c(dim(first) %||% length(first), length(names)), labels)
+    shape <- c(dim(first) %||% length(first), length(names))
+    structure(array(unlist(parts, use.names = FALSE), shape, labels), level = attr(first, "level"))
   }
-  stack(lapply(seq_along(names), function(k) method(response_fit(object, k), ...)))
+  stack(telling_once(lapply(seq_along(names), function(k) method(response_fit(object, k), ...))))
+}
+
+#' Run code, and muffle any of this package's warnings and messages that it has given already
+#'
+#' @param code An expression.
+#' @noRd
+telling_once <- function(code) {
+  told <- character()
+  muffle_repeat <- function(condition) {
+    restart <- if (inherits(condition, "warning")) "muffleWarning" else "muffleMessage"
+    if (conditionMessage(condition) %in% told) invokeRestart(restart)
+    told <<- c(told, conditionMessage(condition))
+  }
+  withCallingHandlers(code, clbayes_warning = muffle_repeat, clbayes_message = muffle_repeat)
 }
 
 #' @rdname multi_normal_methods
@@ -201,7 +217,10 @@ posterior_linpred.clbayes_multi_normal <- function(object, transform = FALSE, ne
 #' @rdname multi_normal_methods
 #' @export
 posterior_epred.clbayes_multi_normal <- function(object, newdata = NULL, draws = NULL, ...) {
-  mean_draws(object, newdata, prediction_request(..., draws = draws))
+  request <- prediction_request(..., draws = draws)
+  telling_once({
+    mean_draws(object, requested_rows(object, "linpred", newdata, request), newdata, request)
+  })
 }
 
 #' @rdname multi_normal_methods
@@ -209,28 +228,24 @@ posterior_epred.clbayes_multi_normal <- function(object, newdata = NULL, draws =
 posterior_predict.clbayes_multi_normal <- function(object, newdata = NULL, draws = NULL, ...,
                                                    fun = NULL) {
   if (!is.null(fun)) fun <- match.fun(fun)
-  values <- response_draws(object, newdata, prediction_request(..., draws = draws))
+  values <- response_draws(object, "predict", newdata, prediction_request(..., draws = draws))
   if (is.null(fun)) values else fun(values)
 }
 
 #' @rdname multi_normal_methods
 #' @export
 predictive_error.clbayes_multi_normal <- function(object, newdata = NULL, draws = NULL, ...) {
-  request <- prediction_request(..., draws = draws)
-  rows <- requested_rows(object, "error", newdata, request)
-  y <- take_rows(rows$response$y, new_row_padding(rows$frame)$index)
-  values <- response_draws(object, newdata, request)
-  rep(as.vector(y), each = nrow(values)) - values
+  response_draws(object, "error", newdata, prediction_request(..., draws = draws))
 }
 
 #' Draws x rows x responses of the means
 #'
 #' @inheritParams covariance_draws
 #' @inheritParams requested_rows
+#' @param rows A result of `requested_rows()`.
 #' @noRd
-mean_draws <- function(fit, newdata, request) {
-  rows <- requested_rows(fit, "linpred", newdata, request)$design$rows
-  check_response_draws_fit(fit, request, rows, length(fit$model$levels))
+mean_draws <- function(fit, rows, newdata, request) {
+  check_response_draws_fit(fit, request, rows$design$rows, length(fit$model$levels))
   by_response(fit, draws_by_rows, "linpred", newdata, request)
 }
 
@@ -243,18 +258,27 @@ check_response_draws_fit <- function(fit, request, rows, layers) {
   )
 }
 
-#' Draws x rows x responses of new responses
+#' Draws x rows x responses of new responses, or of their errors
 #'
 #' @inheritParams mean_draws
 #' @noRd
-response_draws <- function(fit, newdata, request) {
-  values <- mean_draws(fit, newdata, request)
+response_draws <- function(fit, what, newdata, request) {
+  telling_once({
+    rows <- requested_rows(fit, what, newdata, request)
+    values <- mean_draws(fit, rows, newdata, request)
+  })
   size <- dim(values)[3]
   draws <- chosen_draws(fit, request$ndraws, effects = FALSE)$main
   factors <- cholesky_by_row(covariance_draws(fit, draws), size)
+  index <- new_row_padding(rows$frame, rows$lost)$index
+  precisions <- if (has_precision_weights(fit$model)) take_rows(rows$response$weights, index)
+  spread <- if (is.null(precisions)) 1 else rep(1 / sqrt(precisions), each = nrow(draws))
   with_seed(request$seed, for (j in seq_len(size)) {
-    noise <- stats::rnorm(length(values) / size)
+    noise <- spread * stats::rnorm(length(values) / size)
     for (i in j:size) values[, , i] <- values[, , i] + factors[, i, j] * noise
   })
-  values
+  if (what != "error") {
+    return(values)
+  }
+  rep(as.vector(take_rows(rows$response$y, index)), each = nrow(values)) - values
 }

@@ -21,11 +21,15 @@ effect_plot <- function(fit, predictors, ..., prob = 0.9, points = TRUE) {
   }
   needed <- input_names(model$recipe$variables[model$offsets], model$recipe)
   columns <- stored_data_frame(fit, columns = union(choices, needed))
-  columns <- Map(plain_column, columns, names(columns))
+  used <- which(prior_weights(fit) > 0)
+  columns <- lapply(Map(plain_column, columns, names(columns)), take_rows, used)
   discrete <- names(columns)[vapply(names(columns), is_discrete, NA, columns, model$recipe)]
   curves <- effect_curves(fit, effect_grid(columns, predictors, discrete), predictors, prob)
-  observed <- if (check_flag(points) && !has_labels(model)) effect_points(fit, columns, predictors)
-  draw_effect(curves, observed, predictors, predictors[1] %in% discrete, model)
+  observed <- if (check_flag(points) && !has_labels(model)) {
+    effect_points(fit, columns[[predictors[1]]], used)
+  }
+  draw_effect(curves, observed, predictors, predictors[1] %in% discrete, model) +
+    ggplot2::labs(caption = interval_caption(prob))
 }
 
 #' Is a column used as labels, or does it have only two values?
@@ -94,12 +98,10 @@ effect_curves <- function(fit, grid, predictors, prob) {
   )
 }
 
-effect_points <- function(fit, columns, predictors) {
-  shown <- evenly_spaced(fit$model$rows, 2000)
-  response <- glm_rows(fit, re_form = NA, needs = "response", subset = shown)$response
-  points <- data.frame(
-    x = columns[[predictors[1]]][shown], fit = response$y / (response$trials %||% 1)
-  )
+effect_points <- function(fit, x, used) {
+  shown <- evenly_spaced(length(used), 2000)
+  response <- glm_rows(fit, re_form = NA, needs = "response", subset = used[shown])$response
+  points <- data.frame(x = x[shown], fit = response$y / (response$trials %||% 1))
   points[is.finite(points$fit), ]
 }
 

@@ -47,8 +47,26 @@ plot.clbayes_fit <- function(x, plotfun = "intervals", pars = NULL, regex_pars =
   if (startsWith(name, "mcmc_neff")) {
     return(draw(stats::na.omit(neff_ratio.clbayes_fit(x, pars, regex_pars)), ...))
   }
-  draw(plotted_draws(x, pars, regex_pars, 30), ...)
+  draw_bayesplot(name, list(plotted_draws(x, pars, regex_pars, 30), ...))
 }
+
+#' Call one of bayesplot's plots, and caption it with the levels of its intervals
+#'
+#' @param name A string.
+#' @param arguments A list.
+#' @noRd
+draw_bayesplot <- function(name, arguments) {
+  plot <- do.call(name, arguments, envir = asNamespace("bayesplot"))
+  settings <- c(arguments, formals(owner_of(name, "bayesplot")))
+  levels <- unlist(Filter(is_number, settings[c("prob", "prob_outer")]))
+  levels <- unique(levels[levels > 0 & levels < 1])
+  if (length(levels) == 0 || !inherits(plot, "ggplot")) {
+    return(plot)
+  }
+  plot + ggplot2::labs(caption = interval_caption(levels))
+}
+
+interval_caption <- function(levels) paste(paste(percent(levels), collapse = " and "), "intervals")
 
 #' @rdname plot.clbayes_fit
 #' @export

@@ -5,6 +5,8 @@
 #' categorical "epred". Other results have no such dimension.
 #'
 #' @param data The data list that C's `glm_design_from_r()` reads. Only "log_lik" needs `y`.
+#'   It may also have `row_precisions`, which divide a Gaussian or Gamma row's variance, and
+#'   `row_shares`: how often each row counts in `pointwise_variances()`.
 #' @param draws An S x P double matrix, with the parameters in the order of the pass.
 #' @param what "linpred", "epred" (for the binomial, the chance), "predict" (classes count from 1)
 #'   or "log_lik" (times the weights).
@@ -35,7 +37,7 @@ pointwise_summary <- function(data, draws, what, device, probs = double(), seed 
 #' Each draw's variance of the expected response over the rows, and mean variance about it
 #'
 #' @inheritParams pointwise_matrix
-#' @returns An S x 2 matrix. Binomial responses are counts, and weights are ignored.
+#' @returns An S x 2 matrix. Binomial responses are counts.
 #' @noRd
 pointwise_variances <- function(data, draws, device) {
   result <- run_pointwise(data, draws, device, "epred", "variances")

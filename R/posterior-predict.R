@@ -13,6 +13,9 @@
 #' * Offsets and binomial trials are evaluated in `newdata`. So are weights, which are 1 if it lacks
 #'   their columns.
 #' * A row with a missing value gives `NA`. If every row has one, that is an error.
+#' * So does a row that the data cannot estimate, with a warning: one that moves a dropped constant
+#'   column, or under the default `prior` leaves the span of the fitted rows, as an empty cell does.
+#'   In a model with more columns than rows, only empty cells count.
 #' * For a fit of [fit_glm_matrix()], `newdata` is a matrix, or `list(x, y, weights)` where the
 #'   response or the trials are needed.
 #'
@@ -29,16 +32,19 @@
 #' @param device Where to compute. The default is the fit's device if it was chosen explicitly in
 #'   this session, and otherwise that of [set_device()].
 #' @param ... `allow_new_levels` or `allow.new.levels`, which if `FALSE` makes a new group level an
-#'   error. Any other argument is an error.
+#'   error; and `weights`, one number or one for each row, which replace the rows' own. Any other
+#'   argument is an error.
 #' @returns A matrix of draws x rows.
 #' * `posterior_linpred()`: the linear predictor. A categorical model gives an array, with a layer
 #'   for each level but the first.
 #' * `posterior_epred()`: the response's mean, or the probability in a binomial model. Ordinal and
 #'   categorical models give an array, with a layer of probabilities for each level.
-#' * `posterior_predict()`: new responses. Ordinal and categorical ones are numbers from 1, and the
-#'   attribute `levels` names them.
+#' * `posterior_predict()`: new responses. An ordinal or categorical response of numbers gives
+#'   those numbers. A factor gives its codes, which the attribute `levels` names. Under
+#'   `weights_are = "precisions"` a row's variance is divided by its weight, and weight 0 gives `NA`.
 #' * `predictive_error()`: the response minus `posterior_predict()`.
-#' * `log_lik()`: each row's log likelihood with all constants, times its weight.
+#' * `log_lik()`: each row's log likelihood with all constants, times its weight. A Gaussian or
+#'   Gamma row's precision enters its density instead.
 #' @examples
 #' fit <- fit_glm(weight ~ Time + (1 | Chick), ChickWeight, device = cpu())
 #' new <- data.frame(Time = 10, Chick = c("1", "a new chick"))
@@ -86,7 +92,7 @@ posterior_linpred.clbayes_glm <- function(object, transform = FALSE, newdata = N
 predictive_error.clbayes_glm <- function(object, newdata = NULL, draws = NULL, re.form = NULL,
                                          seed = NULL, offset = NULL, ..., ndraws = NULL,
                                          re_formula = NULL, device = NULL) {
-  check_numeric_response(object, "predictive_error")
+  check_scored_response(object, "predictive_error")
   draws_by_rows(object, "error", newdata, prediction_request(...,
     draws = draws, ndraws = ndraws, re.form = re.form, re_formula = re_formula, offset = offset,
     seed = seed, device = device
@@ -107,11 +113,11 @@ log_lik.clbayes_glm <- function(object, newdata = NULL, offset = NULL, ..., draw
 #' Check the arguments that all predictions share, and merge their synonyms
 #'
 #' @inheritParams posterior_predict.clbayes_glm
-#' @returns `list(ndraws, re_form, offset, seed, device, new_levels)`.
+#' @returns `list(ndraws, re_form, offset, seed, device, weights, new_levels)`.
 #' @noRd
 prediction_request <- function(..., draws = NULL, ndraws = NULL, re.form = NULL, re_formula = NULL,
-                               offset = NULL, seed = NULL, device = NULL, allow_new_levels = TRUE,
-                               allow.new.levels = TRUE) {
+                               offset = NULL, seed = NULL, device = NULL, weights = NULL,
+                               allow_new_levels = TRUE, allow.new.levels = TRUE) {
   check_dots_empty(...)
   if (!is.null(draws) && !is.null(ndraws)) abort("Give {.arg ndraws} or {.arg draws}, not both.")
   if (!is.null(re.form) && !is.null(re_formula)) {
@@ -120,7 +126,7 @@ prediction_request <- function(..., draws = NULL, ndraws = NULL, re.form = NULL,
   if (!is.null(draws)) check_count(draws)
   list(
     ndraws = ndraws %||% draws, re_form = re.form %||% re_formula, offset = offset,
-    seed = check_seed(seed), device = device,
+    seed = check_seed(seed), device = device, weights = weights,
     new_levels = check_flag(allow_new_levels) && check_flag(allow.new.levels)
   )
 }
@@ -140,6 +146,16 @@ check_numeric_response <- function(fit, name) {
   }
 }
 
+#' Refuse a response whose values cannot be subtracted: any classes but an ordinal one's own scores
+#'
+#' @inheritParams requested_rows
+#' @param name A string: the function that was called.
+#' @noRd
+check_scored_response <- function(fit, name) {
+  is_scored <- is_ordinal(check_fit(fit)$model) && response_scores(fit)$own
+  if (!is_scored) check_numeric_response(fit, name)
+}
+
 #' The rows for a request
 #'
 #' @param fit A `clbayes_glm`.
@@ -157,7 +173,15 @@ requested_rows <- function(fit, what, newdata, request, subset = NULL) {
       abort("{.var {fit$model$groups[[place$index]]$name}} has levels that the fit has not seen.")
     }
   }
-  if (what == "log_lik" && !is.null(newdata)) tell_of_absent_weights(fit$model$recipe, newdata)
+  is_noisy <- what %in% c("predict", "error") && has_precision_weights(fit$model)
+  if (!is_noisy && what != "log_lik") {
+    return(rows)
+  }
+  if (!is.null(newdata) && is.null(request$weights)) tell_of_absent_weights(fit, newdata)
+  rows <- with_row_weights(rows, fit, newdata, request, subset)
+  # A response of precision 0 has no distribution, and a row of weight 0 no likelihood to lose.
+  empty <- which(rows$response$weights == 0)
+  rows$lost <- if (is_noisy) union(rows$lost, empty) else setdiff(rows$lost, empty)
   rows
 }
 
@@ -179,17 +203,6 @@ estimable_rows <- function(fit, newdata, request, needs, subset) {
   rows$lost <- which(lost %||% FALSE)
   rows$design <- keep_design_columns(rows$design, model$columns$kept)
   rows
-}
-
-has_weights <- function(fit) {
-  "(weights)" %in% names(fit$model$recipe$variables %||% fit$data$values)
-}
-
-tell_of_absent_weights <- function(recipe, newdata) {
-  absent <- setdiff(input_names(recipe$variables["(weights)"], recipe), names(newdata))
-  if (length(absent) > 0) {
-    inform("The new rows get the weight 1, since {.arg newdata} lacks {.var {absent}}.", "weights")
-  }
 }
 
 #' The names of the layers of a result with several values per row, or `NULL`
@@ -225,7 +238,13 @@ draws_by_rows <- function(fit, what, newdata, request, subset = NULL) {
     job <- glm_job(fit, rows, draws, request$device)
     job_matrix(job, if (what == "error") "predict" else what)
   })
-  if (what == "error") values <- rep(rows$response$y, each = count) - values
+  y <- rows$response$y
+  scores <- if (what %in% c("predict", "error") && has_classes(fit$model)) response_scores(fit)
+  if (!is.null(scores)) {
+    values <- as_scores(values, scores)
+    y <- scores$values[y + 1]
+  }
+  if (what == "error") values <- rep(y, each = count) - values
   padding <- new_row_padding(rows$frame, rows$lost)
   if (!is.null(padding$index)) {
     dim(values) <- c(count, rows$design$rows, max(1, length(layers)))
@@ -233,7 +252,7 @@ draws_by_rows <- function(fit, what, newdata, request, subset = NULL) {
   }
   dim(values) <- c(count, length(padding$names), if (!is.null(layers)) length(layers))
   dimnames(values) <- c(list(NULL, padding$names), if (!is.null(layers)) list(layers))
-  if (what == "predict" && has_classes(fit$model)) attr(values, "levels") <- fit$model$levels
+  if (what == "predict") attr(values, "levels") <- scores$levels
   values
 }
 

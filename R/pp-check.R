@@ -7,7 +7,8 @@ plotted_cells <- 2e6
 #' On a fit with `prior_PD = TRUE` it checks the prior.
 #'
 #' On large data the plot uses evenly spaced rows or fewer replicates, and a message says so.
-#' `"stat"` always uses every row. Weights are not used: each row counts once.
+#' `"stat"` always uses every row. Rows appear as often as their counts, or in proportion to their
+#' sampling weights. Precisions set the replicates' spread.
 #'
 #' `pp_check()` calls bayesplot's generic, so it works on other packages' fits too.
 #'
@@ -36,26 +37,26 @@ pp_check.clbayes_glm <- function(object, plotfun = NULL, nreps = NULL, seed = NU
   model <- object$model
   default <- if (has_labels(model)) "bars" else "dens_overlay"
   name <- bayesplot_name(plotfun %||% type %||% default, "ppc_", NULL, "plotfun")
-  if (any(response$weights != response$weights[1])) {
-    inform("The plot counts each row once, but the fit weighted them: they may differ.", "weights")
+  scores <- if (has_classes(model)) response_scores(object)
+  y <- if (is.null(scores)) response$y else scores$values[response$y + 1]
+  rows <- representative_rows(response$weights, model)
+  size <- replicate_size(name, nreps %||% ndraws, object, length(rows %||% y))
+  if (name == "ppc_stat" && size$draws * as.double(length(rows %||% y)) > plotted_cells) {
+    return(with_seed(seed, large_stat_plot(object, take_rows(y, rows), rows, size$draws, ...)))
   }
-  y <- response$y + has_classes(model)
-  size <- replicate_size(name, nreps %||% ndraws, object)
-  if (name == "ppc_stat" && size$draws * length(y) > plotted_cells) {
-    return(with_seed(seed, large_stat_plot(object, y, size$draws, ...)))
-  }
+  rows <- take_rows(rows, size$rows) %||% size$rows
   request <- prediction_request(ndraws = size$draws, seed = seed)
   binned <- name == "ppc_error_binned"
   if (binned) check_numeric_response(object, name)
   if (binned) y <- y / pmax(response$trials %||% 1, 1)
-  replicates <- draws_by_rows(object, if (binned) "epred" else "predict", NULL, request, size$rows)
+  replicates <- draws_by_rows(object, if (binned) "epred" else "predict", NULL, request, rows)
   attr(replicates, "levels") <- NULL
-  arguments <- c(list(y = take_rows(y, size$rows), yrep = replicates), list(...))
+  arguments <- c(list(y = take_rows(y, rows), yrep = replicates), list(...))
   for (arg in intersect(c("group", "x"), names(arguments))) {
-    arguments[[arg]] <- take_rows(model_column(object, arguments[[arg]], arg), size$rows)
+    arguments[[arg]] <- take_rows(model_column(object, arguments[[arg]], arg), rows)
   }
-  if (startsWith(name, "ppc_loo_")) arguments <- with_loo_weights(arguments, name, object)
-  label_classes(do.call(name, arguments, envir = asNamespace("bayesplot")), name, model)
+  if (startsWith(name, "ppc_loo_")) arguments <- with_loo_weights(arguments, name, object, rows)
+  label_classes(draw_bayesplot(name, arguments), name, model, scores)
 }
 
 #' How many replicates and which rows a plot gets
@@ -63,11 +64,11 @@ pp_check.clbayes_glm <- function(object, plotfun = NULL, nreps = NULL, seed = NU
 #' @param name A string: the bayesplot function.
 #' @param asked What the user gave as the number of replicates.
 #' @param fit A `clbayes_glm`.
+#' @param rows A count of observations.
 #' @returns `list(draws, rows)`, where `rows` is `NULL` for all.
 #' @noRd
-replicate_size <- function(name, asked, fit) {
+replicate_size <- function(name, asked, fit, rows = fit$model$rows) {
   total <- ncol(fit$draws) * length(fit$effects$iterations %||% seq_len(nrow(fit$draws)))
-  rows <- fit$model$rows
   if (startsWith(name, "ppc_loo_")) {
     return(list(draws = total))
   }
@@ -93,19 +94,22 @@ replicate_size <- function(name, asked, fit) {
 #'
 #' @inheritParams replicate_size
 #' @param y The response, as numbers.
+#' @param subset `NULL`, or the positions of `y` among the fitted rows.
 #' @param count A count of replicates.
 #' @param stat A function or its name.
 #' @param ... Passed to bayesplot.
 #' @noRd
-large_stat_plot <- function(fit, y, count, stat = "mean", ...) {
+large_stat_plot <- function(fit, y, subset, count, stat = "mean", ...) {
   statistic <- match.fun(stat)
-  rows <- glm_rows(fit, needs = "trials")
+  rows <- requested_rows(fit, "predict", NULL, prediction_request(), subset)
+  scores <- if (has_classes(fit$model)) response_scores(fit)
   job <- glm_job(fit, rows, chosen_draws(fit, count, length(rows$terms) > 0))
   batches <- split(seq_len(count), ceiling(seq_len(count) * as.double(length(y)) / 2e7))
   parameters <- job$parameters
   values <- lapply(batches, function(batch) {
     job$parameters <- parameters[batch, , drop = FALSE]
-    apply(job_matrix(job, "predict"), 1, statistic)
+    replicates <- job_matrix(job, "predict")
+    apply(if (is.null(scores)) replicates else as_scores(replicates, scores), 1, statistic)
   })
   # The mean of one number is that number, so bayesplot draws the statistics as they are.
   plot <- bayesplot::ppc_stat(statistic(y), matrix(unlist(values)), stat = function(x) mean(x), ...)
@@ -125,30 +129,30 @@ model_column <- function(fit, value, arg) {
     }
     return(value)
   }
-  if (!value %in% names(fit$data$columns)) {
+  if (!value %in% names(stored_data(fit)$columns)) {
     abort("{.var {value}} is not a column of the model. Give its values as {.arg {arg}} instead.")
   }
-  plain_column(take_rows(fit$data$columns[[value]], fit$data$rows), value)
+  plain_column(stored_data_frame(fit, columns = value)[[1]], value)
 }
 
-with_loo_weights <- function(arguments, name, fit) {
+with_loo_weights <- function(arguments, name, fit, subset) {
   if (any(c("lw", "psis_object") %in% names(arguments))) {
     return(arguments)
   }
-  psis <- smoothed_weights(fit, 1, NULL)
+  psis <- smoothed_weights(fit, 1, NULL, subset)
   takes_object <- "psis_object" %in% names(formals(owner_of(name, "bayesplot")))
   c(arguments, if (takes_object) list(psis_object = psis) else list(lw = stats::weights(psis)))
 }
 
-label_classes <- function(plot, name, model) {
+label_classes <- function(plot, name, model, scores) {
   if (!startsWith(name, "ppc_bars") || (length(model$levels) > 2 && !has_classes(model))) {
     return(plot)
   }
-  labels <- model$levels %||% if (is_binary(model)) c("0", "1")
+  labels <- scores$levels %||% model$levels %||% if (is_binary(model)) c("0", "1")
   if (is.null(labels)) {
     return(plot)
   }
-  breaks <- seq_along(labels) - !has_classes(model)
+  breaks <- if (isTRUE(scores$own)) scores$values else seq_along(labels) - is.null(scores)
   # ggplot2 announces that bayesplot's axis is replaced.
   suppressMessages(plot + ggplot2::scale_x_continuous(breaks = breaks, labels = labels))
 }

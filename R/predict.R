@@ -3,14 +3,16 @@
 #' These work on blocks of rows, on the device or the CPU, and never form the matrix of draws by
 #' rows.
 #'
-#' `fitted()` is the response's mean at the posterior medians of the parameters, and `residuals()`
-#' is the response minus that. For a binomial model both are proportions. Under `na.exclude`, these
-#' and `predict()` have `NA` for the rows that were dropped.
+#' `fitted()` is the posterior mean of the expected response, as `predict(type = "response")` is,
+#' and `residuals()` is the response minus that. For a binomial model both are proportions. Under
+#' `na.exclude`, these and `predict()` have `NA` for the rows that were dropped. A fit with
+#' `effect_draws = 0` gives the inverse link of the linear predictor's posterior mean.
 #'
 #' @inheritParams posterior_predict.clbayes_glm
 #' @inheritSection posterior_predict.clbayes_glm New data
 #' @param type For `predict()`, `"link"` or `"response"`: summarise the draws of
-#'   `posterior_linpred()` or of `posterior_epred()`. For `residuals()`, `"response"`.
+#'   `posterior_linpred()` or of `posterior_epred()`. For `residuals()`, `"response"`, or
+#'   `"pearson"`, which as for [stats::glm()] is scaled by the weight and the variance function.
 #' @param se.fit A flag: also give the posterior standard deviation?
 #' @param interval `"none"`; `"confidence"` or its synonym `"credible"`, a central interval of the
 #'   mean; or `"prediction"`, one of a new response, which is always on the response's scale (a
@@ -19,8 +21,8 @@
 #' @param ... `ndraws`, `re.form`, `offset`, `seed`, `device` and the other arguments that
 #'   [posterior_epred()][posterior_predict.clbayes_glm] takes.
 #' @returns `predict()` gives the posterior means as a vector; with `interval`, a matrix of `fit`,
-#'   `lwr` and `upr`; with `se.fit`, `list(fit, se.fit)`. Where there is a value for each level of
-#'   an ordinal or categorical response, the levels are a further, last dimension.
+#'   `lwr` and `upr`, with the attribute `level`; with `se.fit`, `list(fit, se.fit)`. Where there is
+#'   a value for each level of an ordinal or categorical response, the levels are a last dimension.
 #'
 #'   `predictive_interval()` gives a matrix with a row per row of data and a column for each end.
 #' @examples
@@ -38,22 +40,25 @@ predict.clbayes_glm <- function(object, newdata = NULL, type = "link", se.fit = 
   check_choice(interval, c("none", "confidence", "credible", "prediction"))
   probs <- if (interval != "none") interval_ends(level)
   if (interval == "prediction") {
-    check_numeric_response(object, "predict")
+    check_scored_response(object, "predict")
     what <- "predict"
   }
   rows <- requested_rows(object, what, newdata, request)
   shape <- function(values, columns = NULL) {
     shape_rows(values, object, rows, is.null(newdata), layer_names(object$model, what), columns)
   }
-  if (!check_flag(se.fit) && is.null(probs) && what == "linpred" && is.null(request$ndraws)) {
-    # The mean of a linear function needs only the parameters' means.
-    job <- glm_job(object, rows, point_estimates(object, "mean"), request$device)
-    return(shape(job_matrix(job, what)))
+  if (!check_flag(se.fit) && is.null(probs)) {
+    return(shape(posterior_means(object, rows, what, request)))
   }
   summary <- summarise_rows(object, rows, what, probs, request)
   fit <- summary$mean
-  if (what == "predict") fit <- mean_response(object, rows, request)
+  if (what == "predict") {
+    fit <- mean_response(object, rows, request)
+  } else if (is_linear(object$model, what)) {
+    fit <- posterior_means(object, rows, what, request)
+  }
   fit <- shape(c(fit, summary$quantiles), if (!is.null(probs)) c("fit", "lwr", "upr"))
+  if (!is.null(probs)) attr(fit, "level") <- level
   if (se.fit) list(fit = fit, se.fit = shape(summary$sd)) else fit
 }
 
@@ -62,18 +67,68 @@ predict.clbayes_glm <- function(object, newdata = NULL, type = "link", se.fit = 
 #' @inheritParams requested_rows
 #' @param rows A result of `glm_rows()`.
 #' @param probs Numbers or `NULL`.
+#' @param most `NULL`, or how many draws suffice if the user has not said.
 #' @noRd
-summarise_rows <- function(fit, rows, what, probs, request) {
-  draws <- chosen_draws(fit, request$ndraws, effects = length(rows$terms) > 0)
-  with_seed(request$seed, job_summary(glm_job(fit, rows, draws, request$device), what, probs))
+summarise_rows <- function(fit, rows, what, probs, request, most = NULL) {
+  draws <- chosen_draws(fit, request$ndraws %||% most, effects = length(rows$terms) > 0)
+  if (is.null(request$ndraws) && nrow(draws$main) < nsamples(fit) && what != "predict") {
+    draws <- recentred_draws(fit, draws)
+  }
+  with_seed(request$seed, {
+    job <- glm_job(fit, rows, draws, request$device)
+    if (what == "predict" && has_classes(fit$model)) {
+      score_summary(job, probs, response_scores(fit))
+    } else {
+      job_summary(job, what, probs)
+    }
+  })
 }
+
+#' As `job_summary()`, of new responses' scores; their spread follows from the classes' chances
+#'
+#' @inheritParams job_summary
+#' @inheritParams as_scores
+#' @noRd
+score_summary <- function(job, probs, scores) {
+  chances <- matrix(job_summary(job, "epred", NULL)$mean, job$data$rows)
+  mean <- as.vector(chances %*% scores$values)
+  list(
+    mean = mean, sd = sqrt(rowSums(chances * outer(mean, scores$values, `-`)^2)),
+    quantiles = as_scores(job_summary(job, "predict", probs)$quantiles, scores)
+  )
+}
+
+is_linear <- function(model, what) what == "linpred" || model$family$link == "identity"
+
+#' Each row's posterior mean of "linpred" or "epred"
+#'
+#' @inheritParams summarise_rows
+#' @returns Numbers: rows fastest, then layers.
+#' @noRd
+posterior_means <- function(fit, rows, what, request = prediction_request()) {
+  has_effects <- length(rows$terms) > 0
+  needs_draws <- !is_linear(fit$model, what) && !(has_effects && lacks_effect_draws(fit))
+  if (!needs_draws && is.null(request$ndraws)) {
+    return(as.vector(job_matrix(glm_job(fit, rows, mean_estimates(fit), request$device), what)))
+  }
+  # Many rows leave a row's linear predictor so little spread that a few draws measure it.
+  is_large <- !has_effects && fit$model$rows >= 1000 * nrow(fit$statistics)
+  most <- if (is_large) min(nsamples(fit), max(64, 1e8 %/% rows$design$rows))
+  summarise_rows(fit, rows, what, NULL, request, most)$mean
+}
+
+lacks_effect_draws <- function(fit) !is.null(fit$effects) && length(fit$effects$iterations) == 0
 
 #' The mean of new responses, without the noise of simulating them
 #'
 #' @inheritParams summarise_rows
 #' @noRd
 mean_response <- function(fit, rows, request) {
-  summarise_rows(fit, rows, "epred", NULL, request)$mean * (rows$response$trials %||% 1)
+  means <- posterior_means(fit, rows, "epred", request)
+  if (has_classes(fit$model)) {
+    return(as.vector(matrix(means, rows$design$rows) %*% response_scores(fit)$values))
+  }
+  means * (rows$response$trials %||% 1)
 }
 
 #' Name the values of each row, and pad them for rows that were dropped
@@ -118,25 +173,41 @@ predictive_interval.clbayes_glm <- function(object, prob = 0.9, newdata = NULL, 
 #' @export
 fitted.clbayes_glm <- function(object, ...) {
   check_dots_empty(...)
-  rows <- glm_rows(object)
-  shape_rows(fitted_means(object, rows), object, rows, TRUE, layer_names(object$model, "epred"))
-}
-
-fitted_means <- function(fit, rows) {
-  as.vector(job_matrix(glm_job(fit, rows, point_estimates(fit, "median")), "epred"))
+  rows <- requested_rows(object, "epred", NULL, prediction_request())
+  means <- posterior_means(object, rows, "epred")
+  shape_rows(means, object, rows, TRUE, layer_names(object$model, "epred"))
 }
 
 #' @rdname predict.clbayes_glm
 #' @export
 residuals.clbayes_glm <- function(object, type = "response", ...) {
   check_dots_empty(...)
-  check_choice(type, "response")
-  rows <- glm_rows(object, needs = "response")
+  check_choice(type, c("response", "pearson"))
+  rows <- estimable_rows(object, NULL, prediction_request(), "response", NULL)
   layers <- layer_names(object$model, "epred")
   y <- rows$response$y
   trials <- rows$response$trials
   observed <- if (is.null(layers)) y / (trials %||% 1) else outer(y, seq_along(layers) - 1, `==`)
-  values <- as.vector(observed - fitted_means(object, rows))
+  means <- posterior_means(object, rows, "epred")
+  values <- as.vector(observed - means)
   values[which(trials == 0)] <- 0
+  if (type == "pearson") {
+    values <- values * sqrt(row_information(rows$response) / variance_function(object, means))
+  }
   shape_rows(values, object, rows, TRUE, layers)
+}
+
+#' The variance of one observation about some means, at a dispersion of 1
+#'
+#' @inheritParams summarise_rows
+#' @param means Numbers.
+#' @noRd
+variance_function <- function(fit, means) {
+  switch(fit$model$family$family,
+    gaussian = 1,
+    poisson = means,
+    neg_binomial_2 = means + means^2 / statistic(fit, fit$sets$aux, "median")[[1]],
+    Gamma = means^2,
+    means * (1 - means)
+  )
 }

@@ -3,8 +3,10 @@
 #' `bayes_R2()` gives, for each draw, the variance of the expected responses over that plus the mean
 #' variance that the model expects around them. `loo_R2()` compares the errors of leave-one-out
 #' predictions with the response's variance, and draws its uncertainty by the Bayesian bootstrap.
-#' Neither uses the weights or forms the matrix of draws by rows. Ordinal and categorical models
-#' have no such measure.
+#' Neither forms the matrix of draws by rows. Ordinal and categorical models have no such measure.
+#'
+#' Counts and binomial trials give the result of the rows repeated, with one trial in each.
+#' Precisions and sampling weights weight the means and variances, as in [stats::summary.lm()].
 #'
 #' @param object A fit of [fit_glm()] or [fit_glm_matrix()].
 #' @param ... For `bayes_R2()`, `newdata` and the other arguments that
@@ -19,13 +21,28 @@
 #' median(loo_R2(fit))
 #' @export
 bayes_R2.clbayes_glm <- function(object, ..., newdata = NULL) {
-  check_numeric_response(object, "bayes_R2")
-  request <- prediction_request(...)
-  rows <- requested_rows(object, "predict", newdata, request)
-  draws <- chosen_draws(object, request$ndraws, effects = length(rows$terms) > 0)
-  job <- with_seed(request$seed, glm_job(object, rows, draws, request$device))
-  variances <- run_job(job, pointwise_variances)
+  variances <- r2_variances(object, prediction_request(...), newdata)
   unname(variances[, "explained"] / rowSums(variances))
+}
+
+#' Each draw's variance of the expected responses, and mean variance about them
+#'
+#' @inheritParams requested_rows
+#' @returns A matrix with a row per draw, and the columns `explained` and `residual`.
+#' @noRd
+r2_variances <- function(fit, request, newdata = NULL) {
+  check_numeric_response(fit, "bayes_R2")
+  rows <- requested_rows(fit, "predict", newdata, request)
+  rows <- with_row_weights(rows, fit, newdata, request)
+  shares <- replace(rep_len(row_information(rows$response), rows$design$rows), rows$lost, 0)
+  if (has_precision_weights(fit$model) || !is_whole(shares)) {
+    shares <- shares / mean(shares[shares > 0])
+  }
+  rows$response <- list(weights = rows$response$weights)
+  draws <- chosen_draws(fit, request$ndraws, effects = length(rows$terms) > 0)
+  job <- with_seed(request$seed, glm_job(fit, rows, draws, request$device))
+  job$data$row_shares <- shares
+  run_job(job, pointwise_variances)
 }
 
 #' @rdname bayes_R2.clbayes_glm
@@ -34,27 +51,41 @@ loo_R2.clbayes_glm <- function(object, ..., seed = NULL, device = NULL) {
   check_dots_empty(...)
   check_numeric_response(object, "loo_R2")
   job <- likelihood_job(object, device)
-  psis <- job$reduce(pointwise_loo, expected = TRUE)
-  warn_of_pareto_k(informative_k(psis, job), job$draws)
-  y <- job$data$y
-  errors <- y - psis[, "epred"] * (job$data$trials %||% 1)
-  variances <- with_seed(seed, bootstrap_variances(cbind(errors, y), job$draws))
+  y <- job$response$y
+  trials <- job$response$trials
+  # A row of trials is so many successes and so many failures, of which one is left out.
+  outcomes <- if (is.null(trials)) list(y) else list(rep(1, length(y)), numeric(length(y)))
+  counts <- if (is.null(trials)) list(1) else list(y, trials - y)
+  table <- do.call(rbind, Map(function(y, count) {
+    psis <- job$reduce(pointwise_loo, expected = TRUE, changes = list(y = y, trials = NULL))
+    weight <- count * (job$response$weights %||% 1)
+    cbind(error = y - psis[, "epred"], y, weight, times = count * job$times, k = psis[, "pareto_k"])
+  }, outcomes, counts))
+  table <- table[table[, "times"] > 0, , drop = FALSE]
+  warn_of_pareto_k(table[, "k"], job$draws)
+  variances <- with_seed(seed, {
+    bootstrap_variances(table[, c("error", "y")], table[, "weight"], table[, "times"], job$draws)
+  })
   pmax(1 - variances[, 1] / variances[, 2], -1)
 }
 
-#' Bayesian bootstrap draws of some columns' variances
+#' Bayesian bootstrap draws of some columns' weighted variances
 #'
-#' Rows are dealt at random into at most 1000 bins that share a weight, which keeps the spread of
-#' the draws and makes their cost independent of the number of rows.
+#' Rows are dealt at random into at most 1000 bins that share a random factor, which keeps the
+#' spread of the draws and makes their cost independent of the number of rows.
 #'
 #' @param x A matrix.
+#' @param weights,times For each row, its weight, and how many observations share that.
 #' @param draws A count.
 #' @returns A matrix of draws x columns.
 #' @noRd
-bootstrap_variances <- function(x, draws) {
+bootstrap_variances <- function(x, weights, times, draws) {
   x <- scale(x, scale = FALSE)
-  sums <- rowsum(cbind(1, x, x^2), sample(rep_len(seq_len(min(nrow(x), 1000)), nrow(x))))
-  totals <- matrix(stats::rexp(draws * nrow(sums)), draws) %*% unname(sums)
+  weights <- weights / max(weights)
+  bins <- sample(rep_len(seq_len(min(nrow(x), 1000)), nrow(x)))
+  sums <- rowsum(weights * cbind(1, x, x^2), bins)
+  shapes <- rep(rowsum(weights^2, bins) / rowsum(weights^2 / times, bins), each = draws)
+  totals <- matrix(stats::rgamma(length(shapes), shapes, shapes), draws) %*% unname(sums)
   first <- 1 + seq_len(ncol(x))
   totals[, first + ncol(x), drop = FALSE] / totals[, 1] - (totals[, first] / totals[, 1])^2
 }

@@ -16,10 +16,11 @@
 #' @param ... For `augment()`, passed to [predict.clbayes_glm()]. Otherwise it must be empty.
 #' @returns Data frames.
 #' * `tidy()`: `term`, `estimate` (the median) and `std.error` (the MAD SD), with `conf.low`,
-#'   `conf.high`, `group` and `level` where they apply.
+#'   `conf.high`, `conf.level`, `group` and `level` where they apply.
 #' * `glance()`: one row of `algorithm`, `pss` (the number of draws), `nobs` and `sigma`.
-#' * `augment()`: the data with `.fitted`, `.se.fit` and, unless `newdata`, `re.form` or
-#'   `offset` is given, `.resid`, which is always on the response's scale.
+#' * `augment()`: the data with `.fitted`; `.se.fit`, unless that needs draws of group effects that
+#'   were not kept; and, unless `newdata`, `re.form` or `offset` is given, `.resid`, which is always
+#'   on the response's scale.
 #' @examples
 #' fit <- fit_glm(weight ~ Time + (1 | Chick), ChickWeight, device = cpu())
 #' tidy(fit, conf.int = TRUE)
@@ -42,13 +43,15 @@ tidy.clbayes_glm <- function(x, effects = "fixed", conf.int = FALSE, conf.level 
       ran_vals = tidy_group_effects(x, probs)
     )
   })
-  columns <- c("level", "group", "term", "estimate", "std.error", "conf.low", "conf.high")
+  columns <- c("level", "group", "term", "estimate", "std.error", interval_columns)
   columns <- intersect(columns, unlist(lapply(tables, names)))
   do.call(rbind, lapply(tables, function(table) {
     for (name in setdiff(columns, names(table))) table[[name]] <- rep(NA, nrow(table))
     if (length(tables) > 1) table[columns] else table
   }))
 }
+
+interval_columns <- c("conf.low", "conf.high", "conf.level")
 
 fixed_draws <- function(fit, cutpoints, exponentiate) {
   draws <- gather_draws(fit, c(fit$sets$coefficients, cutpoints))
@@ -64,23 +67,15 @@ fixed_draws <- function(fit, cutpoints, exponentiate) {
 tidy_draws_of <- function(draws, probs) {
   statistics <- draw_statistics(draws, probs)[, c("median", "mad", percent(probs)), drop = FALSE]
   colnames(statistics) <- c("estimate", "std.error", c("conf.low", "conf.high")[seq_along(probs)])
-  data.frame(term = as.character(rownames(statistics)), statistics, row.names = NULL)
+  table <- data.frame(term = as.character(rownames(statistics)), statistics, row.names = NULL)
+  if (!is.null(probs)) table$conf.level <- rep(signif(diff(probs), 12), nrow(table))
+  table
 }
 
 tidy_group_parameters <- function(fit, probs) {
   terms <- rep(group_terms(fit), each = length(fit$model$predictors))
   tables <- Map(function(term, predictor) {
-    draws <- gather_draws(fit, covariance_names(term, predictor))
-    names <- paste0(predictor, term$coefficients)
-    pairs <- which(lower.tri(diag(length(names)), diag = TRUE), arr.ind = TRUE)
-    own <- pairs[, 1] == pairs[, 2]
-    deviations <- sqrt(draws[, , own, drop = FALSE])
-    draws[, , !own] <- draws[, , !own, drop = FALSE] /
-      (deviations[, , pairs[!own, 1], drop = FALSE] * deviations[, , pairs[!own, 2], drop = FALSE])
-    draws[, , own] <- deviations
-    labels <- paste0("cor_", names[pairs[, 2]], ".", names[pairs[, 1]])
-    dimnames(draws)[[3]] <- paste0(replace(labels, own, paste0("sd_", names)), ".", term$name)
-    cbind(tidy_draws_of(draws[, , order(!own), drop = FALSE], probs), group = term$name)
+    cbind(tidy_draws_of(group_parameter_draws(fit, term, predictor), probs), group = term$name)
   }, terms, fit$model$predictors)
   if ("sigma" %in% fit$sets$aux) {
     residual <- cbind(tidy_draws_of(gather_draws(fit, "sigma"), probs), group = "Residual")
@@ -96,7 +91,7 @@ tidy_group_effects <- function(fit, probs) {
   if (is.null(probs)) {
     return(table)
   }
-  cbind(table, tidy_draws_of(as.array(fit, pars = "varying"), probs)[c("conf.low", "conf.high")])
+  cbind(table, tidy_draws_of(as.array(fit, pars = "varying"), probs)[interval_columns])
 }
 
 #' @rdname tidy.clbayes_glm
@@ -105,7 +100,7 @@ glance.clbayes_glm <- function(x, ...) {
   check_dots_empty(...)
   data.frame(
     algorithm = check_fit(x)$run$algorithm, pss = nsamples(x), nobs = stats::nobs(x),
-    sigma = stats::sigma(x)
+    sigma = t(stats::sigma(x)), check.names = FALSE
   )
 }
 
@@ -114,10 +109,12 @@ glance.clbayes_glm <- function(x, ...) {
 augment.clbayes_glm <- function(x, data = NULL, newdata = NULL, type.predict = "link", ...) {
   formula_model(x)
   # Without its record of dropped rows, the fit pads nothing.
-  x$data$na_action <- NULL
-  predicted <- stats::predict(x, newdata, type = type.predict, se.fit = TRUE, ...)
-  added <- list(.fitted = predicted$fit, .se.fit = predicted$se.fit)
+  x$data$na_action <- x$model$na_action <- NULL
   request <- prediction_request(...)
+  has_spread <- !lacks_effect_draws(x) || length(chosen_groups(x$model, request$re_form)) == 0
+  predicted <- stats::predict(x, newdata, type = type.predict, se.fit = has_spread, ...)
+  added <- if (has_spread) unname(predicted) else list(predicted)
+  names(added) <- c(".fitted", ".se.fit")[seq_along(added)]
   as_fitted <- is.null(newdata) && is.null(request$re_form) && is.null(request$offset)
   if (as_fitted) added$.resid <- stats::residuals(x)
   table <- if (is.null(newdata)) fitted_rows_of(data, x) else check_newdata(newdata)

@@ -29,8 +29,11 @@ A vector with a value per draw.
 \code{bayes_R2()} gives, for each draw, the variance of the expected responses over that plus the mean
 variance that the model expects around them. \code{loo_R2()} compares the errors of leave-one-out
 predictions with the response's variance, and draws its uncertainty by the Bayesian bootstrap.
-Neither uses the weights or forms the matrix of draws by rows. Ordinal and categorical models
-have no such measure.
+Neither forms the matrix of draws by rows. Ordinal and categorical models have no such measure.
+}
+\details{
+Counts and binomial trials give the result of the rows repeated, with one trial in each.
+Precisions and sampling weights weight the means and variances, as in \code{\link[stats:summary.lm]{stats::summary.lm()}}.
 }
 \examples{
 fit <- fit_glm(mpg ~ wt, mtcars, device = cpu())

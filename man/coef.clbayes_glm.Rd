@@ -44,10 +44,11 @@ ngrps(object, ...)
 \code{as.data.frame()} of it gives a row per effect, with its standard error.
 \item \code{coef()}: as \code{fixef()} without group terms. With them, for each grouping factor, a data frame
 of each level's coefficients: the sums of \code{fixef()} and \code{ranef()}.
-\item \code{VarCorr()}: for each group term, the posterior mean of its covariance matrix, with attributes
-\code{stddev} and \code{correlation} as in lme4.
+\item \code{VarCorr()}: for each group term, the covariance matrix made of the medians of its standard
+deviations and correlations, which are the attributes \code{stddev} and \code{correlation} as in lme4.
 \item \code{ngrps()}: the number of levels of each grouping factor.
-\item \code{sigma()}: the residual standard deviation, or 1 in a family without one.
+\item \code{sigma()}: the root of the dispersion, as for \code{\link[stats:glm]{stats::glm()}}: the residual standard deviation,
+\code{1 / sqrt(shape)} in the Gamma family, and otherwise 1.
 }
 
 \code{ngrps()} and \code{se()} hand other packages' models to those packages.

@@ -45,8 +45,8 @@
 \code{coef()} gives the posterior medians of the mean's coefficients, and \code{sigma()} that of
 \code{sigma}. \code{nobs()} is the number of rows, \code{formula()} the process's formula, and
 \code{prior_summary()} a list of the priors as used, with a \code{print()} method. \code{fixef()}, \code{vcov()},
-\code{tidy()}, \code{terms()}, \code{model.frame()} and \code{na.action()} work as for \code{\link[=fit_glm]{fit_glm()}}, and
-\code{model.matrix()} gives the mean's columns.
+\code{tidy()}, \code{glance()}, \code{augment()}, \code{terms()}, \code{model.frame()} and \code{na.action()} work as for
+\code{\link[=fit_glm]{fit_glm()}}, and \code{model.matrix()} gives the mean's columns.
 }
 \description{
 Parts of a Gaussian-process fit

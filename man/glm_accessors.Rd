@@ -24,7 +24,7 @@
 
 \method{model.matrix}{clbayes_glm}(object, data = NULL, ...)
 
-\method{weights}{clbayes_glm}(object, ...)
+\method{weights}{clbayes_glm}(object, type = "prior", ...)
 
 \method{na.action}{clbayes_glm}(object, ...)
 }
@@ -36,10 +36,13 @@
 \item{fixed.only}{A flag: leave out the group terms?}
 
 \item{data}{\code{NULL} for the rows that were fitted, or new data.}
+
+\item{type}{\code{"prior"}, the only kind.}
 }
 \value{
-\code{terms()} and \code{model.matrix()} cover the population-level terms. \code{nobs()} counts the
-rows that were fitted.
+\code{terms()} and \code{model.matrix()} cover the population-level terms. \code{weights()} gives each
+row's weight as it was given, or 1, times its binomial trials. \code{nobs()} counts the rows where
+that is not 0.
 }
 \description{
 These work as they do for \code{\link[stats:glm]{stats::glm()}}. The frame and the matrix are rebuilt from the columns

@@ -78,13 +78,13 @@ those of a single response, whose arguments they take.
    method \tab result \cr
    \code{coef()}, \code{fixef()}, \code{vcov()}, \code{tidy()} \tab as usual, with the names \code{response:term} \cr
    \code{sigma()} \tab each response's median residual standard deviation \cr
-   \code{VarCorr()} \tab the mean residual covariance, as the element \code{Residual} \cr
+   \code{VarCorr()} \tab the residual covariance at the medians, as the element \code{Residual} \cr
    \code{fitted()}, \code{residuals()} \tab rows x responses \cr
-   \code{augment()} \tab a column of each kind for each response \cr
+   \code{glance()}, \code{augment()} \tab a column of each kind for each response \cr
    \code{predict()}, \code{predictive_interval()} \tab as usual, with the responses as the last dimension \cr
    \code{posterior_linpred()}, \code{posterior_epred()} \tab draws x rows x responses \cr
    \code{posterior_predict()}, \code{predictive_error()} \tab the same, with correlated errors \cr
-   \code{log_lik()} \tab draws x rows: the joint density of a row's responses, times its weight \cr
+   \code{log_lik()} \tab draws x rows: the joint density of a row's responses \cr
    \code{loo()}, \code{waic()}, \code{kfold()} \tab as usual, leaving out whole rows \cr
    \code{bayes_R2()}, \code{loo_R2()} \tab draws x responses \cr
    \code{pp_check()} \tab a plot of the response that \code{resp} names \cr

@@ -90,7 +90,8 @@ formula such as \code{~ (1 | g)}. \code{re_formula} is brms's name.}
 \item{offset}{Numbers that replace the model's whole offset.}
 
 \item{...}{\code{allow_new_levels} or \code{allow.new.levels}, which if \code{FALSE} makes a new group level an
-error. Any other argument is an error.}
+error; and \code{weights}, one number or one for each row, which replace the rows' own. Any other
+argument is an error.}
 
 \item{ndraws, draws}{How many draws to use, or \code{NULL} for all. They are evenly spaced, and so the
 same in every call. \code{draws} is rstanarm's name.}
@@ -107,10 +108,12 @@ A matrix of draws x rows.
 for each level but the first.
 \item \code{posterior_epred()}: the response's mean, or the probability in a binomial model. Ordinal and
 categorical models give an array, with a layer of probabilities for each level.
-\item \code{posterior_predict()}: new responses. Ordinal and categorical ones are numbers from 1, and the
-attribute \code{levels} names them.
+\item \code{posterior_predict()}: new responses. An ordinal or categorical response of numbers gives
+those numbers. A factor gives its codes, which the attribute \code{levels} names. Under
+\code{weights_are = "precisions"} a row's variance is divided by its weight, and weight 0 gives \code{NA}.
 \item \code{predictive_error()}: the response minus \code{posterior_predict()}.
-\item \code{log_lik()}: each row's log likelihood with all constants, times its weight.
+\item \code{log_lik()}: each row's log likelihood with all constants, times its weight. A Gaussian or
+Gamma row's precision enters its density instead.
 }
 }
 \description{
@@ -129,6 +132,9 @@ group term each distinct new level gets its own draw from the group distribution
 \item Offsets and binomial trials are evaluated in \code{newdata}. So are weights, which are 1 if it lacks
 their columns.
 \item A row with a missing value gives \code{NA}. If every row has one, that is an error.
+\item So does a row that the data cannot estimate, with a warning: one that moves a dropped constant
+column, or under the default \code{prior} leaves the span of the fitted rows, as an empty cell does.
+In a model with more columns than rows, only empty cells count.
 \item For a fit of \code{\link[=fit_glm_matrix]{fit_glm_matrix()}}, \code{newdata} is a matrix, or \code{list(x, y, weights)} where the
 response or the trials are needed.
 }

@@ -41,7 +41,8 @@ On a fit with \code{prior_PD = TRUE} it checks the prior.
 }
 \details{
 On large data the plot uses evenly spaced rows or fewer replicates, and a message says so.
-\code{"stat"} always uses every row. Weights are not used: each row counts once.
+\code{"stat"} always uses every row. Rows appear as often as their counts, or in proportion to their
+sampling weights. Precisions set the replicates' spread.
 
 \code{pp_check()} calls bayesplot's generic, so it works on other packages' fits too.
 }

@@ -29,7 +29,8 @@
 \item{newdata}{A data frame, or \code{NULL} for the rows that were fitted.}
 
 \item{type}{For \code{predict()}, \code{"link"} or \code{"response"}: summarise the draws of
-\code{posterior_linpred()} or of \code{posterior_epred()}. For \code{residuals()}, \code{"response"}.}
+\code{posterior_linpred()} or of \code{posterior_epred()}. For \code{residuals()}, \code{"response"}, or
+\code{"pearson"}, which as for \code{\link[stats:glm]{stats::glm()}} is scaled by the weight and the variance function.}
 
 \item{se.fit}{A flag: also give the posterior standard deviation?}
 
@@ -44,8 +45,8 @@ count, if binomial).}
 }
 \value{
 \code{predict()} gives the posterior means as a vector; with \code{interval}, a matrix of \code{fit},
-\code{lwr} and \code{upr}; with \code{se.fit}, \code{list(fit, se.fit)}. Where there is a value for each level of
-an ordinal or categorical response, the levels are a further, last dimension.
+\code{lwr} and \code{upr}, with the attribute \code{level}; with \code{se.fit}, \code{list(fit, se.fit)}. Where there is
+a value for each level of an ordinal or categorical response, the levels are a last dimension.
 
 \code{predictive_interval()} gives a matrix with a row per row of data and a column for each end.
 }
@@ -54,9 +55,10 @@ These work on blocks of rows, on the device or the CPU, and never form the matri
 rows.
 }
 \details{
-\code{fitted()} is the response's mean at the posterior medians of the parameters, and \code{residuals()}
-is the response minus that. For a binomial model both are proportions. Under \code{na.exclude}, these
-and \code{predict()} have \code{NA} for the rows that were dropped.
+\code{fitted()} is the posterior mean of the expected response, as \code{predict(type = "response")} is,
+and \code{residuals()} is the response minus that. For a binomial model both are proportions. Under
+\code{na.exclude}, these and \code{predict()} have \code{NA} for the rows that were dropped. A fit with
+\code{effect_draws = 0} gives the inverse link of the linear predictor's posterior mean.
 }
 \section{New data}{
 
@@ -68,6 +70,9 @@ group term each distinct new level gets its own draw from the group distribution
 \item Offsets and binomial trials are evaluated in \code{newdata}. So are weights, which are 1 if it lacks
 their columns.
 \item A row with a missing value gives \code{NA}. If every row has one, that is an error.
+\item So does a row that the data cannot estimate, with a warning: one that moves a dropped constant
+column, or under the default \code{prior} leaves the span of the fitted rows, as an empty cell does.
+In a model with more columns than rows, only empty cells count.
 \item For a fit of \code{\link[=fit_glm_matrix]{fit_glm_matrix()}}, \code{newdata} is a matrix, or \code{list(x, y, weights)} where the
 response or the trials are needed.
 }

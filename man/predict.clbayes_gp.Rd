@@ -39,7 +39,7 @@
 \item{object}{A fit of \code{\link[=fit_gp]{fit_gp()}}.}
 
 \item{newdata}{A data frame, or \code{NULL} for the rows that were fitted. A row with a missing value
-gives \code{NA}.}
+gives \code{NA}, and so does one whose \code{mean} the data cannot estimate.}
 
 \item{type}{\code{"response"} or \code{"link"}, which are the same.}
 
@@ -65,8 +65,8 @@ of draws x rows.
 Given a draw of the parameters, the latent function is normal at any set of points.
 \code{predict()} and \code{predictive_interval()} summarise the mixture of these normals exactly, without
 simulating. \code{posterior_epred()} draws whole functions, jointly over the rows, and
-\code{posterior_predict()} adds noise to them. \code{fitted()} is the function's mean at the posterior
-medians of the parameters, and \code{residuals()} is the response minus that.
+\code{posterior_predict()} adds noise to them. \code{fitted()} is the function's posterior mean, as from
+\code{predict()}, and \code{residuals()} is the response minus that.
 }
 \details{
 Each draw takes a factorisation, so a prediction costs about as much as the fit, or more with

@@ -42,7 +42,9 @@ estimate a standard deviation), the device that ran the fit and where the time w
 \details{
 \code{summary()} gives the mean, its Monte Carlo error, the standard deviation, quantiles, the bulk
 effective sample size (\code{n_eff}) and rank-normalised split R-hat. Without \code{pars}, it leaves out
-the group effects if there are more than 1000 or if they were thinned.
+the group effects if there are more than 1000 or if they were thinned. A long table is
+printed in part, but always with the auxiliary parameters, such as \code{sigma}, and the group terms'
+variances, standard deviations and correlations.
 }
 \examples{
 fit <- fit_glm(mpg ~ wt + hp, mtcars, device = cpu())

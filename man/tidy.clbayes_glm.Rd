@@ -45,10 +45,11 @@ default is the columns that the fit kept.}
 Data frames.
 \itemize{
 \item \code{tidy()}: \code{term}, \code{estimate} (the median) and \code{std.error} (the MAD SD), with \code{conf.low},
-\code{conf.high}, \code{group} and \code{level} where they apply.
+\code{conf.high}, \code{conf.level}, \code{group} and \code{level} where they apply.
 \item \code{glance()}: one row of \code{algorithm}, \code{pss} (the number of draws), \code{nobs} and \code{sigma}.
-\item \code{augment()}: the data with \code{.fitted}, \code{.se.fit} and, unless \code{newdata}, \code{re.form} or
-\code{offset} is given, \code{.resid}, which is always on the response's scale.
+\item \code{augment()}: the data with \code{.fitted}; \code{.se.fit}, unless that needs draws of group effects that
+were not kept; and, unless \code{newdata}, \code{re.form} or \code{offset} is given, \code{.resid}, which is always
+on the response's scale.
 }
 }
 \description{

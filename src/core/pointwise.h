@@ -29,7 +29,9 @@ typedef struct {
   size_t quantiles;
   const double *efficiencies; /* r_eff: one for each row, or one for all */
   size_t efficiency_count;
-  double *out; /* column-major */
+  const double *precisions; /* NULL, or for each row what divides a normal or gamma variance */
+  const double *shares;     /* NULL, or how often each row counts in CLB_OVER_ROWS */
+  double *out;              /* column-major */
 
   /* From clb_pointwise_prepare(). Tables have a row of `stride` values for each entry: the draws,
    * padded with the last one to whole strips. */

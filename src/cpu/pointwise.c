@@ -126,7 +126,8 @@ static void reduce_row(const engine *run, const workspace *space, size_t row,
                        const clb_point_row *inputs, double *series, size_t slot) {
   const clb_pointwise_job *job = run->job;
   if (job->reduction == CLB_OVER_ROWS) {
-    run->steps->add_to_slot(job, series, job->slots + slot * CLB_SLOT_ARRAYS * job->stride);
+    run->steps->add_to_slot(job, series, inputs->share,
+                            job->slots + slot * CLB_SLOT_ARRAYS * job->stride);
     return;
   }
   const size_t components = job->reduction == CLB_LOO ? 1 : run->components;

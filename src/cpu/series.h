@@ -26,7 +26,8 @@ typedef struct {
   /* `scratch` has room for clb_loo_scratch_size() values. */
   void (*loo)(const clb_pointwise_job *job, const clb_point_row *inputs, double *series,
               double *scratch, double *out);
-  void (*add_to_slot)(const clb_pointwise_job *job, const double *series, double *slot);
+  void (*add_to_slot)(const clb_pointwise_job *job, const double *series, double share,
+                      double *slot);
 } clb_series_steps;
 
 static inline size_t clb_loo_scratch_size(const clb_pointwise_job *job) {

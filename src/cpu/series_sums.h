@@ -76,7 +76,7 @@ static CLB_TARGET void waic(const clb_pointwise_job *job, const double *series, 
   out[1] = find_variance(series, count, find_mean(series, count));
 }
 
-static CLB_TARGET void add_to_slot(const clb_pointwise_job *job, const double *series,
+static CLB_TARGET void add_to_slot(const clb_pointwise_job *job, const double *series, double share,
                                    double *slot) {
   const size_t stride = job->stride;
   for (size_t i = 0; i < stride; i += CLB_LANES) {
@@ -85,7 +85,7 @@ static CLB_TARGET void add_to_slot(const clb_pointwise_job *job, const double *s
     double *variance = slot + CLB_SLOT_VARIANCE * stride + i;
     const clb_slot before = {clb_load(rows), clb_load(mean), clb_load(squares), clb_load(variance)};
     const clb_slot after =
-        clb_slot_add(before, clb_load(series + i), clb_load(series + stride + i));
+        clb_slot_add(before, share, clb_load(series + i), clb_load(series + stride + i));
     clb_store(rows, after.rows);
     clb_store(mean, after.mean);
     clb_store(squares, after.squares);

@@ -174,7 +174,7 @@ static clb_status reduce(const engine *run, clb_buffer *series, size_t rows, clb
       return CLB_LAUNCH(kernel, grid, err, values, draws, OWN(RESULTS));
     default:
       return CLB_LAUNCH(kernel, over_draws(run, job->draw_count, CLB_SLOTS), err, values,
-                        UINT(rows), draws, UINT(job->stride), OWN(RESULTS));
+                        UINT(rows), draws, UINT(job->stride), OWN(INPUTS), OWN(RESULTS));
   }
 }
 

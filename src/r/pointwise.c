@@ -82,6 +82,8 @@ SEXP ffi_pointwise(SEXP data_list, SEXP draws, SEXP request, SEXP placement) {
   }
   clb_pointwise_job job = {
       .data = &data, .draws = REAL_RO(draws), .draw_count = (size_t)Rf_nrows(draws)};
+  job.precisions = field_reals_or_null(data_list, "row_precisions", data.rows);
+  job.shares = field_reals_or_null(data_list, "row_shares", data.rows);
   read_task(request, &job);
   read_settings(request, &job);
   SEXP result = PROTECT(allocate_result(&job));

@@ -7,6 +7,15 @@ quick_fit <- function(...) {
   eval(call, parent.frame())
 }
 
+# As quick_fit(), but short, and quiet about that.
+small_fit <- function(...) {
+  call <- match.call(quick_fit)
+  call[[1]] <- quote(quick_fit)
+  defaults <- list(chains = 2, draws = 200, device = quote(cpu(1)))
+  for (name in setdiff(names(defaults), names(call))) call[[name]] <- defaults[[name]]
+  suppressWarnings(eval(call, parent.frame()), "clbayes_warning")
+}
+
 expect_bad_input <- function(code, pattern, class = "clbayes_bad_input") {
   testthat::expect_error(code, pattern, fixed = TRUE, class = class)
 }

@@ -1,10 +1,3 @@
-small_fit <- function(...) {
-  call <- match.call(fit_glm)
-  call[c("chains", "draws", "device")] <- list(2, 200, quote(cpu(1)))
-  call[[1]] <- quote(quick_fit)
-  suppressWarnings(eval(call, parent.frame()), "clbayes_warning")
-}
-
 expect_lost <- function(fit, new, lost, pattern = NULL) {
   testthat::expect_warning(found <- predict(fit, new), pattern, class = "clbayes_unestimable")
   testthat::expect_identical(unname(is.na(as.matrix(found)[, 1])), lost)
@@ -89,5 +82,24 @@ test_that("sparse and device matrices have their aliases found", {
     fit <- suppressWarnings(fit_glm_matrix(form(x), cars$dist, chains = 2, draws = 200, seed = 1))
     expect_warning(found <- predict(fit, form(new)), class = "clbayes_unestimable")
     expect_identical(unname(is.na(found)), c(FALSE, TRUE, TRUE))
+  }
+})
+
+test_that("every class of fit and every prediction gives NA for an empty cell", {
+  d <- transform(warpbreaks[-(1:9), ], x = sin(1:45), grade = 1:3)
+  new <- transform(cells, x = 0, breaks = 20, grade = 1)
+  lost <- 1:6 == 1
+  expect_lost(small_fit(grade ~ wool * tension, d, ordered_logistic()), new, lost)
+  expect_lost(small_fit(grade ~ wool * tension, d, categorical()), new, lost)
+  process <- suppressWarnings(fit_gp(breaks ~ x, d,
+    mean = ~ wool * tension, chains = 1, draws = 100, seed = 1, refresh = 0, device = cpu(1)
+  ))
+  several <- small_fit(cbind(breaks, x) ~ wool * tension, d, multi_normal())
+  for (fit in list(small_fit(breaks ~ wool * tension, d), process, several)) {
+    expect_lost(fit, new, lost)
+    for (method in c(posterior_epred, posterior_predict, predictive_error, log_lik)) {
+      expect_length(capture_warnings(values <- method(fit, new, ndraws = 3)), 1)
+      expect_identical(unname(apply(is.na(values), 2, all)), lost)
+    }
   }
 })

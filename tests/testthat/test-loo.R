@@ -4,9 +4,9 @@ for (name in names(family_cases)) {
   test_that(paste("loo() and waic() match the loo package for", name), {
     for (grouped in c(FALSE, TRUE)) {
       fit <- family_fit(name, grouped)
-      values <- log_lik(fit)
+      values <- log_lik(fit, weights = 1)[, rep(1:120, family_data()$w)]
       ours <- quietly(loo(fit))
-      theirs <- quietly(loo::loo(values, r_eff = rep(1, 120)))
+      theirs <- quietly(loo::loo(values, r_eff = rep(1, ncol(values))))
       same <- c("elpd_loo", "p_loo", "looic", "influence_pareto_k")
       expect_equal(c(ours$pointwise[, same]), c(theirs$pointwise[, same]), tolerance = 1e-6)
       expect_equal(ours$estimates, theirs$estimates, tolerance = 1e-6)

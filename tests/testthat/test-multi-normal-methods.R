@@ -6,6 +6,7 @@ fit <- fit_responses(cbind(a, b, log(c + 1)) ~ x + z + offset(x / 9), data,
 names <- c("a", "b", "log(c + 1)")
 draws <- as.matrix(fit)
 used <- data[-7, ]
+repeated <- rep(1:149, used$w)
 y <- cbind(used$a, used$b, log(used$c + 1))
 
 means_at <- function(draw, rows) cbind(1, rows$x, rows$z) %*% matrix(draw[1:9], 3) + rows$x / 9
@@ -19,8 +20,8 @@ test_that("the accessors describe the fit", {
   expect_equal(coef(fit), medians[1:9])
   expect_equal(vcov(fit), stats::cov(draws[, 1:9]))
   expect_equal(sigma(fit), stats::setNames(medians[10:12], names))
-  expect_equal(c(VarCorr(fit)$Residual), rowMeans(apply(draws, 1, covariance_at)))
-  expect_identical(nobs(fit), 149L)
+  expect_equal(c(VarCorr(fit)$Residual), c(covariance_at(medians)))
+  expect_identical(nobs(fit), sum(used$w > 0))
   expect_identical(family(fit)$family, "multi_normal")
   expect_identical(all.vars(formula(fit)), c("a", "b", "c", "x", "z"))
   expect_identical(nrow(summary(fit, pars = "cor")), 3L)
@@ -29,7 +30,7 @@ test_that("the accessors describe the fit", {
   expect_equal(prior_summary(fit)$prior_aux$adjusted_scale, apply(y, 2, stats::sd))
   expect_named(coef(update(fit, cbind(a, b) ~ 1)), c("a:(Intercept)", "b:(Intercept)"))
 
-  expected <- means_at(medians, data)
+  expected <- means_at(colMeans(draws), data)
   expected[7, ] <- NA
   dimnames(expected) <- list(1:150, names)
   expect_equal(fitted(fit), expected)
@@ -61,7 +62,7 @@ for (device in test_devices()) {
 test_that("errors and R-squared are by response", {
   errors <- predictive_error(fit, ndraws = 5, seed = 1)
   expect_equal(unname(errors + posterior_predict(fit, ndraws = 5, seed = 1))[4, , ], y)
-  explained <- apply(means_at(draws[1, ], used), 2, stats::var)
+  explained <- apply(means_at(draws[1, ], used[repeated, ]), 2, stats::var)
   expect_equal(unname(bayes_R2(fit)[1, ]), unname(explained / (explained + draws[1, 10:12]^2)))
   withr::local_options(clbayes.matrix_limit = 1e7)
   expect_error(posterior_predict(fit), class = "clbayes_too_large")
@@ -77,12 +78,10 @@ test_that("log_lik() is each row's weighted joint density, and the criteria are 
   padded <- cbind("6" = values[, "6"], "7" = NA, "8" = values[, "8"])
   expect_equal(log_lik(fit, data[6:8, ]), padded)
   ours <- suppressWarnings(list(loo(fit), waic(fit)))
-  theirs <- suppressWarnings(list(loo::loo(values, r_eff = rep(1, 149)), loo::waic(values)))
+  single <- log_lik(fit, weights = 1)[, repeated]
+  theirs <- suppressWarnings(list(loo::loo(single, r_eff = 1 + 0 * repeated), loo::waic(single)))
   for (i in 1:2) expect_equal(ours[[i]]$estimates, theirs[[i]]$estimates, tolerance = 1e-8)
-  counted <- used$w > 0
-  expect_equal(ours[[1]]$diagnostics$pareto_k[counted], theirs[[1]]$diagnostics$pareto_k[counted],
-    tolerance = 1e-6
-  )
+  expect_equal(ours[[1]]$diagnostics$pareto_k, theirs[[1]]$diagnostics$pareto_k, tolerance = 1e-6)
 })
 
 test_that("refits agree with importance sampling", {

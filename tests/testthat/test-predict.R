@@ -22,7 +22,7 @@ for (name in names(family_cases)) {
       expect_equal(c(bands$se.fit), c(apply(mu, margins, sd)), ignore_attr = TRUE)
       upper <- if (classes) bands$fit[, "upr", ] else bands$fit[, "upr"]
       expect_equal(c(upper), c(apply(mu, margins, quantile, 0.9)), ignore_attr = TRUE)
-      expect_equal(c(fitted(fit)), c(colMeans(mu)), tolerance = 0.1, ignore_attr = TRUE)
+      expect_equal(c(fitted(fit)), c(colMeans(mu)), ignore_attr = TRUE)
       expect_false(anyNA(residuals(fit)))
       expect_identical(nrow(augment(fit)), 120L)
 

@@ -14,9 +14,11 @@ typedef enum {
 
 typedef struct {
   double y, extra, trials, weight, offset;
-  double own_part;   /* of the log likelihood: what depends on the response only */
-  double efficiency; /* r_eff */
-  double tail;       /* how many importance ratios are smoothed */
+  double first_factor, second_factor; /* of the prepared values, for the row's precision */
+  double share;                       /* how often the row counts in a sum over rows */
+  double own_part;                    /* of the log likelihood: what depends on the response only */
+  double efficiency;                  /* r_eff */
+  double tail;                        /* how many importance ratios are smoothed */
 } clb_point_row;
 
 enum { CLB_SUMMARY_MEAN, CLB_SUMMARY_SD, CLB_SUMMARY_QUANTILES };

@@ -68,16 +68,17 @@ CLB_INLINE void clb_put_loo(clb_loo_sums sums, double shape, double efficiency,
   out[CLB_LOO_EFFECTIVE] = efficiency / sums.squares;
 }
 
-/* Welford's update of a slot with one more row. */
+/* West's (1979) update of a slot with one more row, which counts `share` times. */
 typedef struct {
   real rows, mean, squares, variance;
 } clb_slot;
 
-CLB_INLINE clb_slot clb_slot_add(clb_slot slot, real mean, real variance) {
-  const real step = mean - slot.mean;
-  slot.rows += 1;
+CLB_INLINE clb_slot clb_slot_add(clb_slot slot, double share, real mean, real variance) {
+  if (share == 0) return slot;
+  const real step = share * (mean - slot.mean);
+  slot.rows += share;
   slot.mean += step / slot.rows;
   slot.squares += step * (mean - slot.mean);
-  slot.variance += variance;
+  slot.variance += share * variance;
   return slot;
 }

@@ -37,14 +37,15 @@ SERIES_KERNEL pointwise_waic(global const double *series, uint count, global dou
 
 /* A work-item adds every CLB_SLOTS-th row to one slot at one draw. */
 kernel void pointwise_slots(global const double *series, uint rows, uint count, uint stride,
-                            global double *slots) {
+                            global const clb_point_row *inputs, global double *slots) {
   const uint draw = get_global_id(0);
   if (draw >= count) return;
   global double *own = slots + get_global_id(1) * CLB_SLOT_ARRAYS * stride + draw;
   clb_slot slot = {own[CLB_SLOT_ROWS * stride], own[CLB_SLOT_MEAN * stride],
                    own[CLB_SLOT_SQUARES * stride], own[CLB_SLOT_VARIANCE * stride]};
   for (size_t row = get_global_id(1); row < rows; row += CLB_SLOTS) {
-    slot = clb_slot_add(slot, series[row * count + draw], series[(rows + row) * count + draw]);
+    slot = clb_slot_add(slot, inputs[row].share, series[row * count + draw],
+                        series[(rows + row) * count + draw]);
   }
   own[CLB_SLOT_ROWS * stride] = slot.rows;
   own[CLB_SLOT_MEAN * stride] = slot.mean;

@@ -37,27 +37,29 @@ CLB_INLINE real clb_tabled_fixed(const clb_point *at, double y) {
 }
 
 /* Defines KEY_values() for a family that has a mean. */
-#define CLB_DEFINE_VALUES(name, stem, by_y)                                                        \
-  CLB_INLINE void name##_values(clb_quantity quantity, const clb_point *at) {                      \
-    const real eta = clb_load(at->eta), first = clb_prepared(at, 0), second = clb_prepared(at, 1); \
-    const real y = clb_real(at->row.y), trials = clb_real(at->row.trials);                         \
-    if (quantity == CLB_LOG_LIK || quantity == CLB_LOG_LIK_EXPECTED) {                             \
-      const real fixed = (by_y) && at->row.y >= (double)at->fixed_count                            \
-                             ? stem##_fixed(y, first, second).value                                \
-                             : clb_tabled_fixed(at, (by_y) ? at->row.y : 0);                       \
-      clb_put_log_lik(at, name##_term(y, clb_real(at->row.extra), eta, first, second).value,       \
-                      fixed);                                                                      \
-      if (quantity == CLB_LOG_LIK) return;                                                         \
-    }                                                                                              \
-    const real mean = name##_mean(eta);                                                            \
-    if (quantity == CLB_PREDICTED) {                                                               \
-      clb_put(at, 0, stem##_draw(mean, trials, first, second, at->key));                           \
-    } else if (quantity == CLB_MEAN_VARIANCE) {                                                    \
-      clb_put(at, 0, trials *mean);                                                                \
-      clb_put(at, 1, trials *stem##_variance(mean, first, second));                                \
-    } else {                                                                                       \
-      clb_put(at, quantity == CLB_LOG_LIK_EXPECTED ? 1 : 0, mean);                                 \
-    }                                                                                              \
+#define CLB_DEFINE_VALUES(name, stem, by_y)                                                  \
+  CLB_INLINE void name##_values(clb_quantity quantity, const clb_point *at) {                \
+    const real eta = clb_load(at->eta), first = at->row.first_factor * clb_prepared(at, 0);  \
+    const real second = at->row.second_factor * clb_prepared(at, 1);                         \
+    const real y = clb_real(at->row.y), trials = clb_real(at->row.trials);                   \
+    if (quantity == CLB_LOG_LIK || quantity == CLB_LOG_LIK_EXPECTED) {                       \
+      const real fixed =                                                                     \
+          ((by_y) ? at->row.y >= (double)at->fixed_count : at->row.first_factor != 1)        \
+              ? stem##_fixed(y, first, second).value                                         \
+              : clb_tabled_fixed(at, (by_y) ? at->row.y : 0);                                \
+      clb_put_log_lik(at, name##_term(y, clb_real(at->row.extra), eta, first, second).value, \
+                      fixed);                                                                \
+      if (quantity == CLB_LOG_LIK) return;                                                   \
+    }                                                                                        \
+    const real mean = name##_mean(eta);                                                      \
+    if (quantity == CLB_PREDICTED) {                                                         \
+      clb_put(at, 0, stem##_draw(mean, trials, first, second, at->key));                     \
+    } else if (quantity == CLB_MEAN_VARIANCE) {                                              \
+      clb_put(at, 0, trials *mean);                                                          \
+      clb_put(at, 1, trials *stem##_variance(mean, first, second));                          \
+    } else {                                                                                 \
+      clb_put(at, quantity == CLB_LOG_LIK_EXPECTED ? 1 : 0, mean);                           \
+    }                                                                                        \
   }
 
 #ifdef CLB_ORDERED_VALUES
