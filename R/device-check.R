@@ -1,8 +1,9 @@
 #' Check the OpenCL set-up
 #'
 #' Looks for the OpenCL loader and its platforms. On each device it then builds a kernel, compares
-#' that kernel's results with R's, and measures speed. Each failure comes with its remedy. The CPU
-#' back end needs none of this, so a failure here never stops `device = cpu()`.
+#' that kernel's results with R's, holds kernels of regressions, linear algebra and predictions
+#' against the CPU, and measures speed. Each failure comes with its remedy. The CPU back end needs
+#' none of this, so a failure here never stops `device = cpu()`.
 #'
 #' @param device An OpenCL device, as in [opencl()]; or `NULL` for all of them.
 #' @returns A data frame of class `clbayes_setup`, which prints as a report, with a row for each
@@ -197,7 +198,12 @@ check_arithmetic <- function(device, found) {
   if (!isTRUE(error < (if (is_single(device)) 1e-5 else 1e-13))) {
     abort("The device's results differ from R's by a relative {signif(error, 2)}.", "device_failed")
   }
-  sprintf("results agree with R's to a relative %.1g", error)
+  try_model_kernels(device)
+  rejected <- device_counters(device)[["programs_rejected"]]
+  sprintf(
+    "results agree with R's to a relative %.1g, and the models' kernels with the CPU%s", error,
+    if (rejected > 0) ", but some only in a slower build: update the driver" else ""
+  )
 }
 
 check_bandwidth <- function(device, found) {

@@ -60,8 +60,9 @@ clear_cache <- function(disk = TRUE) {
 #'   * `kernels_launched`;
 #'   * `programs_built`: those compiled from source, and not found in the package's caches;
 #'   * `cache_hits`: blocks of data that were already on the device;
-#'   * `setup_seconds`: starting the drivers, opening devices and building programs;
-#'   * `transfer_seconds`: transfers of more than 512 KiB; smaller ones overlap other work.
+#'   * `setup_seconds`: starting the drivers, opening devices, and building and trying programs;
+#'   * `transfer_seconds`: transfers of more than 512 KiB; smaller ones overlap other work;
+#'   * `programs_rejected`: builds that were set aside because a trial's results were not the CPU's.
 #' @examples
 #' before <- device_counters()
 #' device_wait()
@@ -71,7 +72,7 @@ device_counters <- function(device = NULL) {
   devices <- devices_in_use(device)
   counters <- colSums(usage_table(devices, c(
     "bytes_uploaded", "bytes_downloaded", "kernels_launched", "programs_built", "cache_hits",
-    "setup_seconds", "transfer_seconds"
+    "setup_seconds", "transfer_seconds", "programs_rejected"
   )))
   if (length(devices) > 0) {
     counters[["setup_seconds"]] <- counters[["setup_seconds"]] + inventory()$seconds

@@ -79,4 +79,7 @@ struct clb_algebra {
 
 #undef CLB_OPERATION
 
+/* Through R's BLAS and LAPACK. */
+CLB_MUST_USE clb_status clb_cpu_algebra(clb_placement placement, clb_algebra **out, clb_error *err);
+
 #endif

@@ -8,6 +8,7 @@ static const double seconds_between_reports = 0.1;
 static clb_observer current_observer;
 static double last_poll, last_progress;
 static long until_interrupt = -1;
+static bool is_hidden;
 
 double clb_now(void) {
   struct timespec time;
@@ -17,7 +18,10 @@ double clb_now(void) {
 
 void clb_set_observer(clb_observer observer) { current_observer = observer; }
 
+void clb_hide_progress(bool hidden) { is_hidden = hidden; }
+
 clb_status clb_progress(const char *stage, size_t done, size_t total, clb_error *err) {
+  if (is_hidden) stage = NULL;
   /* Separate clocks, so that frequent polls do not starve the progress bar. */
   double *last = stage == NULL ? &last_poll : &last_progress;
   if (until_interrupt >= 0 && until_interrupt-- == 0 && raise(SIGINT) == 0) *last = -INFINITY;

@@ -17,6 +17,9 @@ CLB_MUST_USE clb_status clb_poll(clb_error *err);
 /* clb_poll(), which also says that `done` of `total` steps of `stage` are finished. */
 CLB_MUST_USE clb_status clb_progress(const char *stage, size_t done, size_t total, clb_error *err);
 
+/* While hidden, clb_progress() only polls: for work inside a job that has its own steps. */
+void clb_hide_progress(bool hidden);
+
 /* The observer gets a NULL stage from clb_poll(), and returns false to stop the work. */
 typedef bool (*clb_observer)(const char *stage, size_t done, size_t total);
 void clb_set_observer(clb_observer observer);

@@ -27,6 +27,8 @@ typedef struct {
   /* If there are any, a regression's pass takes its rows in this order. Other work ignores them. */
   size_t share_count;
   const clb_share *shares;
+
+  bool unoptimised; /* programs are built so, after the usual build gave wrong results */
 } clb_placement;
 
 /* Whether any of the work is in single precision. */

@@ -4,8 +4,6 @@
 
 #include "core/algebra.h"
 
-CLB_MUST_USE clb_status clb_cpu_algebra(clb_placement placement, clb_algebra **out, clb_error *err);
-
 /* What the files of the CPU's algebra share. */
 
 void clb_cpu_use_lapack(clb_algebra *algebra);

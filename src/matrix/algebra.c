@@ -1,6 +1,5 @@
 #include "matrix/algebra.h"
 
-#include "cpu/algebra.h"
 #include "opencl/algebra.h"
 
 clb_status clb_algebra_open(clb_placement placement, clb_algebra **out, clb_error *err) {

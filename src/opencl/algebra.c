@@ -1,85 +1,9 @@
-/* A device's table of dense algebra: its kernels and memory, and moving values between views. */
+/* A device's table of dense algebra: its memory, and moving values between views. */
 #include "opencl/algebra.h"
-
-#include <stdio.h>
 
 #include "core/memory.h"
 #include "opencl/algebra_state.h"
 #include "opencl/ptx.h"
-
-static const char *const copy_files[] = {"real.h", "algebra/view.cl", "algebra/copy.cl", NULL};
-static const char *const thin_files[] = {"real.h", "algebra/view.cl", "algebra/multiply_plan.cl",
-                                         "algebra/multiply_thin.cl", NULL};
-static const char *const triangle_files[] = {"real.h", "algebra/view.cl", "algebra/triangle.cl",
-                                             NULL};
-static const char *const covariance_files[] = {"real.h",
-                                               "algebra/view.cl",
-                                               "families/scalar.h",
-                                               "algebra/correlation.h",
-                                               "algebra/covariance.cl",
-                                               NULL};
-static const char *const lu_files[] = {"real.h", "algebra/view.cl", "algebra/panel.cl",
-                                       "algebra/lu.cl", NULL};
-static const char *const qr_files[] = {"real.h", "algebra/view.cl", "algebra/panel.cl",
-                                       "algebra/qr.cl", NULL};
-
-static const struct {
-  const char *const *files;
-  const char *name;
-} sources[KERNEL_COUNT] = {
-    [KERNEL_COPY] = {copy_files, "copy"},
-    [KERNEL_RESCALE] = {copy_files, "rescale"},
-    [KERNEL_MULTIPLY_THIN] = {thin_files, "multiply_thin"},
-    [KERNEL_ADD_SPLITS] = {thin_files, "add_splits"},
-    [KERNEL_CHOLESKY_BLOCK] = {triangle_files, "cholesky_block"},
-    [KERNEL_SOLVE_COLUMN] = {triangle_files, "solve_column"},
-    [KERNEL_SOLVE_BLOCK] = {triangle_files, "solve_block"},
-    [KERNEL_COVARIANCE] = {covariance_files, "covariance"},
-    [KERNEL_COVARIANCE_SLOPES] = {covariance_files, "covariance_slopes"},
-    [KERNEL_SQUARE_ROWS] = {covariance_files, "square_rows"},
-    [KERNEL_LU_PANEL] = {lu_files, "lu_panel"},
-    [KERNEL_PERMUTE_ROWS] = {lu_files, "permute_rows"},
-    [KERNEL_QR_PANEL] = {qr_files, "qr_panel"},
-    [KERNEL_FOLD_RECORDS] = {qr_files, "fold_records"},
-    [KERNEL_UNPACK_REFLECTORS] = {qr_files, "unpack_reflectors"},
-    [KERNEL_SET_REFLECTOR_DIAGONAL] = {qr_files, "set_reflector_diagonal"},
-};
-
-void clb_algebra_forgo_ptx(opencl_algebra *self) {
-  clb_forgo_ptx();
-  self->capability = 0;
-  for (int tiling = 0; tiling < TILINGS; tiling++) {
-    for (int layout = 0; layout < LAYOUTS; layout++) {
-      clb_kernel_release(self->products[tiling][layout]);
-      self->products[tiling][layout] = NULL;
-    }
-  }
-}
-
-static clb_status build(opencl_algebra *self, algebra_kernel which, bool resident, clb_error *err) {
-  char options[192];
-  (void)snprintf(options, sizeof options, "-DSIDE=%d -DITEMS=%d%s%s", (int)self->side,
-                 (int)self->items, resident ? " -DRESIDENT" : "",
-                 clb_real_options(self->table.placement));
-  const clb_program_source source = {.files = sources[which].files, .options = options};
-  return clb_kernel_get(self->table.placement.device, &source, sources[which].name,
-                        &self->kernels[which], err);
-}
-
-clb_status clb_algebra_kernel(opencl_algebra *self, algebra_kernel which, clb_kernel **out,
-                              clb_error *err) {
-  if (self->kernels[which] == NULL) {
-    const bool resident = self->capability > 0 && which >= KERNEL_LU_PANEL;
-    clb_status status = build(self, which, resident, err);
-    if (resident && status == CLB_BUILD_FAILED) {
-      clb_algebra_forgo_ptx(self);
-      status = build(self, which, false, err);
-    }
-    CLB_TRY(status);
-  }
-  *out = self->kernels[which];
-  return CLB_OK;
-}
 
 clb_status clb_algebra_scratch(opencl_algebra *self, algebra_scratch slot, size_t bytes,
                                clb_error *err) {
@@ -105,8 +29,7 @@ clb_status clb_algebra_scratch_view(opencl_algebra *self, algebra_scratch slot, 
 static void close_algebra(clb_algebra *table) {
   opencl_algebra *self = (opencl_algebra *)table;
   for (int i = 0; i < KERNEL_COUNT; i++) clb_kernel_release(self->kernels[i]);
-  for (int i = 0; i < TILINGS * LAYOUTS; i++)
-    clb_kernel_release(self->products[i / LAYOUTS][i % LAYOUTS]);
+  clb_algebra_drop_tiles(self);
   for (int i = 0; i < SCRATCH_COUNT; i++) clb_buffer_release(self->scratch[i]);
   for (size_t i = 0; i < self->taken_count; i++) clb_buffer_release(self->taken[i]);
   clb_free(self);
@@ -127,22 +50,20 @@ static clb_status take(clb_algebra *table, int64_t rows, int64_t columns, int64_
 static clb_status copy(clb_algebra *table, clb_view to, clb_view from, clb_error *err) {
   opencl_algebra *self = (opencl_algebra *)table;
   if (clb_view_empty(to)) return CLB_OK;
-  clb_kernel *kernel = NULL;
-  CLB_TRY(clb_algebra_kernel(self, KERNEL_COPY, &kernel, err));
-  const int64_t tiles =
-      parts_of(to.at.rows, 2 * self->side) * parts_of(to.at.columns, 2 * self->side);
-  return CLB_LAUNCH(kernel, batch_grid(tiles, self->items, to.batch), err, CLB_VIEW(from),
-                    CLB_VIEW(to));
+  CLB_TRY(clb_algebra_prepare(self, PROGRAM_COPY, err));
+  const int64_t side = self->sides[PROGRAM_COPY];
+  const int64_t tiles = parts_of(to.at.rows, 2 * side) * parts_of(to.at.columns, 2 * side);
+  return CLB_LAUNCH(self->kernels[KERNEL_COPY], batch_grid(tiles, side * side, to.batch), err,
+                    CLB_VIEW(from), CLB_VIEW(to));
 }
 
 static clb_status rescale(clb_algebra *table, clb_view x, double factor, double term,
                           clb_error *err) {
   opencl_algebra *self = (opencl_algebra *)table;
   if (clb_view_empty(x)) return CLB_OK;
-  clb_kernel *kernel = NULL;
-  CLB_TRY(clb_algebra_kernel(self, KERNEL_RESCALE, &kernel, err));
-  return CLB_LAUNCH(kernel, element_grid(self, x), err, CLB_VIEW(x),
-                    CLB_REAL(table->placement.single, factor),
+  CLB_TRY(clb_algebra_prepare(self, PROGRAM_COPY, err));
+  return CLB_LAUNCH(self->kernels[KERNEL_RESCALE], element_grid(self, PROGRAM_COPY, x), err,
+                    CLB_VIEW(x), CLB_REAL(table->placement.single, factor),
                     CLB_REAL(table->placement.single, term));
 }
 
@@ -183,7 +104,7 @@ clb_status clb_opencl_algebra(clb_placement placement, clb_algebra **out, clb_er
   const clb_device_info *info = clb_device_describe(placement.device);
   const size_t real_bytes = clb_real_bytes(placement.single);
   size_t side = 16;
-  while (side > 4 && !side_fits(info, side, real_bytes)) side /= 2;
+  while (side > LEAST_SIDE && !side_fits(info, side, real_bytes)) side /= 2;
   if (!side_fits(info, side, real_bytes)) {
     return clb_fail(err, CLB_NO_DEVICE,
                     "Linear algebra needs work-groups of 16 items, which %s "
@@ -205,8 +126,7 @@ clb_status clb_opencl_algebra(clb_placement placement, clb_algebra **out, clb_er
   clb_opencl_use_covariances(&self->table);
   self->info = info;
   self->real_bytes = real_bytes;
-  self->side = (int64_t)side;
-  self->items = self->side * self->side;
+  for (int program = 0; program < PROGRAM_COUNT; program++) self->sides[program] = (int64_t)side;
   self->capability = clb_ptx_capability(info);
   self->small_tiles_only = !info->is_gpu || side < 16;
   *out = &self->table;

@@ -4,6 +4,7 @@
 
 #include "core/monitor.h"
 #include "opencl/algebra_state.h"
+#include "opencl/trial.h"
 
 /* inst/kernels/algebra/multiply_plan.cl */
 typedef struct {
@@ -48,7 +49,7 @@ static tiling tiling_of(const opencl_algebra *self, int size) {
     return size == LARGE ? (tiling){128, 64, 8, 64, 32, 3, 2, 1, 60}
                          : (tiling){64, 64, 16, 32, 32, 2, 3, 1.04, 24};
   }
-  const int tile = 4 * (int)self->side;
+  const int tile = 4 * (int)self->sides[PROGRAM_TILES];
   return size == LARGE ? (tiling){128, 64, 16, 8, 8, 1, 2, 1, 30}
                        : (tiling){tile, tile, 8, 4, 4, 2, 3, 1.4, 16};
 }
@@ -75,7 +76,8 @@ static clb_status build_tiled(opencl_algebra *self, tiling t, int layout, clb_ke
                  t.rows, t.columns, t.depth, t.part_rows, t.part_columns, t.stages, layout / 2,
                  layout % 2, self->capability, clb_real_options(self->table.placement));
   const clb_program_source source = {.files = has_tensor_cores(self) ? tensor : portable,
-                                     .options = options};
+                                     .options = options,
+                                     .unoptimised = self->unoptimised_tiles};
   return clb_kernel_get(self->table.placement.device, &source, "multiply", out, err);
 }
 
@@ -113,6 +115,39 @@ static double tiling_cost(const opencl_algebra *self, const product *p, tiling t
   return best;
 }
 
+/* Builds and tries one of `products`. If that stays NULL, the next choice will be a safer one. */
+static clb_status prepare_tiled(opencl_algebra *self, int size, int layout, clb_error *err) {
+  const tiling t = tiling_of(self, size);
+  clb_kernel **kernel = &self->products[size][layout];
+  const clb_status status = build_tiled(self, t, layout, kernel, err);
+  if (status != CLB_OK && status != CLB_BUILD_FAILED) return status;
+  const bool fits = status != CLB_OK || (int64_t)clb_kernel_max_group(*kernel) >= items_of(self, t);
+  const bool may_shrink =
+      size != SMALL || (!has_tensor_cores(self) && self->sides[PROGRAM_TILES] > LEAST_SIDE);
+  if (status == CLB_OK && (fits || !may_shrink)) {
+    bool agrees = false;
+    const tiled_product tiled = {size, layout, t.rows, t.columns};
+    CLB_TRY(clb_algebra_try_tiles(self, tiled, &agrees, err));
+    if (agrees) return CLB_OK;
+  }
+  clb_algebra_drop_tiles(self);
+  if (fits && has_tensor_cores(self)) {
+    clb_algebra_forgo_ptx(self);
+  } else if (size != SMALL) {
+    self->small_tiles_only = true;
+  } else if (!fits && may_shrink) {
+    self->small_tiles_only = true;
+    self->sides[PROGRAM_TILES] /= 2;
+  } else if (status != CLB_OK) {
+    return status;
+  } else if (self->unoptimised_tiles) {
+    return clb_refuse_driver(self->table.placement.device, "a matrix product", err);
+  } else {
+    self->small_tiles_only = self->unoptimised_tiles = true;
+  }
+  return CLB_OK;
+}
+
 /* Leaves the kernel NULL if the choice did not work out, and will now be another. */
 static clb_status schedule_tiled(opencl_algebra *self, const product *p, schedule *s,
                                  clb_error *err) {
@@ -122,39 +157,34 @@ static clb_status schedule_tiled(opencl_algebra *self, const product *p, schedul
   const bool narrow = clb_least(p->c.at.rows, p->c.at.columns) <= 32 &&
                       tiling_cost(self, p, tiling_of(self, NARROW), &splits[NARROW]) < small;
   const int best = narrow ? NARROW : small <= large ? SMALL : LARGE;
-  const int size = self->small_tiles_only ? SMALL : best;
+  const int size = self->tried != NULL      ? self->tried->tiling
+                   : self->small_tiles_only ? SMALL
+                                            : best;
   const tiling t = tiling_of(self, size);
   const int layout = 2 * (p->a.at.row_step != 1) + (p->b.at.row_step != 1);
-  clb_kernel **kernel = &self->products[size][layout];
-  const clb_status status = *kernel != NULL ? CLB_OK : build_tiled(self, t, layout, kernel, err);
-  if (status == CLB_BUILD_FAILED && has_tensor_cores(self)) {
-    clb_algebra_forgo_ptx(self);
-    return CLB_OK;
-  }
-  const bool too_large =
-      status == CLB_OK && (int64_t)clb_kernel_max_group(*kernel) < items_of(self, t);
-  if (size != SMALL && (status == CLB_BUILD_FAILED || too_large)) {
-    self->small_tiles_only = true;
-    return CLB_OK;
-  }
-  *s = (schedule){*kernel, items_of(self, t), t.rows, t.columns, splits[size], 0};
-  return status;
+  if (self->products[size][layout] == NULL) CLB_TRY(prepare_tiled(self, size, layout, err));
+  *s = (schedule){
+      self->products[size][layout], items_of(self, t), t.rows, t.columns, splits[size], 0};
+  return CLB_OK;
 }
 
 static clb_status schedule_thin(opencl_algebra *self, const product *p, schedule *s,
                                 clb_error *err) {
+  CLB_TRY(clb_algebra_prepare(self, PROGRAM_THIN, err));
+  const int64_t items = group_items(self, PROGRAM_THIN);
   const int64_t depth = p->a.at.columns, wanted = 8 * (int64_t)self->info->compute_units;
   const bool along = p->a.at.column_step == 1;
   int64_t slices = 1;
-  for (; slices < self->items && depth >= 8 * slices; slices *= 2) {
-    const int64_t rows = self->items / slices;
+  for (; slices < items && depth >= 8 * slices; slices *= 2) {
+    const int64_t rows = items / slices;
     const bool few_groups = rows > 16 && parts_of(p->c.at.rows, rows) * p->c.batch < wanted;
     if (!along && !few_groups && rows < 2 * p->c.at.rows) break;
   }
-  const int64_t rows = self->items / slices, groups = tile_count(p->c, rows, THIN) * p->c.batch;
+  const int64_t rows = items / slices, groups = tile_count(p->c, rows, THIN) * p->c.batch;
   const int64_t splits = clb_least(clb_least(wanted / groups, depth / (64 * slices)), MOST_SPLITS);
-  *s = (schedule){NULL, self->items, rows, THIN, clb_most(1, splits), (int32_t)slices};
-  return clb_algebra_kernel(self, KERNEL_MULTIPLY_THIN, &s->kernel, err);
+  *s = (schedule){
+      self->kernels[KERNEL_MULTIPLY_THIN], items, rows, THIN, clb_most(1, splits), (int32_t)slices};
+  return CLB_OK;
 }
 
 /* A display's watchdog ends launches after 2 s, and a slow card's unit does 3e9 multiplications a
@@ -207,9 +237,9 @@ static clb_status run(opencl_algebra *self, const product *p, schedule s, clb_er
   parts.c = clb_banded(clb_members(parts.c, 0, c.batch), c.at.below, c.at.above);
   how.split_step = c.batch * parts.c.at.batch_step;
   CLB_TRY(launch(self, &parts, s, (plan){0, how.split_depth, how.split_step, 0, 0}, err));
-  clb_kernel *kernel = NULL;
-  CLB_TRY(clb_algebra_kernel(self, KERNEL_ADD_SPLITS, &kernel, err));
-  return CLB_LAUNCH(kernel, element_grid(self, c), err, CLB_VIEW(parts.c), CLB_VIEW(c),
+  CLB_TRY(clb_algebra_prepare(self, PROGRAM_THIN, err));
+  return CLB_LAUNCH(self->kernels[KERNEL_ADD_SPLITS], element_grid(self, PROGRAM_THIN, c), err,
+                    CLB_VIEW(parts.c), CLB_VIEW(c),
                     {.kind = CLB_ARG_VALUE, .value = &how, .bytes = sizeof how},
                     CLB_VALUE(int32_t, s.splits));
 }

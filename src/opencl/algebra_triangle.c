@@ -3,7 +3,7 @@
 #include "core/algebra_halves.h"
 #include "opencl/algebra_state.h"
 
-static int64_t block_size(const opencl_algebra *self) { return 4 * self->side; }
+static int64_t block_size(const opencl_algebra *self) { return 4 * self->sides[PROGRAM_TRIANGLE]; }
 
 static bool has_few_columns(clb_view b) { return b.at.columns <= 8; }
 
@@ -20,16 +20,15 @@ static clb_view reversed(clb_view v, bool columns) {
 
 static clb_status solve_block(opencl_algebra *self, clb_view t, bool unit, clb_view b,
                               clb_error *err) {
-  clb_kernel *kernel = NULL;
-  CLB_TRY(clb_algebra_kernel(self, has_few_columns(b) ? KERNEL_SOLVE_COLUMN : KERNEL_SOLVE_BLOCK,
-                             &kernel, err));
+  clb_kernel *kernel = self->kernels[has_few_columns(b) ? KERNEL_SOLVE_COLUMN : KERNEL_SOLVE_BLOCK];
+  const int64_t items = group_items(self, PROGRAM_TRIANGLE);
   if (t.at.above != 0) {
     t = reversed(t, true);
     b = reversed(b, false);
   }
-  const clb_grid grid = has_few_columns(b) ? batch_grid(b.at.columns, self->items, b.batch)
-                                           : batch_grid(parts_of(b.at.columns, self->items / 8),
-                                                        self->items / 2, b.batch);
+  const clb_grid grid = has_few_columns(b)
+                            ? batch_grid(b.at.columns, items, b.batch)
+                            : batch_grid(parts_of(b.at.columns, items / 8), items / 2, b.batch);
   return CLB_LAUNCH(kernel, grid, err, CLB_VIEW(t), CLB_VALUE(int32_t, unit), CLB_VIEW(b));
 }
 
@@ -38,16 +37,17 @@ static clb_status solve_triangular(clb_algebra *table, clb_view t, bool unit, cl
   opencl_algebra *self = (opencl_algebra *)table;
   b = clb_occupied_columns(b, b);
   if (clb_view_empty(b)) return CLB_OK;
-  const int64_t size = t.at.rows, block = has_few_columns(b) ? self->items : block_size(self);
+  CLB_TRY(clb_algebra_prepare(self, PROGRAM_TRIANGLE, err));
+  const int64_t size = t.at.rows;
+  const int64_t block = has_few_columns(b) ? group_items(self, PROGRAM_TRIANGLE) : block_size(self);
   if (size <= block) return solve_block(self, t, unit, b, err);
   return clb_solve_by_halves(table, t, unit, b, halve(size, block), err);
 }
 
 static clb_status cholesky_panel(opencl_algebra *self, clb_view a, clb_error *err) {
-  clb_kernel *kernel = NULL;
-  CLB_TRY(clb_algebra_kernel(self, KERNEL_CHOLESKY_BLOCK, &kernel, err));
+  const clb_grid grid = batch_grid(1, group_items(self, PROGRAM_TRIANGLE), a.batch);
   const clb_view top = clb_lower(clb_block(a, 0, 0, a.at.columns, a.at.columns));
-  CLB_TRY(CLB_LAUNCH(kernel, batch_grid(1, self->items, a.batch), err, CLB_VIEW(top)));
+  CLB_TRY(CLB_LAUNCH(self->kernels[KERNEL_CHOLESKY_BLOCK], grid, err, CLB_VIEW(top)));
   return solve_triangular(&self->table, top, false,
                           clb_transposed(clb_full(clb_rest(a, a.at.columns, 0))), err);
 }
@@ -57,6 +57,7 @@ static clb_status cholesky_panel(opencl_algebra *self, clb_view a, clb_error *er
 static clb_status cholesky(clb_algebra *table, clb_view a, clb_error *err) {
   opencl_algebra *self = (opencl_algebra *)table;
   if (clb_view_empty(a)) return CLB_OK;
+  CLB_TRY(clb_algebra_prepare(self, PROGRAM_TRIANGLE, err));
   a.at.rows = clb_least(a.at.rows, a.at.columns + a.at.below);
   if (a.at.columns <= block_size(self)) return cholesky_panel(self, a, err);
   const int64_t cut = halve(a.at.columns, block_size(self));

@@ -126,7 +126,7 @@ uint64_t clb_cache_idle_bytes(const clb_device *device) {
 
 void clb_cache_store(clb_content_key key, clb_buffer *buffer) {
   clb_device *device = buffer->device;
-  if (buffer->cached || find_entry(device, key) != NULL) return;
+  if (device->on_trial || buffer->cached || find_entry(device, key) != NULL) return;
   size_t entries = 0;
   for (const clb_buffer *entry = device->cache; entry != NULL; entry = entry->next) entries++;
   if (entries >= CACHE_BUFFERS && !evict_idle(device)) return;

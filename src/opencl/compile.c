@@ -98,6 +98,7 @@ static clb_status write_recipe(const clb_found_device *found, const clb_program_
   }
   out->options_start = text->size;
   append(text, "-w "); /* some drivers print their warnings on R's console */
+  if (source->unoptimised) append(text, "-cl-opt-disable ");
   if (source->options != NULL) append(text, source->options);
   (void)extend(text, 1);
   out->source_start = text->size;

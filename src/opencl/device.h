@@ -6,7 +6,7 @@
 #include "opencl/loader.h"
 #include "opencl/runtime.h"
 
-enum { CLB_STAGES = 3 };
+enum { CLB_STAGES = 3, CLB_KEPT_VERDICTS = 512 };
 
 struct clb_buffer {
   clb_device *device;
@@ -27,11 +27,17 @@ typedef struct {
 
 /* Sums since the device was first opened. */
 typedef struct {
-  uint64_t uploaded_bytes, downloaded_bytes, launches, builds, cache_hits;
+  uint64_t uploaded_bytes, downloaded_bytes, launches, builds, rejections, cache_hits;
   double setup_seconds, transfer_seconds;
 } clb_counters;
 
 typedef struct clb_program clb_program;
+
+/* The outcome of a trial: trial.h. */
+typedef struct {
+  clb_content_key key;
+  bool agrees;
+} clb_verdict;
 
 struct clb_device {
   clb_found_device found;
@@ -50,6 +56,10 @@ struct clb_device {
   size_t ring_used; /* since the queue was last empty */
 
   clb_program *programs; /* the most recently used first */
+
+  clb_verdict verdicts[CLB_KEPT_VERDICTS]; /* the latest in place of the oldest */
+  size_t verdict_count;
+  bool on_trial; /* so the data are not worth caching */
 };
 
 /* device.c */

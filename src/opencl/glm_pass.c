@@ -56,12 +56,10 @@ static clb_status check_sizes(const clb_glm_data *data, size_t batch, clb_error 
                   "predictors over all chains. Use `device = cpu()`.");
 }
 
-static clb_status fill_pass(clb_opencl_pass *pass, size_t batch, clb_error *err) {
+static clb_status fill_pass(clb_opencl_pass *pass, clb_error *err) {
   const clb_glm_data *data = pass->data;
   const clb_placement placement = pass->placement;
   const clb_glm_plan *plan = &pass->plan;
-  CLB_TRY(check_sizes(data, batch, err));
-  CLB_TRY(clb_glm_build(data, batch, placement, &pass->plan, pass->kernels, err));
   pass->prepared = CLB_TAKE(&pass->arena, double, (plan->chains * clb_prepared_count(data)));
   pass->finite = CLB_TAKE(&pass->arena, bool, plan->chains);
   pass->eta_parameters = CLB_TAKE(&pass->arena, double, clb_parameter_count(data));
@@ -73,7 +71,8 @@ static clb_status fill_pass(clb_opencl_pass *pass, size_t batch, clb_error *err)
   return clb_family_constants_make(data, placement.threads, &pass->arena, &pass->constants, err);
 }
 
-clb_status clb_opencl_pass_open(const clb_glm_data *data, size_t batch, clb_placement placement,
+clb_status clb_glm_open_planned(const clb_glm_data *data, clb_placement placement,
+                                const clb_glm_plan *plan, clb_kernel *const *kernels,
                                 clb_pass **out, clb_error *err) {
   static const clb_pass_methods methods = {clb_glm_gradient, clb_glm_curvature, clb_glm_rows,
                                            close_pass};
@@ -86,11 +85,24 @@ clb_status clb_opencl_pass_open(const clb_glm_data *data, size_t batch, clb_plac
   pass->pass.halves = &halves;
   pass->data = data;
   pass->placement = placement;
-  const clb_status status = fill_pass(pass, batch, err);
+  pass->plan = *plan;
+  for (size_t i = 0; i < CLB_GLM_KERNELS; i++) pass->kernels[i] = clb_kernel_retain(kernels[i]);
+  const clb_status status = fill_pass(pass, err);
   if (status != CLB_OK) {
     close_pass(&pass->pass);
     return status;
   }
   *out = &pass->pass;
   return CLB_OK;
+}
+
+clb_status clb_opencl_pass_open(const clb_glm_data *data, size_t batch, clb_placement placement,
+                                clb_pass **out, clb_error *err) {
+  CLB_TRY(check_sizes(data, batch, err));
+  clb_glm_plan plan;
+  clb_kernel *kernels[CLB_GLM_KERNELS] = {0};
+  clb_status status = clb_glm_build(data, batch, placement, &plan, kernels, err);
+  if (status == CLB_OK) status = clb_glm_open_planned(data, placement, &plan, kernels, out, err);
+  for (size_t i = 0; i < CLB_GLM_KERNELS; i++) clb_kernel_release(kernels[i]);
+  return status;
 }

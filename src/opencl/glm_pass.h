@@ -50,6 +50,11 @@ typedef struct {
   bool has_eta;
 } clb_opencl_pass;
 
+/* clb_opencl_pass_open() with a plan and its kernels, of which the pass takes references. */
+CLB_MUST_USE clb_status clb_glm_open_planned(const clb_glm_data *data, clb_placement placement,
+                                             const clb_glm_plan *plan, clb_kernel *const *kernels,
+                                             clb_pass **out, clb_error *err);
+
 /* Makes sure that one of the buffers holds `count` reals. Its contents may be lost. */
 CLB_MUST_USE clb_status clb_glm_reserve(clb_opencl_pass *pass, clb_glm_buffer which, size_t count,
                                         clb_error *err);

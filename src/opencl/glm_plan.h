@@ -93,8 +93,14 @@ clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, const clb_device_info *
 size_t clb_glm_plan_shaped(const clb_glm_data *data, const clb_device_info *info,
                            size_t local_bytes, clb_glm_plan *plan);
 
-/* Finds a plan whose kernels build and launch. Whatever the status, the caller releases the
- * CLB_GLM_KERNELS `kernels`, which start as NULL; those that the plan does not need stay so. */
+/* Whether the kernels agree with the CPU on data like these: glm_trial.c. */
+CLB_MUST_USE clb_status clb_glm_try(const clb_glm_data *data, clb_placement placement,
+                                    const clb_glm_plan *plan, clb_kernel *const *kernels,
+                                    bool *agrees, clb_error *err);
+
+/* Finds a plan whose kernels build, launch and pass their trial. Whatever the status, the caller
+ * releases the CLB_GLM_KERNELS `kernels`, which start as NULL; those that the plan does not need
+ * stay so. */
 CLB_MUST_USE clb_status clb_glm_build(const clb_glm_data *data, size_t batch,
                                       clb_placement placement, clb_glm_plan *plan,
                                       clb_kernel **kernels, clb_error *err);

@@ -3,6 +3,7 @@
 
 #include "core/family.h"
 #include "opencl/glm_plan.h"
+#include "opencl/trial.h"
 
 static const char *const kernel_names[CLB_GLM_KERNELS] = {
     "glm_gradient",      "glm_backward", "glm_row_terms", "glm_sum_slots", "glm_sum_segments",
@@ -137,7 +138,7 @@ static bool is_needed(clb_glm_kernel kernel, const clb_glm_data *data, const clb
 }
 
 static clb_status get_kernels(const clb_glm_data *data, const clb_glm_plan *plan,
-                              clb_device *device, clb_kernel **kernels, clb_error *err) {
+                              clb_placement placement, clb_kernel **kernels, clb_error *err) {
   option_list shared = {0};
   add_text(&shared, clb_precision_options(plan->single), "", "");
   add_number(&shared, "-DGROUP_SIZE", plan->group_size);
@@ -155,11 +156,11 @@ static clb_status get_kernels(const clb_glm_data *data, const clb_glm_plan *plan
   add_fused_files(&own_files, data, plan);
   add_file(apart ? &shared_files : &own_files, "glm/totals.cl");
   add_file(apart ? &shared_files : &own_files, "glm/support.cl");
-  const clb_program_source own = {own_files.names, NULL, options.text},
-                           support = {shared_files.names, NULL, shared.text};
+  const clb_program_source own = {own_files.names, NULL, options.text, placement.unoptimised},
+                           support = {shared_files.names, NULL, shared.text, placement.unoptimised};
   for (size_t i = 0; i < CLB_GLM_KERNELS; i++) {
     if (!is_needed((clb_glm_kernel)i, data, plan)) continue;
-    CLB_TRY(clb_kernel_get(device, apart && i >= CLB_KERNEL_SUM_SLOTS ? &support : &own,
+    CLB_TRY(clb_kernel_get(placement.device, apart && i >= CLB_KERNEL_SUM_SLOTS ? &support : &own,
                            kernel_names[i], &kernels[i], err));
   }
   return CLB_OK;
@@ -184,15 +185,24 @@ clb_status clb_glm_build(const clb_glm_data *data, size_t batch, clb_placement p
                     info->name);
   }
   clb_plan_request request = {batch, placement.single, true, info->max_group_size};
+  /* An older driver may not know an instruction. "shaped=2" shows its complaint. */
+  const bool may_give_way = clb_tuning("shaped", 1) < 2;
   for (;; request.allow_shaped = false) {
     *plan = clb_glm_plan_make(data, info, request);
-    const clb_status status = get_kernels(data, plan, placement.device, kernels, err);
-    /* An older driver may not know the instruction. "shaped=2" shows its complaint. */
-    const bool refused = status == CLB_BUILD_FAILED && plan->form != CLB_FORM_PORTABLE &&
-                         clb_tuning("shaped", 1) < 2;
-    if (!refused) {
-      if (status != CLB_OK || plan->group_size == 1 || groups_fit(plan, kernels)) return status;
+    const bool is_portable = plan->form == CLB_FORM_PORTABLE;
+    const clb_status status = get_kernels(data, plan, placement, kernels, err);
+    if (status != CLB_OK) {
+      if (status != CLB_BUILD_FAILED || is_portable || !may_give_way) return status;
+    } else if (plan->group_size > 1 && !groups_fit(plan, kernels)) {
       request.group_limit = plan->group_size / 2;
+    } else {
+      bool agrees = false;
+      CLB_TRY(clb_glm_try(data, placement, plan, kernels, &agrees, err));
+      if (agrees) return CLB_OK;
+      if (placement.unoptimised || !may_give_way) {
+        return clb_refuse_driver(placement.device, "this regression", err);
+      }
+      placement.unoptimised = is_portable;
     }
     for (size_t i = 0; i < CLB_GLM_KERNELS; i++) {
       clb_kernel_release(kernels[i]);

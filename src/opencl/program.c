@@ -14,6 +14,7 @@ struct clb_kernel {
   clb_kernel *next;
   size_t max_group, required_group[3];
   cl_ulong local_bytes;
+  uint64_t serial;
   cl_uint parameter_count;
   char name[];
 };
@@ -24,6 +25,7 @@ struct clb_program {
   clb_program *next;
   clb_kernel *kernels;
   size_t references, part_count;
+  bool unoptimised;
   char parts[]; /* the strings that source_part() gives, each with its final zero */
 };
 
@@ -41,7 +43,8 @@ static const char *source_part(const clb_program_source *source, size_t index) {
 
 static bool was_built_from(const clb_program *program, const clb_program_source *source,
                            size_t part_count) {
-  if (program->part_count != part_count) return false;
+  if (program->part_count != part_count || program->unoptimised != source->unoptimised)
+    return false;
   const char *part = program->parts;
   for (size_t i = 0; i < part_count; i++, part += strlen(part) + 1) {
     if (strcmp(part, source_part(source, i)) != 0) return false;
@@ -92,6 +95,7 @@ static clb_status new_program(clb_device *device, const clb_program_source *sour
   }
   program->device = device;
   program->part_count = part_count;
+  program->unoptimised = source->unoptimised;
   program->references = 1;
   device->dependants++;
   *out = program;
@@ -150,6 +154,8 @@ static clb_status add_kernel(clb_program *program, const char *name, clb_error *
     return clb_fail(err, CLB_BUILD_FAILED, "The source has no kernel named `%s`.", name);
   }
   memcpy(kernel->name, name, strlen(name) + 1);
+  static uint64_t kernels_made;
+  kernel->serial = ++kernels_made;
   kernel->program = program;
   kernel->next = program->kernels;
   program->kernels = kernel;
@@ -166,14 +172,20 @@ clb_status clb_kernel_get(clb_device *device, const clb_program_source *source, 
     CLB_TRY(add_kernel(program, name, err));
     kernel = program->kernels;
   }
-  program->references++;
-  *out = kernel;
+  *out = clb_kernel_retain(kernel);
   return CLB_OK;
+}
+
+clb_kernel *clb_kernel_retain(clb_kernel *kernel) {
+  if (kernel != NULL) kernel->program->references++;
+  return kernel;
 }
 
 void clb_kernel_release(clb_kernel *kernel) {
   if (kernel != NULL) release_program(kernel->program);
 }
+
+uint64_t clb_kernel_serial(const clb_kernel *kernel) { return kernel->serial; }
 
 size_t clb_kernel_max_group(const clb_kernel *kernel) { return kernel->max_group; }
 

@@ -92,6 +92,7 @@ typedef struct {
   const char *const *files; /* NULL-terminated paths under inst/kernels, joined in order; or NULL */
   const char *text;         /* generated source that follows the files; or NULL */
   const char *options;      /* such as "-DTILE=16"; or NULL */
+  bool unoptimised;
 } clb_program_source;
 
 /* The options that choose the type `real` of real.h, and floating constants to match. */
@@ -106,7 +107,10 @@ typedef struct clb_kernel clb_kernel;
  * reference, which keeps the kernel valid when the cache is cleared. */
 CLB_MUST_USE clb_status clb_kernel_get(clb_device *device, const clb_program_source *source,
                                        const char *name, clb_kernel **out, clb_error *err);
-void clb_kernel_release(clb_kernel *kernel); /* NULL is allowed */
+clb_kernel *clb_kernel_retain(clb_kernel *kernel); /* NULL is allowed */
+void clb_kernel_release(clb_kernel *kernel);       /* here too */
+/* A number that no other kernel has, nor this one once its program is loaded again. */
+uint64_t clb_kernel_serial(const clb_kernel *kernel);
 /* The largest work-group that this built kernel allows; it can be below the device's. */
 size_t clb_kernel_max_group(const clb_kernel *kernel);
 

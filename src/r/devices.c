@@ -142,12 +142,19 @@ static clb_device *open_device_or_null(SEXP platform, SEXP index) {
 SEXP ffi_device_usage(SEXP platform, SEXP index) {
   const clb_device *device = open_device_or_null(platform, index);
   if (device == NULL) return R_NilValue;
-  const char *names[] = {"budget",           "used",
-                         "cached",           "pooled",
-                         "bytes_uploaded",   "bytes_downloaded",
-                         "kernels_launched", "programs_built",
-                         "cache_hits",       "setup_seconds",
-                         "transfer_seconds", ""};
+  const char *names[] = {"budget",
+                         "used",
+                         "cached",
+                         "pooled",
+                         "bytes_uploaded",
+                         "bytes_downloaded",
+                         "kernels_launched",
+                         "programs_built",
+                         "cache_hits",
+                         "setup_seconds",
+                         "transfer_seconds",
+                         "programs_rejected",
+                         ""};
   const uint64_t cached = clb_cache_idle_bytes(device);
   const clb_counters *counters = &device->counters;
   const double values[] = {(double)device->budget,
@@ -160,7 +167,8 @@ SEXP ffi_device_usage(SEXP platform, SEXP index) {
                            (double)counters->builds,
                            (double)counters->cache_hits,
                            counters->setup_seconds,
-                           counters->transfer_seconds};
+                           counters->transfer_seconds,
+                           (double)counters->rejections};
   SEXP result = Rf_mkNamed(REALSXP, names);
   for (size_t i = 0; i < sizeof values / sizeof values[0]; i++) REAL(result)[i] = values[i];
   return result;

@@ -4,6 +4,10 @@ with_tuning <- function(tuning, code) {
   on.exit(Sys.setenv(CLBAYES_TUNING = before))
   # The first mention counts. The last makes small data take the forms that are built for one shape.
   Sys.setenv(CLBAYES_TUNING = paste0(tuning, ",shaped=2"))
+  # A safer build must not hide a fault of the one under test.
+  rejected <- device_counters()[["programs_rejected"]]
+  force(code)
+  stopifnot(device_counters()[["programs_rejected"]] == rejected)
   code
 }
 

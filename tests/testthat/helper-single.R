@@ -50,18 +50,7 @@ local_replacement <- function(name, replacement, envir = parent.frame()) {
   withr::defer(utils::assignInNamespace(name, original, "clbayes"), envir)
 }
 
-# The path of opencl/single-loader.c, built.
-single_loader <- function() {
-  skip_without_khronos_headers()
-  test_opencl()
-  path <- file.path(tempdir(), "single-loader.so")
-  if (!file.exists(path)) {
-    file <- test_path("opencl", "single-loader.c")
-    output <- run_compiler("-shared", "-fPIC", file, "-o", path, "-l:libOpenCL.so.1", "-ldl")
-    if (!file.exists(path)) stop(paste(output, collapse = "\n"))
-  }
-  path
-}
+single_loader <- function() built_loader("single-loader")
 
 # What clang finds of double precision in a program that the loader kept, on a target without it:
 # its complaints, or the instructions that use it.
