@@ -5,7 +5,8 @@
 #'
 #' A regression or a Gaussian process uses the model and the data that it kept. For a fit of
 #' [fit_density()], or one made with `keep_data = FALSE`, the call is run again. It then needs its
-#' inputs under the same names as before; if these have changed, that is an error.
+#' inputs under the same names as before; if these have changed, that is an error. The priors and
+#' the meaning of the weights are always those that the fit stored.
 #'
 #' @param fit A [clbayes_fit].
 #' @param draws A whole number: the draws to add to each chain.
@@ -24,16 +25,15 @@ add_draws <- function(fit, draws = 1000, device = NULL, cores = NULL, refresh = 
     draws = check_count(draws), device = device, chains = run$control$chains,
     cores = cores %||% if (same_session) run$device$threads, seed = run$control$seed,
     refresh = refresh %||% if (!run$progress) 0,
-    checkpoint = structure(run[c("state", "origin")], class = "clbayes_continuation")
+    # An environment, so that the call does not spell out the fit in a traceback.
+    checkpoint = structure(list2env(list(fit = fit)), class = "clbayes_continuation")
   )
-  effect_draws <- ceiling(run$control$effect_draws * draws / run$control$draws)
   caller <- parent.frame()
   more <- suppressWarnings(classes = "clbayes_warning", {
     if (is.null(fit$data)) {
-      if (!is.null(fit$effects)) changes$effect_draws <- effect_draws
       call_again(fit, changes, caller)
     } else {
-      sample_again(fit, do.call(sampling_options, changes), effect_draws)
+      sample_again(fit, continued_options(do.call(sampling_options, changes)))
     }
   })
   fit <- append_fit(fit, more)
@@ -41,17 +41,32 @@ add_draws <- function(fit, draws = 1000, device = NULL, cores = NULL, refresh = 
   fit
 }
 
+#' Is this what `add_draws()` passes as the `checkpoint`, with the earlier `fit`?
+#'
+#' @param checkpoint Anything.
+#' @noRd
+is_continuation <- function(checkpoint) inherits(checkpoint, "clbayes_continuation")
+
+#' The options of a continuation, with the earlier fit's settings of the sampler
+#'
+#' @param options A result of `sampling_options()`.
+#' @noRd
+continued_options <- function(options) {
+  fit <- options$checkpoint$fit
+  control <- fit$run$control
+  control$effect_draws <- ceiling(control$effect_draws * options$control$draws / control$draws)
+  control$draws <- options$control$draws
+  check_draws_fit(control, nrow(fit$statistics), length(fit$effects$mean))
+  replace(options, "control", list(control))
+}
+
 #' More draws from the model and the data that a fit kept
 #'
 #' @inheritParams add_draws
-#' @param options A result of `sampling_options()`.
-#' @param effect_draws A count.
+#' @param options A result of `continued_options()`.
 #' @returns A fit of the new draws.
 #' @noRd
-sample_again <- function(fit, options, effect_draws) {
-  changed <- list(draws = options$control$draws, effect_draws = as.double(effect_draws))
-  options$control <- utils::modifyList(fit$run$control, changed)
-  check_draws_fit(options$control, nrow(fit$statistics), length(fit$effects$mean))
+sample_again <- function(fit, options) {
   if (!inherits(fit, "clbayes_gp")) {
     return(refit_rows(fit, glm_rows(fit, needs = "response"), options))
   }
@@ -61,7 +76,7 @@ sample_again <- function(fit, options, effect_draws) {
   new_fit(result, rownames(fit$statistics), options, result$device, fit$call, NULL, started)
 }
 
-#' More draws from a fit's call, if its inputs are as they were
+#' More draws from a fit's call, which ends in `continue_on_inputs()` or `continue_density()`
 #'
 #' @inheritParams add_draws
 #' @param changes A list of arguments, in which `NULL` leaves the call's own.
@@ -70,49 +85,122 @@ sample_again <- function(fit, options, effect_draws) {
 #' @noRd
 call_again <- function(fit, changes, caller) {
   call <- do.call(stats::update, c(list(fit), Filter(Negate(is.null), changes), evaluate = FALSE))
-  more <- eval(call, refit_environment(fit, call, caller))
-  same <- function(old, new) isTRUE(all.equal(old, new, tolerance = 1e-10))
-  parts <- c("family", "columns", "priors", "prior_only")
-  if (!identical(dimnames(more$draws), dimnames(fit$draws)) ||
-    !same(fit$model[parts], more$model[parts]) ||
-    !all(unlist(Map(same, fit$run$sketch, more$run$sketch[names(fit$run$sketch)])))) {
-    abort("The data or the model have changed since the fit. Restore them, or fit afresh.")
-  }
-  more
+  call <- call[!names(call) %in% c("prior", "prior_intercept", "prior_aux", "prior_covariance")]
+  if (!is.null(call[["weights_are"]])) call$weights_are <- fit$model$weights_are
+  eval(call, refit_environment(fit, call, caller))
 }
 
-#' A few numbers by which to notice other data, for a fit that does not keep its own
+#' More draws of a regression's stored model, on inputs that its call has made again
 #'
-#' Unlike a hash, they can be compared in spite of rounding. A dense column is only sampled, because
-#' the model holds its mean and spread.
+#' @inheritParams fit_inputs
+#' @returns A fit of the new draws.
+#' @noRd
+continue_on_inputs <- function(inputs, prior_only, options) {
+  fit <- options$checkpoint$fit
+  model <- fit$model
+  options$sketch <- sketch_inputs(inputs)
+  names <- inputs$model$columns$names
+  same <- c(
+    identical(inputs$model$family$key, model$family$key), prior_only == model$prior_only,
+    inputs$model$intercept == (model$intercept || is_ordinal(model)),
+    length(names) == length(model$columns$kept),
+    identical(names[model$columns$kept], model$columns$names)
+  )
+  if (!all(same) || !matches_sketch(fit, inputs, options$sketch)) refuse_continuation()
+  inputs$design <- keep_design_columns(inputs$design, model$columns$kept)
+  inputs$response <- read_weights(inputs$response, model)
+  refit_rows(fit, inputs, continued_options(options))
+}
+
+#' The options under which a density's fit goes on; an error if the density has changed
+#'
+#' @inheritParams continued_options
+#' @param watch A result of `watch_density()`.
+#' @param probe Numbers: the value and the gradient near the start.
+#' @param names A character vector of parameters.
+#' @param bounds A result of `parameter_bounds()`.
+#' @noRd
+continue_density <- function(options, watch, probe, names, bounds) {
+  fit <- options$checkpoint$fit
+  sketch <- fit$run$sketch
+  if (!identical(names, rownames(fit$statistics)) || !nearly_equal(sketch$probe, probe)) {
+    refuse_continuation()
+  }
+  x <- aperm(fit$draws, c(3, 1, 2))
+  if (any(x < bounds$lower | x > bounds$upper)) refuse_continuation()
+  change <- watch$change(sketch, fitted_points(fit, bounds), finished = TRUE)
+  if (!is.null(change)) refuse_continuation(paste("`fn` is another function.", change))
+  continued_options(options)
+}
+
+refuse_continuation <- function(detail = NULL) {
+  abort(c(
+    "The data or the model have changed since the fit. Restore them, or fit afresh.",
+    if (!is.null(detail)) "{detail}"
+  ))
+}
+
+nearly_equal <- function(old, new) isTRUE(all.equal(old, new, tolerance = 1e-10))
+
+#' What a fit that does not keep its data holds to notice other data
 #'
 #' @param inputs A result of `formula_inputs()`, or its like.
-#' @returns A named list of numbers.
+#' @returns A list: `hash`, of every value on the host, and for a device matrix `sums`, a weighted
+#'   sum of each column, which spares its download.
 #' @noRd
 sketch_inputs <- function(inputs) {
-  weigh <- function(x) sum(as.double(x) * (2 + sin(seq_along(x))))
+  x <- inputs$design$device_matrix
+  response <- inputs$response
+  list(
+    hash = fingerprint(list(
+      if (is.null(x)) inputs$moments[, "hash"], response$y, response$trials, response$weights,
+      inputs$offset, inputs$effects$start, inputs$effects$row, inputs$effects$value
+    )),
+    sums = if (!is.null(x)) as.vector(crossprod(x, uneven_weights(nrow(x))))
+  )
+}
+
+uneven_weights <- function(size) 2 + sin(seq_len(size))
+
+#' Are these the inputs of a fit that kept no data?
+#'
+#' @inheritParams add_draws
+#' @inheritParams sketch_inputs
+#' @param sketch Their sketch.
+#' @noRd
+matches_sketch <- function(fit, inputs, sketch) {
+  stored <- fit$run$sketch
+  if (!is.null(stored$hash)) {
+    return(stored$hash == sketch$hash && nearly_equal(stored$sums, sketch$sums))
+  }
+  # Release 0.1.0 stored weighted sums, over 1000 rows of a dense column, beside the moments.
+  weigh <- function(x) sum(as.double(x) * uneven_weights(length(x)))
   rows <- inputs$design$rows
   spaced <- unique(round(seq(1, rows, length.out = min(rows, 1000))))
   sampled <- function(x) weigh(if (is.matrix(x)) x[spaced, ] else .subset(x, spaced))
-  dense <- inputs$design$dense
   sparse <- bind_sparse(list(inputs$design$sparse, inputs$effects))
-  vectors <- c(inputs$response[c("y", "trials", "weights")], list(offset = inputs$offset))
-  names(vectors) <- c("y", "trials", "weights", "offset")
-  c(lapply(vectors, function(x) weigh(unlist(x))), list(
-    dense = weigh(vapply(if (is.list(dense)) dense else list(dense), sampled, 0)),
-    sparse_rows = weigh(sparse$row), sparse_values = weigh(sparse$value)
-  ))
+  columns <- fit$model$columns
+  found <- list(
+    y = weigh(inputs$response$y), trials = weigh(inputs$response$trials),
+    weights = weigh(inputs$response$weights), offset = weigh(inputs$offset),
+    dense = weigh(vapply(inputs$design$dense, sampled, 0)),
+    sparse_rows = weigh(sparse$row), sparse_values = weigh(sparse$value),
+    mean = unname(inputs$moments[columns$kept, "mean"]),
+    sd = unname(inputs$moments[columns$kept, "sd"])
+  )
+  nearly_equal(c(stored, columns[c("mean", "sd")]), found)
 }
 
 #' The elements of the control list that make a run go on from a finished one
 #'
-#' @param continuation A list of the earlier `state` and its `origin`.
+#' @param continuation What `add_draws()` passes as the `checkpoint`.
 #' @param device The concrete device of the new run.
 #' @noRd
 continuation_control <- function(continuation, device) {
+  run <- continuation$fit$run
   list(
-    state = continuation$state, attempts = 1,
-    may_retune = as.double(!identical(continuation$origin, state_origin(device)))
+    state = run$state, attempts = 1,
+    may_retune = as.double(!identical(run$origin, state_origin(device)))
   )
 }
 

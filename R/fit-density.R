@@ -13,6 +13,11 @@
 #' this package; [glm_log_density()] and [device matrices][device_matrix] put its work on a device.
 #' The fit does not keep `fn`, and the chains run in this process under any future plan.
 #'
+#' A `checkpoint` and [add_draws()] refuse an `fn` that has changed: in its code, in the variables
+#' and functions that it names, or in its value at the earlier draws. Variables that change during
+#' the run, such as a counter, are left aside. An unfinished checkpoint goes on under an edited `fn`
+#' only if its value is the same at every draw, and at a sample of the other points that were tried.
+#'
 #' @param fn A function of one argument, which has the shape and names of `init`. It returns
 #'   `list(value, gradient)`: the log density up to a constant, and its derivatives by the
 #'   parameters as they are given, with no Jacobian for the bounds. `gradient` is a vector in the
@@ -58,10 +63,14 @@ fit_density <- function(fn, init, ..., lower = -Inf, upper = Inf) {
   start <- unconstrain(layout$values, bounds)
   probe <- generic_point(target, start)
   check_gradient(target, probe, bounds, layout$names)
-  # By the probe, a checkpoint can tell that `fn` has changed.
-  job <- list(target = target, start = start, bounds = bounds, probe = signif(probe$found, 10))
-  options$sketch <- list(probe = unlist(probe$found))
+  watch <- watch_density(fn, target, length(start), record = is.character(options$checkpoint))
+  if (is_continuation(options$checkpoint)) {
+    options <- continue_density(options, watch, probe$found, layout$names, bounds)
+  }
+  options$watch <- watch
+  job <- list(target = watch$target, start = start, bounds = bounds, probe = signif(probe$found, 10))
   result <- run_sampler(call_fit_density, job, host_options(options), 0)
+  options$sketch <- list(probe = probe$found, definition = watch$evidence()$definition)
   device <- resolve_device(options$device %||% result$device, cores = options$cores, single = TRUE)
   result$draws <- constrain_draws(result$draws, bounds)
   description <- c(Model = "your own log density", Parameters = length(start))

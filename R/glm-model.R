@@ -8,6 +8,9 @@
 #' @returns A `clbayes_glm`.
 #' @noRd
 fit_inputs <- function(inputs, priors, prior_only, effect_draws, options, call, started) {
+  if (is_continuation(options$checkpoint)) {
+    return(continue_on_inputs(inputs, prior_only, options))
+  }
   if (is.null(inputs$data)) options$sketch <- sketch_inputs(inputs)
   if (is_multi_normal(inputs$model)) {
     return(fit_multi_normal(inputs, priors, prior_only, effect_draws, options, call, started))

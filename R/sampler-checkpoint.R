@@ -1,18 +1,17 @@
-# Raise this, and convert older files in read_checkpoint(), whenever an element changes its meaning.
-checkpoint_format <- 1L
-
 #' Check the `checkpoint` argument
 #'
 #' @param checkpoint What the user gave.
 #' @returns `NULL`, an absolute path, or the continuation that [add_draws()] passes.
 #' @noRd
 check_checkpoint <- function(checkpoint) {
-  if (is.null(checkpoint) || inherits(checkpoint, "clbayes_continuation")) {
+  if (is.null(checkpoint) || is_continuation(checkpoint)) {
     return(checkpoint)
   }
   if (!is_string(checkpoint) || !nzchar(checkpoint) || dir.exists(checkpoint)) {
     abort("{.arg checkpoint} must be the path of a file, not {describe(checkpoint)}.")
   }
+  # Renaming would replace a link, and not the file that it names.
+  if (file.exists(checkpoint)) checkpoint <- normalizePath(checkpoint)
   folder <- dirname(checkpoint)
   if (!dir.exists(folder) || file.access(folder, 2) != 0) {
     abort("The checkpoint's folder {.val {folder}} must exist and be writable.")
@@ -28,13 +27,17 @@ check_checkpoint <- function(checkpoint) {
 #' @inherit run_sampler return
 #' @noRd
 run_with_checkpoint <- function(job, path, seed_given) {
-  fingerprint <- fingerprint(job$inputs)
+  description <- describe_job(job)
+  fingerprint <- fingerprint(description)
   stored <- read_checkpoint(path)
   if (!is.null(stored)) {
     if (!seed_given) job$control$seed <- stored$control$seed
-    check_same_job(stored, fingerprint, job$control, path)
+    check_same_model(stored, description, fingerprint, path)
+    check_same_settings(stored, job$control, path)
+    if (!is.null(job$watch)) check_same_density(stored, job$watch, path)
     if (job$progress) inform("Going on from the checkpoint {.val {path}}.", "resumed")
   }
+  remove_partial_files(path)
   earlier <- stored$result
   job$split <- stored$split
   if (!is.null(earlier$device)) {
@@ -43,7 +46,8 @@ run_with_checkpoint <- function(job, path, seed_given) {
   write <- function(result, device) {
     write_checkpoint(path, list(
       format = checkpoint_format, fingerprint = fingerprint, control = job$control,
-      origin = state_origin(device), split = device$split, result = result
+      origin = state_origin(device), split = device$split, result = result,
+      density = if (!is.null(job$watch)) job$watch$evidence()
     ))
   }
   result <- run_job_here(job, function(device) {
@@ -74,89 +78,58 @@ add_earlier_effort <- function(result, earlier) {
   result
 }
 
-#' A hash of a list's contents, taken in pieces so that large data is never copied whole
-#'
-#' @param x Plain data. Device memory and functions add nothing: the sampler notices a change in
-#'   them from the log density at its stored positions.
-#' @returns A string.
-#' @noRd
-fingerprint <- function(x) {
-  if (is.list(x)) {
-    return(cli::hash_md5(paste(names(x), vapply(x, fingerprint, ""), collapse = " ")))
-  }
-  if (!is.numeric(x) && !is.logical(x)) {
-    return(if (is.character(x)) cli::hash_md5(paste(enc2utf8(x), collapse = " ")) else "")
-  }
-  piece <- function(first) {
-    values <- as.double(.subset(x, first:min(first + 1e6 - 1, length(x))))
-    cli::hash_raw_md5(writeBin(values, raw(), endian = "little"))
-  }
-  firsts <- seq(1, by = 1e6, length.out = ceiling(length(x) / 1e6))
-  cli::hash_md5(paste(vapply(firsts, piece, ""), collapse = " "))
-}
-
-#' Refuse a checkpoint that another job wrote
+#' Refuse a checkpoint of other data or another model
 #'
 #' @param stored The checkpoint's contents.
+#' @param description A result of `describe_job()`.
 #' @param fingerprint,path Strings.
+#' @noRd
+check_same_model <- function(stored, description, fingerprint, path) {
+  first_format <- stored$format == 1
+  if (first_format) fingerprint <- format_1_fingerprint(description)
+  if (identical(stored$fingerprint, fingerprint)) {
+    return(invisible())
+  }
+  priors <- if (first_format && attr(description, "kind") != "density") {
+    c(
+      "Release 0.1.0 wrote it, and had other default priors. To go on from it, spell out the priors",
+      "that the call left out, where `y` stands for the response in the fitted rows:",
+      paste0("  ", format_1_priors(description))
+    )
+  }
+  problem <- "The checkpoint {.val {path}} is of other data or another model."
+  abort(c(problem, priors, checkpoint_remedy), "checkpoint")
+}
+
+#' Refuse a checkpoint that was written under other settings
+#'
+#' @inheritParams check_same_model
 #' @param control The control list of this call.
 #' @noRd
-check_same_job <- function(stored, fingerprint, control, path) {
-  remedy <- "It is left as it is. Name another file, or delete this one to start afresh."
-  if (!identical(stored$fingerprint, fingerprint)) {
-    problem <- "The checkpoint {.val {path}} is of other data or another model."
-    abort(c(problem, remedy), "checkpoint")
-  }
+check_same_settings <- function(stored, control, path) {
   differs <- function(name) !identical(stored$control[[name]], control[[name]])
   changed <- Filter(differs, names(stored$control))
   if (length(changed) > 0) {
     abort(c(
-      "The checkpoint {.val {path}} was written with other settings of {.arg {changed}}.", remedy,
-      if ("draws" %in% changed) "To lengthen a finished fit, use {.fn add_draws}."
+      "The checkpoint {.val {path}} was written with other settings of {.arg {changed}}.",
+      checkpoint_remedy, if ("draws" %in% changed) "To lengthen a finished fit, use {.fn add_draws}."
     ), "checkpoint")
   }
 }
 
-#' A checkpoint's contents, or `NULL` if there is no such file
+#' Refuse a checkpoint of another `fn`
 #'
-#' @param path A string.
+#' @inheritParams check_same_model
+#' @param watch A result of `watch_density()`.
 #' @noRd
-read_checkpoint <- function(path) {
-  if (!file.exists(path) || file.size(path) == 0) {
-    return(NULL)
-  }
-  stored <- tryCatch(readRDS(path), error = function(e) NULL, warning = function(w) NULL)
-  if (!inherits(stored, "clbayes_checkpoint")) {
-    abort(c(
-      "{.val {path}} is not a checkpoint, or is damaged.",
-      "It is left as it is. Name another file, or delete this one to start afresh."
-    ), "checkpoint")
-  }
-  if (!isTRUE(stored$format <= checkpoint_format)) {
-    abort("The checkpoint {.val {path}} needs a later version of clbayes. Update it.", "checkpoint")
-  }
-  stored
-}
-
-#' Replace a checkpoint in one step, so that a kill leaves the old one or the new one
-#'
-#' A failure only warns, because the draws in memory are worth more than their copy.
-#'
-#' @param path A string.
-#' @param contents A list.
-#' @noRd
-write_checkpoint <- function(path, contents) {
-  partial <- paste0(path, ".partial")
-  on.exit(unlink(partial), add = TRUE)
-  problem <- tryCatch(
-    {
-      saveRDS(structure(contents, class = "clbayes_checkpoint"), partial, compress = FALSE)
-      file.rename(partial, path)
-    },
-    error = identity,
-    warning = identity
-  )
-  if (inherits(problem, "condition")) {
-    warn("The checkpoint {.val {path}} was not written: {conditionMessage(problem)}", "checkpoint")
+check_same_density <- function(stored, watch, path) {
+  result <- stored$result
+  finished <- !is.null(result$device)
+  done <- if (finished) nrow(result$draws) else result$state$records[2]
+  drawn <- drawn_points(result$draws, result$sampler$log_density, done)
+  change <- watch$change(stored$density, drawn, finished)
+  if (!is.null(change)) {
+    problem <- "The checkpoint {.val {path}} is of another {.arg fn}. {change}"
+    abort(c(problem, checkpoint_remedy), "checkpoint")
   }
 }

@@ -16,9 +16,10 @@ run_sampler <- function(entry, inputs, options, cost, divisible = FALSE, single 
     divisible = divisible, single = single
   )
   checkpoint <- options$checkpoint
-  if (inherits(checkpoint, "clbayes_continuation")) {
+  if (is_continuation(checkpoint)) {
     run_job_here(job, function(device) continuation_control(checkpoint, device))
   } else if (!is.null(checkpoint)) {
+    job$watch <- options$watch
     run_with_checkpoint(job, checkpoint, options$seed_given)
   } else if (has_workers() && !holds_device_memory(inputs)) {
     run_on_workers(job)

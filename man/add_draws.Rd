@@ -24,7 +24,8 @@ under another version of the package, they may have to warm up again first.
 \details{
 A regression or a Gaussian process uses the model and the data that it kept. For a fit of
 \code{\link[=fit_density]{fit_density()}}, or one made with \code{keep_data = FALSE}, the call is run again. It then needs its
-inputs under the same names as before; if these have changed, that is an error.
+inputs under the same names as before; if these have changed, that is an error. The priors and
+the meaning of the weights are always those that the fit stored.
 }
 \examples{
 fit <- fit_glm(dist ~ speed, cars, draws = 500, device = cpu())

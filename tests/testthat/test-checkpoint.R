@@ -12,19 +12,6 @@ run_long <- function(call, ..., device = cpu(), seed = 1) {
 
 sampled <- function(fit) c(fit[c("draws", "sampler", "effects")], fit$run[c("algorithm", "warmup")])
 
-# Runs `code`, which is stopped by an error after its next `writes` checkpoints.
-stop_after <- function(writes, code) {
-  stopper <- function() {
-    writes <<- writes - 1
-    if (writes == 0) stop("stopped")
-  }
-  suppressMessages(trace("write_checkpoint",
-    exit = as.call(list(stopper)), print = FALSE, where = asNamespace("clbayes")
-  ))
-  on.exit(suppressMessages(untrace("write_checkpoint", where = asNamespace("clbayes"))))
-  expect_error(code, "stopped")
-}
-
 for (name in names(test_devices())) {
   device <- test_devices()[[name]]
 
@@ -87,19 +74,19 @@ test_that("a checkpoint whose tuning is of no use keeps its draws and warms up a
   file <- withr::local_tempfile()
   fit <- function() run_long(long_jobs$groups, checkpoint = file, warmup = 160)
   stop_after(1, fit())
-  stored <- readRDS(file)
+  stored <- read_checkpoint(file)
   stored$result$state$records[2] <- 10
   stored$result$draws[1:10, , ] <- 7
   stored$result$state$tuning[1] <- 0
-  saveRDS(stored, file)
+  write_checkpoint(file, stored)
   expect_error(fit(), "other data or another model")
   stored$origin <- "an earlier version"
-  saveRDS(stored, file)
+  write_checkpoint(file, stored)
   draws <- fit()$draws
   expect_true(all(draws[1:10, , ] == 7))
   expect_equal(mean(draws[-(1:10), , "Time"]), 8.45, tolerance = 0.02)
   stored$result$state$streams[] <- NA
-  saveRDS(stored, file)
+  write_checkpoint(file, stored)
   expect_error(fit(), "damaged")
 })
 
@@ -163,4 +150,64 @@ test_that("a fit that kept no data refuses other inputs, even where it would war
   expect_identical(dim(add_draws(fit, 10)$draws)[1], 1010L)
   centre <- 0.1
   expect_error(add_draws(fit, 10), "have changed")
+})
+
+test_that("a fit that kept no data notices a change in any row, on the host or a device", {
+  original <- withr::with_seed(1, cbind(a = sample(8, 4096, TRUE), b = sample(8, 4096, TRUE)))
+  y <- original[, "a"] + sin(1:4096)
+  for (place in list(identity, function(x) device_matrix(x, cpu(1)))) {
+    x <- place(original)
+    fit <- fit_glm_matrix(x, y, keep_data = FALSE, device = cpu(1), seed = 1, refresh = 0)
+    fit$run$origin <- "another version"
+    expect_identical(nrow(add_draws(fit, 10)$draws), 1010L)
+    x <- place(original[c(1, 3, 2, 4:4096), ])
+    expect_error(add_draws(fit, 10), "have changed")
+  }
+})
+
+test_that("a fit that kept no data goes on under its stored priors", {
+  scale <- 0.1
+  fit <- function(draws) {
+    quietly(fit_glm(dist ~ speed, cars,
+      prior = normal(0, scale), keep_data = FALSE, draws = draws, warmup = 200, algorithm = "nuts",
+      device = cpu(1), seed = 1, refresh = 0
+    ))
+  }
+  short <- fit(100)
+  whole <- fit(150)
+  scale <- 10
+  expect_identical(quietly(add_draws(short, 50))$draws, whole$draws)
+})
+
+test_that("a checkpoint notices other rows of a device matrix, and of dates", {
+  x <- cbind(a = rep(1:4, 8), b = rep(1:8, 4))
+  rows <- data.frame(y = sin(1:32), day = as.Date("2020-01-01") + x[, "b"])
+  swapped <- c(2, 1, 3:32)
+  jobs <- list(
+    function(order, ...) fit_glm_matrix(device_matrix(x[order, ], cpu(1)), rows$y, ...),
+    function(order, ...) fit_glm(y ~ day, transform(rows, day = day[order]), ...)
+  )
+  for (job in jobs) {
+    path <- withr::local_tempfile()
+    fit <- function(order) job(order, checkpoint = path, device = cpu(1), seed = 1, refresh = 0)
+    expect_identical(fit(1:32)$draws, fit(1:32)$draws)
+    expect_refused(fit(swapped), path, "other data")
+  }
+})
+
+test_that("no two of these inputs have one fingerprint", {
+  inputs <- list(
+    NULL, list(), list(NULL), numeric(), "", NA_character_, "NA", c("a b", "c"), c("a", "b c"),
+    "a b c", 1, "1", list(1), list(list(1)), list(a = 1), list(b = 1), list(1, 2), c(1, 2), c(2, 1),
+    matrix(1:6, 2), matrix(1:6, 3), 1:6, as.Date("2020-01-01"), as.Date("2020-01-02"), NA_real_,
+    NaN, 1i, 2i, as.raw(1), list(1, NULL), list(NULL, 1), 1 + 2^-52
+  )
+  expect_identical(anyDuplicated(vapply(inputs, fingerprint, "")), 0L)
+  expect_identical(fingerprint(1:6), fingerprint(as.double(1:6)))
+})
+
+test_that("a stored layout does not depend on order or unused fields, and hides none in use", {
+  data <- list(kernel = "exp_quad", ard = FALSE, points = 1:3, sides = 4:6)
+  expect_identical(lay_out(c(rev(data), list(unused = NULL, search = 1)), "gp_data"), data)
+  expect_identical(lay_out(c(period = 2, data), "gp_data"), c(data, period = 2))
 })
