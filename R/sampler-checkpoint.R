@@ -92,8 +92,8 @@ check_same_model <- function(stored, description, fingerprint, path) {
   }
   priors <- if (first_format && attr(description, "kind") != "density") {
     c(
-      "Release 0.1.0 wrote it, and had other default priors. To go on from it, spell out the priors",
-      "that the call left out, where `y` stands for the response in the fitted rows:",
+      "Release 0.1.0 wrote it, under other default priors. To go on from it, spell out the priors",
+      "that the model has and the call left out. Here `y` is the response in the fitted rows:",
       paste0("  ", format_1_priors(description))
     )
   }
