@@ -20,7 +20,8 @@
 #' @export
 fit_glm_matrix <- function(x, y, family = gaussian(), ..., weights = NULL, offset = NULL,
                            intercept = TRUE, prior = "default", prior_intercept = "default",
-                           prior_aux = "default", prior_PD = FALSE, keep_data = TRUE) {
+                           prior_aux = "default", prior_PD = FALSE, keep_data = TRUE,
+                           weights_are = NULL) {
   started <- now()
   env <- parent.frame()
   call <- spelled_out_call(match.call(), environment())
@@ -35,6 +36,7 @@ fit_glm_matrix <- function(x, y, family = gaussian(), ..., weights = NULL, offse
   options$device <- design_device(x, options$device)
   values <- list("(response)" = y, "(weights)" = weights, "(offset)" = offset)
   inputs <- matrix_inputs(x, values, family, check_flag(intercept), host_threads(options))
+  inputs <- declare_weights(inputs, weights_are)
   if (!check_flag(keep_data)) inputs$data <- NULL
   fit_inputs(inputs, priors, check_flag(prior_PD), "auto", options, call, started)
 }
@@ -76,9 +78,11 @@ matrix_inputs <- function(x, values, family, intercept, threads) {
     groups = list(), offsets = intersect("(offset)", names(frame$values)),
     columns = list(names = names), matrix_names = colnames(x)
   )
+  moments <- matrix_moments(design, names, "x", threads)
+  hashes <- if ("hash" %in% colnames(moments)) list(x = moments[, "hash"])
+  data <- watch_data(list(x = x, values = frame$values, size = frame$size), hashes, threads)
   list(
-    model = model, data = list(x = x, values = frame$values, size = frame$size), design = design,
-    moments = matrix_moments(design, names, "x", threads),
+    model = model, data = data, design = design, moments = moments,
     response = frame_response(frame, family), offset = frame_offset(frame, model$offsets)
   )
 }

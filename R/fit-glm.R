@@ -1,8 +1,8 @@
 #' Fit a Bayesian generalised linear or multilevel model
 #'
 #' Draws from the exact posterior by Hamiltonian Monte Carlo, on an OpenCL device or the CPU. The
-#' default priors and the parameters' names are rstanarm's, so a call of `stan_glm()` or
-#' `stan_glmer()` with named arguments works after changing the function's name.
+#' [priors] and the parameters' names follow rstanarm, so a call of `stan_glm()` or `stan_glmer()`
+#' with named arguments works after changing the function's name.
 #'
 #' @section Families:
 #' | family | links | further parameters |
@@ -23,6 +23,23 @@
 #' They are lme4's: `(1 | g)`, `(x | g)`, `(x || g)`, `(1 | a/b)`, `(1 | a:b)`, and any number of
 #' crossed factors. In a categorical model each level has its own effects and covariance.
 #'
+#' @section Weights:
+#' | `weights_are` | a row of weight `w` |
+#' |---|---|
+#' | `"counts"` | stands for `w` rows: its log likelihood is multiplied by `w` |
+#' | `"precisions"` | is one observation with `1 / w` times the variance, as in [stats::lm()] |
+#' | `"sampling"` | counts `w * sum(w) / sum(w^2)` times, so all sum to the effective sample size |
+#'
+#' Under precisions a row has the standard deviation `sigma / sqrt(w)`, or the Gamma shape
+#' `shape * w`. The other families have no such parameter, so their posterior is that of counts, as
+#' in [stats::glm()]. Likelihoods and predictions follow the same reading. A row of weight 0 has no
+#' say in the likelihood or in a default prior.
+#'
+#' Without `weights_are`, weights are counts. If they are not whole numbers and another reading would
+#' change the posterior, a warning of class `clbayes_ambiguous_weights` asks which is meant. For a
+#' meta-analysis with known variances `v`, use `weights = 1 / v, weights_are = "precisions",
+#' prior_aux = constant(1)`.
+#'
 #' @section Data:
 #' Numeric columns are read in place, and factors of many levels are kept sparse. Unused levels are
 #' dropped, and so, with a warning, are constant columns. Text is read as a factor, and dates and
@@ -32,14 +49,15 @@
 #' @param data A data frame or a list. Variables that it lacks are looked up where the formula was
 #'   written.
 #' @param family A family object, function or name.
-#' @param weights Non-negative numbers that multiply each row's log likelihood. A weight of 2 counts
-#'   the row twice, which for a Gaussian model is not what [stats::lm()] does.
+#' @param weights Non-negative numbers; see the section on weights.
+#' @param weights_are `"counts"`, `"precisions"`, `"sampling"`, or `NULL` for counts.
 #' @param subset,offset,contrasts As for [stats::glm()]. `weights`, `subset` and `offset` are
 #'   evaluated in `data`.
 #' @param na.action `na.omit`, `na.exclude` or `na.fail`.
 #' @param prior,prior_intercept,prior_aux,prior_covariance [Priors][priors] for the slopes; for the
 #'   intercept or cutpoints at the predictors' means; for `sigma`, `shape` or
-#'   `reciprocal_dispersion`; and for the group terms. `NULL` is flat.
+#'   `reciprocal_dispersion`; and for the group terms. `NULL` is flat. A prior for which the
+#'   model has no parameter is an error.
 #' @param prior_PD A flag: ignore the response and draw from the prior?
 #' @param keep_data A flag: keep the columns that were used? They are shared with `data`, so they
 #'   take no memory until the fit is saved. Without them a fit still predicts on `newdata`.
@@ -62,7 +80,7 @@ fit_glm <- function(formula, data = NULL, family = gaussian(), weights = NULL, s
                     prior_covariance = "default", prior_PD = FALSE, chains = 4, draws = 1000,
                     warmup = "auto", seed = NULL, cores = NULL, adapt_delta = NULL, refresh = NULL,
                     algorithm = "auto", device = NULL, ..., keep_data = TRUE,
-                    effect_draws = "auto") {
+                    effect_draws = "auto", weights_are = NULL) {
   started <- now()
   env <- parent.frame()
   call <- spelled_out_call(match.call(), environment())
@@ -85,6 +103,7 @@ fit_glm <- function(formula, data = NULL, family = gaussian(), weights = NULL, s
     na_action = na.action, contrasts = contrasts
   )
   inputs <- formula_inputs(formula, data, family, extras, host_threads(options))
+  inputs <- declare_weights(inputs, weights_are)
   if (!check_flag(keep_data)) inputs$data <- NULL
   fit_inputs(inputs, priors, check_flag(prior_PD), effect_draws, options, call, started)
 }
@@ -120,7 +139,7 @@ check_model_data <- function(data) {
 #'   `na_action` and `contrasts`.
 #' @param threads A count.
 #' @returns A list: `model` and `data` (docs/fit-format.md), `design`, `moments` (of its columns),
-#'   `effects` (sparse columns or `NULL`), `response` and `offset`.
+#'   `effects` (sparse columns or `NULL`), `response`, `offset` and `frame`.
 #' @noRd
 formula_inputs <- function(formula, data, family, extras, threads) {
   parsed <- read_formula(formula, data, force_intercept = family$support == "ordered")
@@ -147,7 +166,7 @@ formula_inputs <- function(formula, data, family, extras, threads) {
   list(
     model = model, data = training$data, design = design, effects = groups$sparse,
     moments = design_moments(design, frame, threads), response = response,
-    offset = frame_offset(frame, model$offsets)
+    offset = frame_offset(frame, model$offsets), frame = frame
   )
 }
 

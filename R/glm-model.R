@@ -12,25 +12,27 @@ fit_inputs <- function(inputs, priors, prior_only, effect_draws, options, call, 
     return(continue_on_inputs(inputs, prior_only, options))
   }
   if (is.null(inputs$data)) options$sketch <- sketch_inputs(inputs)
-  if (is_multi_normal(inputs$model)) {
-    return(fit_multi_normal(inputs, priors, prior_only, effect_draws, options, call, started))
-  }
+  inputs$response <- read_weights(inputs$response, inputs$model)
   model <- complete_model(inputs)
-  inputs$design <- keep_design_columns(inputs$design, model$columns$kept)
-  check_model_size(model, inputs$design)
-  model$priors <- glm_priors(priors, model, inputs$response$y)
   model$prior_only <- prior_only
+  columns <- model$columns$names
+  counts <- row_counts(inputs$response, model)
+  basis <- choose_prior_basis(model, inputs, priors, counts, host_threads(options))
+  model <- basis$model
+  model$priors <- regression_priors(priors, basis, columns, counts)
+  if (is_multi_normal(model)) model$priors <- multi_normal_priors(model$priors)
   if (!prior_only) check_informative(model, inputs$response)
   sets <- glm_parameter_sets(model)
-  names <- check_parameter_names(c(sets$coefficients, sets$aux, sets$Sigma))
+  names <- check_parameter_names(c(sets$coefficients, sets$aux, sets$Sigma, sets[["cor"]]))
   if (length(names) == 0) abort("The model has no parameters. Add an intercept or a predictor.")
   effects <- sum(group_sizes(model)) * length(model$predictors)
   options$control$effect_draws <- as.double(choose_effect_draws(effect_draws, effects, options))
   check_draws_fit(options$control, length(names), effects)
-  result <- sample_glm(model, inputs, options)
+  result <- sample_regression(model, basis$inputs, options)
+  if (!prior_only) warn_of_prior_tails(regression_tails(result$typical, model))
   new_fit(result, names, options, result$device, call, glm_description(model), started,
-    class = "clbayes_glm", sets = sets, effects = glm_effects(result, model, options$control),
-    model = model, data = inputs$data
+    class = if (is_multi_normal(model)) "clbayes_multi_normal" else "clbayes_glm", sets = sets,
+    effects = glm_effects(result, model, options$control), model = model, data = inputs$data
   )
 }
 
@@ -45,8 +47,7 @@ refit_rows <- function(fit, inputs, options) {
   started <- now()
   model <- fit$model
   options$device <- later_device(fit, inputs$design, options$device)
-  sampler <- if (is_multi_normal(model)) sample_multi_normal else sample_glm
-  result <- sampler(model, inputs, options)
+  result <- sample_regression(model, centre_inputs(model, inputs), options)
   new_fit(result, rownames(fit$statistics), options, result$device, fit$call, fit$description,
     started,
     class = class(fit)[1], sets = fit$sets, effects = glm_effects(result, model, options$control),
@@ -54,10 +55,10 @@ refit_rows <- function(fit, inputs, options) {
   )
 }
 
-#' Add to a model what its response and columns say
+#' Add to a model what its response says
 #'
 #' @inheritParams fit_inputs
-#' @returns The model list, without its priors.
+#' @returns The model list, without its columns' moments and its priors.
 #' @noRd
 complete_model <- function(inputs) {
   model <- inputs$model
@@ -68,12 +69,11 @@ complete_model <- function(inputs) {
   model$auxiliaries <- as.character(model$family$aux_name)
   model$has_trials <- !is.null(inputs$response$trials)
   model$weights_are_trials <- isTRUE(inputs$response$from_weights)
-  model$columns <- usable_columns(model$columns$names, inputs$moments, model$intercept)
   if (is_ordinal(model)) {
     model$intercept <- FALSE
     model$auxiliaries <- paste(levels[-length(levels)], levels[-1], sep = "|")
   }
-  model
+  if (is_multi_normal(model)) complete_multi_normal(model, inputs$response) else model
 }
 
 is_ordinal <- function(model) model$family$support == "ordered"
@@ -115,6 +115,7 @@ check_informative <- function(model, response) {
     abort("All weights are 0. To draw from the prior, use {.code prior_PD = TRUE}.")
   }
   check_groups_identified(model, model$rows)
+  warn_of_ambiguous_weights(response, model)
 }
 
 #' The names of a regression's parameters but its group effects, by role
@@ -129,10 +130,11 @@ glm_parameter_sets <- function(model) {
   covariances <- lapply(model$groups, function(term) {
     lapply(model$predictors, covariance_names, term = term)
   })
-  list(
+  sets <- list(
     coefficients = named(c(intercept, model$columns$names)), alpha = named(intercept),
     beta = named(model$columns$names), aux = model$auxiliaries, Sigma = unlist(covariances)
   )
+  c(sets, if (is_multi_normal(model)) multi_normal_sets(model))
 }
 
 #' The data list that the C code reads
@@ -141,7 +143,7 @@ glm_parameter_sets <- function(model) {
 #' @param inputs A list of `design`, `effects`, `response` and `offset`.
 #' @noRd
 glm_data_list <- function(model, inputs) {
-  centre <- model$columns$mean * (model$intercept || is_ordinal(model))
+  centre <- model$columns$centre %||% (model$columns$mean * has_intercepts(model))
   design <- inputs$design
   dense <- seq_len(length(design$order) - (design$sparse$columns %||% 0))
   list(
@@ -164,19 +166,25 @@ sampler_model <- function(model, design) {
   order <- design$order
   priors <- model$priors
   slopes <- order + rep((seq_along(model$predictors) - 1) * length(order), each = length(order))
-  groups <- Map(function(term, prior) {
-    list(
+  groups <- lapply(seq_along(model$groups), function(i) {
+    term <- model$groups[[i]]
+    own <- list(
       name = term$name, levels = length(term$levels), coefficients = length(term$coefficients),
-      decov = prior$decov, prior_sd = prior$prior_sd
+      decov = priors$groups[[i]]$decov, prior_sd = priors$groups[[i]]$prior_sd
     )
-  }, model$groups, priors$groups)
-  list(
+    own$uncentring <- group_uncentring(model, i)
+    own
+  })
+  means <- model$columns$mean - if (has_intercepts(model)) 0 else model$columns$centre
+  sampled <- list(
     intercept = model$intercept, sparse_fixed = design$sparse$columns %||% 0,
-    column_mean = model$columns$mean[order], column_sd = model$columns$sd[order],
+    column_mean = means[order], column_sd = model$columns$sd[order],
     column_names = model$columns$names[order], prior_slopes = lapply(priors$slopes, `[`, slopes),
     prior_intercept = priors$intercept, prior_aux = priors$aux, horseshoe = priors$horseshoe,
     groups = groups, prior_only = model$prior_only
   )
+  sampled$precisions <- model$precisions
+  sampled
 }
 
 #' Run the sampler
@@ -231,6 +239,10 @@ glm_description <- function(model) {
     Formula = if (!is.null(model$formula)) gsub(" +", " ", deparse1(model$formula)),
     Observations = paste0(
       model$rows, if (dropped > 0) sprintf(" (%d dropped for missing values)", dropped)
+    ),
+    Weights = switch(model$weights_are %||% "counts",
+      precisions = "precisions",
+      sampling = "sampling weights, rescaled to the effective sample size"
     ),
     Predictors = as.character(model$intercept + length(model$columns$names)),
     Note = if (model$prior_only) "these draws are from the prior (prior_PD = TRUE)"

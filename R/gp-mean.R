@@ -10,8 +10,7 @@
 mean_basis <- function(model) {
   prior <- Map(c, model$priors$tables$prior_intercept, model$priors$tables$prior)
   free <- prior$kind != "constant"
-  uncentre <- diag(ncol(model$x))
-  if (model$fixed$intercept) uncentre[1, -1] <- -colMeans(model$x)[-1]
+  uncentre <- gp_prior_basis(model)
   x <- model$x %*% uncentre
   y <- model$y - model$offset - x %*% prior$location
   penalty <- diag(ifelse(prior$kind == "normal", 1 / prior$scale, 0), ncol(x))[, free, drop = FALSE]

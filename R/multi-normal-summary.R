@@ -123,7 +123,9 @@ free_problem <- function(model, root, total_weight) {
   free <- priors$kind[, 1] != "constant"
   fixed <- priors$location * !free
   shift <- model$response_mean
-  if (!model$intercept) root[1, -1] <- root[1, -1] + root[1, 1] * c(model$columns$mean, shift)
+  if (!model$intercept) {
+    root[1, -1] <- root[1, -1] + root[1, 1] * c(model$columns$mean - model$columns$centre, shift)
+  }
   if (model$intercept && !free[1]) root[1, responses] <- root[1, responses] + root[1, 1] * shift
   x <- root[, (!model$intercept) + seq_along(free), drop = FALSE]
   if (!model$intercept || !all(free)) {

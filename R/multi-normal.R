@@ -78,15 +78,12 @@ response_names <- function(model) {
   names
 }
 
-#' Finish the model of several responses, sample it and make the fit
+#' Add to the model of several responses their names and means
 #'
-#' @inheritParams fit_inputs
-#' @returns A `clbayes_multi_normal`.
+#' @param model A result of `complete_model()`.
+#' @param response A result of `encode_vectors()`, with any `weights`.
 #' @noRd
-fit_multi_normal <- function(inputs, priors, prior_only, effect_draws, options, call, started) {
-  model <- complete_model(inputs)
-  inputs$design <- keep_design_columns(inputs$design, model$columns$kept)
-  choose_effect_draws(effect_draws, 0, options)
+complete_multi_normal <- function(model, response) {
   if (length(model$groups) > 0) {
     abort(c(
       "{.fn multi_normal} takes no group terms such as {.code {model$groups[[1]]$label}}.",
@@ -96,52 +93,38 @@ fit_multi_normal <- function(inputs, priors, prior_only, effect_draws, options, 
   model$levels <- response_names(model)
   model$predictors <- paste0(model$levels, ":")
   model$auxiliaries <- paste0("sigma[", model$levels, "]")
-  model$prior_only <- prior_only
-  moments <- scan_columns(list(inputs$response$y), model$rows, host_threads(options))
+  moments <- scan_columns(list(response$y), model$rows, host_threads())
   model$response_mean <- unname(moments[, "mean"])
   huge <- model$levels[!is.finite(moments[, "mean"] + moments[, "sd"])]
   if (length(huge) > 0) abort("{.var {huge[1]}} has values too large to square. Rescale it.")
-  model$priors <- multi_normal_priors(priors, model, unname(moments[, "sd"]))
-  if (!prior_only) check_informative(model, inputs$response)
+  model
+}
+
+#' The names of the residual standard deviations and correlations
+#'
+#' @inheritParams response_names
+#' @noRd
+multi_normal_sets <- function(model) {
   pairs <- outer(model$levels, model$levels, paste, sep = ",")
-  sets <- glm_parameter_sets(model)
-  sets <- c(sets, list(sigma = sets$aux, cor = paste0("cor[", pairs[lower.tri(pairs)], "]")))
-  names <- check_parameter_names(c(sets$coefficients, sets$sigma, sets$cor))
-  result <- sample_multi_normal(model, inputs, options)
-  new_fit(result, names, options, result$device, call, glm_description(model), started,
-    class = "clbayes_multi_normal", sets = sets, model = model, data = inputs$data
-  )
+  list(sigma = model$auxiliaries, cor = paste0("cor[", pairs[lower.tri(pairs)], "]"))
 }
 
 #' The prior tables of several responses
 #'
-#' @inheritParams glm_priors
-#' @param spread Numbers: each response's standard deviation.
+#' @param priors A result of `regression_priors()`.
 #' @returns `list(given, slopes, intercept, aux, regularization)`.
 #' @noRd
-multi_normal_priors <- function(priors, model, spread) {
-  spread[spread == 0] <- 1
-  size <- length(spread)
-  priors <- default_priors(priors, model$response_mean)
-  slopes <- slope_priors(priors$prior, model$columns, size, 1)
-  if (isTRUE(priors$prior[["autoscale"]])) {
-    slopes$scale <- slopes$scale * rep(spread, each = length(model$columns$names))
-  }
-  intercept <- prior_table(
-    priors$prior_intercept, size * model$intercept, "prior_intercept", spread[model$intercept]
-  )
-  unsupported <- intersect(c(slopes$kind, intercept$kind), c("hs", "exponential", "inv_gamma"))
+multi_normal_priors <- function(priors) {
+  kinds <- c(priors$slopes$kind, priors$intercept$kind)
+  unsupported <- intersect(kinds, c("hs", "exponential", "inv_gamma"))
   if (length(unsupported) > 0) {
     abort(c(
       "{.fn multi_normal} does not take {.fn {unsupported[1]}} as a prior on coefficients.",
       "Use {.fn normal}, {.fn student_t}, {.fn laplace}, {.fn constant} or NULL."
     ))
   }
-  list(
-    given = priors, slopes = slopes, intercept = intercept,
-    aux = prior_table(priors$prior_aux, size, "prior_aux", spread, positive = TRUE),
-    regularization = lkj_regularization(priors$prior_covariance)
-  )
+  regularization <- lkj_regularization(priors$given$prior_covariance)
+  c(priors[c("given", "slopes", "intercept", "aux")], list(regularization = regularization))
 }
 
 #' The parameter of the correlations' LKJ prior

@@ -4,7 +4,8 @@
 #' @param ... Must be empty.
 #' @returns A list of those of `prior_intercept`, `prior`, `prior_aux` and `prior_covariance` that
 #'   the model has, with a `print()` method. Each is the [prior][priors] as given or defaulted, with
-#'   `adjusted_scale` if it was autoscaled. A flat prior has `dist = NA`.
+#'   the names of its `parameters`, and `adjusted_scale` if it was scaled to the data. A flat prior
+#'   has `dist = NA`.
 #' @examples
 #' prior_summary(fit_glm(mpg ~ wt + hp, mtcars, device = cpu()))
 #' @export
@@ -13,18 +14,24 @@ prior_summary.clbayes_glm <- function(object, ...) {
   model <- check_fit(object)$model
   priors <- model$priors
   ordinal <- is_ordinal(model)
+  sets <- object$sets
+  aux <- function(prior) prior_as_used(prior, priors$aux, sets$aux)
   summary <- list(
-    prior_intercept = prior_as_used(
-      priors$given$prior_intercept, if (ordinal) priors$aux else priors$intercept
-    ),
-    prior = prior_as_used(priors$given$prior, priors$slopes),
-    prior_aux = if (!ordinal) prior_as_used(priors$given$prior_aux, priors$aux),
-    prior_covariance = covariance_prior_as_used(priors)
+    prior_intercept = if (ordinal) {
+      aux(priors$given$prior_intercept)
+    } else {
+      prior_as_used(priors$given$prior_intercept, priors$intercept, sets$alpha)
+    },
+    prior = prior_as_used(priors$given$prior, priors$slopes, sets$beta),
+    prior_aux = if (!ordinal) aux(priors$given$prior_aux),
+    prior_covariance = if (length(model$groups) > 0) covariance_prior_as_used(model)
   )
+  note <- function(centring) if (length(centring) > 0) " (with the predictors centred)"
   titles <- c(
     prior_intercept = paste(if (ordinal) "Cutpoints" else "Intercept", "(at predictors' means)"),
-    prior = "Slopes", prior_aux = sprintf("Auxiliary (%s)", model$auxiliaries[1]),
-    prior_covariance = "Group terms"
+    prior = paste0("Slopes", note(model$centring[names(model$centring) != "groups"])),
+    prior_aux = sprintf("Auxiliary (%s)", model$auxiliaries[1]),
+    prior_covariance = paste0("Group terms", note(model$centring$groups))
   )
   structure(summary[lengths(summary) > 0], titles = titles, class = "clbayes_prior_summary")
 }
@@ -33,43 +40,86 @@ prior_summary.clbayes_glm <- function(object, ...) {
 #'
 #' @param prior A prior list or `NULL`.
 #' @param table Its result of `prior_table()`.
+#' @param parameters A character vector.
 #' @noRd
-prior_as_used <- function(prior, table) {
+prior_as_used <- function(prior, table, parameters) {
   if (length(table$kind) == 0) {
     return(NULL)
   }
   if (is.null(prior)) {
-    return(list(dist = NA))
+    return(list(dist = NA, parameters = parameters))
   }
-  if (prior$dist %in% c("normal", "t", "laplace")) prior$location <- table$location
-  if (isTRUE(prior$autoscale)) {
+  if (prior$dist %in% c("normal", "t", "laplace", "constant")) prior$location <- table$location
+  if (prior$dist == "t") prior$df <- table$df
+  if (prior$dist == "inv_gamma") prior$shape <- table$df
+  if (isTRUE(prior$autoscale) || (prior$dist == "hs" && any(table$scale != 1))) {
     prior$adjusted_scale <- table$scale
   } else if (!prior$dist %in% c("hs", "constant")) {
     prior$scale <- table$scale
   }
   if (prior$dist == "exponential") prior$rate <- 1 / prior$scale
-  prior
+  c(prior, list(parameters = parameters))
 }
 
-covariance_prior_as_used <- function(priors) {
-  prior <- priors$given$prior_covariance
-  if (length(priors$groups) == 0 || identical(prior$dist, "decov")) {
-    return(if (length(priors$groups) > 0) prior)
+covariance_prior_as_used <- function(model) {
+  prior <- model$priors$given$prior_covariance
+  parts <- model$priors$groups
+  if (!identical(prior$dist, "decov")) {
+    table <- do.call(Map, c(list(c), lapply(parts, `[[`, "prior_sd")))
+    return(prior_as_used(prior, table, group_sd_labels(model$groups)$names[[1]]))
   }
-  prior_as_used(prior, do.call(Map, c(list(c), lapply(priors$groups, `[[`, "prior_sd"))))
+  values <- vapply(parts, `[[`, numeric(4), "decov")
+  prior[rownames(values)] <- lapply(rownames(values), function(field) values[field, ])
+  c(prior, list(parameters = vapply(model$groups, `[[`, "", "name")))
 }
+
+# A printed prior lists at most so many parameters.
+most_listed_priors <- 20
 
 #' @export
 print.clbayes_prior_summary <- function(x, digits = 3, ...) {
   for (name in names(x)) {
-    prior <- x[[name]]
-    writeLines(c(attr(x, "titles")[[name]], paste("  ~", format_prior(prior, digits))))
-    if (any(prior$adjusted_scale != (prior$scale %||% 0))) {
-      prior$scale <- prior$adjusted_scale
-      writeLines(paste("  adjusted to", format_prior(prior, digits)))
-    }
+    writeLines(c(attr(x, "titles")[[name]], paste0("  ", prior_lines(x[[name]], digits))))
   }
   invisible(x)
+}
+
+#' A prior as given, and what it comes to for each parameter
+#'
+#' @param prior A result of `prior_as_used()`.
+#' @inheritParams format_prior
+#' @returns A character vector.
+#' @noRd
+prior_lines <- function(prior, digits) {
+  names <- prior$parameters
+  given <- paste("~", format_prior(prior, digits))
+  shown <- utils::head(seq_along(names), most_listed_priors)
+  own <- vapply(shown, function(k) format_prior(parameter_prior(prior, k), digits), "")
+  more <- if (length(names) > length(shown)) paste("and", length(names) - length(shown), "more")
+  if (length(names) == 0) {
+    return(given)
+  }
+  if (all(paste("~", own) == given)) {
+    return(c(given, strwrap(paste(c("for", toString(names[shown]), more), collapse = " "), 78, 0, 4)))
+  }
+  adjusted <- !is.null(prior$adjusted_scale)
+  verb <- if (adjusted) "adjusted to" else "~"
+  c(if (adjusted) given, paste(format(names[shown]), verb, own), more)
+}
+
+#' One parameter's part of a prior, on its own scale
+#'
+#' @param k A position.
+#' @inheritParams prior_lines
+#' @noRd
+parameter_prior <- function(prior, k) {
+  prior <- lapply(prior, function(field) field[min(k, length(field))])
+  if (is.null(prior$adjusted_scale)) {
+    return(prior)
+  }
+  scales <- if (prior$dist == "hs") c("global_scale", "slab_scale") else "scale"
+  unit <- if (prior$dist == "hs") unlist(prior[scales]) else 1
+  replace(prior, scales, as.list(unit * prior$adjusted_scale))
 }
 
 #' A prior as the call that would make it

@@ -1,18 +1,19 @@
 #' Turn a prior into the table that the C code reads
 #'
 #' @param prior A prior list, or `NULL` for a flat prior.
-#' @param size A count of parameters.
+#' @param labels A result of `prior_labels()`.
 #' @param arg A string: the argument that held the prior.
 #' @param factor Numbers that multiply the scale of an autoscaled prior.
 #' @param positive A flag: are the parameters positive?
 #' @param allowed A character vector: the values of `dist` allowed beyond the usual ones.
-#' @returns `list(kind, location, scale, df)`, each of length `size`.
+#' @returns `list(kind, location, scale, df)`, each with a value for each parameter.
 #' @noRd
-prior_table <- function(prior, size, arg, factor = 1, positive = FALSE, allowed = NULL) {
+prior_table <- function(prior, labels, arg, factor = 1, positive = FALSE, allowed = NULL) {
   check_prior(prior, arg, allowed)
   dist <- prior[["dist"]] %||% "flat"
+  size <- sum(labels$kept)
   field <- function(name, check, default = NULL) {
-    recycle_prior(check(prior[[name]] %||% default, name), size, name, arg)
+    spread_prior(check(prior[[name]] %||% default, name), labels, name, arg)
   }
   table <- list(
     kind = rep(dist, size), location = numeric(size), scale = rep(1, size), df = numeric(size)
@@ -22,7 +23,7 @@ prior_table <- function(prior, size, arg, factor = 1, positive = FALSE, allowed 
   }
   if (!dist %in% c("flat", "constant", "hs")) {
     table$scale <- field("scale", check_positive_numbers, if (positive) 1 else 2.5)
-    if (isTRUE(prior[["autoscale"]])) table$scale <- table$scale * unname(factor)
+    if (isTRUE(prior[["autoscale"]])) table$scale <- table$scale * rep_len(unname(factor), size)
   }
   if (dist == "t") table$df <- field("df", check_positive_numbers)
   if (dist == "inv_gamma") table$df <- field("shape", check_positive_numbers)
@@ -47,6 +48,12 @@ check_prior <- function(prior, arg, allowed = NULL) {
     ))
   }
   dist <- if (is.list(prior)) prior[["dist"]]
+  if (sum(names(prior) == "dist") > 1) {
+    abort(c(
+      "{.arg {arg}} holds several priors joined together, but takes one.",
+      "Give it a value for each parameter, as in {.code normal(c(0, 1), c(5, 2))}."
+    ))
+  }
   if (!is.character(dist) || length(dist) != 1) {
     abort("{.arg {arg}} must be a prior such as {.code normal()}, or NULL, not {describe(prior)}.")
   }
@@ -57,130 +64,245 @@ check_prior <- function(prior, arg, allowed = NULL) {
   }
 }
 
-#' Repeat one of a prior's fields over its parameters
+#' Refuse a prior for which the model has no parameter
+#'
+#' @param priors A named list of prior arguments.
+#' @param present A named logical vector: has the model parameters for that argument?
+#' @noRd
+check_priors_apply <- function(priors, present) {
+  lacking <- c(
+    prior = "no slopes", prior_intercept = "no intercept", prior_covariance = "no group term",
+    prior_aux = "no sigma, shape or dispersion"
+  )
+  for (arg in names(which(!present))) {
+    if (is.null(priors[[arg]]) || is_default_prior(priors[[arg]])) next
+    abort(c(
+      "{.arg {arg}} has nothing to apply to: the model has {lacking[[arg]]}.",
+      paste0("Leave it out", if (arg == "prior_intercept") ", and use {.arg prior} for the coefficients", ".")
+    ))
+  }
+}
+
+#' The names by which a prior's values can be matched to its parameters
+#'
+#' @param ... Character vectors with a name for each parameter: the full names, and then any that
+#'   several parameters share.
+#' @param kept A flag for each: is it in the model, or was its column dropped?
+#' @param period A count: the parameters of each linear predictor, which may share their values.
+#' @noRd
+prior_labels <- function(..., kept = rep(TRUE, length(..1)), period = length(..1)) {
+  list(names = list(...), kept = kept, period = period)
+}
+
+#' One of a prior's fields, with a value for each parameter
 #'
 #' @param x Numbers.
 #' @param name A string: the field.
 #' @inheritParams prior_table
-#' @returns A double vector of length `size`.
+#' @returns A double vector.
 #' @noRd
-recycle_prior <- function(x, size, name, arg) {
-  if (length(x) != 1 && length(x) != size && size > 0) {
+spread_prior <- function(x, labels, name, arg) {
+  kept <- labels$kept
+  size <- sum(kept)
+  if (size > 0 && has_parameter_names(x, labels)) {
+    return(as.double(x[match_prior_names(names(x), labels, name, arg)]))
+  }
+  each <- kept[seq_len(labels$period)]
+  if (length(x) > 1 && length(x) %in% c(length(each), length(kept))) {
+    x <- rep_len(x, length(kept))[kept]
+  }
+  if (!length(x) %in% c(1, sum(each), size) && size > 0) {
     abort("The {name} of {.arg {arg}} has {length(x)} values. It needs 1 or {size}.")
   }
   rep_len(as.double(x), size)
 }
 
-#' Is this the marker for a default prior, ours or rstanarm's?
-#'
-#' @param prior Anything.
-#' @noRd
-is_default_prior <- function(prior) {
-  identical(prior, "default") || (is.list(prior) && isTRUE(prior[["default"]]))
+bare_names <- function(names) gsub("`", "", names, fixed = TRUE, useBytes = TRUE)
+
+# A single number often carries a name by accident, such as "50%".
+has_parameter_names <- function(x, labels) {
+  any(nzchar(names(x))) && (length(x) > 1 || bare_names(names(x)) %in% bare_names(unlist(labels$names)))
 }
 
-#' Fill in the defaults of a regression's priors
+#' The position of each parameter among the names of a prior's values
 #'
-#' @param priors A list of `prior`, `prior_intercept`, `prior_aux` and `prior_covariance`.
-#' @param centre A number: the default location of the intercept.
-#' @returns The same list.
+#' @param given A character vector.
+#' @inheritParams spread_prior
 #' @noRd
-default_priors <- function(priors, centre) {
-  defaults <- list(
-    prior = normal(0, 2.5, autoscale = TRUE),
-    prior_intercept = normal(centre, 2.5, autoscale = TRUE),
-    prior_aux = exponential(1, autoscale = TRUE), prior_covariance = decov()
-  )
-  unset <- names(priors)[vapply(priors, is_default_prior, NA)]
-  priors[unset] <- defaults[unset]
-  priors
+match_prior_names <- function(given, labels, name, arg) {
+  known <- vapply(labels$names, function(names) sum(bare_names(given) %in% bare_names(names)), 0L)
+  names <- labels$names[[which.max(known)]]
+  unknown <- given[!bare_names(given) %in% bare_names(names) | duplicated(given)]
+  positions <- match(bare_names(names), bare_names(given))[labels$kept]
+  if (length(unknown) > 0 || anyNA(positions)) {
+    absent <- unique(names[labels$kept][is.na(positions)])
+    abort(c(
+      "The names of the {name} of {.arg {arg}} are not those of its parameters.",
+      if (length(unknown) > 0) "Unknown or repeated: {quote_labels(unknown)}.",
+      if (length(absent) > 0) "Without a value: {quote_labels(absent)}.",
+      "Name each parameter once, or give the values in the model's order, without names."
+    ))
+  }
+  positions
 }
 
 #' All of a regression's prior tables, with slopes in the model matrix's order
 #'
-#' @inheritParams default_priors
-#' @param model The model list (docs/fit-format.md), complete but for its priors.
-#' @param y The encoded response: doubles.
+#' @param priors A list of `prior`, `prior_intercept`, `prior_aux` and `prior_covariance`.
+#' @param basis A result of `choose_prior_basis()`.
+#' @param names A character vector: the model matrix's columns, dropped ones too.
+#' @param counts A result of `row_counts()`.
 #' @returns `list(given, slopes, intercept, aux, horseshoe, groups)`.
 #' @noRd
-glm_priors <- function(priors, model, y) {
-  family <- model$family
-  spread <- if (family$family == "gaussian" && length(y) > 1) stats::sd(y) else 1
-  if (!is.finite(spread) || spread == 0) spread <- 1
-  factor <- spread * if (family$link == "probit") stats::dnorm(0) / stats::dlogis(0) else 1
-  priors <- default_priors(priors, if (family$key == "gaussian_identity") mean(y) else 0)
-  predictors <- length(model$predictors)
-  intercepts <- predictors * model$intercept
-  auxiliaries <- length(model$auxiliaries)
-  if (is_ordinal(model)) {
-    aux <- prior_table(priors$prior_intercept, auxiliaries, "prior_intercept")
-  } else {
-    aux <- prior_table(priors$prior_aux, auxiliaries, "prior_aux", spread, positive = TRUE)
-  }
+regression_priors <- function(priors, basis, names, counts) {
+  model <- basis$model
+  inputs <- basis$inputs
+  if (!is_default_prior(priors$prior)) check_prior(priors$prior, "prior", "hs")
+  check_priors_apply(priors, c(
+    prior = length(names) > 0, prior_intercept = has_intercepts(model),
+    prior_aux = !is.null(model$family$aux_name) || is_multi_normal(model),
+    prior_covariance = length(model$groups) > 0 || is_multi_normal(model)
+  ))
+  scaled <- follows_data(priors)
+  # The horseshoe shrinks every slope towards zero, so none can stand in for the intercept.
+  has_constant <- has_intercepts(model) || (!is.null(basis$constant) && !is_default_horseshoe(priors$prior))
+  own <- response_scales(model, inputs$response, inputs$offset, counts, has_constant)
+  units <- if (!all(scaled)) autoscale_units(model, inputs$response$y)
+  unit <- function(arg) if (scaled[[arg]]) own else units
+  defaults <- list(
+    prior_intercept = normal(own$location, default_width, autoscale = TRUE),
+    prior_aux = default_aux_prior(model, mean_precision(inputs$response, model)),
+    prior_covariance = if (is_multi_normal(model)) decov() else normal(0, default_width, TRUE)
+  )
+  given <- replace(priors, names(which(scaled[names(defaults)])), defaults[scaled[names(defaults)]])
+  slopes <- slope_priors(priors$prior, model, names, unit("prior"))
+  given["prior"] <- list(slopes$prior)
+  table <- function(arg, labels, ...) prior_table(given[[arg]], labels, arg, ...)
+  labels <- parameter_labels(model)
   list(
-    given = priors,
-    slopes = slope_priors(priors$prior, model$columns, predictors, factor),
-    intercept = prior_table(priors$prior_intercept, intercepts, "prior_intercept", factor),
-    aux = aux,
+    given = given, slopes = slopes$table,
+    intercept = table("prior_intercept", labels$intercept, unit("prior_intercept")$spread),
+    aux = if (is_ordinal(model)) {
+      table("prior_intercept", labels$aux, unit("prior_intercept")$spread)
+    } else {
+      table("prior_aux", labels$aux, unit("prior_aux")$noise %||% 1, positive = TRUE)
+    },
     horseshoe = horseshoe_settings(priors$prior),
-    groups = group_priors(priors$prior_covariance, model$groups, spread)
+    groups = if (length(model$groups) > 0) {
+      factor <- if (is_default_prior(priors$prior_covariance)) {
+        max(own$spread) / group_column_sizes(model, inputs$effects, counts)
+      }
+      group_priors(given$prior_covariance, model$groups, factor %||% units$noise)
+    }
   )
 }
 
-#' The slopes' table, column fastest and then predictor
+#' The labels of a regression's intercepts and auxiliary parameters
 #'
-#' @param columns `list(names, mean, sd, kept)`, where `kept` is a flag per column before constant
-#'   ones were dropped.
-#' @param predictors A count of linear predictors.
-#' @inheritParams prior_table
+#' @param model A model list.
 #' @noRd
-slope_priors <- function(prior, columns, predictors, factor) {
-  check_prior(prior, "prior", "hs")
-  size <- length(columns$names) * predictors
-  for (name in intersect(c("location", "scale", "df", "shape"), names(prior))) {
-    value <- prior[[name]]
-    if (length(value) < 2) next
-    if (length(value) == length(columns$kept) * predictors) value <- value[columns$kept]
-    if (length(value) == length(columns$kept)) value <- value[columns$kept]
-    prior[[name]] <- if (length(value) == length(columns$names)) rep(value, predictors) else value
-  }
-  spread <- ifelse(columns$sd > 0, columns$sd, abs(columns$mean))
-  prior_table(prior, size, "prior", rep(factor / spread, predictors), allowed = "hs")
+parameter_labels <- function(model) {
+  intercepts <- if (model$intercept) model$predictors else character()
+  list(
+    intercept = prior_labels(paste0(intercepts, "(Intercept)", recycle0 = TRUE), sub(":$", "", intercepts)),
+    aux = prior_labels(model$auxiliaries, if (is_multi_normal(model)) model$levels)
+  )
+}
+
+#' The slopes' prior, and its table: column fastest and then linear predictor
+#'
+#' @param scales A result of `response_scales()` or `autoscale_units()`.
+#' @inheritParams regression_priors
+#' @inheritParams parameter_labels
+#' @inheritParams prior_table
+#' @returns `list(prior, table)`.
+#' @noRd
+slope_priors <- function(prior, model, names, scales) {
+  predictors <- length(model$predictors)
+  labels <- prior_labels(
+    paste0(rep(model$predictors, each = length(names)), names, recycle0 = TRUE), rep(names, predictors),
+    kept = rep(model$columns$kept, predictors), period = length(names)
+  )
+  if (is_default_prior(prior)) prior <- normal(0, default_width, autoscale = TRUE)
+  constant <- model$centring$constant
+  sizes <- column_spread(centred_columns(model), constant)
+  spread <- rep(rep_len(scales$spread, predictors), each = length(sizes))
+  # Checkpoints hash these numbers, so the order of the products is fixed.
+  last <- if (is_multi_normal(model) && isTRUE(prior[["autoscale"]])) spread else 1
+  table <- prior_table(prior, labels, "prior", spread / last / sizes, allowed = "hs")
+  table$scale <- if (is_default_horseshoe(prior)) spread / sizes else table$scale * last
+  # Columns that add up to a constant stand in for the intercept, and so have its location.
+  if (!is.null(constant)) table$location <- c(outer(constant, scales$location))
+  list(prior = prior, table = table)
 }
 
 #' The horseshoe's five numbers, or `NULL` for another prior
 #'
 #' @inheritParams prior_table
+#' @returns A list. It has the flag `absolute` if the global scale is not in units of `sigma`.
 #' @noRd
 horseshoe_settings <- function(prior) {
-  if (!identical(prior[["dist"]], "hs")) {
+  if (!is.list(prior) || !identical(prior[["dist"]], "hs")) {
     return(NULL)
   }
   fields <- c("df", "global_df", "global_scale", "slab_df", "slab_scale")
-  lapply(stats::setNames(nm = fields), function(name) {
+  settings <- lapply(stats::setNames(nm = fields), function(name) {
     value <- check_positive_numbers(prior[[name]], name)
     if (length(value) != 1) abort("The {.arg {name}} of {.fn hs} must be a single number.")
     as.double(value)
   })
+  c(settings, if (is_default_horseshoe(prior)) list(absolute = TRUE))
+}
+
+#' The root mean square of each group term's columns, with its levels taken together
+#'
+#' @param effects The terms' sparse columns.
+#' @inheritParams regression_priors
+#' @inheritParams parameter_labels
+#' @returns A number for each coefficient of each term.
+#' @noRd
+group_column_sizes <- function(model, effects, counts) {
+  widths <- vapply(model$groups, function(term) length(term$coefficients), 0L)
+  if (is.null(effects$value) && all(widths == 1) && length(effects$row) == model$rows * length(widths)) {
+    return(rep(1, length(widths)))
+  }
+  design <- list(rows = model$rows, sparse = effects, order = seq_len(effects$columns))
+  counts <- counts %||% rep(1, model$rows)
+  moments <- counted_column_moments(design, counts)
+  squares <- moments[, "mean"]^2 + moments[, "sd"]^2 * (1 - 1 / sum(counts))
+  firsts <- rep(cumsum(widths) - widths, group_sizes(model))
+  coefficient <- firsts + (sequence(group_sizes(model)) - 1) %% rep(widths, group_sizes(model))
+  sizes <- sqrt(c(rowsum(squares, coefficient)))
+  replace(sizes, sizes == 0, 1)
+}
+
+#' The labels of the group terms' standard deviations
+#'
+#' @param groups A list of group terms.
+#' @noRd
+group_sd_labels <- function(groups) {
+  coefficients <- lapply(groups, `[[`, "coefficients")
+  terms <- rep(vapply(groups, `[[`, "", "name"), lengths(coefficients))
+  prior_labels(paste0(terms, ":", unlist(coefficients)), unlist(coefficients), terms)
 }
 
 #' Each group term's `list(decov, prior_sd)`, of which one is `NULL`
 #'
-#' @param groups A list of group terms.
+#' @inheritParams group_sd_labels
 #' @inheritParams prior_table
 #' @noRd
 group_priors <- function(prior, groups, factor) {
   arg <- "prior_covariance"
   check_prior(prior, arg, "decov")
   if (identical(prior[["dist"]], "decov")) {
+    labels <- prior_labels(vapply(groups, `[[`, "", "name"))
     fields <- c("regularization", "concentration", "shape", "scale")
     values <- lapply(stats::setNames(nm = fields), function(name) {
-      recycle_prior(check_positive_numbers(prior[[name]], name), length(groups), name, arg)
+      spread_prior(check_positive_numbers(prior[[name]], name), labels, name, arg)
     })
     return(lapply(seq_along(groups), function(i) list(decov = vapply(values, `[`, 0, i))))
   }
-  sizes <- vapply(groups, function(term) length(term$coefficients), 0L)
-  table <- prior_table(prior, sum(sizes), arg, factor, positive = TRUE)
-  owner <- rep(seq_along(groups), sizes)
+  table <- prior_table(prior, group_sd_labels(groups), arg, factor, positive = TRUE)
+  owner <- rep(seq_along(groups), vapply(groups, function(term) length(term$coefficients), 0L))
   lapply(seq_along(groups), function(i) list(prior_sd = lapply(table, `[`, owner == i)))
 }

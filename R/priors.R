@@ -107,12 +107,16 @@ constant <- function(value) {
 #' @rdname priors
 #' @export
 hs <- function(df = 1, global_df = 1, global_scale = 0.01, slab_df = 4, slab_scale = 2.5) {
-  list(
+  prior <- list(
     dist = "hs", df = check_positive_numbers(df), location = 0, scale = 1,
     global_df = check_positive_numbers(global_df),
     global_scale = check_positive_numbers(global_scale),
     slab_df = check_positive_numbers(slab_df), slab_scale = check_positive_numbers(slab_scale)
   )
+  # Only this tells the usual scales, when they are spelt out, from none.
+  given <- !missing(global_scale) || !missing(slab_scale)
+  if (given && all(global_scale == 0.01, slab_scale == 2.5)) prior$autoscale <- FALSE
+  prior
 }
 
 #' @rdname priors
@@ -157,7 +161,10 @@ check_positive_numbers <- function(x, arg = deparse(substitute(x))) {
   x
 }
 
-#' The value of a prior argument, even where brms masks `exponential()` or `constant()`
+#' The value of a prior argument, even where another package masks the function that makes it
+#'
+#' brms's `exponential()` and `constant()` are no priors, and the list of rstanarm's `hs()` does not
+#' say whether its scales were given.
 #'
 #' @param value The argument, not yet evaluated.
 #' @param expression Its expression.
@@ -165,10 +172,13 @@ check_positive_numbers <- function(x, arg = deparse(substitute(x))) {
 #' @returns A prior list, `NULL` or whatever else the user gave.
 #' @noRd
 unmasked_prior <- function(value, expression, env) {
+  if (is.call(expression) && identical(expression[[1]], quote(rstanarm::hs))) {
+    return(eval(replace(expression, 1, list(hs)), env))
+  }
   name <- if (is.call(expression) && is.name(expression[[1]])) as.character(expression[[1]])
-  own <- list(exponential = exponential, constant = constant)
+  own <- list(exponential = exponential, constant = constant, hs = hs)
   found <- if (isTRUE(name %in% names(own))) get0(name, env, mode = "function")
-  masked <- !is.null(found) && identical(environmentName(environment(found)), "brms")
+  masked <- !is.null(found) && environmentName(environment(found)) %in% c("brms", "rstanarm")
   prior <- if (masked) eval(expression, own, env) else value
   # brms answered a call of exponential() that had no arguments.
   if (inherits(prior, "brmsfamily") && prior$family == "exponential") exponential(1) else prior

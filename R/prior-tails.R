@@ -1,0 +1,104 @@
+# A posterior is far out when its prior puts less than this beyond it; less still for many slopes.
+far_tail <- 1e-4
+
+#' Where each of a regression's parameters lies, on the scale of its prior
+#'
+#' @param draws A matrix of sampled parameters, with a row per draw.
+#' @param places A result of `parameter_places()`.
+#' @param model A model list.
+#' @returns A list of numbers: `slopes`, `intercept` and `aux`, and in `groups`, for each term, its
+#'   standard deviations x linear predictors.
+#' @noRd
+typical_values <- function(draws, places, model) {
+  means <- colMeans(draws)
+  slopes <- matrix(means[places$slopes], ncol = ncol(places$slopes))
+  shifts <- colSums(slopes * centred_columns(model)$mean)
+  medians <- function(columns) apply(draws[, columns, drop = FALSE], 2, stats::median)
+  list(
+    slopes = c(slopes), intercept = means[places$intercepts] + shifts,
+    aux = if (is_ordinal(model)) means[places$aux] - shifts else medians(places$aux),
+    groups = Map(function(own, term) {
+      size <- length(term$coefficients)
+      matrix(sqrt(medians(own[diag(from_lower_triangle(seq_len(nrow(own)), size)), ])), size)
+    }, places$covariances, model$groups)
+  )
+}
+
+#' The share of each parameter's prior that lies further out than a value
+#'
+#' A tail counts only if the density falls along it, so a small `sigma` is in no tail of an
+#' exponential prior.
+#'
+#' @param table A result of `prior_table()`.
+#' @param x Numbers, which are recycled over the table or it over them.
+#' @noRd
+prior_tail <- function(table, x) {
+  if (length(table$kind) == 0) {
+    return(numeric())
+  }
+  z <- abs(x - table$location) / table$scale
+  switch(table$kind[1],
+    normal = 2 * stats::pnorm(-z),
+    t = 2 * stats::pt(-z, table$df),
+    laplace = ,
+    exponential = exp(-z),
+    inv_gamma = {
+      above <- stats::pgamma(1 / z, table$df)
+      pmin(above, 1 - above)
+    },
+    rep(1, length(z))
+  )
+}
+
+#' The tails of a regression's priors
+#'
+#' @param typical A result of `typical_values()`.
+#' @inheritParams typical_values
+#' @returns A list by argument, of numbers named by parameter.
+#' @noRd
+regression_tails <- function(typical, model) {
+  priors <- model$priors
+  sets <- glm_parameter_sets(model)
+  slopes <- priors$slopes
+  if (!is.null(priors$horseshoe)) {
+    slopes$kind[] <- "t"
+    slopes$scale <- slopes$scale * priors$horseshoe$slab_scale
+    slopes$df <- priors$horseshoe$slab_df
+  }
+  aux <- stats::setNames(prior_tail(priors$aux, typical$aux), sets$aux)
+  unit <- if (model$family$family == "gaussian") typical$aux else 1
+  groups <- Map(function(prior, sds, term) {
+    decov <- prior$decov
+    tails <- if (is.null(decov)) {
+      prior_tail(prior$prior_sd, c(sds))
+    } else {
+      spread <- sqrt(colMeans(sds^2)) / unit
+      below <- stats::pgamma(spread, decov[["shape"]], scale = decov[["scale"]])
+      pmin(1 - below, if (decov[["shape"]] > 1) below else 1)
+    }
+    stats::setNames(min(tails), term$label)
+  }, priors$groups, typical$groups, model$groups)
+  intercepts <- stats::setNames(prior_tail(priors$intercept, typical$intercept), sets$alpha)
+  list(
+    prior = stats::setNames(prior_tail(slopes, typical$slopes), sets$beta),
+    prior_intercept = if (is_ordinal(model)) aux else intercepts,
+    prior_aux = if (!is_ordinal(model)) aux, prior_covariance = unlist(groups)
+  )
+}
+
+#' Warn of parameters that lie far out in their priors' tails
+#'
+#' @param tails A list by argument, of results of `prior_tail()` named by parameter.
+#' @noRd
+warn_of_prior_tails <- function(tails) {
+  far <- lapply(tails, function(x) names(sort(x[which(x < min(far_tail, 0.01 / length(x)))])))
+  far <- far[lengths(far) > 0]
+  if (length(far) == 0) {
+    return(invisible())
+  }
+  found <- sprintf("`%s` for %s", names(far), vapply(far, quote_labels, ""))
+  warn(c(
+    "The posterior lies far out in the tail of a prior: {found}.",
+    "That prior is at odds with the data, and may distort the fit. See {.fn prior_summary}."
+  ), "prior_tail")
+}
