@@ -83,8 +83,9 @@ fit_gp <- function(formula, data = NULL, kernel = "exp_quad", mean = ~1, ard = F
   model <- c(inputs$model, kernel = check_choice(kernel, gp_kernels), ard = check_flag(ard))
   hyperparameters <- gp_hyperparameter_names(model)
   names <- check_parameter_names(c(colnames(model$x), hyperparameters))
-  model$priors <- gp_priors(priors, model)
+  model$priors <- gp_priors(priors, model, inputs$frame)
   result <- sample_gp(model, options)
+  warn_of_prior_tails(gp_tails(result$draws, model))
   sets <- list(
     coefficients = colnames(model$x), aux = hyperparameters,
     lengthscale = hyperparameters[-c(1, length(hyperparameters))]
@@ -98,7 +99,7 @@ fit_gp <- function(formula, data = NULL, kernel = "exp_quad", mean = ~1, ard = F
 #'
 #' @inheritParams fit_gp
 #' @param subset An expression or `NULL`.
-#' @returns `list(model, data)`, as the fit keeps them.
+#' @returns `list(model, data)`, as the fit keeps them, and the `frame`.
 #' @noRd
 gp_inputs <- function(formula, mean, data, subset, na.action) {
   if (!is_call_to(mean, "~") || length(mean) != 2) {
@@ -126,7 +127,7 @@ gp_inputs <- function(formula, mean, data, subset, na.action) {
   )
   y <- frame_response(frame, resolve_family("gaussian"))$y
   rows <- own_copy(c(gp_rows(model, frame), list(y = y)))
-  list(model = c(model, rows), data = training$data)
+  list(model = c(model, rows), data = training$data, frame = frame)
 }
 
 check_gp_terms <- function(block, frame) {
