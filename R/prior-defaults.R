@@ -167,13 +167,33 @@ autoscale_units <- function(model, y) {
 #' stands for half-normal with scale 5. It is flat near zero, as `sigma`'s prior is.
 #'
 #' @inheritParams response_scales
-#' @param precision A result of `mean_precision()`.
 #' @noRd
-default_aux_prior <- function(model, precision) {
-  if (model$family$support %in% c("count", "positive")) {
-    return(inv_gamma(0.5, 0.02 / precision))
+default_aux_prior <- function(model, response, counts) {
+  precision <- mean_precision(response, model)
+  if (!model$family$family %in% c("Gamma", "neg_binomial_2")) {
+    return(exponential(1 / sqrt(precision), autoscale = TRUE))
   }
-  exponential(1 / sqrt(precision), autoscale = TRUE)
+  inv_gamma(0.5, 0.02 / precision, dispersion_taper(model, response$y, counts) / precision)
+}
+
+#' A shape or reciprocal dispersion beyond any that the data could tell from a larger one
+#'
+#' Without it the posterior would have a long tail there, which is slow to sample.
+#'
+#' @param y Doubles.
+#' @inheritParams response_scales
+#' @returns A number.
+#' @noRd
+dispersion_taper <- function(model, y, counts) {
+  moments <- counted_moments(y, counts)
+  rows <- sum(counts %||% model$rows)
+  marginal <- if (moments$sd > 0) max(1, (moments$mean / moments$sd)^2) else 1
+  spare <- rows - model$intercept - length(model$columns$names) - max(0, group_sizes(model))
+  taper <- min(1e12, marginal * 10^(1 + max(spare, 0)))
+  if (model$family$family == "Gamma") {
+    return(taper)
+  }
+  min(taper, 3 * sqrt(rows * (1 + moments$mean^2 + moments$sd^2)))
 }
 
 #' The size of each column, by which a slope's scale is divided

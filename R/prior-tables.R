@@ -27,6 +27,7 @@ prior_table <- function(prior, labels, arg, factor = 1, positive = FALSE, allowe
   }
   if (dist == "t") table$df <- field("df", check_positive_numbers)
   if (dist == "inv_gamma") table$df <- field("shape", check_positive_numbers)
+  if (!is.null(prior[["taper"]])) table$location <- field("taper", check_positive_numbers)
   if (dist == "constant" && positive && any(table$location <= 0)) {
     abort("{.arg {arg}} fixes a positive parameter at {min(table$location)}. Use a value above 0.")
   }
@@ -171,7 +172,7 @@ regression_priors <- function(priors, basis, names, counts) {
   unit <- function(arg) if (scaled[[arg]]) own else units
   defaults <- list(
     prior_intercept = normal(own$location, default_width, autoscale = TRUE),
-    prior_aux = default_aux_prior(model, mean_precision(inputs$response, model)),
+    prior_aux = default_aux_prior(model, inputs$response, counts),
     prior_covariance = if (is_multi_normal(model)) decov() else normal(0, default_width, TRUE)
   )
   given <- replace(priors, names(which(scaled[names(defaults)])), defaults[scaled[names(defaults)]])

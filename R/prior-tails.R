@@ -43,8 +43,8 @@ prior_tail <- function(table, x) {
     laplace = ,
     exponential = exp(-z),
     inv_gamma = {
-      above <- stats::pgamma(1 / z, table$df)
-      pmin(above, 1 - above)
+      above <- stats::pgamma(table$scale / x, table$df)
+      pmin(1 - above, if (table$location[1] > 0) exp(-x / table$location) else above)
     },
     rep(1, length(z))
   )

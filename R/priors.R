@@ -92,10 +92,12 @@ exponential <- function(rate = 1, autoscale = FALSE, ...) {
 
 #' @rdname priors
 #' @export
-inv_gamma <- function(shape, scale) {
-  list(
+inv_gamma <- function(shape, scale, taper = NULL) {
+  prior <- list(
     dist = "inv_gamma", shape = check_positive_numbers(shape), scale = check_positive_numbers(scale)
   )
+  prior$taper <- if (!is.null(taper)) check_positive_numbers(taper)
+  prior
 }
 
 #' @rdname priors

@@ -13,7 +13,7 @@ typedef enum {
   CLB_STUDENT_T,
   CLB_LAPLACE,
   CLB_EXPONENTIAL,   /* with mean `scale` */
-  CLB_INVERSE_GAMMA, /* with shape `df` */
+  CLB_INVERSE_GAMMA, /* with shape `df`, times exp(-x / location) if that is positive */
   CLB_CONSTANT,      /* fixed at `location` */
   CLB_HORSESHOE,     /* a marker: model/horseshoe.h has the density */
   CLB_PRIOR_KINDS
@@ -41,9 +41,11 @@ static inline __attribute__((unused)) double clb_prior_log_density(const clb_pri
     case CLB_EXPONENTIAL:
       *gradient -= 1 / scale;
       return -x / scale;
-    case CLB_INVERSE_GAMMA:
-      *gradient += (scale / x - df - 1) / x;
-      return -(df + 1) * log(x) - scale / x;
+    case CLB_INVERSE_GAMMA: {
+      const double rate = prior->location > 0 ? 1 / prior->location : 0;
+      *gradient += (scale / x - df - 1) / x - rate;
+      return -(df + 1) * log(x) - scale / x - rate * x;
+    }
     default:
       return 0;
   }
