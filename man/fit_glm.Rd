@@ -29,7 +29,8 @@ fit_glm(
   device = NULL,
   ...,
   keep_data = TRUE,
-  effect_draws = "auto"
+  effect_draws = "auto",
+  weights_are = NULL
 )
 }
 \arguments{
@@ -40,8 +41,7 @@ written.}
 
 \item{family}{A family object, function or name.}
 
-\item{weights}{Non-negative numbers that multiply each row's log likelihood. A weight of 2 counts
-the row twice, which for a Gaussian model is not what \code{\link[stats:lm]{stats::lm()}} does.}
+\item{weights}{Non-negative numbers; see the section on weights.}
 
 \item{subset, offset, contrasts}{As for \code{\link[stats:glm]{stats::glm()}}. \code{weights}, \code{subset} and \code{offset} are
 evaluated in \code{data}.}
@@ -50,7 +50,8 @@ evaluated in \code{data}.}
 
 \item{prior, prior_intercept, prior_aux, prior_covariance}{\link[=priors]{Priors} for the slopes; for the
 intercept or cutpoints at the predictors' means; for \code{sigma}, \code{shape} or
-\code{reciprocal_dispersion}; and for the group terms. \code{NULL} is flat.}
+\code{reciprocal_dispersion}; and for the group terms. \code{NULL} is flat. A prior for which the
+model has no parameter is an error.}
 
 \item{prior_PD}{A flag: ignore the response and draw from the prior?}
 
@@ -86,14 +87,16 @@ take no memory until the fit is saved. Without them a fit still predicts on \cod
 \item{effect_draws}{How many draws per chain to keep of the group effects, evenly spaced: a whole
 number, \code{"all"}, or \code{"auto"}, which keeps all that fit in about 200 MB. Their means and
 standard deviations always use every draw, so \code{0} keeps only those.}
+
+\item{weights_are}{\code{"counts"}, \code{"precisions"}, \code{"sampling"}, or \code{NULL} for counts.}
 }
 \value{
 A \link[=clbayes_fit]{fit} of class \code{clbayes_glm}.
 }
 \description{
 Draws from the exact posterior by Hamiltonian Monte Carlo, on an OpenCL device or the CPU. The
-default priors and the parameters' names are rstanarm's, so a call of \code{stan_glm()} or
-\code{stan_glmer()} with named arguments works after changing the function's name.
+\link{priors} and the parameters' names follow rstanarm, so a call of \code{stan_glm()} or \code{stan_glmer()}
+with named arguments works after changing the function's name.
 }
 \section{Families}{
 \tabular{lll}{
@@ -117,6 +120,25 @@ with its trials as \code{weights}.
 
 They are lme4's: \code{(1 | g)}, \code{(x | g)}, \code{(x || g)}, \code{(1 | a/b)}, \code{(1 | a:b)}, and any number of
 crossed factors. In a categorical model each level has its own effects and covariance.
+}
+
+\section{Weights}{
+\tabular{ll}{
+   \code{weights_are} \tab a row of weight \code{w} \cr
+   \code{"counts"} \tab stands for \code{w} rows: its log likelihood is multiplied by \code{w} \cr
+   \code{"precisions"} \tab is one observation with \code{1 / w} times the variance, as in \code{\link[stats:lm]{stats::lm()}} \cr
+   \code{"sampling"} \tab counts \code{w * sum(w) / sum(w^2)} times, so all sum to the effective sample size \cr
+}
+
+
+Under precisions a row has the standard deviation \code{sigma / sqrt(w)}, or the Gamma shape
+\code{shape * w}. The other families have no such parameter, so their posterior is that of counts, as
+in \code{\link[stats:glm]{stats::glm()}}. Likelihoods and predictions follow the same reading. A row of weight 0 has no
+say in the likelihood or in a default prior.
+
+Without \code{weights_are}, weights are counts. If they are not whole numbers and another reading would
+change the posterior, a warning of class \code{clbayes_ambiguous_weights} asks which is meant. For a
+meta-analysis with known variances \code{v}, use \verb{weights = 1 / v, weights_are = "precisions", prior_aux = constant(1)}.
 }
 
 \section{Data}{

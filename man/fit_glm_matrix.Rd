@@ -16,7 +16,8 @@ fit_glm_matrix(
   prior_intercept = "default",
   prior_aux = "default",
   prior_PD = FALSE,
-  keep_data = TRUE
+  keep_data = TRUE,
+  weights_are = NULL
 )
 }
 \arguments{
@@ -40,6 +41,8 @@ on.}
 
 \item{keep_data}{A flag: keep the columns that were used? They are shared with \code{data}, so they
 take no memory until the fit is saved. Without them a fit still predicts on \code{newdata}.}
+
+\item{weights_are}{\code{"counts"}, \code{"precisions"}, \code{"sampling"}, or \code{NULL} for counts.}
 }
 \value{
 A \link[=clbayes_fit]{fit} of class \code{clbayes_glm}.

@@ -14,7 +14,8 @@
 \value{
 A list of those of \code{prior_intercept}, \code{prior}, \code{prior_aux} and \code{prior_covariance} that
 the model has, with a \code{print()} method. Each is the \link[=priors]{prior} as given or defaulted, with
-\code{adjusted_scale} if it was autoscaled. A flat prior has \code{dist = NA}.
+the names of its \code{parameters}, and \code{adjusted_scale} if it was scaled to the data. A flat prior
+has \code{dist = NA}.
 }
 \description{
 The priors that a fit used

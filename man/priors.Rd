@@ -23,7 +23,7 @@ laplace(location = 0, scale = NULL, autoscale = FALSE)
 
 exponential(rate = 1, autoscale = FALSE, ...)
 
-inv_gamma(shape, scale)
+inv_gamma(shape, scale, taper = NULL)
 
 constant(value)
 
