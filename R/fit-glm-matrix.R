@@ -37,8 +37,9 @@ fit_glm_matrix <- function(x, y, family = gaussian(), ..., weights = NULL, offse
   values <- list("(response)" = y, "(weights)" = weights, "(offset)" = offset)
   inputs <- matrix_inputs(x, values, family, check_flag(intercept), host_threads(options))
   inputs <- declare_weights(inputs, weights_are)
+  kept <- inputs$data
   if (!check_flag(keep_data)) inputs$data <- NULL
-  fit_inputs(inputs, priors, check_flag(prior_PD), "auto", options, call, started)
+  with_facts(fit_inputs(inputs, priors, check_flag(prior_PD), "auto", options, call, started), kept)
 }
 
 #' The device for work on a design matrix: its own, if it has one

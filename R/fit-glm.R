@@ -104,8 +104,10 @@ fit_glm <- function(formula, data = NULL, family = gaussian(), weights = NULL, s
   )
   inputs <- formula_inputs(formula, data, family, extras, host_threads(options))
   inputs <- declare_weights(inputs, weights_are)
+  kept <- inputs$data
   if (!check_flag(keep_data)) inputs$data <- NULL
-  fit_inputs(inputs, priors, check_flag(prior_PD), effect_draws, options, call, started)
+  fit <- fit_inputs(inputs, priors, check_flag(prior_PD), effect_draws, options, call, started)
+  with_facts(fit, kept)
 }
 
 #' Check the `data` argument

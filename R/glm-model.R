@@ -240,7 +240,7 @@ glm_description <- function(model) {
     Observations = paste0(
       model$rows, if (dropped > 0) sprintf(" (%d dropped for missing values)", dropped)
     ),
-    Weights = switch(model$weights_are %||% "counts",
+    Weights = switch(model[["weights_are"]] %||% "counts",
       precisions = "precisions",
       sampling = "sampling weights, rescaled to the effective sample size"
     ),

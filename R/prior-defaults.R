@@ -26,7 +26,8 @@ is_default_horseshoe <- function(prior) {
 #' @returns A named logical vector.
 #' @noRd
 follows_data <- function(priors) {
-  vapply(priors, function(prior) is_default_prior(prior) || is_default_horseshoe(prior), NA)
+  scaled <- vapply(priors, is_default_prior, NA)
+  replace(scaled, "prior", scaled[["prior"]] || is_default_horseshoe(priors[["prior"]]))
 }
 
 #' Where a response puts the linear predictor, and how far it lets it vary

@@ -190,7 +190,7 @@ regression_priors <- function(priors, basis, names, counts) {
     },
     horseshoe = horseshoe_settings(priors$prior),
     groups = if (length(model$groups) > 0) {
-      factor <- if (is_default_prior(priors$prior_covariance)) {
+      factor <- if (scaled[["prior_covariance"]]) {
         max(own$spread) / group_column_sizes(model, inputs$effects, counts)
       }
       group_priors(given$prior_covariance, model$groups, factor %||% units$noise)

@@ -5,26 +5,64 @@
 #' functions make them. `NULL` stands for a flat prior.
 #'
 #' @section Defaults:
-#' With `s` the response's standard deviation in the Gaussian family, and 1 in the others:
+#' The defaults are wide, and follow the data: a change of unit or origin in the response, a
+#' predictor, an offset or a varying slope changes the posterior in the same way and no other. For
+#' the slopes, intercept and `sigma` of an ordinary linear or binomial model they are rstanarm's.
 #'
 #' | parameter | default |
 #' |---|---|
 #' | slope of column `x` | `normal(0, 2.5 * s / sd(x))` |
-#' | intercept, at the predictors' means | `normal(m, 2.5 * s)` |
-#' | each cutpoint, at the predictors' means | `normal(0, 2.5)` |
-#' | `sigma`, `shape`, `reciprocal_dispersion` | `exponential(1 / s)` |
-#' | covariance of a group term | `decov()` |
+#' | intercept or cutpoint, at the predictors' means | `normal(m, 2.5 * s)` |
+#' | `sigma` | `exponential(1 / sd(y))`; under the identity link, `y` is net of the offset |
+#' | `shape`, `reciprocal_dispersion` | `inv_gamma(0.5, 0.02, taper)` |
+#' | standard deviation of a group-level column `z` | `normal(0, 2.5 * s / sqrt(mean(z^2)))` |
+#' | a group term's correlations | uniform |
 #'
-#' `m` is the response's mean for `gaussian("identity")`, and otherwise 0. Under the probit link,
-#' default and autoscaled scales are multiplied by `dnorm(0) / dlogis(0)`, about 1.6. Any other
-#' prior is used exactly as given. A prior on a positive parameter is truncated at zero, and
-#' `exponential()` or `inv_gamma()` on a coefficient makes that coefficient positive.
+#' With `y` the response and `o` the offset:
+#'
+#' | link | `m` | `s` |
+#' |---|---|---|
+#' | identity | `mean(y - o)` | `sd(y - o)` |
+#' | log | `log(mean(y) / mean(exp(o)))` | 1, or `sd(log(y) - o) / 2.5` if larger |
+#' | inverse | `1 / mean(y) - mean(o)` | `sqrt(mean(1 / y)^2 + var(o))` |
+#' | logit, cloglog | `-mean(o)`; for cutpoints `mean(o)` | 1, or `sd(o) / 2.5` if larger |
+#' | probit | `-mean(o)` | 1.6, or `sd(o) / 2.5` if larger |
+#'
+#' * **Rare outcomes.** In the last two rows, `m` moves towards the link of the observed share until
+#'   that is within two of the prior's scales.
+#' * **Interactions, powers and varying slopes.** The priors are on the coefficients that the model
+#'   has when its numeric predictors are centred, wherever centring leaves it the same model: in
+#'   `x * z`, `f / x`, `x + I(x^2)` and `(x | g)`, but not in `x:z` alone or `(0 + x | g)`. The fit
+#'   reports the coefficients of the formula as written.
+#' * **No intercept.** A constant column, or adjacent ones that add up to 1 as in `y ~ 0 + f`, take
+#'   the intercept's location `m`. If there are none, `s` is `sqrt(s^2 + m^2)`, and `sd(y)` likewise.
+#' * **Dispersion.** The coefficient of variation, `1 / sqrt(shape)`, is half-normal with scale 5.
+#'   The taper lies where the data could not tell a value from any larger one.
+#' * **Weights.** A row counts as often as its weight if all are whole counts, and otherwise once. A
+#'   row of weight 0 never counts.
+#'
+#' [prior_summary()][prior_summary.clbayes_glm] shows the numbers that a fit used.
+#'
+#' @section Priors that are spelt out:
+#' They are used exactly as given, on the model's own coefficients; the intercept's is at the means of
+#' all rows. A prior on a positive parameter is truncated at zero, and `exponential()` or
+#' `inv_gamma()` on a coefficient makes that coefficient positive.
+#'
+#' A vector runs over the parameters in the model's order, unless it has names. These must then name
+#' each parameter once: by the coefficient, such as `c(wt = -4, hp = 0)`, and for group terms by the
+#' grouping factor, the coefficient, or both as `"Subject:Days"`.
+#'
+#' If a posterior lies so far out that its prior has under 1e-4 of its mass beyond it, a warning of
+#' class `clbayes_prior_tail` names the parameter.
 #'
 #' @section The regularised horseshoe:
 #' Under `hs()` a slope is \eqn{z \tau \lambda c / \sqrt{c^2 + \tau^2 \lambda^2}}, with \eqn{z}
 #' standard normal, \eqn{\lambda} half-t with `df` degrees of freedom, \eqn{\tau} half-t with
 #' `global_df` times `global_scale` (times `sigma` in the Gaussian family), and \eqn{c^2} equal to
 #' `slab_scale^2` times an inverse gamma whose two parameters are `slab_df / 2`.
+#'
+#' If neither scale is given, the prior follows the data as the defaults do: each slope is that
+#' product times `s / sd(x)`, and `sigma` has no part in it.
 #'
 #' @section Group terms:
 #' Under `decov()` a term with \eqn{p} coefficients has variances that sum to \eqn{p t^2}, where
@@ -34,9 +72,11 @@
 #'
 #' @param location,scale Numbers, or vectors with one value per parameter. A `NULL` scale means 2.5,
 #'   or 1 for auxiliary parameters and standard deviations.
-#' @param autoscale A flag: multiply the scale by `s`, and for a slope divide it by `sd(x)`?
+#' @param autoscale A flag: multiply the scale as rstanarm does? That is by `sd(y)` in the Gaussian
+#'   family and by 1.6 under the probit link, and for a slope by `1 / sd(x)` too.
 #' @param df Positive numbers: degrees of freedom.
 #' @param rate,shape Positive numbers.
+#' @param taper `NULL`, or positive numbers: the density at `x` is multiplied by `exp(-x / taper)`.
 #' @param value Numbers at which the parameters are fixed.
 #' @param global_df,global_scale,slab_df,slab_scale Positive numbers; see the section on the
 #'   horseshoe.

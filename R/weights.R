@@ -54,7 +54,7 @@ read_weights <- function(response, model) {
 #' @inheritParams read_weights
 #' @noRd
 has_precision_weights <- function(model) {
-  identical(model$weights_are, "precisions") && takes_precisions(model)
+  identical(model[["weights_are"]], "precisions") && takes_precisions(model)
 }
 
 takes_precisions <- function(model) model$family$family %in% c("gaussian", "Gamma", "multi_normal")
@@ -68,7 +68,8 @@ are_whole <- function(weights) all(abs(weights - round(weights)) <= 1e-9 * weigh
 warn_of_ambiguous_weights <- function(response, model) {
   weights <- response$weights
   known_errors <- takes_precisions(model) && all(model$priors$aux$kind == "constant")
-  if (is.null(weights) || !is.null(model$weights_are) || known_errors || are_whole(weights)) {
+  declared <- !is.null(model[["weights_are"]])
+  if (is.null(weights) || declared || known_errors || are_whole(weights)) {
     return(invisible())
   }
   rows <- sum(weights > 0)
@@ -97,7 +98,7 @@ warn_of_ambiguous_weights <- function(response, model) {
 row_counts <- function(response, model) {
   counts <- response$weights
   if (!is.null(counts)) {
-    repeats <- (model$weights_are %||% "counts") == "counts" && are_whole(counts)
+    repeats <- weights_are_counts(model) && are_whole(counts)
     counts <- if (repeats) round(counts) else as.double(counts > 0)
   }
   if (!is.null(response$trials)) counts <- (counts %||% 1) * (response$trials > 0)

@@ -83,7 +83,7 @@ test_that("a checkpoint whose tuning is of no use keeps its draws and warms up a
   stored$origin <- "an earlier version"
   write_checkpoint(file, stored)
   draws <- fit()$draws
-  expect_true(all(draws[1:10, , ] == 7))
+  expect_true(all(draws[1:10, , c("(Intercept)", "Time", "sigma")] == 7))
   expect_equal(mean(draws[-(1:10), , "Time"]), 8.45, tolerance = 0.02)
   stored$result$state$streams[] <- NA
   write_checkpoint(file, stored)
@@ -119,7 +119,7 @@ test_that("draws are added on another device, and not to changed data", {
 
 test_that("draws are added to a fit whose arguments are gone", {
   make <- function(fitter, scale, threads) {
-    fitter(dist ~ speed, cars, prior = normal(0, scale), cores = threads, seed = 1, refresh = 0)
+    fitter(dist ~ speed, cars, prior_aux = cauchy(0, scale), cores = threads, seed = 1, refresh = 0)
   }
   for (fitter in list(fit_glm, fit_gp)) {
     expect_identical(dim(add_draws(make(fitter, 5, 1), 10)$draws)[1], 1010L)

@@ -96,5 +96,5 @@ test_that("a direct prior applies to each standard deviation", {
   fit <- update(chicks, prior_covariance = normal(0, c(10, 0.5)), prior_PD = TRUE, prior = normal())
   variances <- colMeans(as.matrix(fit, pars = "Sigma"))[c(1, 3)]
   expect_within(variances / c(100, 0.25), c(1, 1), 0.2)
-  expect_output(print(prior_summary(fit)), "scale = [10, 0.5]", fixed = TRUE)
+  expect_output(print(prior_summary(fit)), "Chick:Time +~ normal\\(location = 0, scale = 0.5\\)")
 })

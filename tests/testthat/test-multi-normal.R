@@ -21,7 +21,8 @@ for (device in test_devices()) {
     for (form in forms) {
       values <- list("(response)" = y, "(weights)" = data$w)
       inputs <- matrix_inputs(form, values, resolve_family(multi_normal()), TRUE, 1)
-      model <- c(complete_model(inputs), list(prior_only = FALSE, response_mean = colMeans(y)))
+      model <- c(complete_model(inputs), list(prior_only = FALSE))
+      model$columns$mean <- unname(colMeans(design))
       root <- summarise_responses(model, inputs, list(device = device))$root
       expect_equal(root, unname(chol(crossprod(sqrt(data$w) * centred))), tolerance = 1e-10)
     }

@@ -1,5 +1,5 @@
-# Each family's response as a function of a linear predictor near 0, its maximum likelihood fit,
-# and what a change of the response's unit does to the linear predictor.
+# Each family's response as a function of a linear predictor near 0, and
+# what a change of the response's unit does to the linear predictor.
 default_cases <- list(
   gaussian = list(gaussian(), function(eta) rnorm(length(eta), eta, 0.5), unit = "scales"),
   gaussian_log = list(
@@ -51,9 +51,47 @@ expect_same_posterior <- function(found, wanted, label) {
   expect_lt(max(abs(gaps)), 0.25, label = label)
 }
 
-quiet_fit <- function(formula, d, case, ...) {
-  expect_no_condition(fit <- fit_glm(formula, d, case[[1]], ..., seed = 1, refresh = 0, device = cpu()))
-  fit
+# Estimates and standard errors, from base R and the recommended packages.
+maximum_likelihood <- function(formula, d, family) {
+  if (family$family %in% c("ordered_logistic", "categorical")) {
+    return(class_likelihood(formula, d, family))
+  }
+  x <- model.matrix(formula, d)
+  start <- if (family$family != "binomial") qr.coef(qr(x), family$linkfun(d$y + (d$y == 0)) - d$o)
+  if (family$link == "inverse") start <- qr.coef(qr(x), rep(1 / mean(d$y), nrow(d)))
+  best <- if (family$family == "neg_binomial_2") {
+    MASS::glm.nb(formula, d)
+  } else {
+    glm(formula, family, d, start = start)
+  }
+  list(estimate = coef(best), se = sqrt(diag(vcov(best))))
+}
+
+# By MASS::polr() or by Newton's method, on orthonormal columns.
+class_likelihood <- function(formula, d, family) {
+  ordinal <- family$family == "ordered_logistic"
+  x <- model.matrix(formula, d)
+  back <- solve(qr.R(qr(x))) * sqrt(nrow(d))
+  d$q <- x %*% back
+  if (ordinal) {
+    best <- MASS::polr(y ~ q[, -1] + offset(o - mean(o)), d, Hess = TRUE, control = list(reltol = 1e-12))
+    own <- seq_along(coef(best))
+    back <- back[-1, -1]
+    covariance <- back %*% vcov(best)[own, own] %*% t(back)
+    return(list(estimate = setNames(c(back %*% coef(best)), colnames(x)[-1]), se = sqrt(diag(covariance))))
+  }
+  beta <- numeric(2 * ncol(x))
+  beta[] <- -qr.coef(qr(d$q), d$o)
+  for (step in 1:8) {
+    odds <- exp(d$q %*% matrix(beta, ncol = 2) + d$o)
+    p <- odds / (1 + rowSums(odds))
+    block <- function(a, b) crossprod(d$q, d$q * p[, a] * ((a == b) - p[, b]))
+    information <- rbind(cbind(block(1, 1), block(1, 2)), cbind(block(2, 1), block(2, 2)))
+    beta <- beta + solve(information, c(crossprod(d$q, outer(as.integer(d$y), 2:3, "==") - p)))
+  }
+  back <- diag(2) %x% back
+  names <- paste0(rep(2:3, each = ncol(x)), ":", colnames(x))
+  list(estimate = setNames(c(back %*% beta), names), se = sqrt(diag(back %*% solve(information, t(back)))))
 }
 
 for (name in names(default_cases)) {
@@ -102,14 +140,140 @@ for (name in names(default_cases)) {
     )
     formulas <- list(y ~ x * f + z + offset(o), y ~ 0 + f + x + z + offset(o))
     for (formula in formulas[c(TRUE, name != "ordinal")]) {
-      fit <- quiet_fit(formula, d, case)
-      draws <- as.matrix(fit)
-      # The score is zero at the maximum, so one Newton step from the posterior mean finds it.
-      found <- suppressWarnings(classes = "clbayes_warning", {
-        as.matrix(quick_fit(formula, d, case[[1]], prior = NULL, prior_intercept = NULL))
-      })
-      expect_within(colMeans(draws), colMeans(found), 0.2 * apply(found, 2, sd))
-      expect_within(apply(draws, 2, sd) / apply(found, 2, sd), rep(1, ncol(draws)), 0.1)
+      expect_no_warning(fit <- quick_fit(formula, d, case[[1]]))
+      best <- maximum_likelihood(formula, d, case[[1]])
+      draws <- as.matrix(fit)[, names(best$estimate)]
+      expect_within(apply(draws, 2, median), best$estimate, 0.3 * best$se)
+      expect_within(apply(draws, 2, sd) / best$se, rep(1, ncol(draws)), 0.12)
     }
   })
 }
+
+test_that("cell means, offsets and rare events are left to the data", {
+  lake <- data.frame(level = c(LakeHuron), late = time(LakeHuron) > 1920, year = c(time(LakeHuron)))
+  for (formula in list(level ~ 0 + late, level ~ late * year, level ~ 0 + year)) {
+    expect_near_estimates(expect_no_warning(quick_fit(formula, lake)), lm(formula, lake))
+  }
+  x <- model.matrix(~ 0 + late + year, lake)
+  forms <- list(x, Matrix::Matrix(x[, 1:2], sparse = TRUE), cbind(seven = 7, year = lake$year))
+  for (x in c(forms, device_matrix(x, cpu()))) {
+    fit <- fit_glm_matrix(x, lake$level, intercept = FALSE, seed = 1, refresh = 0, device = cpu())
+    best <- summary(lm(lake$level ~ 0 + as.matrix(x)))$coefficients
+    expect_within(coef(fit), best[, 1], 0.2 * best[, 2])
+  }
+  rare <- data.frame(events = c(1, 0, 2, 1, 0, 2), size = 1e9)
+  counted <- quick_fit(events ~ offset(log(size)), rare, poisson())
+  tried <- quick_fit(cbind(events, size - events) ~ 1, rare, binomial())
+  for (fit in list(counted, tried)) expect_within(6e9 * mean(exp(as.matrix(fit))), 6, 1)
+})
+
+test_that("several responses and a process's mean follow units and origins too", {
+  withr::local_seed(1)
+  d <- default_data(default_cases$gaussian, 24)
+  d$v <- d$y + rnorm(24)
+  moved <- transform(d, x = 1e3 * (x + 500), y = y / 100 + 40, v = 30 * v - 1e4, z = 7 * z + 90)
+  formula <- cbind(y, v) ~ 0 + f + x * z
+  means <- lapply(list(d, moved), function(d) {
+    posterior_epred(quick_fit(formula, d, multi_normal()), d[1:4, ])
+  })
+  expect_same_posterior((means[[2]][, , 1] - 40) * 100, means[[1]][, , 1], "first response")
+  expect_same_posterior((means[[2]][, , 2] + 1e4) / 30, means[[1]][, , 2], "second response")
+  for (mean in list(~ 0 + f * x, ~ x + I(x^2))) {
+    means <- lapply(list(d, moved), function(d) {
+      fit <- fit_gp(y ~ z, d, mean = mean, seed = 1, refresh = 0, device = cpu())
+      draws <- as.matrix(fit)
+      x <- model.matrix(mean, d)[1:4, ]
+      cbind(draws[, colnames(x)] %*% t(x), draws[, c("magnitude", "sigma")])
+    })
+    origins <- rep(c(40, 0), c(4, 2) * nrow(means[[2]]))
+    expect_same_posterior((means[[2]] - origins) * 100, means[[1]], deparse1(mean))
+  }
+})
+
+test_that("hs() with no scales follows units, and with scales means them", {
+  withr::local_seed(2)
+  d <- default_data(default_cases$gaussian, 64)
+  moved <- transform(d, y = 1e4 * y + 1e6, x = x / 1e3 + 5, z = 200 * z)
+  fits <- lapply(list(d, moved), function(d) quick_fit(y ~ x * f + z, d, prior = hs()))
+  eta <- (linear_draws(fits[[2]], moved) - 1e6) / 1e4
+  expect_same_posterior(eta, linear_draws(fits[[1]], d), "the horseshoe")
+  spelt <- hs(global_scale = 0.01, slab_scale = 2.5)
+  expect_null(prior_summary(quick_fit(y ~ x, d, prior = spelt))$prior$adjusted_scale)
+  skip_if_not_installed("rstanarm")
+  theirs <- quick_fit(y ~ x, d, prior = rstanarm::hs(slab_scale = 2.5))
+  expect_null(prior_summary(theirs)$prior$adjusted_scale)
+})
+
+test_that("centred terms give back the coefficients of the formula as written", {
+  withr::local_seed(3)
+  d <- data.frame(x = rnorm(200, 3), z = rnorm(200, -2), f = gl(3, 1, 200), h = gl(4, 50, ordered = TRUE))
+  d$m <- cbind(a = rnorm(200, 1), b = rnorm(200, 2))
+  d$y <- rnorm(200)
+  closed <- list(
+    y ~ x * z * f, y ~ f / x, y ~ 0 + f * h * x, y ~ (f * h) / (x + z), y ~ m * h + z,
+    y ~ poly(x, 3, raw = TRUE) * f, y ~ I(x / 10) + I(x^2 / 100) + z + I(2 * x * z),
+    y ~ h + f + f:h + f:h:x, y ~ x + x:z
+  )
+  for (formula in c(closed, y ~ x:z, y ~ I(x^2))) {
+    inputs <- formula_inputs(formula, d, resolve_family(gaussian), list(na_action = na.omit), 1)
+    model <- inputs$model
+    at <- centring_points(model$fixed, model, inputs$frame, NULL, alone = FALSE)
+    expect_identical(length(at) > 0, list(formula) %in% closed, label = deparse1(formula))
+    frame <- centre_frame(inputs$frame, model$fixed, model, at)
+    centred <- cbind(if (model$intercept) 1, design_matrix(block_design(model$fixed, model$codings, frame)))
+    basis <- t(uncentre_block(diag(ncol(centred)), model$fixed, model, at))
+    expect_equal(unname(model.matrix(formula, d) %*% basis), centred, label = deparse1(formula))
+  }
+})
+
+test_that("dispersions and group standard deviations are left to the data", {
+  skip_if_not_installed("MASS")
+  formula <- Volume ~ log(Girth) + log(Height)
+  expect_within(se(quick_fit(formula, trees, Gamma("log")))[2] / 0.074, 1.03, 0.08)
+  formula <- Claims ~ District + Group + Age + offset(log(Holders))
+  fit <- expect_no_warning(quick_fit(formula, MASS::Insurance, neg_binomial_2()))
+  expect_within(se(fit)[["District2"]] / 0.043, 1.1, 0.15)
+  withr::local_seed(4)
+  d <- data.frame(g = gl(40, 4))
+  effects <- c(scale(rnorm(40)))[d$g]
+  cases <- list(
+    list(500 + 85 * effects + rnorm(160), gaussian(), 85),
+    list(rpois(160, exp(12 + 4 * effects)), poisson(), 4),
+    list(rgamma(160, 400, 400 * (5 + effects)) * 1e6, Gamma(), 1e-6),
+    list(exp(-9 + effects) * rnorm(160, 1, 0.001), gaussian("log"), 1)
+  )
+  for (case in cases) {
+    d$y <- case[[1]]
+    fit <- expect_no_warning(quick_fit(y ~ (1 | g), d, case[[2]]))
+    expect_within(sqrt(median(as.matrix(fit, pars = "Sigma"))) / case[[3]], 1.02, 0.06)
+  }
+})
+
+test_that("rows of weight 0 have no say, and whole counts are rows repeated", {
+  withr::local_seed(5)
+  for (case in default_cases[c("gaussian", "poisson", "gamma_inverse", "ordinal")]) {
+    d <- default_data(case, 40, 0.3)
+    d$w <- rep(c(1, 0, 3, 1, 9), 8)
+    d[d$w == 0, c("x", "o")] <- -9999
+    if (is.numeric(d$y)) d$y[d$w == 0] <- 99999
+    formula <- y ~ x * f + offset(o) + (x | g)
+    repeated <- d[rep(1:40, d$w), ]
+    fits <- list(quick_fit(formula, d, case[[1]], weights = w), quick_fit(formula, repeated, case[[1]]))
+    tables <- lapply(fits, function(fit) fit$model$priors[c("slopes", "intercept", "aux", "groups")])
+    expect_equal(tables[[1]], tables[[2]])
+    expect_same_posterior(as.matrix(fits[[1]]), as.matrix(fits[[2]]), case[[1]]$family)
+  }
+})
+
+test_that("small and separated data sample cleanly", {
+  withr::local_seed(6)
+  for (case in default_cases[names(default_cases) != "gamma_inverse"]) {
+    for (rows in c(8, 16)) expect_no_warning(quick_fit(y ~ x, default_data(case, rows), case[[1]]))
+  }
+  d <- data.frame(x = rnorm(24), f = gl(2, 12), g = gl(3, 8), count = rpois(24, 4))
+  expect_no_warning(quick_fit(x > 0 ~ x * f, d, binomial()))
+  expect_no_warning(quick_fit(g == 1 ~ 0 + g, d, binomial()))
+  expect_no_warning(quick_fit(count ~ x, d, neg_binomial_2()))
+  expect_no_warning(quick_fit(count ~ x + (x | g), d))
+  expect_no_warning(quick_fit(count + 1 ~ x, d[1:3, ], Gamma("log")))
+})
