@@ -35,10 +35,10 @@
 #' in [stats::glm()]. Likelihoods and predictions follow the same reading. A row of weight 0 has no
 #' say in the likelihood or in a default prior.
 #'
-#' Without `weights_are`, weights are counts. If they are not whole numbers and another reading would
-#' change the posterior, a warning of class `clbayes_ambiguous_weights` asks which is meant. For a
-#' meta-analysis with known variances `v`, use `weights = 1 / v, weights_are = "precisions",
-#' prior_aux = constant(1)`.
+#' Without `weights_are`, weights are counts. If they are not whole numbers and another reading
+#' would change the posterior, a warning of class `clbayes_ambiguous_weights` asks which is meant.
+#' For a meta-analysis with known variances `v`, use
+#' `weights = 1 / v, weights_are = "precisions", prior_aux = constant(1)`.
 #'
 #' @section Data:
 #' Numeric columns are read in place, and factors of many levels are kept sparse. Unused levels are

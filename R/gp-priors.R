@@ -187,6 +187,7 @@ prior_summary.clbayes_gp <- function(object, ...) {
   )
   labels <- gp_prior_labels(object$model)[names(titles)]
   parameters <- lapply(labels, function(x) x$names[[1]])
-  summary <- Map(prior_as_used, priors$given[names(titles)], priors$tables[names(titles)], parameters)
+  shown <- names(titles)
+  summary <- Map(prior_as_used, priors$given[shown], priors$tables[shown], parameters)
   structure(summary[lengths(summary) > 0], titles = titles, class = "clbayes_prior_summary")
 }

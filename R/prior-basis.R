@@ -24,7 +24,8 @@ choose_prior_basis <- function(model, inputs, priors, counts, threads) {
     moments[, counted] <- counted_column_moments(design, counts, threads)[, counted]
     moments
   }
-  model$columns <- usable_columns(model$columns$names, recount(inputs$moments, inputs$design), centred)
+  moments <- recount(inputs$moments, inputs$design)
+  model$columns <- usable_columns(model$columns$names, moments, centred)
   inputs$design <- keep_design_columns(inputs$design, model$columns$kept)
   check_model_size(model, inputs$design)
   constant <- if (!centred) constant_combination(inputs$design, model$columns, counts)

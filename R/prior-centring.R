@@ -81,7 +81,7 @@ uncentre_block <- function(values, block, model, at) {
 #' @noRd
 block_monomials <- function(block, model) {
   codings <- Filter(function(x) is.null(x$levels), model$codings[block_variables(list(block))])
-  own <- function(name, j) list(multiple = 1, powers = stats::setNames(1, paste0(name, "[", j, "]")))
+  own <- function(name, j) base_monomial(paste0(name, "[", j, "]"))
   monomials <- Map(function(name, coding) {
     expression <- model$recipe$variables[[name]]
     width <- length(coding$suffixes)
@@ -116,7 +116,7 @@ read_monomial <- function(expression) {
   if (is_number(expression)) {
     return(list(multiple = expression, powers = numeric()))
   }
-  base <- list(multiple = 1, powers = stats::setNames(1, expression_label(expression)))
+  base <- base_monomial(expression_label(expression))
   if (!is_call_to(expression, c("I", "(", "*", "/", "^"))) {
     return(base)
   }
@@ -132,6 +132,8 @@ read_monomial <- function(expression) {
     "^" = if (isTRUE(number %in% 1:20)) raise_monomial(left, number)
   ) %||% base
 }
+
+base_monomial <- function(name) list(multiple = 1, powers = stats::setNames(1, name))
 
 raise_monomial <- function(x, power) list(multiple = x$multiple^power, powers = x$powers * power)
 
@@ -187,7 +189,7 @@ block_products <- function(block, codings, monomials) {
 
 product_width <- function(products) max(0, unlist(lapply(products, `[[`, "columns")))
 
-powers_key <- function(powers) paste(c("1", paste(names(powers), powers)[powers > 0]), collapse = " ")
+powers_key <- function(powers) toString(c("1", paste(names(powers), powers)[powers > 0]))
 
 coding_widths <- function(full, codings) {
   vapply(names(full), function(name) {
@@ -239,7 +241,8 @@ absorb_effect <- function(values, full, products, codings) {
     widths <- replace(product$full * 0 + 1, names(full), coding_widths(full, codings))
     for (name in c(wider, names(which(product$full[names(full)] > full)))) {
       coding <- codings[[name]]
-      values <- along_factor(values, widths, name, function(x) level_effects(x, coding, name %in% wider))
+      by_level <- function(x) level_effects(x, coding, name %in% wider)
+      values <- along_factor(values, widths, name, by_level)
       widths[[name]] <- length(coding$levels)
     }
     return(list(list(columns = product$columns, values = values / product$multiple)))
@@ -277,7 +280,10 @@ level_effects <- function(x, coding, shared) {
 #' @param contrast A matrix, or `NULL` for treatment contrasts.
 #' @noRd
 contrast_effects <- function(x, contrast) {
-  if (is.null(contrast)) cbind(x[, 1], x[, -1, drop = FALSE] - x[, 1]) else t(solve(cbind(1, contrast), t(x)))
+  if (is.null(contrast)) {
+    return(cbind(x[, 1], x[, -1, drop = FALSE] - x[, 1]))
+  }
+  t(solve(cbind(1, contrast), t(x)))
 }
 
 #' Apply a linear map along one factor of a product

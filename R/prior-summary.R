@@ -100,7 +100,8 @@ prior_lines <- function(prior, digits) {
     return(given)
   }
   if (all(paste("~", own) == given)) {
-    return(c(given, strwrap(paste(c("for", toString(names[shown]), more), collapse = " "), 78, 0, 4)))
+    listed <- paste(c("for", toString(names[shown]), more), collapse = " ")
+    return(c(given, strwrap(listed, 78, 0, 4)))
   }
   adjusted <- !is.null(prior$adjusted_scale)
   verb <- if (adjusted) "adjusted to" else "~"

@@ -79,7 +79,7 @@ check_priors_apply <- function(priors, present) {
     if (is.null(priors[[arg]]) || is_default_prior(priors[[arg]])) next
     abort(c(
       "{.arg {arg}} has nothing to apply to: the model has {lacking[[arg]]}.",
-      paste0("Leave it out", if (arg == "prior_intercept") ", and use {.arg prior} for the coefficients", ".")
+      if (arg == "prior_intercept") "Use {.arg prior} for the coefficients." else "Leave it out."
     ))
   }
 }
@@ -122,7 +122,8 @@ bare_names <- function(names) gsub("`", "", names, fixed = TRUE, useBytes = TRUE
 
 # A single number often carries a name by accident, such as "50%".
 has_parameter_names <- function(x, labels) {
-  any(nzchar(names(x))) && (length(x) > 1 || bare_names(names(x)) %in% bare_names(unlist(labels$names)))
+  any(nzchar(names(x))) &&
+    (length(x) > 1 || bare_names(names(x)) %in% bare_names(unlist(labels$names)))
 }
 
 #' The position of each parameter among the names of a prior's values
@@ -166,7 +167,8 @@ regression_priors <- function(priors, basis, names, counts) {
   ))
   scaled <- follows_data(priors)
   # The horseshoe shrinks every slope towards zero, so none can stand in for the intercept.
-  has_constant <- has_intercepts(model) || (!is.null(basis$constant) && !is_default_horseshoe(priors$prior))
+  has_constant <- has_intercepts(model) ||
+    (!is.null(basis$constant) && !is_default_horseshoe(priors$prior))
   own <- response_scales(model, inputs$response, inputs$offset, counts, has_constant)
   units <- if (!all(scaled)) autoscale_units(model, inputs$response$y)
   unit <- function(arg) if (scaled[[arg]]) own else units
@@ -205,7 +207,9 @@ regression_priors <- function(priors, basis, names, counts) {
 parameter_labels <- function(model) {
   intercepts <- if (model$intercept) model$predictors else character()
   list(
-    intercept = prior_labels(paste0(intercepts, "(Intercept)", recycle0 = TRUE), sub(":$", "", intercepts)),
+    intercept = prior_labels(
+      paste0(intercepts, "(Intercept)", recycle0 = TRUE), sub(":$", "", intercepts)
+    ),
     aux = prior_labels(model$auxiliaries, if (is_multi_normal(model)) model$levels)
   )
 }
@@ -221,7 +225,8 @@ parameter_labels <- function(model) {
 slope_priors <- function(prior, model, names, scales) {
   predictors <- length(model$predictors)
   labels <- prior_labels(
-    paste0(rep(model$predictors, each = length(names)), names, recycle0 = TRUE), rep(names, predictors),
+    paste0(rep(model$predictors, each = length(names)), names, recycle0 = TRUE),
+    rep(names, predictors),
     kept = rep(model$columns$kept, predictors), period = length(names)
   )
   if (is_default_prior(prior)) prior <- normal(0, default_width, autoscale = TRUE)
@@ -264,7 +269,8 @@ horseshoe_settings <- function(prior) {
 #' @noRd
 group_column_sizes <- function(model, effects, counts) {
   widths <- vapply(model$groups, function(term) length(term$coefficients), 0L)
-  if (is.null(effects$value) && all(widths == 1) && length(effects$row) == model$rows * length(widths)) {
+  in_every_row <- length(effects$row) == model$rows * length(widths)
+  if (is.null(effects$value) && all(widths == 1) && in_every_row) {
     return(rep(1, length(widths)))
   }
   design <- list(rows = model$rows, sparse = effects, order = seq_len(effects$columns))

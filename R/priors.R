@@ -35,7 +35,8 @@
 #'   `x * z`, `f / x`, `x + I(x^2)` and `(x | g)`, but not in `x:z` alone or `(0 + x | g)`. The fit
 #'   reports the coefficients of the formula as written.
 #' * **No intercept.** A constant column, or adjacent ones that add up to 1 as in `y ~ 0 + f`, take
-#'   the intercept's location `m`. If there are none, `s` is `sqrt(s^2 + m^2)`, and `sd(y)` likewise.
+#'   the intercept's location `m`. If there are none, `s` is `sqrt(s^2 + m^2)`, and `sd(y)`
+#'   likewise.
 #' * **Dispersion.** The coefficient of variation, `1 / sqrt(shape)`, is half-normal with scale 5.
 #'   The taper lies where the data could not tell a value from any larger one.
 #' * **Weights.** A row counts as often as its weight if all are whole counts, and otherwise once. A
@@ -44,8 +45,8 @@
 #' [prior_summary()][prior_summary.clbayes_glm] shows the numbers that a fit used.
 #'
 #' @section Priors that are spelt out:
-#' They are used exactly as given, on the model's own coefficients; the intercept's is at the means of
-#' all rows. A prior on a positive parameter is truncated at zero, and `exponential()` or
+#' They are used exactly as given, on the model's own coefficients; the intercept's is at the means
+#' of all rows. A prior on a positive parameter is truncated at zero, and `exponential()` or
 #' `inv_gamma()` on a coefficient makes that coefficient positive.
 #'
 #' A vector runs over the parameters in the model's order, unless it has names. These must then name

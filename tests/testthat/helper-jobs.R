@@ -171,6 +171,12 @@ tortured_jobs <- function() {
       fit <- short_fit(fit_glm_matrix, device, sparse, data$height)
       list(as.array(fit), utils::capture.output(device_matrix(sparse, device)))
     },
+    "precision weights" = function(device) {
+      data$w <- rep(0:2, 15)
+      as.array(short_fit(fit_glm, device, exp(height) ~ x, data, Gamma("log"),
+        weights = data$w, weights_are = "precisions"
+      ))
+    },
     "the effects' medians" = function(device) {
       ranef(short_fit(fit_glm, device, height ~ (1 | group), data))
     },

@@ -10,7 +10,9 @@ default_cases <- list(
   probit = list(binomial("probit"), function(eta) rbinom(length(eta), 1, pnorm(eta))),
   cloglog = list(binomial("cloglog"), function(eta) rbinom(length(eta), 1, -expm1(-exp(eta)))),
   poisson = list(poisson(), function(eta) rpois(length(eta), exp(eta + 1))),
-  neg_binomial_2 = list(neg_binomial_2(), function(eta) rnbinom(length(eta), 60, mu = exp(eta + 12))),
+  neg_binomial_2 = list(neg_binomial_2(), function(eta) {
+    rnbinom(length(eta), 60, mu = exp(eta + 12))
+  }),
   gamma_log = list(
     Gamma("log"), function(eta) rgamma(length(eta), 300, 300 / exp(eta)),
     unit = "shifts"
@@ -19,7 +21,9 @@ default_cases <- list(
     Gamma(), function(eta) rgamma(length(eta), 50, 50 * (eta + 5)),
     unit = "divides"
   ),
-  ordinal = list(ordered_logistic(), function(eta) cut(eta + rlogis(length(eta)), c(-99, -1, 1, 99))),
+  ordinal = list(ordered_logistic(), function(eta) {
+    cut(eta + rlogis(length(eta)), c(-99, -1, 1, 99))
+  }),
   categorical = list(categorical(), function(eta) {
     factor(max.col(cbind(0, eta, -eta) - log(rexp(3 * length(eta)))))
   })
@@ -74,11 +78,14 @@ class_likelihood <- function(formula, d, family) {
   back <- solve(qr.R(qr(x))) * sqrt(nrow(d))
   d$q <- x %*% back
   if (ordinal) {
-    best <- MASS::polr(y ~ q[, -1] + offset(o - mean(o)), d, Hess = TRUE, control = list(reltol = 1e-12))
+    best <- MASS::polr(y ~ q[, -1] + offset(o - mean(o)), d,
+      Hess = TRUE, control = list(reltol = 1e-12)
+    )
     own <- seq_along(coef(best))
     back <- back[-1, -1]
     covariance <- back %*% vcov(best)[own, own] %*% t(back)
-    return(list(estimate = setNames(c(back %*% coef(best)), colnames(x)[-1]), se = sqrt(diag(covariance))))
+    estimate <- setNames(c(back %*% coef(best)), colnames(x)[-1])
+    return(list(estimate = estimate, se = sqrt(diag(covariance))))
   }
   beta <- numeric(2 * ncol(x))
   beta[] <- -qr.coef(qr(d$q), d$o)
@@ -91,7 +98,8 @@ class_likelihood <- function(formula, d, family) {
   }
   back <- diag(2) %x% back
   names <- paste0(rep(2:3, each = ncol(x)), ":", colnames(x))
-  list(estimate = setNames(c(back %*% beta), names), se = sqrt(diag(back %*% solve(information, t(back)))))
+  covariance <- back %*% solve(information, t(back))
+  list(estimate = setNames(c(back %*% beta), names), se = sqrt(diag(covariance)))
 }
 
 for (name in names(default_cases)) {
@@ -112,7 +120,9 @@ for (name in names(default_cases)) {
         1
       )
       origin <- if (name == "gaussian") 700 * unit else 0
-      moved <- transform(d, x = (x + 2000) * 10^runif(1, -4, 4), z = (z - 300) / 50, o = scale * (o - 25))
+      moved <- transform(d,
+        x = (x + 2000) * 10^runif(1, -4, 4), z = (z - 300) / 50, o = scale * (o - 25)
+      )
       if (!is.null(case$unit)) moved$y <- unit * d$y + origin
       shift <- origin + if (identical(case$unit, "shifts")) log(unit) else 0
       fits <- suppressWarnings(classes = c("clbayes_low_ess", "clbayes_high_rhat"), list(
@@ -206,7 +216,8 @@ test_that("hs() with no scales follows units, and with scales means them", {
 
 test_that("centred terms give back the coefficients of the formula as written", {
   withr::local_seed(3)
-  d <- data.frame(x = rnorm(200, 3), z = rnorm(200, -2), f = gl(3, 1, 200), h = gl(4, 50, ordered = TRUE))
+  d <- data.frame(x = rnorm(200, 3), z = rnorm(200, -2), f = gl(3, 1, 200))
+  d$h <- gl(4, 50, ordered = TRUE)
   d$m <- cbind(a = rnorm(200, 1), b = rnorm(200, 2))
   d$y <- rnorm(200)
   closed <- list(
@@ -220,7 +231,8 @@ test_that("centred terms give back the coefficients of the formula as written", 
     at <- centring_points(model$fixed, model, inputs$frame, NULL, alone = FALSE)
     expect_identical(length(at) > 0, list(formula) %in% closed, label = deparse1(formula))
     frame <- centre_frame(inputs$frame, model$fixed, model, at)
-    centred <- cbind(if (model$intercept) 1, design_matrix(block_design(model$fixed, model$codings, frame)))
+    design <- block_design(model$fixed, model$codings, frame)
+    centred <- cbind(if (model$intercept) 1, design_matrix(design))
     basis <- t(uncentre_block(diag(ncol(centred)), model$fixed, model, at))
     expect_equal(unname(model.matrix(formula, d) %*% basis), centred, label = deparse1(formula))
   }
@@ -258,8 +270,10 @@ test_that("rows of weight 0 have no say, and whole counts are rows repeated", {
     if (is.numeric(d$y)) d$y[d$w == 0] <- 99999
     formula <- y ~ x * f + offset(o) + (x | g)
     repeated <- d[rep(1:40, d$w), ]
-    fits <- list(quick_fit(formula, d, case[[1]], weights = w), quick_fit(formula, repeated, case[[1]]))
-    tables <- lapply(fits, function(fit) fit$model$priors[c("slopes", "intercept", "aux", "groups")])
+    fits <- list(
+      quick_fit(formula, d, case[[1]], weights = w), quick_fit(formula, repeated, case[[1]])
+    )
+    tables <- lapply(fits, function(fit) fit$model$priors[-1])
     expect_equal(tables[[1]], tables[[2]])
     expect_same_posterior(as.matrix(fits[[1]]), as.matrix(fits[[2]]), case[[1]]$family)
   }

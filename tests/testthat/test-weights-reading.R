@@ -25,7 +25,10 @@ test_that("spelt-out priors under precisions refer to a row of weight 1", {
     list(prior_aux = normal(0, 1), prior_covariance = decov(scale = 0.1)),
     list(prior_aux = normal(0, 0.2), prior_covariance = decov(scale = 0.5))
   )
-  fit <- function(...) suppressWarnings(as.matrix(do.call(fit_glm, c(list(y ~ x + (1 | g), d, seed = 1, refresh = 0), ...))))
+  fit <- function(...) {
+    arguments <- c(list(y ~ x + (1 | g), d, seed = 1, refresh = 0), ...)
+    suppressWarnings(as.matrix(do.call(fit_glm, arguments)))
+  }
   weighted <- fit(list(weights = d$w, weights_are = "precisions"), priors[[1]])
   weighted[, "sigma"] <- weighted[, "sigma"] / 5
   plain <- fit(priors[[2]])
@@ -66,17 +69,22 @@ test_that("the short sum for Gamma precisions equals that over the rows", {
 test_that("sampling weights are counts that sum to the effective sample size", {
   d <- weighted_data
   rescaled <- d$w * sum(d$w) / sum(d$w^2)
-  fit <- expect_no_warning(quick_fit(y > 1 ~ x, d, binomial(), weights = w, weights_are = "sampling"))
+  fit <- expect_no_warning(
+    quick_fit(y > 1 ~ x, d, binomial(), weights = w, weights_are = "sampling")
+  )
   counted <- quick_fit(y > 1 ~ x, d, binomial(), weights = rescaled, weights_are = "counts")
   expect_equal(as.matrix(fit), as.matrix(counted), tolerance = 1e-6)
-  expect_within(apply(as.matrix(add_draws(fit, 3000)), 2, sd) / apply(as.matrix(fit), 2, sd), c(1, 1), 0.1)
+  sds <- function(fit) apply(as.matrix(fit), 2, sd)
+  expect_within(sds(add_draws(fit, 3000)) / sds(fit), c(1, 1), 0.1)
 })
 
 test_that("weights that are not whole are counts, with a warning where the reading matters", {
   d <- weighted_data
-  ambiguous <- function(code) expect_warning(code, "weights_are", class = "clbayes_ambiguous_weights")
+  ambiguous <- function(code) {
+    expect_warning(code, "weights_are", class = "clbayes_ambiguous_weights")
+  }
   ambiguous(fit <- quick_fit(y ~ x, d, weights = w))
-  expect_identical(as.matrix(fit), as.matrix(quick_fit(y ~ x, d, weights = w, weights_are = "counts")))
+  expect_identical(fit$draws, quick_fit(y ~ x, d, weights = w, weights_are = "counts")$draws)
   ambiguous(quick_fit(y > 1 ~ x, d, binomial(), weights = w / mean(w)))
   ambiguous(fit_glm_matrix(d$x, d$y, weights = d$w, refresh = 0, seed = 1))
   expect_no_warning(quick_fit(y ~ x, d, weights = round(w)))
@@ -89,5 +97,7 @@ test_that("a reading that cannot hold is refused", {
   expect_bad_input(quick_fit(y ~ x, d, weights = w, weights_are = "survey"), "must be one of")
   expect_bad_input(quick_fit(y ~ x, d, weights_are = "sampling"), "without `weights`")
   shares <- data.frame(p = c(0.2, 0.5), n = 10)
-  expect_bad_input(quick_fit(p ~ 1, shares, binomial(), weights = n, weights_are = "sampling"), "trials")
+  expect_bad_input(
+    quick_fit(p ~ 1, shares, binomial(), weights = n, weights_are = "sampling"), "trials"
+  )
 })
