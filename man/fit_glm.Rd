@@ -136,9 +136,10 @@ Under precisions a row has the standard deviation \code{sigma / sqrt(w)}, or the
 in \code{\link[stats:glm]{stats::glm()}}. Likelihoods and predictions follow the same reading. A row of weight 0 has no
 say in the likelihood or in a default prior.
 
-Without \code{weights_are}, weights are counts. If they are not whole numbers and another reading would
-change the posterior, a warning of class \code{clbayes_ambiguous_weights} asks which is meant. For a
-meta-analysis with known variances \code{v}, use \verb{weights = 1 / v, weights_are = "precisions", prior_aux = constant(1)}.
+Without \code{weights_are}, weights are counts. If they are not whole numbers and another reading
+would change the posterior, a warning of class \code{clbayes_ambiguous_weights} asks which is meant.
+For a meta-analysis with known variances \code{v}, use
+\verb{weights = 1 / v, weights_are = "precisions", prior_aux = constant(1)}.
 }
 
 \section{Data}{

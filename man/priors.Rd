@@ -35,7 +35,8 @@ decov(regularization = 1, concentration = 1, shape = 1, scale = 1)
 \item{location, scale}{Numbers, or vectors with one value per parameter. A \code{NULL} scale means 2.5,
 or 1 for auxiliary parameters and standard deviations.}
 
-\item{autoscale}{A flag: multiply the scale by \code{s}, and for a slope divide it by \code{sd(x)}?}
+\item{autoscale}{A flag: multiply the scale as rstanarm does? That is by \code{sd(y)} in the Gaussian
+family and by 1.6 under the probit link, and for a slope by \code{1 / sd(x)} too.}
 
 \item{df}{Positive numbers: degrees of freedom.}
 
@@ -43,6 +44,8 @@ or 1 for auxiliary parameters and standard deviations.}
 
 \item{...}{Must be empty, but for the \code{link} of brms's family \code{exponential()}. Where clbayes
 masks that function, a call with a link or with no argument goes to brms.}
+
+\item{taper}{\code{NULL}, or positive numbers: the density at \code{x} is multiplied by \code{exp(-x / taper)}.}
 
 \item{value}{Numbers at which the parameters are fixed.}
 
@@ -62,20 +65,59 @@ functions make them. \code{NULL} stands for a flat prior.
 }
 \section{Defaults}{
 
-With \code{s} the response's standard deviation in the Gaussian family, and 1 in the others:\tabular{ll}{
+The defaults are wide, and follow the data: a change of unit or origin in the response, a
+predictor, an offset or a varying slope changes the posterior in the same way and no other. For
+the slopes, intercept and \code{sigma} of an ordinary linear or binomial model they are rstanarm's.\tabular{ll}{
    parameter \tab default \cr
    slope of column \code{x} \tab \code{normal(0, 2.5 * s / sd(x))} \cr
-   intercept, at the predictors' means \tab \code{normal(m, 2.5 * s)} \cr
-   each cutpoint, at the predictors' means \tab \code{normal(0, 2.5)} \cr
-   \code{sigma}, \code{shape}, \code{reciprocal_dispersion} \tab \code{exponential(1 / s)} \cr
-   covariance of a group term \tab \code{decov()} \cr
+   intercept or cutpoint, at the predictors' means \tab \code{normal(m, 2.5 * s)} \cr
+   \code{sigma} \tab \code{exponential(1 / sd(y))}; under the identity link, \code{y} is net of the offset \cr
+   \code{shape}, \code{reciprocal_dispersion} \tab \code{inv_gamma(0.5, 0.02, taper)} \cr
+   standard deviation of a group-level column \code{z} \tab \code{normal(0, 2.5 * s / sqrt(mean(z^2)))} \cr
+   a group term's correlations \tab uniform \cr
 }
 
 
-\code{m} is the response's mean for \code{gaussian("identity")}, and otherwise 0. Under the probit link,
-default and autoscaled scales are multiplied by \code{dnorm(0) / dlogis(0)}, about 1.6. Any other
-prior is used exactly as given. A prior on a positive parameter is truncated at zero, and
-\code{exponential()} or \code{inv_gamma()} on a coefficient makes that coefficient positive.
+With \code{y} the response and \code{o} the offset:\tabular{lll}{
+   link \tab \code{m} \tab \code{s} \cr
+   identity \tab \code{mean(y - o)} \tab \code{sd(y - o)} \cr
+   log \tab \code{log(mean(y) / mean(exp(o)))} \tab 1, or \code{sd(log(y) - o) / 2.5} if larger \cr
+   inverse \tab \code{1 / mean(y) - mean(o)} \tab \code{sqrt(mean(1 / y)^2 + var(o))} \cr
+   logit, cloglog \tab \code{-mean(o)}; for cutpoints \code{mean(o)} \tab 1, or \code{sd(o) / 2.5} if larger \cr
+   probit \tab \code{-mean(o)} \tab 1.6, or \code{sd(o) / 2.5} if larger \cr
+}
+
+\itemize{
+\item \strong{Rare outcomes.} In the last two rows, \code{m} moves towards the link of the observed share until
+that is within two of the prior's scales.
+\item \strong{Interactions, powers and varying slopes.} The priors are on the coefficients that the model
+has when its numeric predictors are centred, wherever centring leaves it the same model: in
+\code{x * z}, \code{f / x}, \code{x + I(x^2)} and \code{(x | g)}, but not in \code{x:z} alone or \code{(0 + x | g)}. The fit
+reports the coefficients of the formula as written.
+\item \strong{No intercept.} A constant column, or adjacent ones that add up to 1 as in \code{y ~ 0 + f}, take
+the intercept's location \code{m}. If there are none, \code{s} is \code{sqrt(s^2 + m^2)}, and \code{sd(y)}
+likewise.
+\item \strong{Dispersion.} The coefficient of variation, \code{1 / sqrt(shape)}, is half-normal with scale 5.
+The taper lies where the data could not tell a value from any larger one.
+\item \strong{Weights.} A row counts as often as its weight if all are whole counts, and otherwise once. A
+row of weight 0 never counts.
+}
+
+\link[=prior_summary.clbayes_glm]{prior_summary()} shows the numbers that a fit used.
+}
+
+\section{Priors that are spelt out}{
+
+They are used exactly as given, on the model's own coefficients; the intercept's is at the means
+of all rows. A prior on a positive parameter is truncated at zero, and \code{exponential()} or
+\code{inv_gamma()} on a coefficient makes that coefficient positive.
+
+A vector runs over the parameters in the model's order, unless it has names. These must then name
+each parameter once: by the coefficient, such as \code{c(wt = -4, hp = 0)}, and for group terms by the
+grouping factor, the coefficient, or both as \code{"Subject:Days"}.
+
+If a posterior lies so far out that its prior has under 1e-4 of its mass beyond it, a warning of
+class \code{clbayes_prior_tail} names the parameter.
 }
 
 \section{The regularised horseshoe}{
@@ -84,6 +126,9 @@ Under \code{hs()} a slope is \eqn{z \tau \lambda c / \sqrt{c^2 + \tau^2 \lambda^
 standard normal, \eqn{\lambda} half-t with \code{df} degrees of freedom, \eqn{\tau} half-t with
 \code{global_df} times \code{global_scale} (times \code{sigma} in the Gaussian family), and \eqn{c^2} equal to
 \code{slab_scale^2} times an inverse gamma whose two parameters are \code{slab_df / 2}.
+
+If neither scale is given, the prior follows the data as the defaults do: each slope is that
+product times \code{s / sd(x)}, and \code{sigma} has no part in it.
 }
 
 \section{Group terms}{
