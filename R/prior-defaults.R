@@ -165,16 +165,37 @@ autoscale_units <- function(model, y) {
 #' The default prior of a family's auxiliary parameter
 #'
 #' The inverse gamma makes the coefficient of variation that a shape or a reciprocal dispersion
-#' stands for half-normal with scale 5. It is flat near zero, as `sigma`'s prior is.
+#' stands for half-normal. It is flat near zero, as `sigma`'s prior is.
 #'
 #' @inheritParams response_scales
 #' @noRd
-default_aux_prior <- function(model, response, counts) {
+default_aux_prior <- function(model, response, offset, counts, has_constant) {
   precision <- mean_precision(response, model)
   if (!model$family$family %in% c("Gamma", "neg_binomial_2")) {
     return(exponential(1 / sqrt(precision), autoscale = TRUE))
   }
-  inv_gamma(0.5, 0.02 / precision, dispersion_taper(model, response$y, counts) / precision)
+  variation <- if (has_constant) marginal_variation(model, response$y, offset, counts)
+  scale <- default_width * min(2, variation)
+  taper <- dispersion_taper(model, response$y, counts)
+  inv_gamma(0.5, 0.5 / scale^2 / precision, taper / precision)
+}
+
+#' The coefficient of variation that an intercept alone would leave, or `NULL` if none is known
+#'
+#' @inheritParams dispersion_taper
+#' @inheritParams response_scales
+#' @noRd
+marginal_variation <- function(model, y, offset, counts) {
+  noise <- if (model$family$support == "count") 1 / counted_moments(y, counts)$mean else 0
+  if (!is.null(offset) && model$family$link == "log") {
+    shifts <- offset - counted_moments(offset, counts)$mean
+    y <- y * exp(-pmax(-300, pmin(300, shifts)))
+  } else if (!is.null(offset) && counted_moments(offset, counts)$sd > 0) {
+    return(NULL)
+  }
+  moments <- counted_moments(y, counts)
+  variation <- sqrt((moments$sd / moments$mean)^2 + noise)
+  if (isTRUE(variation > 1e-6)) variation
 }
 
 #' A shape or reciprocal dispersion beyond any that the data could tell from a larger one

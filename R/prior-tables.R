@@ -174,7 +174,7 @@ regression_priors <- function(priors, basis, names, counts) {
   unit <- function(arg) if (scaled[[arg]]) own else units
   defaults <- list(
     prior_intercept = normal(own$location, default_width, autoscale = TRUE),
-    prior_aux = default_aux_prior(model, inputs$response, counts),
+    prior_aux = default_aux_prior(model, inputs$response, inputs$offset, counts, has_constant),
     prior_covariance = if (is_multi_normal(model)) decov() else normal(0, default_width, TRUE)
   )
   given <- replace(priors, names(which(scaled[names(defaults)])), defaults[scaled[names(defaults)]])

@@ -14,7 +14,7 @@
 #' | slope of column `x` | `normal(0, 2.5 * s / sd(x))` |
 #' | intercept or cutpoint, at the predictors' means | `normal(m, 2.5 * s)` |
 #' | `sigma` | `exponential(1 / sd(y))`; under the identity link, `y` is net of the offset |
-#' | `shape`, `reciprocal_dispersion` | `inv_gamma(0.5, 0.02, taper)` |
+#' | `shape`, `reciprocal_dispersion` | `inv_gamma(0.5, 0.5 / (2.5 * v)^2, taper)` |
 #' | standard deviation of a group-level column `z` | `normal(0, 2.5 * s / sqrt(mean(z^2)))` |
 #' | a group term's correlations | uniform |
 #'
@@ -37,7 +37,8 @@
 #' * **No intercept.** A constant column, or adjacent ones that add up to 1 as in `y ~ 0 + f`, take
 #'   the intercept's location `m`. If there are none, `s` is `sqrt(s^2 + m^2)`, and `sd(y)`
 #'   likewise.
-#' * **Dispersion.** The coefficient of variation, `1 / sqrt(shape)`, is half-normal with scale 5.
+#' * **Dispersion.** The coefficient of variation, `1 / sqrt(shape)`, is half-normal with scale
+#'   `2.5 * v`, where `v` is that of the response net of its offset, and at most 2.
 #'   The taper lies where the data could not tell a value from any larger one.
 #' * **Weights.** A row counts as often as its weight if all are whole counts, and otherwise once. A
 #'   row of weight 0 never counts.

@@ -72,7 +72,7 @@ the slopes, intercept and \code{sigma} of an ordinary linear or binomial model t
    slope of column \code{x} \tab \code{normal(0, 2.5 * s / sd(x))} \cr
    intercept or cutpoint, at the predictors' means \tab \code{normal(m, 2.5 * s)} \cr
    \code{sigma} \tab \code{exponential(1 / sd(y))}; under the identity link, \code{y} is net of the offset \cr
-   \code{shape}, \code{reciprocal_dispersion} \tab \code{inv_gamma(0.5, 0.02, taper)} \cr
+   \code{shape}, \code{reciprocal_dispersion} \tab \code{inv_gamma(0.5, 0.5 / (2.5 * v)^2, taper)} \cr
    standard deviation of a group-level column \code{z} \tab \code{normal(0, 2.5 * s / sqrt(mean(z^2)))} \cr
    a group term's correlations \tab uniform \cr
 }
@@ -97,7 +97,8 @@ reports the coefficients of the formula as written.
 \item \strong{No intercept.} A constant column, or adjacent ones that add up to 1 as in \code{y ~ 0 + f}, take
 the intercept's location \code{m}. If there are none, \code{s} is \code{sqrt(s^2 + m^2)}, and \code{sd(y)}
 likewise.
-\item \strong{Dispersion.} The coefficient of variation, \code{1 / sqrt(shape)}, is half-normal with scale 5.
+\item \strong{Dispersion.} The coefficient of variation, \code{1 / sqrt(shape)}, is half-normal with scale
+\code{2.5 * v}, where \code{v} is that of the response net of its offset, and at most 2.
 The taper lies where the data could not tell a value from any larger one.
 \item \strong{Weights.} A row counts as often as its weight if all are whole counts, and otherwise once. A
 row of weight 0 never counts.
