@@ -9,9 +9,10 @@
 
 enum {
   STRIP = 2 * CLB_LANES,
-  MOST_AT_ONCE = CLB_LANES == 8 ? 2 * CLB_GROUP : CLB_GROUP, /* outputs of the forward product */
-  BLOCK = CLB_LANES == 8 ? 6 : 3, /* columns whose sums fit in the registers together */
-  NEAR_VALUES = 2048,             /* what a product rereads: half of a core's first cache */
+  MOST_AT_ONCE =
+      CLB_REGISTERS == 32 ? 2 * CLB_GROUP : CLB_GROUP, /* outputs of the forward product */
+  BLOCK = CLB_REGISTERS == 32 ? 6 : 3, /* columns whose sums fit in the registers together */
+  NEAR_VALUES = 2048,                  /* what a product rereads: half of a core's first cache */
   PANEL = NEAR_VALUES / STRIP / BLOCK * BLOCK /* columns */
 };
 
@@ -129,7 +130,7 @@ CLB_INLINE void forward_part(const clb_dense_tile *tile, const tile_part part, c
   for (size_t q = 0; q < outputs.count; q += CLB_GROUP) {
     const double *from = coefficients + q / CLB_GROUP * size;
     double *own = eta + q * CLB_TILE_STRIDE;
-    if (CLB_LANES == 8 && outputs.count - q > CLB_GROUP + 2) {
+    if (CLB_REGISTERS == 32 && outputs.count - q > CLB_GROUP + 2) {
       forward_group(tile, part, offset, from, MOST_AT_ONCE, CLB_GROUP, size, own, fetch);
       q += CLB_GROUP;
     } else if (outputs.count - q > 2) {

@@ -13,6 +13,12 @@
 #define CLB_LANES 2
 #endif
 
+#if CLB_LANES == 8 || defined(__aarch64__)
+#define CLB_REGISTERS 32
+#else
+#define CLB_REGISTERS 16
+#endif
+
 #if CLB_LANES == 8
 #include <immintrin.h>
 #define CLB_TARGET __attribute__((target("avx512f,avx512dq,avx2,fma")))
