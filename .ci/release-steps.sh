@@ -96,7 +96,11 @@ step_installs() {
 # R's headers for Linux stand in for those for Windows, so nothing is linked.
 step_mingw() {
   local flags
-  flags="$(sed -n 's/^PKG_C\(PP\)\?FLAGS = //p' src/Makevars.win | xargs)"
+  mkdir -p "$scratch/windows/src"
+  (cd "$scratch/windows" && CC=x86_64-w64-mingw32-gcc "$OLDPWD/configure.win")
+  grep -q CLB_HAVE_X86_VECTORS "$scratch/windows/src/features.win"
+  flags="$(sed -n 's/^PKG_C\(PP\)\?FLAGS +\?= //p' src/Makevars.win \
+    "$scratch/windows/src/features.win" | xargs)"
   flags+=" $(R CMD config --cppflags)"
   cd src
   for file in *.c */*.c; do
