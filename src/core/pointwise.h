@@ -70,6 +70,16 @@ CLB_MUST_USE clb_status clb_cpu_pointwise(const clb_pointwise_job *job, size_t t
 CLB_MUST_USE clb_status clb_opencl_pointwise(const clb_pointwise_job *job, clb_placement placement,
                                              clb_error *err);
 
+/* Does a whole job that is not prepared yet. */
+typedef clb_status (*clb_pointwise_runner)(clb_pointwise_job job, clb_placement placement,
+                                           clb_error *err);
+
+/* Holds the device's kernels for a job with rows against the CPU, and asks in `placement` for a
+ * safer build if they need one. */
+CLB_MUST_USE clb_status clb_opencl_try_pointwise(const clb_pointwise_job *job,
+                                                 clb_pointwise_runner run, clb_placement *placement,
+                                                 clb_error *err);
+
 /* What the progress bar calls the work. */
 #define CLB_POINTWISE_STAGE "rows"
 

@@ -33,7 +33,12 @@ typedef struct {
   clb_step steps[CLB_MAX_STEPS];
   const clb_matrix *inputs[CLB_MAX_INPUTS];
   double scalars[CLB_MAX_SCALARS];
+  bool long_indexes; /* a trial's way to get the kernel of a far larger expression */
 } clb_expression;
+
+static inline bool clb_has_long_indexes(const clb_expression *expression) {
+  return expression->long_indexes || expression->rows * expression->columns > INT32_MAX;
+}
 
 typedef enum { CLB_WHOLE, CLB_BY_ROW, CLB_BY_COLUMN } clb_margin;
 

@@ -5,6 +5,7 @@
 #include "core/memory.h"
 #include "matrix/expression_backends.h"
 #include "matrix/launch.h"
+#include "matrix/trial.h"
 
 enum {
   MAX_OWN_ARGUMENTS = 9,
@@ -33,23 +34,44 @@ static size_t unroll_for(const clb_expression *expression) {
   return place_of(expression).single ? 2 * doubles : doubles;
 }
 
-static clb_status build(const clb_expression *expression, const char *file, const char *defines,
-                        const char *name, clb_kernel **out, clb_error *err) {
+typedef struct {
+  const clb_expression *expression;
+  const clb_summary *summary; /* NULL if the expression is stored */
+  const char *name;
+} request;
+
+static clb_status get_kernel(const void *context, clb_placement where, clb_kernel **out,
+                             clb_error *err) {
+  static const char *const margins[] = {"WHOLE", "BY_ROW", "BY_COLUMN"};
+  const request *wanted = context;
+  const clb_summary *summary = wanted->summary;
   const char *const files[] = {"real.h",
                                "matrix/common.h",
                                "matrix/operations.h",
                                "matrix/wide.h",
                                "matrix/tally.h",
                                "matrix/expression.cl",
-                               file,
+                               summary != NULL ? "matrix/reduce.cl" : "matrix/map.cl",
                                NULL};
-  char text[CLB_EXPRESSION_TEXT], options[256];
-  clb_expression_text(expression, text);
-  const bool narrow = expression->rows * expression->columns <= INT32_MAX;
-  (void)snprintf(options, sizeof options, "-DINDEX=%s -DUNROLL=%u %s %s", narrow ? "uint" : "ulong",
-                 (unsigned)unroll_for(expression), defines, clb_real_options(place_of(expression)));
-  const clb_program_source source = {.files = files, .text = text, .options = options};
-  return clb_kernel_get(device_of(expression), &source, name, out, err);
+  char text[CLB_EXPRESSION_TEXT], defines[64] = "", options[256];
+  clb_expression_text(wanted->expression, text);
+  if (summary != NULL) {
+    (void)snprintf(defines, sizeof defines, "-D%s -DKIND=%d", margins[summary->margin],
+                   (int)summary->kind);
+  }
+  (void)snprintf(options, sizeof options, "-DINDEX=%s -DUNROLL=%u %s %s",
+                 clb_has_long_indexes(wanted->expression) ? "ulong" : "uint",
+                 (unsigned)unroll_for(wanted->expression), defines, clb_real_options(where));
+  const clb_program_source source = {files, text, options, where.unoptimised};
+  return clb_kernel_get(where.device, &source, wanted->name, out, err);
+}
+
+/* `where` gets the build that passed its trial. */
+static clb_status build(request wanted, clb_placement *where, clb_kernel **out, clb_error *err) {
+  *where = place_of(wanted.expression);
+  CLB_TRY(clb_try_expression((clb_builder){get_kernel, &wanted}, wanted.expression, wanted.summary,
+                             where, err));
+  return get_kernel(&wanted, *where, out, err);
 }
 
 /* Passes INPUT_PARAMETERS, then the kernel's `own` arguments. */
@@ -82,7 +104,8 @@ static clb_status launch(const clb_expression *expression, clb_kernel *kernel, c
 
 clb_status clb_device_store(const clb_expression *expression, clb_matrix *out, clb_error *err) {
   clb_kernel *kernel = NULL;
-  CLB_TRY(build(expression, "matrix/map.cl", "", "map", &kernel, err));
+  clb_placement where;
+  CLB_TRY(build((request){expression, NULL, "map"}, &where, &kernel, err));
   const size_t count = clb_matrix_count(out), items = clb_group_for(kernel);
   const clb_arg own[] = {CLB_VALUE(uint64_t, out->rows), CLB_VALUE(uint64_t, count),
                          CLB_BUFFER(out->buffer)};
@@ -96,7 +119,7 @@ clb_status clb_device_store(const clb_expression *expression, clb_matrix *out, c
 typedef struct {
   const clb_expression *expression;
   const clb_reduction_job *job;
-  char defines[64];
+  clb_placement where;
   clb_kernel *kernel;
   clb_buffer *buffer;
   size_t slices;
@@ -130,7 +153,8 @@ static size_t team_width(const clb_reduction_job *job, size_t items, size_t unro
 static clb_status first_stage(reducer *state, clb_error *err) {
   const clb_reduction_job *job = state->job;
   const clb_expression *expression = state->expression;
-  CLB_TRY(build(expression, "matrix/reduce.cl", state->defines, "reduce", &state->kernel, err));
+  CLB_TRY(
+      build((request){expression, &job->summary, "reduce"}, &state->where, &state->kernel, err));
   const size_t items = clb_group_for(state->kernel), unroll = unroll_for(expression);
   /* Fewer groups for rows, which leave many more tallies to be merged. */
   const size_t groups_per_unit = job->summary.margin == CLB_BY_ROW ? 4 : 8;
@@ -157,8 +181,8 @@ static clb_status first_stage(reducer *state, clb_error *err) {
 static clb_status fold_stage(reducer *state, clb_error *err) {
   clb_kernel_release(state->kernel);
   state->kernel = NULL;
-  CLB_TRY(
-      build(state->expression, "matrix/reduce.cl", state->defines, "fold", &state->kernel, err));
+  const request wanted = {state->expression, &state->job->summary, "fold"};
+  CLB_TRY(get_kernel(&wanted, state->where, &state->kernel, err));
   clb_buffer *tallies = state->buffer;
   const size_t results = state->job->results, count = results * state->slices;
   clb_status status = make_room(state, clb_pieces(state->slices, FOLD_FACTOR), err);
@@ -244,11 +268,8 @@ static clb_status reduce(reducer *state, clb_error *err) {
 
 clb_status clb_device_reduce(const clb_expression *expression, const clb_reduction_job *job,
                              clb_error *err) {
-  static const char *const margins[] = {"WHOLE", "BY_ROW", "BY_COLUMN"};
   clb_tally tallies[HOST_TALLIES];
   reducer state = {.expression = expression, .job = job, .tallies = tallies};
-  (void)snprintf(state.defines, sizeof state.defines, "-D%s -DKIND=%d",
-                 margins[job->summary.margin], (int)job->summary.kind);
   const clb_status status = reduce(&state, err);
   clb_kernel_release(state.kernel);
   clb_buffer_release(state.buffer);

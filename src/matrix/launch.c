@@ -1,6 +1,7 @@
 #include "matrix/launch.h"
 
 #include "core/monitor.h"
+#include "matrix/trial.h"
 
 enum { GROUPS_PER_UNIT = 256, TASKS_PER_ROUND = 256 };
 
@@ -10,13 +11,25 @@ size_t clb_group_for(const clb_kernel *kernel) {
   return items;
 }
 
+typedef struct {
+  const char *file, *name;
+} request;
+
+static clb_status get_kernel(const void *context, clb_placement where, clb_kernel **out,
+                             clb_error *err) {
+  const request *wanted = context;
+  const char *const files[] = {"real.h", "matrix/common.h", "matrix/random.h", wanted->file, NULL};
+  const clb_program_source source = {files, NULL, clb_real_options(where), where.unoptimised};
+  return clb_kernel_get(where.device, &source, wanted->name, out, err);
+}
+
 clb_status clb_launch_looping(clb_placement where, const char *file, const char *name,
                               size_t groups, const clb_arg *args, size_t count, clb_error *err) {
   if (groups == 0) return CLB_OK;
-  const char *const files[] = {"real.h", "matrix/common.h", "matrix/random.h", file, NULL};
+  const request wanted = {file, name};
+  CLB_TRY(clb_try_looping((clb_builder){get_kernel, &wanted}, name, &where, err));
   clb_kernel *kernel = NULL;
-  const clb_program_source source = {.files = files, .options = clb_real_options(where)};
-  CLB_TRY(clb_kernel_get(where.device, &source, name, &kernel, err));
+  CLB_TRY(get_kernel(&wanted, where, &kernel, err));
   groups = clb_least(groups, GROUPS_PER_UNIT * clb_device_describe(where.device)->compute_units);
   const clb_status status =
       clb_launch(kernel, clb_line(groups, clb_group_for(kernel)), args, count, err);

@@ -3,6 +3,7 @@
 #include "matrix/launch.h"
 #include "matrix/sparse_tiles.h"
 #include "matrix/storage.h"
+#include "matrix/trial.h"
 #include "opencl/ptx.h"
 
 enum { BLOCKS_PER_TASK = 16, PIECES_PER_ITEM = 64, GROUPS_PER_LAUNCH = 1 << 22 };
@@ -82,7 +83,7 @@ static clb_status build(const clb_sparse *sparse, const char *name, clb_kernel *
                    (unsigned)*items, CLB_SPARSE_BLOCK, sparse->tiled.count ? CLB_TILE_SLOTS : 0,
                    CLB_SPARE_SLOTS, CLB_TILE_STEP, ENTRIES_AHEAD, ptx,
                    clb_real_options(sparse->placement));
-    const clb_program_source source = {.files = files, .options = options};
+    const clb_program_source source = {files, NULL, options, sparse->placement.unoptimised};
     const clb_status status = clb_kernel_get(device, &source, name, kernel, err);
     if (ptx && status == CLB_BUILD_FAILED) {
       clb_forgo_ptx();
@@ -93,6 +94,15 @@ static clb_status build(const clb_sparse *sparse, const char *name, clb_kernel *
     *items = clb_group_for(*kernel);
     clb_kernel_release(*kernel);
   }
+}
+
+static clb_status get_first_kernel(const void *context, clb_placement where, clb_kernel **out,
+                                   clb_error *err) {
+  clb_sparse sparse = *(const clb_sparse *)context;
+  sparse.placement = where;
+  size_t items = 0;
+  return build(&sparse, sparse.tiled.count > 0 ? "multiply_tiles" : "multiply_blocks", out, &items,
+               err);
 }
 
 static clb_status multiply_blocks(const product *job, size_t first_column, size_t columns,
@@ -195,7 +205,11 @@ clb_status clb_sparse_multiply(const clb_sparse *sparse, const clb_matrix *dense
   if (sparse->entries == 0 || dense->columns == 0) {
     return clb_matrix_zeros(sparse->placement, sparse->rows, dense->columns, out, err);
   }
-  product job = {.sparse = sparse, .dense = dense};
+  clb_sparse tried = *sparse;
+  if (dense->host == NULL) {
+    CLB_TRY(clb_try_sparse((clb_builder){get_first_kernel, sparse}, sparse, &tried.placement, err));
+  }
+  product job = {.sparse = &tried, .dense = dense};
   CLB_TRY(clb_matrix_create(sparse->placement, sparse->rows, dense->columns, &job.out, err));
   const size_t tiles = sparse->tiled.count;
   clb_status status = clb_matrix_create(

@@ -215,6 +215,7 @@ clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, c
   target->keep = keep;
   target->coupled = model->effects->coupled;
   CLB_TRY(clb_resident_effects_open(model, err));
-  if (model->resident != NULL) target->resident = &model->resident->table;
-  return CLB_OK;
+  if (model->resident == NULL) return CLB_OK;
+  target->resident = &model->resident->table;
+  return clb_effect_try(&model->resident->space, target, err);
 }

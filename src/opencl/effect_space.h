@@ -4,6 +4,7 @@
 #define CLB_OPENCL_EFFECT_SPACE_H
 
 #include "core/memory.h"
+#include "core/target.h"
 #include "opencl/runtime.h"
 #include "opencl/sizes.h"
 
@@ -89,5 +90,9 @@ static inline clb_grid clb_effect_grid(const clb_effect_space *space, size_t ite
 #define CLB_EACH_EFFECT(space, kernel, count, err, ...)                                   \
   CLB_LAUNCH((space)->kernels[kernel], clb_effect_grid(space, (space)->size, count), err, \
              CLB_VALUE(uint32_t, (space)->size), __VA_ARGS__)
+
+/* Takes `resident` from the target if its results are not the host's, which then does that work. */
+CLB_MUST_USE clb_status clb_effect_try(const clb_effect_space *space, clb_target *target,
+                                       clb_error *err);
 
 #endif

@@ -1,9 +1,10 @@
-#include "opencl/effect_trial.h"
-
+/* The trial of the resident effects' kernels. Their schedules are those of one model, so it runs on
+ * that model, near its mode. */
 #include <math.h>
 
 #include "core/linalg.h"
 #include "matrix/random.h"
+#include "opencl/effect_space.h"
 #include "opencl/trial.h"
 
 enum { RANK = 2 };

@@ -273,7 +273,7 @@ static clb_status run_at_once(engine *run, clb_error *err) {
 
 static clb_status run_all(engine *run, clb_error *err) {
   const clb_pointwise_job *job = run->job;
-  CLB_TRY(clb_pointwise_build(job, run->placement.device, &run->kernels, err));
+  CLB_TRY(clb_pointwise_build(job, run->placement, &run->kernels, err));
   CLB_TRY(place_draws(run, err));
   CLB_TRY(fits_at_once(run) ? run_at_once(run, err) : run_in_pieces(run, err));
   if (job->reduction != CLB_OVER_ROWS) return CLB_OK;

@@ -70,33 +70,33 @@ static void add_other_steps(recipe *program, const clb_pointwise_job *job, bool 
               job->data->device_dense != NULL);
 }
 
-static clb_status get_kernel(clb_device *device, const recipe *program, const char *name,
+static clb_status get_kernel(clb_placement placement, const recipe *program, const char *name,
                              clb_kernel **out, clb_error *err) {
-  const clb_program_source source = {.files = program->files, .options = program->options};
-  return name == NULL ? CLB_OK : clb_kernel_get(device, &source, name, out, err);
+  const clb_program_source source = {program->files, NULL, program->options, placement.unoptimised};
+  return name == NULL ? CLB_OK : clb_kernel_get(placement.device, &source, name, out, err);
 }
 
-static clb_status get_kernels(const clb_pointwise_job *job, clb_device *device, bool shared,
+static clb_status get_kernels(const clb_pointwise_job *job, clb_placement placement, bool shared,
                               clb_pointwise_kernels *out, clb_error *err) {
   recipe steps = start_recipe(), apart = start_recipe();
   recipe *values = shared ? &apart : &steps;
   add_other_steps(&steps, job, shared, out->group);
   if (job->quantity != CLB_LINEAR) {
     add_values(values, job, shared);
-    CLB_TRY(get_kernel(device, values, "pointwise_values", &out->values, err));
+    CLB_TRY(get_kernel(placement, values, "pointwise_values", &out->values, err));
   }
-  CLB_TRY(get_kernel(device, &steps, "pointwise_products", &out->products, err));
-  CLB_TRY(get_kernel(device, &steps, "pointwise_sparse", &out->sparse, err));
-  return get_kernel(device, &steps, reducers[job->reduction], &out->reduce, err);
+  CLB_TRY(get_kernel(placement, &steps, "pointwise_products", &out->products, err));
+  CLB_TRY(get_kernel(placement, &steps, "pointwise_sparse", &out->sparse, err));
+  return get_kernel(placement, &steps, reducers[job->reduction], &out->reduce, err);
 }
 
 static bool fits(const clb_kernel *kernel, size_t group) {
   return kernel == NULL || clb_kernel_max_group(kernel) >= group;
 }
 
-clb_status clb_pointwise_build(const clb_pointwise_job *job, clb_device *device,
+clb_status clb_pointwise_build(const clb_pointwise_job *job, clb_placement placement,
                                clb_pointwise_kernels *out, clb_error *err) {
-  const clb_device_info *info = clb_device_describe(device);
+  const clb_device_info *info = clb_device_describe(placement.device);
   if (!info->has_double) {
     return clb_fail(err, CLB_NO_DEVICE,
                     "%s has no double precision, which predictions need. Use `device = cpu()`.",
@@ -106,7 +106,7 @@ clb_status clb_pointwise_build(const clb_pointwise_job *job, clb_device *device,
   for (size_t group = is_cpu ? LEAST_GROUP : GPU_GROUP; group >= LEAST_GROUP; group /= 2) {
     if (group > info->max_group_size) continue;
     out->group = group;
-    CLB_TRY(get_kernels(job, device, is_cpu, out, err));
+    CLB_TRY(get_kernels(job, placement, is_cpu, out, err));
     if (fits(out->products, group) && fits(out->sparse, group) && fits(out->values, group) &&
         fits(out->reduce, group)) {
       return CLB_OK;

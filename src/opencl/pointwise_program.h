@@ -12,7 +12,7 @@ typedef struct {
 } clb_pointwise_kernels;
 
 /* Whatever the status, the caller releases `out`, which starts as {0}. */
-CLB_MUST_USE clb_status clb_pointwise_build(const clb_pointwise_job *job, clb_device *device,
+CLB_MUST_USE clb_status clb_pointwise_build(const clb_pointwise_job *job, clb_placement placement,
                                             clb_pointwise_kernels *out, clb_error *err);
 void clb_pointwise_kernels_release(clb_pointwise_kernels *kernels);
 

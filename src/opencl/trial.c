@@ -58,7 +58,10 @@ clb_status clb_try(clb_placement placement, const clb_candidate *candidate, bool
   *agrees = known == NULL || known->agrees;
   /* Oclgrind interprets kernels, slowly, to find their own faults. */
   if (known != NULL || strcmp(device->found.info.platform_name, "Oclgrind") == 0) return CLB_OK;
-  clb_trial trial = {.placement = {.device = device, .threads = 1, .single = placement.single},
+  clb_trial trial = {.placement = {.device = device,
+                                   .threads = 1,
+                                   .single = placement.single,
+                                   .unoptimised = placement.unoptimised},
                      .stream = clb_stream_start(1, 0),
                      .agrees = true};
   const clb_status status = run_unseen(&trial, candidate, err);
@@ -69,6 +72,8 @@ clb_status clb_try(clb_placement placement, const clb_candidate *candidate, bool
   device->counters.rejections += !trial.agrees;
   return CLB_OK;
 }
+
+bool clb_is_on_trial(const clb_device *device) { return device->on_trial; }
 
 double *clb_trial_values(clb_trial *trial, size_t count, double low, double high) {
   double *values = CLB_TAKE(&trial->arena, double, count);

@@ -28,6 +28,8 @@ typedef struct {
 CLB_MUST_USE clb_status clb_try(clb_placement placement, const clb_candidate *candidate,
                                 bool *agrees, clb_error *err);
 
+bool clb_is_on_trial(const clb_device *device);
+
 /* Uniform numbers, or NULL if the arena fails. */
 double *clb_trial_values(clb_trial *trial, size_t count, double low, double high);
 

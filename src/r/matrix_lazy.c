@@ -107,6 +107,7 @@ static void make_plan(SEXP node, plan *out) {
   clb_expression *expression = &out->expression;
   expression->rows = is_lazy(node) ? (size_t)header(node)[ROWS] : force(node)->rows;
   expression->columns = is_lazy(node) ? (size_t)header(node)[COLUMNS] : force(node)->columns;
+  expression->long_indexes = false;
   for (;;) {
     expression->step_count = expression->input_count = expression->scalar_count = 0;
     if (visit(out, node) != NO_ROOM) return;

@@ -111,7 +111,7 @@ test_that("launches are bounded by their arithmetic", {
   # A block of 16 rows takes 16 x 76 x (2 x 4 + 64) products.
   expect_identical(launches(16 * 76 * 72 * 5, classes) - launches(1e9, classes), 3)
   process <- long_jobs()[["a process's slopes"]]
-  expect_gt(launches(1, process), launches(1e9, process) + 5)
+  expect_identical(launches(1, process) - launches(1e9, process), 4) # one for each of 5 points
   covariance <- function(device) as.matrix(gp_matern32_cov(1:40, 2, 3, device = device))
   expect_gt(launches(1, covariance), launches(1e9, covariance) + 3)
 })

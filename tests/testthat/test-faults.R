@@ -56,6 +56,13 @@ test_that("building a kernel survives each failure", {
   expect_survives_faults(job, test_opencl(), device_faults, cold = TRUE)
 })
 
+test_that("a program's trial survives each failure", {
+  set.seed(1)
+  gradient <- gradient_job(pass_problem("neg_binomial_2_log", 20, 2, 3))
+  job <- function(device) list(sum(exp(device_matrix(1:3, device))), gradient(device))
+  expect_survives_faults(job, test_opencl(), device_faults, cold = TRUE, most = 24)
+})
+
 test_that("a user's kernel survives each failure", {
   source <- "kernel void twice(global const double *x, global double *out) {
     out[get_global_id(0)] = 2 * x[get_global_id(0)];
