@@ -1,5 +1,6 @@
-# What the data cannot estimate: a row that moves a dropped column off its constant, or that leaves
-# the span of the fitted rows where nothing but the default prior speaks. A fit's gaps are a list:
+# What the data cannot estimate: a row in an empty cell, one that moves a dropped column off its
+# constant, or one that leaves the span of the fitted rows where nothing but the default prior
+# speaks. A fit's gaps are a list:
 # * `constants`: the value of each dropped column, or `NA` if it is not known;
 # * `aliases`: a matrix whose columns span the null space of the intercept and the kept columns,
 #   each of length 1 in units of the columns' spreads.
@@ -30,11 +31,11 @@ null_space <- function(fit) {
   basis[kept, seq_len(ncol(gaps$aliases))] <- gaps$aliases
   own <- ncol(gaps$aliases) + seq_len(sum(known))
   basis[cbind(which(!kept)[known], own)] <- 1
-  stand_in <- if (!is_centred(model)) utils::head(which(model$columns$sd == 0), 1)
+  stand_in <- if (!has_intercepts(model)) utils::head(which(model$columns$sd == 0), 1)
   basis[which(kept)[1 + sum(stand_in)], own] <-
     -gaps$constants[known] / c(model$columns$mean[stand_in], 1)[1]
-  if (!is_centred(model)) basis <- basis[-1, , drop = FALSE]
-  names <- c(if (is_centred(model)) "(Intercept)", all_column_names(model))
+  if (!has_intercepts(model)) basis <- basis[-1, , drop = FALSE]
+  names <- c(if (has_intercepts(model)) "(Intercept)", all_column_names(model))
   if (ncol(basis) > 0) `rownames<-`(qr.Q(qr(basis, tol = 0)), names)
 }
 
@@ -45,12 +46,10 @@ null_space <- function(fit) {
 #' @noRd
 full_model_matrix <- function(fit, data) {
   fit <- with_all_columns(fit)
-  fit$model$intercept <- is_centred(fit$model)
+  fit$model$intercept <- has_intercepts(fit$model)
   fit$model$columns$names <- all_column_names(fit$model)
   stats::model.matrix(fit, data)
 }
-
-is_centred <- function(model) model$intercept || is_ordinal(model)
 
 #' A fit for which `glm_rows()` drops no column
 #'
@@ -78,7 +77,7 @@ estimation_gaps <- function(fit) {
   if (!is.null(fit$facts)) {
     return(fit$facts$gaps)
   }
-  shares <- prior_shares(fit, model$priors$slopes, length(fit$sets$alpha) > 0)
+  shares <- prior_shares(fit)
   dropped <- !model$columns$kept
   if (is.null(shares) && !any(dropped)) {
     return(NULL)
@@ -86,17 +85,14 @@ estimation_gaps <- function(fit) {
   rows <- tryCatch(glm_rows(with_all_columns(fit), re_form = NA, needs = "response"),
     clbayes_no_data = function(error) NULL
   )
-  aliases <- matrix(0, 1 + sum(!dropped), 0)
+  aliases <- no_aliases(sum(!dropped))
   if (is.null(rows)) {
     # An indicator is constant because its cell is empty. Of a number nothing is known.
     return(list(constants = ifelse(is_cell_column(model)[dropped], 0, NA), aliases = aliases))
   }
   counts <- rep_len(row_information(rows$response), rows$design$rows)
   constants <- design_row(keep_design_columns(rows$design, dropped), which.max(counts))
-  if (!is.null(shares)) {
-    design <- keep_design_columns(rows$design, !dropped)
-    aliases <- find_aliases(design, counts > 0, model, shares)
-  }
+  if (!is.null(shares)) aliases <- fitted_aliases(rows, counts > 0, model, shares)
   if (length(constants) + ncol(aliases) > 0) list(constants = constants, aliases = aliases)
 }
 
@@ -104,30 +100,64 @@ design_row <- function(design, row) {
   if (length(design$order) == 0) numeric() else as.vector(design_reader(design)(row))
 }
 
+no_aliases <- function(columns) matrix(0, 1 + columns, 0)
+
 #' Each slope's posterior variance over its prior one, or `NULL` if no alias can matter
 #'
 #' Along an alias the posterior is the prior, so the shares sum to 1 or more. Far less spares a
-#' reading of the data. A prior that the user chose is meant to speak where the data do not.
+#' reading of the data, but only where each slope's prior is on that slope and has a fixed scale.
 #'
-#' @param fit A fit.
-#' @param table The slopes' prior table.
-#' @param intercept A flag: does an intercept precede the slopes?
-#' @param count A count of slopes.
+#' @inheritParams null_space
 #' @noRd
-prior_shares <- function(fit, table, intercept, count = length(fit$model$columns$names)) {
-  given <- fit$model$priors$given$prior
-  default <- is_default_prior(given) || identical(given, normal(0, 2.5, autoscale = TRUE))
-  if (!default || isTRUE(fit$model$prior_only)) {
+prior_shares <- function(fit) {
+  model <- fit$model
+  slopes <- seq_along(model$columns$names)
+  if (model$prior_only || length(slopes) == 0 || length(searched_sets(model)) == 0) {
     return(NULL)
   }
-  shares <- (fit$statistics[intercept + seq_len(count), "sd"] / table$scale[seq_len(count)])^2
-  if (!isTRUE(sum(shares) < 0.2)) unname(shares)
+  spreads <- fit$statistics[model$intercept + slopes, "sd"]
+  shares <- unname(spreads / model$priors$slopes$scale[slopes])^2
+  is_plain <- is.null(c(model$centring$at, model$centring$constant, model$priors$horseshoe))
+  if (!is_plain || !isTRUE(sum(shares) < 0.2)) shares
+}
+
+#' Flags for each set of kept columns among which aliases count
+#'
+#' A prior that the user chose is meant to speak where the data do not. So is any prior in a model
+#' with more columns than rows, where nearly every new row leaves the span. Only empty cells count
+#' then.
+#'
+#' @inheritParams find_aliases
+#' @param rows A count of informative rows.
+#' @noRd
+searched_sets <- function(model, rows = Inf) {
+  given <- model$priors$given$prior
+  columns <- sum(model$columns$kept)
+  if (!is_default_prior(given) && !identical(given, normal(0, default_width, autoscale = TRUE))) {
+    return(cell_column_sets(model, 2))
+  }
+  if (has_intercepts(model) + columns > rows) cell_column_sets(model) else list(rep(TRUE, columns))
+}
+
+#' The `aliases` of a regression's fitted rows
+#'
+#' @param rows A result of `glm_rows()` with all columns.
+#' @inheritParams find_aliases
+#' @noRd
+fitted_aliases <- function(rows, informative, model, shares) {
+  # Far from its origin, a variable's powers and products can be told apart only once it is centred.
+  if (!is.null(model$centring$at)) {
+    model$centring$groups <- NULL
+    centred <- replace(model, "columns", list(centred_columns(model)))
+    aliases <- find_aliases(centre_inputs(model, rows)$design, informative, centred, shares)
+    if (ncol(aliases) == 0) {
+      return(aliases)
+    }
+  }
+  find_aliases(keep_design_columns(rows$design, model$columns$kept), informative, model, shares)
 }
 
 #' The `aliases` of a design
-#'
-#' With more columns than rows nearly every new row leaves the span, and the prior is what such a
-#' model predicts by. Only empty cells count then.
 #'
 #' @param design The design of the kept columns.
 #' @param informative A flag per row.
@@ -135,17 +165,16 @@ prior_shares <- function(fit, table, intercept, count = length(fit$model$columns
 #' @param shares A result of `prior_shares()`.
 #' @noRd
 find_aliases <- function(design, informative, model, shares) {
-  is_wide <- is_centred(model) + length(shares) > sum(informative)
-  sets <- if (is_wide) cell_column_sets(model) else list(rep(TRUE, length(shares)))
+  sets <- searched_sets(model, sum(informative))
   bases <- lapply(sets, function(set) {
     set[set] <- rank(-shares[set], ties.method = "first") <= most_searched_columns
-    centre <- model$columns$mean[set] * is_centred(model)
+    centre <- model$columns$mean[set] * has_intercepts(model)
     own <- design_null_space(keep_design_columns(design, set), informative, centre, model)
     basis <- matrix(0, 1 + length(set), ncol(own))
     basis[c(TRUE, set), ] <- own
     basis
   })
-  basis <- do.call(cbind, c(list(matrix(0, 1 + length(shares), 0)), bases))
+  basis <- do.call(cbind, c(list(no_aliases(length(shares))), bases))
   if (length(sets) < 2 || ncol(basis) == 0) {
     return(basis)
   }
@@ -156,11 +185,13 @@ find_aliases <- function(design, informative, model, shares) {
 #' For each term of factors alone, flags for its kept columns and those of its margins
 #'
 #' @inheritParams find_aliases
+#' @param fewest A count: terms of fewer factors are left out.
 #' @noRd
-cell_column_sets <- function(model) {
+cell_column_sets <- function(model, fewest = 1) {
   terms <- model$fixed$terms
-  owner <- column_terms(model)[model$columns$kept]
-  sets <- lapply(Filter(function(term) is_cell_term(term, model), terms), function(term) {
+  crossed <- Filter(function(x) length(x$variables) >= fewest && is_cell_term(x, model), terms)
+  owner <- if (length(crossed) > 0) column_terms(model)[model$columns$kept]
+  sets <- lapply(crossed, function(term) {
     owner %in% which(vapply(terms, function(other) all(other$variables %in% term$variables), NA))
   })
   Filter(any, sets)
@@ -191,7 +222,7 @@ design_null_space <- function(design, informative, centre, model) {
   dense_only <- replace(data, "sparse", list(NULL))
   gram <- .Call(ffi_dense_gram, dense_only, device_placement(linear_device(design)))$gram
   gram <- border_gram(gram, data)
-  used <- c(is_centred(model), rep(TRUE, length(centre)))
+  used <- c(has_intercepts(model), rep(TRUE, length(centre)))
   spread <- sqrt(diag(gram)[used] / gram[1, 1])
   spread[spread == 0] <- 1
   scaled <- gram[used, used, drop = FALSE] / gram[1, 1] / tcrossprod(spread)
@@ -292,6 +323,6 @@ warn_of_unestimable <- function(lost, gaps, design, kept, names) {
     } else {
       "In the fitted rows {quote_labels(tied)} cannot be told apart, as when a cell is empty."
     },
-    if (length(moved) == 0) "To predict from the prior there, spell out {.arg prior}."
+    "To predict there, leave out the term at fault or make it a group term."
   ), "unestimable")
 }

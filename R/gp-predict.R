@@ -140,14 +140,15 @@ gp_new_rows <- function(fit, newdata, response = FALSE) {
 gp_unestimable_rows <- function(fit, x) {
   model <- fit$model
   model$intercept <- model$fixed$intercept
+  model$family <- plain_family(resolve_family(gaussian))
   slopes <- seq_len(ncol(x)) > model$intercept
-  shares <- prior_shares(fit, model$priors$tables$prior, model$intercept, sum(slopes))
-  if (is.null(shares)) {
+  if (!any(slopes)) {
     return(NULL)
   }
-  design <- function(x) matrix_design(x[, slopes, drop = FALSE], "x")
-  model$columns <- list(mean = unname(colMeans(model$x))[slopes], kept = slopes[slopes])
-  aliases <- find_aliases(design(model$x), rep(TRUE, model$rows), model, shares)
+  basis <- gp_prior_basis(model)[, slopes, drop = FALSE]
+  design <- function(x) matrix_design(x %*% basis, "x")
+  model$columns <- list(mean = c(colMeans(model$x) %*% basis), kept = slopes[slopes])
+  aliases <- find_aliases(design(model$x), rep(TRUE, model$rows), model, numeric(sum(slopes)))
   gaps <- list(constants = numeric(), aliases = aliases)
   lost <- unestimable_rows(gaps, design(x), model$columns)
   if (any(lost)) warn_of_unestimable(lost, gaps, design(x), slopes[slopes], colnames(x)[slopes])

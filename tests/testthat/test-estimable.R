@@ -14,6 +14,8 @@ test_that("any empty cell is NA, under any coding", {
     sums <- list(wool = "contr.sum", tension = "contr.helmert")
     expect_lost(small_fit(breaks ~ wool * tension, d, poisson(), contrasts = sums), cells, lost)
     expect_lost(small_fit(breaks ~ 0 + wool:tension, d), cells, lost)
+    prior <- list(normal(0, 20), hs())[[1 + empty %% 2]]
+    expect_lost(small_fit(breaks ~ wool * tension, d, prior = prior), cells, lost)
     expect_false(anyNA(predict(small_fit(breaks ~ wool + tension, d), cells)))
   }
 })
@@ -62,6 +64,28 @@ test_that("a chosen prior, and a wide model, predict off the fitted rows' span",
 test_that("correlated columns that the data do tell apart are estimable", {
   fit <- small_fit(Employed ~ Year + I(Year^2) + GNP + Population, longley)
   expect_false(anyNA(expect_silent(predict(fit, transform(longley, GNP = rev(GNP))))))
+})
+
+test_that("aliases are found under priors on centred variables, and none is made up", {
+  d <- transform(warpbreaks[-(1:9), ], x = 1e4 + sin(1:45), year = 1971:2015)
+  new <- transform(cells, x = 1e4)
+  expect_lost(small_fit(breaks ~ wool * tension + x * wool, d), new, 1:6 == 1)
+  expect_lost(small_fit(breaks ~ 0 + wool * tension, d, keep_data = FALSE), new, 1:6 == 1)
+  d$x[d$wool == "A"] <- 1e4
+  expect_lost(small_fit(breaks ~ x * wool, d), data.frame(x = 1e4 + 0:1, wool = "A"), c(FALSE, TRUE))
+  quartic <- small_fit(breaks ~ poly(year, 4, raw = TRUE), d)
+  expect_null(null_space(quartic))
+  expect_false(is.na(predict(quartic, data.frame(year = 2200))))
+})
+
+test_that("a process's mean has its empty cells found, with or without an intercept", {
+  d <- transform(warpbreaks[-(46:54), ], x = sin(1:45))
+  for (mean in c(~ wool * tension, ~ 0 + wool:tension, ~ wool * tension + x * wool)) {
+    process <- quietly(fit_gp(breaks ~ x, d,
+      mean = mean, chains = 1, draws = 20, seed = 1, refresh = 0, device = cpu(1)
+    ))
+    expect_lost(process, transform(cells, x = 0), 1:6 == 6)
+  }
 })
 
 test_that("a level seen only at weight 0 is NA", {
