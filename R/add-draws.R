@@ -86,7 +86,7 @@ sample_again <- function(fit, options) {
 call_again <- function(fit, changes, caller) {
   call <- do.call(stats::update, c(list(fit), Filter(Negate(is.null), changes), evaluate = FALSE))
   call <- call[!names(call) %in% c("prior", "prior_intercept", "prior_aux", "prior_covariance")]
-  if (!is.null(call[["weights_are"]])) call$weights_are <- fit$model$weights_are
+  if (!is.null(call[["weights_are"]])) call$weights_are <- fit$model[["weights_are"]]
   eval(call, refit_environment(fit, call, caller))
 }
 

@@ -21,7 +21,7 @@
 NULL
 
 # Raise this, and convert older fits in check_fit(), whenever a stored element changes its meaning.
-fit_format <- 1L
+fit_format <- 2L
 
 #' Make a fit from the sampler's result, and warn if it cannot be trusted
 #'
