@@ -30,7 +30,8 @@ fit_inputs <- function(inputs, priors, prior_only, effect_draws, options, call, 
   check_draws_fit(options$control, length(names), effects)
   result <- sample_regression(model, basis$inputs, options)
   if (!prior_only) warn_of_prior_tails(regression_tails(result$typical, model))
-  new_fit(result, names, options, result$device, call, glm_description(model), started,
+  description <- glm_description(model, inputs$response)
+  new_fit(result, names, options, result$device, call, description, started,
     class = if (is_multi_normal(model)) "clbayes_multi_normal" else "clbayes_glm", sets = sets,
     effects = glm_effects(result, model, options$control), model = model, data = inputs$data
   )
@@ -232,13 +233,16 @@ glm_effects <- function(result, model, control) {
 #'
 #' @inheritParams check_informative
 #' @noRd
-glm_description <- function(model) {
+glm_description <- function(model, response) {
   dropped <- model$dropped %||% 0
+  empty <- sum(row_information(response) == 0)
   c(
     Family = sprintf("%s [%s]", model$family$family, model$family$link),
     Formula = if (!is.null(model$formula)) gsub(" +", " ", deparse1(model$formula)),
     Observations = paste0(
-      model$rows, if (dropped > 0) sprintf(" (%d dropped for missing values)", dropped)
+      format(model$rows - empty, scientific = FALSE),
+      if (empty > 0) sprintf(" (and %d without weight or trials)", empty),
+      if (dropped > 0) sprintf(" (%d dropped for missing values)", dropped)
     ),
     Weights = switch(model[["weights_are"]] %||% "counts",
       precisions = "precisions",

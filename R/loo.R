@@ -78,6 +78,7 @@ likelihood_job <- function(fit, device, cores = NULL, subset = NULL) {
   }
   if (nsamples(fit) < 2) abort("The fit has one draw, which is too few to validate. Refit.")
   rows <- glm_rows(fit, needs = "response", subset = subset)
+  if (is.null(subset)) warn_of_unread_weights(fit)
   parts <- split_weights(rows$response$weights, fit$model, rows$design$rows)
   observations <- repeat_rows(parts$times)
   shared <- list(

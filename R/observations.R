@@ -10,8 +10,6 @@ has_weights <- function(fit) {
 
 weights_are_counts <- function(model) (model[["weights_are"]] %||% "counts") == "counts"
 
-is_whole <- function(x) all(x == round(x))
-
 #' Each row's weight times its trials, or 1 for all
 #'
 #' @param response A result of `encode_response()`.
@@ -60,6 +58,7 @@ finds_weights <- function(recipe, newdata) {
 #' @noRd
 with_row_weights <- function(rows, fit, newdata, request, subset = NULL) {
   weights <- if (is.null(request$weights)) {
+    if (!is.null(newdata)) tell_of_absent_weights(fit, newdata)
     row_weights(fit, newdata, rows$frame, subset)
   } else {
     given_weights(request$weights, rows$frame, fit$model)
@@ -99,6 +98,21 @@ tell_of_absent_weights <- function(fit, newdata) {
   if (has_precision_weights(fit$model)) warn(message, "weights") else inform(message, "weights")
 }
 
+#' Warn of ambiguous weights that left the posterior alone, as a constant `sigma` lets them
+#'
+#' @inheritParams requested_rows
+#' @noRd
+warn_of_unread_weights <- function(fit) {
+  model <- fit$model
+  is_unread <- is.null(model[["weights_are"]]) && has_known_errors(model) && has_weights(fit)
+  if (is_unread && !are_whole(fitted_weights(fit))) {
+    warn(c(
+      "The weights are not whole numbers, but are read as counts, on which this result depends.",
+      "If they are inverse variances, fit with {.code weights_are = \"precisions\"}."
+    ), "ambiguous_weights")
+  }
+}
+
 #' Split each row's weight into so many observations of one weight
 #'
 #' @param weights Numbers or `NULL`.
@@ -111,7 +125,8 @@ split_weights <- function(weights, model, rows) {
     return(list(times = rep(1, rows)))
   }
   unit <- if (weights_are_counts(model)) pmin(weights, 1) else weights
-  list(unit = unit, times = ifelse(weights > 0, weights / unit, 0))
+  times <- ifelse(weights > 0, weights / unit, 0)
+  list(unit = unit, times = if (are_whole(times)) round(times) else times)
 }
 
 #' The rows of a table of observations
@@ -121,7 +136,7 @@ split_weights <- function(weights, model, rows) {
 #'   not a whole number, each once, and how often as `scale`.
 #' @noRd
 repeat_rows <- function(times) {
-  if (is_whole(times) && sum(times) <= max(length(times), most_repeated_rows)) {
+  if (are_whole(times) && sum(times) <= max(length(times), most_repeated_rows)) {
     return(list(rows = rep(seq_along(times), times)))
   }
   list(rows = which(times > 0), scale = times[times > 0])

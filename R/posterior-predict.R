@@ -13,9 +13,9 @@
 #' * Offsets and binomial trials are evaluated in `newdata`. So are weights, which are 1 if it lacks
 #'   their columns.
 #' * A row with a missing value gives `NA`. If every row has one, that is an error.
-#' * So does a row that the data cannot estimate, with a warning: one that moves a dropped constant
-#'   column, or under the default `prior` leaves the span of the fitted rows, as an empty cell does.
-#'   In a model with more columns than rows, only empty cells count.
+#' * So does a row that the data cannot estimate, with a warning: one in an empty cell, or one that
+#'   moves a dropped constant column. Under the default `prior`, and with no more columns than rows,
+#'   so is any other that leaves the span of the fitted rows.
 #' * For a fit of [fit_glm_matrix()], `newdata` is a matrix, or `list(x, y, weights)` where the
 #'   response or the trials are needed.
 #'
@@ -173,11 +173,11 @@ requested_rows <- function(fit, what, newdata, request, subset = NULL) {
       abort("{.var {fit$model$groups[[place$index]]$name}} has levels that the fit has not seen.")
     }
   }
+  if (needs != "nothing" && !is.null(fit$data)) warn_of_unread_weights(fit)
   is_noisy <- what %in% c("predict", "error") && has_precision_weights(fit$model)
   if (!is_noisy && what != "log_lik") {
     return(rows)
   }
-  if (!is.null(newdata) && is.null(request$weights)) tell_of_absent_weights(fit, newdata)
   rows <- with_row_weights(rows, fit, newdata, request, subset)
   # A response of precision 0 has no distribution, and a row of weight 0 no likelihood to lose.
   empty <- which(rows$response$weights == 0)

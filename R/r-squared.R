@@ -33,11 +33,12 @@ bayes_R2.clbayes_glm <- function(object, ..., newdata = NULL) {
 r2_variances <- function(fit, request, newdata = NULL) {
   check_numeric_response(fit, "bayes_R2")
   rows <- requested_rows(fit, "predict", newdata, request)
-  rows <- with_row_weights(rows, fit, newdata, request)
+  if (!has_precision_weights(fit$model)) rows <- with_row_weights(rows, fit, newdata, request)
   shares <- replace(rep_len(row_information(rows$response), rows$design$rows), rows$lost, 0)
-  if (has_precision_weights(fit$model) || !is_whole(shares)) {
-    shares <- shares / mean(shares[shares > 0])
-  }
+  # The shares' sum is the sample size, in which a row is at least one observation.
+  weights <- rows$response$weights %||% 1
+  average <- mean(weights[weights > 0])
+  if (isTRUE(average < 1 || !weights_are_counts(fit$model))) shares <- shares / average
   rows$response <- list(weights = rows$response$weights)
   draws <- chosen_draws(fit, request$ndraws, effects = length(rows$terms) > 0)
   job <- with_seed(request$seed, glm_job(fit, rows, draws, request$device))

@@ -59,6 +59,10 @@ has_precision_weights <- function(model) {
 
 takes_precisions <- function(model) model$family$family %in% c("gaussian", "Gamma", "multi_normal")
 
+has_known_errors <- function(model) {
+  takes_precisions(model) && all(model$priors$aux$kind == "constant")
+}
+
 are_whole <- function(weights) all(abs(weights - round(weights)) <= 1e-9 * weights)
 
 #' Warn of weights that are not whole numbers, if another reading would give another posterior
@@ -67,9 +71,8 @@ are_whole <- function(weights) all(abs(weights - round(weights)) <= 1e-9 * weigh
 #' @noRd
 warn_of_ambiguous_weights <- function(response, model) {
   weights <- response$weights
-  known_errors <- takes_precisions(model) && all(model$priors$aux$kind == "constant")
   declared <- !is.null(model[["weights_are"]])
-  if (is.null(weights) || declared || known_errors || are_whole(weights)) {
+  if (is.null(weights) || declared || has_known_errors(model) || are_whole(weights)) {
     return(invisible())
   }
   rows <- sum(weights > 0)

@@ -1,11 +1,3 @@
-quietly <- function(code) suppressWarnings(code, "clbayes_warning")
-
-# The draws are the same whatever the reading, so that only what follows the fit is under test.
-read_as <- function(fit, weights_are) {
-  fit$model$weights_are <- weights_are
-  fit
-}
-
 counted <- withr::with_seed(2, {
   d <- data.frame(x = c(rnorm(20, 0, 0.3), rnorm(10, 0, 3)), w = rep(c(20, 0, 1), c(18, 2, 10)))
   transform(d, z = rnorm(30), y = x + rnorm(30), hit = rbinom(30, 1, plogis(x)))
@@ -45,7 +37,7 @@ test_that("counts that are too many to lay out give the same totals and errors",
   fits <- list(small_fit(y ~ x, counted, weights = w), small_fit(y ~ z, counted, weights = w))
   compare <- function() do.call(loo_compare, quietly(lapply(fits, loo)))
   whole <- compare()
-  fits[[1]]$model$weight_scale <- fits[[2]]$model$weight_scale <- 1 + 1e-12
+  fits[[1]]$model$weight_scale <- fits[[2]]$model$weight_scale <- 1 + 1e-8
   expect_identical(nrow(quietly(loo(fits[[1]]))$pointwise), 28L)
   expect_equal(compare(), whole, tolerance = 1e-6)
   folded <- withr::with_seed(1, quietly(kfold(fits[[1]], K = 4)))
@@ -75,6 +67,7 @@ test_that("nobs(), weights(), sigma() and Pearson residuals are those of glm()",
     fit <- small_fit(formula, d, case[[2]], weights = w, na.action = na.exclude)
     reference <- glm(formula, case[[2]], d, weights = w, na.action = na.exclude)
     expect_equal(c(nobs(fit), glance(fit)$nobs), rep(nobs(reference), 2))
+    expect_output(print(fit), paste("Observations:", nobs(reference)))
     expect_equal(weights(fit), unname(weights(reference)))
     expect_equal(residuals(fit, "pearson"), residuals(reference, "pearson"), tolerance = 0.03)
   }
@@ -90,7 +83,8 @@ for (name in names(test_devices())) {
     each <- function(x) rep(x, each = 400)
     for (case in family_cases[c("gaussian", "gamma_log")]) {
       y <- d[[case[[1]]]]
-      fit <- read_as(small_fit(reformulate("x", case[[1]]), d, case[[2]], weights = w), "precisions")
+      formula <- reformulate("x", case[[1]])
+      fit <- small_fit(formula, d, case[[2]], weights = w, weights_are = "precisions")
       mu <- posterior_epred(fit)
       aux <- as.matrix(fit)[, 3]
       is_normal <- case[[1]] == "real"
@@ -118,7 +112,7 @@ for (name in names(test_devices())) {
 }
 
 test_that("new rows take their precisions from their columns or from `weights`", {
-  fit <- read_as(small_fit(y ~ x, counted, weights = w), "precisions")
+  fit <- small_fit(y ~ x, counted, weights = w, weights_are = "precisions")
   new <- data.frame(x = c(0, NA, 0, 0), w = c(1, 1, NA, 0.01))
   widths <- function(...) unname(apply(predictive_interval(fit, seed = 1, ...), 1, diff))
   found <- widths(newdata = new)
@@ -126,9 +120,82 @@ test_that("new rows take their precisions from their columns or from `weights`",
   expect_within(found[4] / found[1], 10, 2)
   expect_identical(widths(newdata = new["x"], weights = c(1, 1, 1, 0.01))[c(1, 4)], found[c(1, 4)])
   expect_warning(widths(newdata = new["x"]), "lacks `w`", class = "clbayes_weights")
+  expect_warning(bayes_R2(fit, newdata = counted["x"]), "lacks `w`", class = "clbayes_weights")
   expect_silent(predict(fit, new["x"], interval = "credible"))
   expect_bad_input(widths(newdata = new, weights = 1:2), "`weights`")
   expect_bad_input(widths(newdata = transform(new, w = -1)), "negative")
+})
+
+test_that("under precisions of any size, what follows the fit is that of lm()", {
+  withr::local_seed(1)
+  d <- data.frame(x = rnorm(200), w = exp(rnorm(200)))
+  d$y <- d$x + rnorm(200) / sqrt(d$w)
+  for (size in c(1e-6, 1e6)) {
+    rows <- transform(d, w = w * size)
+    fit <- small_fit(y ~ x, rows, weights = w, weights_are = "precisions", draws = 1000)
+    reference <- lm(y ~ x, rows, weights = w)
+    expect_equal(sigma(fit) / sigma(reference), 1, tolerance = 0.02)
+    expect_equal(residuals(fit, "pearson"), residuals(reference, "pearson"), tolerance = 0.02)
+    r2 <- c(median(bayes_R2(fit)), median(loo_R2(fit, seed = 1)))
+    expect_within(r2, rep(summary(reference)$r.squared, 2), 0.02)
+    new <- rows[1:20, ]
+    expect_equal(
+      c(predict(fit, new, interval = "prediction", seed = 1)),
+      c(predict(reference, new, interval = "prediction", weights = new$w)),
+      tolerance = 0.05
+    )
+    criteria <- quietly(list(loo(fit), waic(fit), kfold(fit, K = 4)))
+    elpd <- vapply(criteria, function(x) x$estimates[1, 1], 0)
+    expect_within(elpd, rep(-AIC(reference) / 2, 3), c(1, 1, 5))
+  }
+})
+
+test_that("sampling weights of any size give the results of their rescaled values", {
+  d <- transform(family_data(), w = rep(c(0, 1, 2, 9), 30))
+  scaled <- d$w * sum(d$w) / sum(d$w^2)
+  for (case in family_cases[c("gaussian", "probit_trials", "ordinal")]) {
+    formula <- reformulate("x", str2lang(case[[1]]))
+    fits <- lapply(c(1, 1024), function(size) {
+      small_fit(formula, transform(d, w = w * size), case[[2]], weights = w, weights_are = "sampling")
+    })
+    results <- function(fit) {
+      quietly(list(
+        log_lik(fit), loo(fit)$estimates, kfold(fit, folds = rep(1:2, each = 60))$estimates,
+        residuals(fit, "pearson"), posterior_predict(fit, seed = 1), nobs(fit)
+      ))
+    }
+    found <- results(fits[[1]])
+    expect_equal(results(fits[[2]]), found)
+    unit <- log_lik(fits[[1]], weights = sum(d$w^2) / sum(d$w))
+    expect_equal(found[[1]], unit * rep(scaled, each = 400))
+    expect_equal(log_lik(fits[[1]], d[1:4, ]), found[[1]][, 1:4])
+    expect_within(found[[3]][1, 1], found[[2]][1, 1], 0.1 * abs(found[[2]][1, 1]))
+  }
+})
+
+test_that("the R-squared of a small table does not depend on whether its counts are whole", {
+  table <- data.frame(arm = gl(2, 2), hit = c(0, 1), n = c(300, 100, 100, 300))
+  trials <- data.frame(arm = gl(2, 1), hits = c(100, 300), w = c(1, 1.01))
+  fits <- list(
+    small_fit(hit ~ arm, table, binomial(), weights = n + 0.5, weights_are = "counts"),
+    small_fit(cbind(hits, 400 - hits) ~ arm, trials, binomial(), weights = w, weights_are = "sampling")
+  )
+  for (fit in fits) expect_within(median(bayes_R2(fit)), 0.25, 0.01)
+})
+
+test_that("counts that are whole but for rounding are laid out in full", {
+  fit <- small_fit(y ~ x, counted, weights = w * (1 - 1e-13))
+  expect_identical(nrow(quietly(kfold(fit, K = 2))$pointwise), nrow(repeated))
+})
+
+test_that("weights that a constant sigma left unread warn where their reading matters", {
+  fit <- small_fit(y ~ x, counted, weights = 0.3 + w, prior_aux = constant(1))
+  for (method in c(log_lik, posterior_predict, bayes_R2)) {
+    expect_warning(method(fit), "weights_are", class = "clbayes_ambiguous_weights")
+  }
+  expect_match(capture_warnings(loo(fit)), "weights_are", all = FALSE)
+  expect_silent(residuals(fit))
+  expect_silent(log_lik(quietly(update(fit, weights_are = "precisions"))))
 })
 
 test_that("precisions scale the covariance of several responses", {
@@ -137,7 +204,7 @@ test_that("precisions scale the covariance of several responses", {
   unit <- log_lik(fit, weights = 1)
   errors <- function(fit) posterior_predict(fit, seed = 1) - posterior_epred(fit)
   plain <- errors(fit)
-  fit <- read_as(fit, "precisions")
+  fit$model$weights_are <- "precisions"
   draws <- as.matrix(fit)
   constant <- -log(2 * pi * draws[, 5] * draws[, 6] * sqrt(1 - draws[, 7]^2))
   w <- rep(d$w, each = 400)
