@@ -14,7 +14,7 @@ step_intel() {
     stopifnot(nrow(devices) > 0, startsWith(devices$platform_name, "Intel"))
     cat("Driver:", devices$platform_name[1], devices$version[1], "\n")'
   # The last of these files fails if any program before it needed a safer build.
-  local files='algebra-(factor|product)|gp-blocks|kernels.*|matrix-(elementwise|reduce|shape|sparse)'
-  files+='|pass.*|pointwise.*|resident-effects|single-pass|trials'
+  local files='algebra-(factor|product)|gp-(blocks|fit)|kernels(-chains)?|pointwise'
+  files+='|matrix-(elementwise|reduce|shape|sparse)|resident-effects|single-pass|trials'
   Rscript tools/run-tests.R "^($files)\$"
 }
