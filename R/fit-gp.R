@@ -30,6 +30,12 @@ gp_kernels <- c("exp_quad", "matern32", "matern52")
 #'
 #' The spacing is taken to be `extent / max(10, m^(1 / d))`, for `m` distinct points of `d` inputs.
 #'
+#' @section Several modes:
+#' The data may support more than one reading, such as seasons with little noise or a smooth trend
+#' with much. The fit searches over the length scales and the noise for all such modes, and the
+#' chains jump between them, so each has its share of the draws. A length scale's median and
+#' interval then summarise a mixture; a histogram of its draws shows the parts.
+#'
 #' @section Numerical limits:
 #' Repeated points are fine. So that data without noise are too, the noise variance has a smooth
 #' floor: it is `sqrt(sigma^4 + jitter^2)`, with a jitter of `1e-10 * magnitude^2`. That changes it

@@ -26,8 +26,8 @@ warn_of_sampling <- function(fit) {
   }
   if (isTRUE(fit$run$second_mode)) {
     warn(c(
-      "A prior disagrees with the data, so the posterior has two distant modes of similar mass.",
-      "The draws may cover only one. Check the priors' locations and scales against the data."
+      "The posterior has several distant modes, and the chains cannot move between all of them, so",
+      "the draws may miss one or give it the wrong share. Check the priors against the data."
     ), "second_mode")
   }
   if (rounds_too_much(fit$run)) warn(rounding_lines(fit$run), "rounding")

@@ -112,7 +112,7 @@ warn_of_noise <- function(magnitude, sigma) {
   }
 }
 
-#' Places to start the search for the mode, whose length scale often has several
+#' Hyperparameters that span the search for the modes, as src/model/gp_fit.h describes
 #'
 #' @inheritParams gp_scales
 #' @param spread A number: the size of what the process and the noise have to explain.

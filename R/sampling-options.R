@@ -26,7 +26,7 @@
 #' | `clbayes_high_rhat` | a rank-normalised R-hat is above 1.01 |
 #' | `clbayes_low_ess` | a bulk or tail effective sample size is below 100 per chain |
 #' | `clbayes_tree_depth` | NUTS reached `max_treedepth` |
-#' | `clbayes_second_mode` | a prior at odds with the data leaves two modes of similar mass |
+#' | `clbayes_second_mode` | the chains cannot move between all the modes that have mass |
 #' | `clbayes_stalled_chain` | a chain rejected more than 50 proposals in a row |
 #'
 #' Group effects are left out of these checks. `summary(fit, pars = "varying")` diagnoses them.

@@ -24,8 +24,9 @@ or \code{"arithmetic"} (its speed, and so the precision that \code{"auto"} would
 }
 \description{
 Looks for the OpenCL loader and its platforms. On each device it then builds a kernel, compares
-that kernel's results with R's, and measures speed. Each failure comes with its remedy. The CPU
-back end needs none of this, so a failure here never stops \code{device = cpu()}.
+that kernel's results with R's, holds kernels of regressions, linear algebra and predictions
+against the CPU, and measures speed. Each failure comes with its remedy. The CPU back end needs
+none of this, so a failure here never stops \code{device = cpu()}.
 }
 \examples{
 \dontshow{if (interactive()) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

@@ -22,8 +22,9 @@ device_wait(device = NULL)
 \item \code{kernels_launched};
 \item \code{programs_built}: those compiled from source, and not found in the package's caches;
 \item \code{cache_hits}: blocks of data that were already on the device;
-\item \code{setup_seconds}: starting the drivers, opening devices and building programs;
-\item \code{transfer_seconds}: transfers of more than 512 KiB; smaller ones overlap other work.
+\item \code{setup_seconds}: starting the drivers, opening devices, and building and trying programs;
+\item \code{transfer_seconds}: transfers of more than 512 KiB; smaller ones overlap other work;
+\item \code{programs_rejected}: builds that were set aside because a trial's results were not the CPU's.
 }
 }
 \description{

@@ -5,7 +5,6 @@
 \alias{qr.device_matrix}
 \alias{qr.R,device_qr-method}
 \alias{qr.Q,device_qr-method}
-\alias{qr.coef,device_qr,ANY-method}
 \alias{qr.coef,device_qr-method}
 \alias{solve.device_qr}
 \title{QR factorisation of a device matrix}
@@ -16,7 +15,7 @@
 
 \S4method{qr.Q}{device_qr}(qr, complete = FALSE, Dvec)
 
-\S4method{qr.coef}{device_qr,ANY}(qr, y)
+\S4method{qr.coef}{device_qr}(qr, y)
 
 \method{solve}{device_qr}(a, b, ...)
 }

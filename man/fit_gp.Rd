@@ -83,6 +83,14 @@ with \code{autoscale = TRUE} has its scale multiplied by the same numbers.\tabul
 The spacing is taken to be \code{extent / max(10, m^(1 / d))}, for \code{m} distinct points of \code{d} inputs.
 }
 
+\section{Several modes}{
+
+The data may support more than one reading, such as seasons with little noise or a smooth trend
+with much. The fit searches over the length scales and the noise for all such modes, and the
+chains jump between them, so each has its share of the draws. A length scale's median and
+interval then summarise a mixture; a histogram of its draws shows the parts.
+}
+
 \section{Numerical limits}{
 
 Repeated points are fine. So that data without noise are too, the noise variance has a smooth

@@ -60,7 +60,7 @@ Each has the class \code{clbayes_warning} and one of its own.\tabular{ll}{
    \code{clbayes_high_rhat} \tab a rank-normalised R-hat is above 1.01 \cr
    \code{clbayes_low_ess} \tab a bulk or tail effective sample size is below 100 per chain \cr
    \code{clbayes_tree_depth} \tab NUTS reached \code{max_treedepth} \cr
-   \code{clbayes_second_mode} \tab a prior at odds with the data leaves two modes of similar mass \cr
+   \code{clbayes_second_mode} \tab the chains cannot move between all the modes that have mass \cr
    \code{clbayes_stalled_chain} \tab a chain rejected more than 50 proposals in a row \cr
 }
 

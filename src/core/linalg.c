@@ -49,6 +49,12 @@ static void clear_below_diagonal(size_t rows, size_t n, double *a) {
   for (size_t j = 0; j < n; j++) clb_clear(rows - j - 1, a + j * rows + j + 1);
 }
 
+double clb_upper_log_determinant(size_t n, const double *r) {
+  double sum = 0;
+  for (size_t j = 0; j < n; j++) sum += log(r[j * (n + 1)]);
+  return sum;
+}
+
 bool clb_small_cholesky(size_t n, double *a) {
   for (size_t j = 0; j < n; j++) {
     double *column = a + j * n;

@@ -64,6 +64,7 @@ void clb_upper_times(size_t n, const double *r, double *x);
 void clb_upper_transposed_times(size_t n, const double *r, double *x);
 void clb_upper_solve(size_t n, const double *r, double *x);
 void clb_upper_transposed_solve(size_t n, const double *r, double *x);
+double clb_upper_log_determinant(size_t n, const double *r);
 
 /* Replaces the upper triangle of `a` by R with R'R = a, and zeroes the rest. False if `a` is not
  * positive definite. */

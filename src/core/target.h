@@ -8,7 +8,10 @@
 #include "core/resident.h"
 #include "core/status.h"
 
-typedef struct {
+enum { CLB_MOST_MODES = 8 };
+
+typedef struct clb_target clb_target;
+struct clb_target {
   void *self;
   size_t dimension;
 
@@ -45,10 +48,16 @@ typedef struct {
   /* Optional: the values that independence Metropolis may spend on a draw, if they are cheap. */
   size_t affordable_moves;
 
+  /* Optional: the same posterior, with the same outputs, about another of its modes. The
+   * coordinates may differ, and `log_jacobian` is then the constant that each one's density leaves
+   * out. */
+  const clb_target *rival;
+  double log_jacobian;
+
   bool coupled;         /* the coordinates after `dense` may hide long ridges */
   bool costly_gradient; /* try independence Metropolis first */
   bool funnels;         /* take small steps, and use NUTS at the first sign of trouble */
-  bool second_mode;     /* a distant mode has similar mass, and the user must be told */
-} clb_target;
+  bool second_mode;     /* modes with mass were left out, and the user must be told */
+};
 
 #endif

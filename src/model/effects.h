@@ -70,6 +70,7 @@ struct clb_effects {
   double *force;          /* that of the effects, with the head following them */
   double *column_work;
   double *hyper_scale;
+  double *first_guess; /* of the hyperparameters, from the data's own scale */
   double
       *hyper_shift; /* if positive, the coordinate is the log of a standard deviation plus this */
 
@@ -80,8 +81,31 @@ static inline size_t clb_effect_of(const clb_effects *effects, size_t column, si
   return effects->column_position[column] + predictor;
 }
 
-/* effects_reference.c: builds the map, and moves the model's reference to where it fits best. */
-CLB_MUST_USE clb_status clb_effects_create(clb_glm *model, bool shrink_wide, clb_error *err);
+static inline size_t clb_effect_in_slot(const clb_effects *effects, size_t slot) {
+  const clb_glm *model = effects->model;
+  return clb_effect_of(effects, slot % model->stride - 1 - model->data->dense_columns,
+                       slot / model->stride);
+}
+
+/* effects_reference.c */
+
+/* Lays the effects out, and guesses their hyperparameters. */
+CLB_MUST_USE clb_status clb_effects_create(clb_glm *model, clb_error *err);
+
+typedef struct {
+  size_t cycles;               /* at most */
+  bool shrinks;                /* the horseshoe's stand-ins follow the slopes */
+  size_t first_held, end_held; /* these hyperparameters stay where they are */
+} clb_settling;
+
+/* Moves the model's reference to where the map fits best, and expands the likelihood there. */
+CLB_MUST_USE clb_status clb_effects_settle(clb_effects *effects, clb_settling how, clb_error *err);
+/* What integrating over the effects and the hyperparameters adds to the reference's log density. */
+double clb_effects_log_mass(const clb_effects *effects);
+/* Right after that: what the effects add to the variances of the head. */
+void clb_effects_add_head_variances(const clb_effects *effects, double *variances);
+/* Gives the hyperparameters the sampler's coordinates, once the reference is final. */
+void clb_effects_shift_standard_deviations(const clb_effects *effects);
 
 /* effects_blocks.c: fills the pieces, blocks and order. */
 CLB_MUST_USE clb_status clb_effects_arrange(clb_effects *effects, clb_error *err);

@@ -7,7 +7,7 @@
 #include "core/monitor.h"
 #include "model/effects.h"
 
-enum { MOST_CYCLES = 40, SHRINKING_CYCLES = 8, LEAST_RANK_ROOM = 32 };
+enum { LEAST_RANK_ROOM = 32 };
 
 static double *hyper_of(const clb_glm *model) {
   return model->reference.x + model->dimension - model->hyper;
@@ -106,11 +106,11 @@ static double improve_hyper(clb_effects *effects, clb_factor *factor, size_t k, 
   return 0;
 }
 
-static clb_status settle(clb_effects *effects, clb_factor *factor, bool shrink_wide,
-                         clb_error *err) {
+clb_status clb_effects_settle(clb_effects *effects, clb_settling how, clb_error *err) {
+  clb_factor *factor = &effects->chains->proposed;
   clb_glm *model = effects->model;
   const double tolerance = 0.1 + 1e-5 * (double)model->effect_count;
-  for (size_t cycle = 0; cycle < MOST_CYCLES; cycle++) {
+  for (size_t cycle = 0; cycle < how.cycles; cycle++) {
     CLB_TRY(clb_effects_expand(effects, factor, err));
     double gain = 0;
     /* Rounds are cheap beside the expansion, and blocks that are left coupled need several. */
@@ -122,10 +122,11 @@ static clb_status settle(clb_effects *effects, clb_factor *factor, bool shrink_w
     clb_factor_set(effects, factor, hyper_of(model));
     double level = factor->log_marginal;
     for (size_t k = 0; k < model->hyper; k++) {
+      if (k >= how.first_held && k < how.end_held) continue;
       gain += improve_hyper(effects, factor, k, &level);
       CLB_TRY(clb_progress("Finding the mode", cycle, cycle + 2, err));
     }
-    const bool shrinking = shrink_wide && cycle < SHRINKING_CYCLES;
+    const bool shrinking = how.shrinks && cycle < CLB_SHRINKING_ROUNDS;
     if (shrinking) clb_glm_shrink_stand_ins(model);
     CLB_TRY(clb_glm_evaluate(model, &model->reference, err));
     if (model->sigma != NULL) CLB_TRY(clb_glm_check_residuals(model, err));
@@ -134,40 +135,36 @@ static clb_status settle(clb_effects *effects, clb_factor *factor, bool shrink_w
   return clb_effects_expand(effects, factor, err);
 }
 
-enum { FARTHEST_LEAP = 12 };
-
-/* Moves hyperparameter k by whole steps to where the marginal is clearly higher, if anywhere. */
-static bool leap(const clb_effects *effects, clb_factor *factor, size_t k) {
-  double *hyper = hyper_of(effects->model);
-  const double start = hyper[k];
-  double best = start, level = marginal_at(effects, factor, k, start) + 1;
-  for (int step = -FARTHEST_LEAP; step <= FARTHEST_LEAP; step++) {
-    if (step >= -1 && step <= 1) continue;
-    const double reached = marginal_at(effects, factor, k, start + step);
-    if (reached <= level) continue;
-    level = reached;
-    best = start + step;
-  }
-  hyper[k] = best;
-  return best != start;
+double clb_effects_log_mass(const clb_effects *effects) {
+  const clb_glm *model = effects->model;
+  clb_factor *factor = &effects->chains->proposed;
+  clb_factor_set(effects, factor, hyper_of(model));
+  double mass = factor->log_density +
+                clb_factor_prior(effects, factor, model->reference.parameters, factor->slot_work) +
+                clb_dot(model->effect_count, factor->mean, factor->mean) / 2 +
+                clb_dot(model->head, effects->head_force, effects->head_force) / 2;
+  for (size_t k = 0; k < model->hyper; k++) mass += log(effects->hyper_scale[k]);
+  return mass;
 }
 
-/* Effects with a large standard deviation can take the place of a coefficient whose prior
- * disagrees with the data. That is a second mode, which small steps do not reach. */
-static clb_status choose_mode(clb_effects *effects, clb_factor *factor, clb_error *err) {
+/* The head moves along each direction by its coupling with the effects. Those couplings are nearly
+ * uncorrelated, since the directions are eigenvectors. */
+void clb_effects_add_head_variances(const clb_effects *effects, double *variances) {
   const clb_glm *model = effects->model;
-  const bool doubtful = clb_glm_priors_conflict(model, 1);
-  bool moved = false;
-  size_t at = model->sigma != NULL;
-  for (size_t k = 0; k < model->spec->term_count * model->data->predictors && doubtful; k++) {
-    const clb_covariance_prior *prior = &model->spec->terms[k / model->data->predictors].covariance;
-    for (size_t j = 0, next = at; j < prior->size; j++) {
-      if (clb_sd_is_free(prior, j)) moved |= leap(effects, factor, next++);
-      CLB_TRY(clb_poll(err));
+  const clb_factor *factor = &effects->chains->proposed;
+  double *direction = model->trial.x;
+  for (size_t b = 0; b < effects->block_count && isfinite(factor->log_density); b++) {
+    const clb_block *block = &effects->blocks[b];
+    const size_t n = block->pattern.size, d = model->head;
+    for (size_t k = 0; k < block->rank; k++) {
+      clb_copy(n, block->coupling + k * n, factor->work);
+      clb_factor_apply_transposed(effects, factor, b, factor->work);
+      const double variance = clb_dot(n, factor->work, factor->work);
+      clb_copy(d, block->directions + k * d, direction);
+      clb_upper_solve(d, model->head_root, direction);
+      for (size_t j = 0; j < d; j++) variances[j] += variance * direction[j] * direction[j];
     }
-    at += clb_covariance_coordinates(prior);
   }
-  return moved ? settle(effects, factor, false, err) : CLB_OK;
 }
 
 static void allocate(clb_effects *effects) {
@@ -188,6 +185,7 @@ static void allocate(clb_effects *effects) {
     block->coupling = CLB_TAKE(arena, double, (block->pattern.size * block->most_rank));
     block->directions = CLB_TAKE(arena, double, (d * block->most_rank));
   }
+  effects->first_guess = CLB_TAKE(arena, double, model->hyper);
   effects->hyper_shift = CLB_TAKE(arena, double, model->hyper);
   effects->chains = CLB_TAKE(arena, clb_chain_factors, model->chains);
   for (size_t k = 0; k < model->chains && !arena->failed; k++) {
@@ -199,7 +197,7 @@ static void allocate(clb_effects *effects) {
 /* The log of a standard deviation that may be zero has a long left tail, which bends wherever two
  * terms compete for the same variance. Adding its mode first removes the tail, and leaves a wall at
  * zero that only rejects. It is done where the prior's density is bounded at that wall. */
-static void shift_standard_deviations(const clb_effects *effects) {
+void clb_effects_shift_standard_deviations(const clb_effects *effects) {
   const clb_glm *model = effects->model;
   double *hyper = hyper_of(model);
   size_t at = model->sigma != NULL;
@@ -216,7 +214,7 @@ static void shift_standard_deviations(const clb_effects *effects) {
   }
 }
 
-clb_status clb_effects_create(clb_glm *model, bool shrink_wide, clb_error *err) {
+clb_status clb_effects_create(clb_glm *model, clb_error *err) {
   clb_effects *effects = CLB_TAKE(&model->arena, clb_effects, 1);
   if (effects == NULL) return clb_no_memory(err, "the group effects");
   effects->model = model;
@@ -230,9 +228,6 @@ clb_status clb_effects_create(clb_glm *model, bool shrink_wide, clb_error *err) 
   if (model->arena.failed) return clb_no_memory(err, "the group effects");
   for (size_t k = 0; k < model->hyper; k++) effects->hyper_scale[k] = 1;
   guess_covariances(model);
-  CLB_TRY(settle(effects, &effects->chains->proposed, shrink_wide, err));
-  if (model->total_weight == 0) return CLB_OK;
-  CLB_TRY(choose_mode(effects, &effects->chains->proposed, err));
-  shift_standard_deviations(effects);
+  clb_copy(model->hyper, hyper_of(model), effects->first_guess);
   return CLB_OK;
 }

@@ -7,6 +7,7 @@
 #include "core/linalg.h"
 #include "core/threads.h"
 #include "model/effects_resident.h"
+#include "model/glm_rivals.h"
 
 size_t clb_glm_output_count(const clb_glm_spec *spec) {
   size_t each = spec->intercept + spec->data.dense_columns + spec->sparse_fixed;
@@ -63,6 +64,7 @@ clb_status clb_glm_open(const clb_glm_spec *spec, size_t chains, clb_placement p
 
 void clb_glm_close(clb_glm *model) {
   if (model == NULL) return;
+  clb_glm_close(model->rival);
   if (model->resident != NULL) clb_effect_space_close(&model->resident->space);
   if (model->pass != NULL) model->pass->methods->close(model->pass);
   clb_arena_release(&model->arena);
@@ -155,40 +157,50 @@ static void keep(void *self, size_t chain) {
   clb_effects_keep(((const clb_glm *)self)->effects, chain);
 }
 
-enum { NEWTON_LIMIT = 100, SHRINKING_ROUNDS = 8 };
+enum { NEWTON_LIMIT = 100, MOST_CYCLES = 40 };
 
-static clb_status approximate(clb_glm *model, bool horseshoe, clb_error *err) {
+static clb_status find_first_mode(clb_glm *model, clb_error *err) {
+  const bool horseshoe = clb_glm_has_horseshoe(model);
   double *direction = model->start;
   if (horseshoe) clb_glm_reset_stand_ins(model);
   CLB_TRY(clb_glm_start(model, err));
   CLB_TRY(clb_glm_check_rank(model, err));
   /* A wide design's slopes are still zero here, so they are shrunk later, with the effects. */
   const bool shrinking = horseshoe && model->narrow == model->spec->sparse_fixed;
-  for (size_t round = 0; round < SHRINKING_ROUNDS && shrinking; round++) {
+  for (size_t round = 0; round < CLB_SHRINKING_ROUNDS && shrinking; round++) {
     CLB_TRY(clb_glm_climb(model, round == 0 ? 8 : 1, direction, err));
     clb_glm_shrink_stand_ins(model);
     CLB_TRY(clb_glm_evaluate(model, &model->reference, err));
   }
   CLB_TRY(clb_glm_climb(model, NEWTON_LIMIT, direction, err));
   CLB_TRY(clb_glm_check_mode(model, direction, err));
-  if (!horseshoe) CLB_TRY(clb_glm_choose_mode(model, err));
-  if (model->effect_count > 0) CLB_TRY(clb_effects_create(model, horseshoe && !shrinking, err));
-  if (model->information_sigma == 0 || model->total_weight == 0) return CLB_OK;
-  CLB_TRY(clb_glm_freeze_quadratic(model, err));
-  if (model->sigma == NULL || horseshoe || model->effects != NULL) return CLB_OK;
-  return clb_sigma_map_create(model, err);
+  if (model->effect_count == 0) return CLB_OK;
+  CLB_TRY(clb_effects_create(model, err));
+  const clb_settling how = {.cycles = MOST_CYCLES, .shrinks = horseshoe && !shrinking};
+  return clb_effects_settle(model->effects, how, err);
 }
 
-clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, clb_error *err) {
-  const bool horseshoe = model->dimension > model->head + model->effect_count + model->hyper;
-  CLB_TRY(approximate(model, horseshoe, err));
-  if (horseshoe) CLB_TRY(clb_glm_start_horseshoe(model, err));
+static clb_status build_maps(clb_glm *model, double *log_jacobian, clb_error *err) {
+  const bool horseshoe = clb_glm_has_horseshoe(model), has_data = model->total_weight > 0;
+  if (model->effects != NULL && has_data) clb_effects_shift_standard_deviations(model->effects);
+  if (model->information_sigma > 0 && has_data) {
+    CLB_TRY(clb_glm_freeze_quadratic(model, err));
+    if (model->sigma != NULL && !horseshoe && model->effects == NULL) {
+      CLB_TRY(clb_sigma_map_create(model, log_jacobian, err));
+    }
+  }
+  return horseshoe ? clb_glm_start_horseshoe(model, log_jacobian, err) : CLB_OK;
+}
+
+/* The target about the mode at the reference. */
+static clb_status make_target(clb_glm *model, clb_target *target, clb_error *err) {
+  double log_jacobian = 0;
+  CLB_TRY(build_maps(model, &log_jacobian, err));
   if (clb_has_single(model->placement) && model->reads_data) {
     CLB_TRY(clb_glm_start_single(model, err));
   }
   clb_glm_use_priors(model, false);
   clb_copy(model->dimension, model->reference.x, model->start);
-  *passes = (double)model->passes;
   *target = (clb_target){.self = model,
                          .dimension = model->dimension,
                          .evaluate = evaluate,
@@ -198,8 +210,8 @@ clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, c
                          .centre = model->start,
                          .root = model->head_root,
                          .dense = model->head,
-                         .funnels = horseshoe,
-                         .second_mode = model->second_mode};
+                         .log_jacobian = log_jacobian,
+                         .funnels = clb_glm_has_horseshoe(model)};
   if (model->effects == NULL && model->sigma_map == NULL) return CLB_OK;
 
   /* These maps already whiten the head; a small one is left dense for warm-up to refine. */
@@ -209,11 +221,38 @@ clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, c
   clb_set_identity(target->dense, identity);
   clb_clear(model->head + model->effect_count, model->start);
   target->root = identity;
+  target->log_jacobian -= clb_upper_log_determinant(model->head, model->head_root);
   if (model->effects == NULL) return CLB_OK;
   target->hyper = model->hyper;
   target->hyper_scale = model->effects->hyper_scale;
   target->keep = keep;
   target->coupled = model->effects->coupled;
+  return CLB_OK;
+}
+
+/* Each mode needs its own expansion and maps, so it gets a model of its own. */
+static clb_status add_rival(clb_glm *model, const clb_glm_mode *mode, clb_error *err) {
+  CLB_TRY(clb_glm_open(model->spec, model->chains, model->placement, &model->rival, err));
+  if (model->effect_count > 0) CLB_TRY(clb_effects_create(model->rival, err));
+  CLB_TRY(clb_glm_return_to(model->rival, mode, err));
+  return make_target(model->rival, &model->rival_target, err);
+}
+
+clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, clb_error *err) {
+  clb_glm_modes found;
+  CLB_TRY(find_first_mode(model, err));
+  CLB_TRY(clb_glm_find_modes(model, &found, err));
+  CLB_TRY(make_target(model, target, err));
+  target->second_mode = found.incomplete;
+  *passes = (double)model->passes;
+  for (size_t m = 1; m < found.count; m++) {
+    CLB_TRY(add_rival(model, &found.modes[m], err));
+    target->rival = &model->rival_target;
+    target = &model->rival_target;
+    model = model->rival;
+    *passes += (double)model->passes;
+  }
+  if (model->effects == NULL || found.count > 1) return CLB_OK;
   CLB_TRY(clb_resident_effects_open(model, err));
   if (model->resident == NULL) return CLB_OK;
   target->resident = &model->resident->table;

@@ -35,20 +35,28 @@ static clb_status degrees_of_freedom(const clb_glm *model, double *out, clb_erro
   return CLB_OK;
 }
 
-/* Bisects for the mode of log sigma. The residual sum comes from a derivative that cancels when
- * sigma is far too large, so one update goes down by a factor of e^12 at most. */
+static bool sigma_rises(const clb_glm *model, double squares, double rows, double log_sigma) {
+  double slope = squares * exp(-2 * log_sigma) - rows;
+  (void)clb_prior_log_scale_density(model->sigma->prior, log_sigma, &slope);
+  return slope > 0;
+}
+
+/* Bisects for the nearest mode of log sigma. The residual sum comes from a derivative that cancels
+ * when sigma is far too large, so one update goes down by a factor of e^12 at most. */
 static clb_status update_sigma(clb_glm *model, double *change, clb_error *err) {
   double used = 0;
   CLB_TRY(degrees_of_freedom(model, &used, err));
   const double rows = fmax(model->total_weight - used, 0),
                squares = clb_glm_residual_squares(model);
   double *log_sigma = &model->reference.x[model->sigma->coordinate];
-  double low = *log_sigma - 12, high = *log_sigma + 30;
+  const double step = 0.25;
+  double low = *log_sigma;
+  while (low > *log_sigma - 12 && !sigma_rises(model, squares, rows, low)) low -= step;
+  while (low < *log_sigma + 30 && sigma_rises(model, squares, rows, low + step)) low += step;
+  double high = low + step;
   while (high - low > 1e-9) {
     const double middle = (low + high) / 2;
-    double slope = squares * exp(-2 * middle) - rows;
-    (void)clb_prior_log_scale_density(model->sigma->prior, middle, &slope);
-    *(slope > 0 ? &low : &high) = middle;
+    *(sigma_rises(model, squares, rows, middle) ? &low : &high) = middle;
   }
   *change = fabs(low - *log_sigma) * sqrt(2 * rows + 1);
   *log_sigma = low;

@@ -7,6 +7,7 @@
 #ifndef CLB_MODEL_GLM_MODEL_H
 #define CLB_MODEL_GLM_MODEL_H
 
+#include "core/family.h"
 #include "core/memory.h"
 #include "core/pass.h"
 #include "model/glm.h"
@@ -46,7 +47,6 @@ struct clb_glm {
 
   bool on_device, gaussian;
   bool reads_data;     /* the pass does, and is no shortcut */
-  bool second_mode;    /* the set-up met a distant mode of similar mass */
   bool centred;        /* the priors of the intercepts or cutpoints apply at the columns' means */
   double total_weight; /* 0 if the likelihood is left out */
   size_t fixed;        /* population-level columns */
@@ -81,6 +81,10 @@ struct clb_glm {
 
   clb_glm_point *points; /* by chain, with adjacent parameter vectors */
   double *start;
+
+  /* The same model about its next mode, which this one owns, or NULL; and that one's target. */
+  clb_glm *rival;
+  clb_target rival_target;
 };
 
 static inline size_t clb_glm_compact_count(const clb_glm *model) {
@@ -90,6 +94,19 @@ static inline size_t clb_glm_compact_count(const clb_glm *model) {
 /* Column 0 is the intercept. */
 static inline clb_prior *clb_glm_prior(const clb_glm *model, size_t predictor, size_t column) {
   return &model->priors[predictor * (1 + model->fixed) + column];
+}
+
+static inline size_t clb_glm_prior_count(const clb_glm *model) {
+  return model->data->predictors * (1 + model->fixed) + model->data->auxiliaries;
+}
+
+static inline bool clb_glm_has_horseshoe(const clb_glm *model) {
+  return model->dimension > model->head + model->effect_count + model->hyper;
+}
+
+static inline bool clb_glm_has_dispersion(const clb_glm *model) {
+  return model->data->family->aux == CLB_AUX_POSITIVE &&
+         model->scalars[model->scalar_count - 1].transform != CLB_FIXED;
 }
 
 /* What group and horseshoe scales are measured in. */
@@ -156,20 +173,27 @@ CLB_MUST_USE clb_status clb_glm_climb(clb_glm *model, size_t limit, double *dire
 /* The weighted residual sum of squares at the reference of a Gaussian model. */
 double clb_glm_residual_squares(const clb_glm *model);
 
-/* glm_rivals.c */
-/* Whether a coefficient at the reference is over `least` of its prior's scales from its centre. */
-bool clb_glm_priors_conflict(const clb_glm *model, double least);
-/* Moves the reference from a mode of the head to a rival with more mass, if it finds one. */
-CLB_MUST_USE clb_status clb_glm_choose_mode(clb_glm *model, clb_error *err);
-
 /* glm_shrinkage.c */
+
+enum { CLB_SHRINKING_ROUNDS = 8 };
 
 /* Gives the horseshoe's stand-in priors the slab's width. */
 void clb_glm_reset_stand_ins(clb_glm *model);
 /* Moves the horseshoe's stand-in priors towards the slopes at the reference. */
 void clb_glm_shrink_stand_ins(clb_glm *model);
-/* Turns the horseshoe on, and sets its coordinates at the reference. */
-CLB_MUST_USE clb_status clb_glm_start_horseshoe(clb_glm *model, clb_error *err);
+/* Sets the horseshoe's coordinates at the reference, and turns the log of the mass under the
+ * stand-ins into about that under the horseshoe. */
+CLB_MUST_USE clb_status clb_glm_place_horseshoe(clb_glm *model, double *log_mass, clb_error *err);
+/* After that: the scales there of a slope with the prior `own`, and whether chains could seldom
+ * pass between zero and an estimate with this standard error. */
+typedef struct {
+  double global, slab;
+} clb_glm_horseshoe_scales;
+clb_glm_horseshoe_scales clb_glm_horseshoe_scales_of(const clb_glm *model, const clb_prior *own);
+bool clb_glm_horseshoe_traps(const clb_glm *model, const clb_prior *own, double se);
+/* Turns the horseshoe on, and adds the constant that its density leaves out. */
+CLB_MUST_USE clb_status clb_glm_start_horseshoe(clb_glm *model, double *log_jacobian,
+                                                clb_error *err);
 
 /* glm_propriety.c: each gives CLB_IMPROPER if the posterior does not exist. */
 
@@ -181,7 +205,8 @@ bool clb_glm_has_flat_coefficients(const clb_glm *model);
 
 /* glm_sigma_map.c, for a linear model whose head ends with log sigma. */
 
-CLB_MUST_USE clb_status clb_sigma_map_create(clb_glm *model, clb_error *err);
+/* Adds the log of the unit of sigma's coordinate, over that of the head's own map. */
+CLB_MUST_USE clb_status clb_sigma_map_create(clb_glm *model, double *log_jacobian, clb_error *err);
 void clb_sigma_map_forward(const clb_glm *model, const double *theta, double *x);
 void clb_sigma_map_pull_back(const clb_glm *model, const double *theta, clb_glm_point *point);
 

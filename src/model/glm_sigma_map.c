@@ -98,7 +98,7 @@ static clb_status find_forces(clb_glm *model, clb_sigma_map *map, clb_error *err
   return CLB_OK;
 }
 
-clb_status clb_sigma_map_create(clb_glm *model, clb_error *err) {
+clb_status clb_sigma_map_create(clb_glm *model, double *log_jacobian, clb_error *err) {
   const size_t n = model->head - 1;
   clb_arena *arena = &model->arena;
   clb_sigma_map *map = CLB_TAKE(arena, clb_sigma_map, 1);
@@ -114,5 +114,7 @@ clb_status clb_sigma_map_create(clb_glm *model, clb_error *err) {
   clb_free(work);
   CLB_TRY(status);
   model->sigma_map = map;
-  return find_forces(model, map, err);
+  CLB_TRY(find_forces(model, map, err));
+  *log_jacobian += log(map->sigma_scale * model->head_root[n * (n + 2)]);
+  return CLB_OK;
 }

@@ -30,9 +30,9 @@ static double *root_of(const clb_gp_density *density, int64_t member) {
 }
 
 /* Turns a member's sides' K^-1 sides into its root, whose last pivot is the penalised residual. */
-static double finish_value(const clb_gp_density *density, int64_t member) {
+static double finish_value(const clb_gp_density *density, int64_t member, double *root) {
   const size_t sides = (size_t)density->gp.data.sides, last = sides * sides - 1;
-  double *root = root_of(density, member), value = -clb_gp_log_root(&density->gp, member);
+  double value = -clb_gp_log_root(&density->gp, member);
   clb_add_scaled(sides * sides, 1, density->prior, root);
   root[last] += 1; /* a residual of 0 must not look like a failure */
   if (!isfinite(value) || !clb_small_cholesky(sides, root)) return -INFINITY;
@@ -42,16 +42,29 @@ static double finish_value(const clb_gp_density *density, int64_t member) {
   return isfinite(value) ? value : -INFINITY;
 }
 
-clb_status clb_gp_values(clb_gp_density *density, int64_t count, const double *hyperparameters,
-                         double *values, clb_error *err) {
+double clb_gp_scaled_value(const clb_gp_density *density, int64_t member, double log_scale,
+                           double *work) {
+  const size_t size = (size_t)(density->gp.data.sides * density->gp.data.sides);
+  clb_copy(size, root_of(density, member), work);
+  clb_scale(size, exp(-2 * log_scale), work);
+  return finish_value(density, member, work) - (double)density->gp.data.size * log_scale;
+}
+
+clb_status clb_gp_measure(clb_gp_density *density, int64_t count, const double *hyperparameters,
+                          clb_error *err) {
   clb_gp *gp = &density->gp;
   const clb_view whitened = clb_gp_whitened(gp, count), gram = clb_members(density->gram, 0, count);
   CLB_TRY(clb_gp_factor(gp, count, hyperparameters, err));
   CLB_TRY(
       gp->algebra->multiply(gp->algebra, gram, CLB_SET, clb_transposed(whitened), whitened, err));
   CLB_TRY(gp->algebra->read(gp->algebra, gram, density->roots, err));
-  CLB_TRY(clb_gp_read_diagonals(gp, count, err));
-  for (int64_t k = 0; k < count; k++) values[k] = finish_value(density, k);
+  return clb_gp_read_diagonals(gp, count, err);
+}
+
+clb_status clb_gp_values(clb_gp_density *density, int64_t count, const double *hyperparameters,
+                         double *values, clb_error *err) {
+  CLB_TRY(clb_gp_measure(density, count, hyperparameters, err));
+  for (int64_t k = 0; k < count; k++) values[k] = finish_value(density, k, root_of(density, k));
   return CLB_OK;
 }
 

@@ -27,6 +27,13 @@ CLB_MUST_USE clb_status clb_gp_values(clb_gp_density *density, int64_t count,
                                       const double *hyperparameters, double *values,
                                       clb_error *err);
 
+/* The costly part of clb_gp_values(). After it, clb_gp_scaled_value() gives a member's log
+ * likelihood with its magnitude and sigma both times exp(`log_scale`). `work` is sides x sides. */
+CLB_MUST_USE clb_status clb_gp_measure(clb_gp_density *density, int64_t count,
+                                       const double *hyperparameters, clb_error *err);
+double clb_gp_scaled_value(const clb_gp_density *density, int64_t member, double log_scale,
+                           double *work);
+
 /* Right after clb_gp_values() of at most `gradient_batch` sets: the derivatives in their logs. */
 CLB_MUST_USE clb_status clb_gp_gradients(clb_gp_density *density, int64_t count,
                                          const double *hyperparameters, double *gradients,

@@ -1,6 +1,6 @@
-/* The sampler sees only the logs of the hyperparameters that are not constant. Each evaluation also
- * draws the mean's coefficients from their exact conditional distribution, and remembers them for
- * a while, so that a kept draw seldom needs another factorisation. */
+/* The sampler sees only the hyperparameters that are not constant, as logs but for sigma. Each
+ * evaluation also draws the mean's coefficients from their exact conditional distribution, and
+ * remembers them for a while, so that a kept draw seldom needs another factorisation. */
 #include "model/gp_fit.h"
 
 #include <math.h>
@@ -8,6 +8,7 @@
 
 #include "core/linalg.h"
 #include "core/monitor.h"
+#include "model/gp_search.h"
 
 enum { REMEMBERED_PER_CHAIN = 64 };
 
@@ -25,9 +26,35 @@ static bool is_free(const posterior *self, size_t j) {
   return self->model->priors[j].kind != CLB_CONSTANT;
 }
 
-static void constrain(const posterior *self, const double *theta, double *hyperparameters) {
+/* The posterior in the coordinates of one mode. */
+typedef struct {
+  posterior *shared;
+  double sigma_scale;
+} mode_view;
+
+/* Where the process could pass through every point, log sigma has a long left tail that proposals
+ * seldom reach. So sigma is a softplus of the sinh of its coordinate: about linear below the
+ * mode's scale, with a short tail, and exponential above. */
+static const double wall_steepness = 8;
+
+typedef struct {
+  double log_value, log_slope; /* the log, and its derivative by the coordinate */
+  double log_slope_gradient;   /* the derivative of the log of that */
+} unfolded;
+
+static unfolded unfold(const mode_view *view, size_t j, double coordinate) {
+  if (j + 1 < view->shared->width) return (unfolded){coordinate, 1, 0};
+  const double x = wall_steepness * sinh(coordinate), by = wall_steepness * cosh(coordinate);
+  const double softplus = fmax(x, 0) + log1p(exp(-fabs(x))), slope = by / (1 + exp(-x)) / softplus;
+  return (unfolded){log(view->sigma_scale * softplus / wall_steepness), slope,
+                    tanh(coordinate) + by / (1 + exp(x)) - slope};
+}
+
+static void constrain(const mode_view *view, const double *theta, double *hyperparameters) {
+  const posterior *self = view->shared;
   for (size_t j = 0; j < self->width; j++) {
-    hyperparameters[j] = is_free(self, j) ? exp(*theta++) : self->model->priors[j].location;
+    hyperparameters[j] = is_free(self, j) ? exp(unfold(view, j, *theta++).log_value)
+                                          : self->model->priors[j].location;
   }
 }
 
@@ -47,13 +74,16 @@ static double *recent(const posterior *self, size_t evaluation) {
 }
 
 /* Adds the priors to a member of the batch that was just evaluated. */
-static void finish_member(posterior *self, size_t member, const double *theta, double *value,
+static void finish_member(const mode_view *view, size_t member, const double *theta, double *value,
                           double *gradient) {
+  posterior *self = view->shared;
   for (size_t j = 0, i = 0; j < self->width; j++) {
     if (!is_free(self, j)) continue;
     double slope = self->slopes[member * self->width + j];
-    *value += clb_prior_log_scale_density(&self->model->priors[j], theta[i], &slope);
-    if (gradient != NULL) gradient[i] = slope;
+    const unfolded own = unfold(view, j, theta[i]);
+    *value += clb_prior_log_scale_density(&self->model->priors[j], own.log_value, &slope) +
+              log(own.log_slope);
+    if (gradient != NULL) gradient[i] = slope * own.log_slope + own.log_slope_gradient;
     i++;
   }
   double *record = recent(self, self->evaluated++);
@@ -64,13 +94,14 @@ static void finish_member(posterior *self, size_t member, const double *theta, d
 
 static clb_status evaluate(void *context, size_t count, const double *theta, double *value,
                            double *gradient, clb_error *err) {
-  posterior *self = context;
+  const mode_view *view = context;
+  posterior *self = view->shared;
   const size_t batch =
       (size_t)(gradient == NULL ? self->density.batch : self->density.gradient_batch);
   for (size_t first = 0; first < count; first += batch) {
     const size_t members = count - first < batch ? count - first : batch;
     for (size_t k = 0; k < members; k++) {
-      constrain(self, theta + (first + k) * self->dimension,
+      constrain(view, theta + (first + k) * self->dimension,
                 self->hyperparameters + k * self->width);
     }
     CLB_TRY(
@@ -81,7 +112,7 @@ static clb_status evaluate(void *context, size_t count, const double *theta, dou
     }
     for (size_t k = 0; k < members; k++) {
       const size_t at = (first + k) * self->dimension;
-      finish_member(self, k, theta + at, value + first + k,
+      finish_member(view, k, theta + at, value + first + k,
                     gradient == NULL ? NULL : gradient + at);
     }
   }
@@ -91,8 +122,9 @@ static clb_status evaluate(void *context, size_t count, const double *theta, dou
 /* Coefficients that are no longer remembered are NaN, for clb_gp_complete(). */
 static void report(void *context, size_t chain, const double *theta, double *values) {
   (void)chain;
-  const posterior *self = context;
-  constrain(self, theta, values);
+  const mode_view *view = context;
+  const posterior *self = view->shared;
+  constrain(view, theta, values);
   for (size_t age = 1; age <= self->capacity && age <= self->evaluated; age++) {
     const double *record = recent(self, self->evaluated - age);
     if (!clb_gp_same(&self->model->data, record, values)) continue;
@@ -100,24 +132,6 @@ static void report(void *context, size_t chain, const double *theta, double *val
     return;
   }
   for (size_t j = self->width; j < self->outputs; j++) values[j] = NAN;
-}
-
-/* Leaves the best of the starts in `centre`. */
-static clb_status choose_start(posterior *self, double **centre, double *highest, clb_error *err) {
-  const size_t count = self->dimension == 0 ? 1 : self->model->start_count;
-  double *theta = CLB_TAKE(&self->density.gp.arena, double, (count * self->dimension));
-  double *values = CLB_TAKE(&self->density.gp.arena, double, count);
-  if (self->density.gp.arena.failed) return clb_no_memory(err, "a Gaussian process");
-  for (size_t i = 0, filled = 0; i < count * self->width; i++) {
-    if (is_free(self, i % self->width)) theta[filled++] = log(self->model->starts[i]);
-  }
-  CLB_TRY(evaluate(self, count, theta, values, NULL, err));
-  *highest = -INFINITY;
-  for (size_t i = 0; i < count; i++) {
-    if (values[i] > *highest) *centre = theta + i * self->dimension;
-    *highest = fmax(*highest, values[i]);
-  }
-  return isfinite(*highest) ? CLB_OK : clb_gp_indefinite(err);
 }
 
 /* With every hyperparameter constant, the draws are independent and need no sampler. */
@@ -141,6 +155,36 @@ static size_t affordable_moves(int64_t rows, clb_placement placement) {
   return (size_t)(placement.device == NULL ? moves : fmin(moves, 2));
 }
 
+static clb_status sample_modes(posterior *self, const clb_control *control, clb_result *result,
+                               clb_error *err) {
+  const double started = clb_now();
+  clb_gp_peaks peaks;
+  CLB_TRY(clb_gp_search(self->model, &self->density, &peaks, err));
+  result->seconds[CLB_SETUP] += clb_now() - started;
+  result->passes[CLB_SETUP] += ceil((double)peaks.evaluations / (double)control->chains);
+  clb_target targets[CLB_MOST_MODES];
+  mode_view views[CLB_MOST_MODES];
+  for (size_t m = 0; m < peaks.count; m++) {
+    double *centre = peaks.logs + m * self->width;
+    views[m] = (mode_view){self, 2 * exp(centre[self->width - 1])};
+    centre[self->width - 1] = asinh(0.5);
+    for (size_t j = 0, filled = 0; j < self->width; j++) {
+      if (is_free(self, j)) centre[filled++] = centre[j];
+    }
+    targets[m] = (clb_target){.self = &views[m],
+                              .dimension = self->dimension,
+                              .evaluate = evaluate,
+                              .report = report,
+                              .outputs = self->outputs,
+                              .centre = centre,
+                              .dense = self->dimension,
+                              .affordable_moves = self->moves,
+                              .rival = m + 1 < peaks.count ? &targets[m + 1] : NULL,
+                              .costly_gradient = true};
+  }
+  return clb_sample(targets, control, result, err);
+}
+
 static clb_status sample(posterior *self, const clb_control *control, clb_result *result,
                          clb_error *err) {
   clb_arena *arena = &self->density.gp.arena;
@@ -148,20 +192,10 @@ static clb_status sample(posterior *self, const clb_control *control, clb_result
   self->slopes = CLB_TAKE(arena, double, ((size_t)self->density.batch * self->width));
   self->recent = CLB_TAKE(arena, double, (self->capacity * (self->outputs + 1)));
   if (arena->failed) return clb_no_memory(err, "a Gaussian process");
-  const double started = clb_now();
-  double *centre = NULL, value = 0;
-  CLB_TRY(choose_start(self, &centre, &value, err));
-  result->seconds[CLB_SETUP] += clb_now() - started;
-  const clb_target target = {.self = self,
-                             .dimension = self->dimension,
-                             .evaluate = evaluate,
-                             .report = report,
-                             .outputs = self->outputs,
-                             .centre = centre,
-                             .dense = self->dimension,
-                             .affordable_moves = self->moves,
-                             .costly_gradient = true};
-  if (self->dimension > 0) return clb_sample(&target, control, result, err);
+  if (self->dimension > 0) return sample_modes(self, control, result, err);
+  double none = 0, value = 0;
+  CLB_TRY(evaluate(&(mode_view){self, 0}, 1, &none, &value, NULL, err));
+  if (!isfinite(value)) return clb_gp_indefinite(err);
   hold_constant(self, clb_kept_chains(control) * control->draws, value, result);
   return CLB_OK;
 }

@@ -10,7 +10,8 @@ typedef struct {
   clb_gp_data data;
   const double *mean_prior; /* as clb_gp_density's `prior` */
   const clb_prior *priors;  /* one for each hyperparameter */
-  /* Sets of hyperparameters. The search for the mode starts at the best. */
+  /* Sets of hyperparameters that span the search for the modes. The first has the data's spread as
+   * its magnitude, and the last is typical of the priors. */
   const double *starts;
   size_t start_count;
 } clb_gp_model;

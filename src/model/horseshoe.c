@@ -21,6 +21,16 @@ static conditional condition(const clb_shrunk_slope *slope, double log_scale, do
   return out;
 }
 
+double clb_horseshoe_shared_density(const clb_horseshoe_prior *prior, const double *coordinates,
+                                    double *by_global, double *by_slab) {
+  const double half_df = prior->slab_df / 2;
+  const clb_prior global_prior = {CLB_STUDENT_T, 0, prior->global_scale, prior->global_df};
+  const clb_prior slab_prior = {CLB_INVERSE_GAMMA, 0,
+                                half_df * prior->slab_scale * prior->slab_scale, half_df};
+  const double global = clb_prior_log_scale_density(&global_prior, coordinates[0], by_global);
+  return global + clb_prior_log_scale_density(&slab_prior, coordinates[1], by_slab);
+}
+
 void clb_horseshoe_forward(const clb_horseshoe *horseshoe, const double *coordinates, double unit,
                            double *parameters) {
   const size_t n = horseshoe->count;
@@ -59,12 +69,7 @@ double clb_horseshoe_pull_back(const clb_horseshoe *horseshoe, const double *coo
     value += clb_prior_log_scale_density(&local_prior, coordinates[j], &coordinate_gradient[j]);
   }
   if (!prior->absolute) *unit_gradient += by_global / unit;
-  const double half_df = prior->slab_df / 2;
-  const clb_prior global_prior = {CLB_STUDENT_T, 0, prior->global_scale, prior->global_df};
-  const clb_prior slab_prior = {CLB_INVERSE_GAMMA, 0,
-                                half_df * prior->slab_scale * prior->slab_scale, half_df};
-  value += clb_prior_log_scale_density(&global_prior, coordinates[n], &by_global);
-  value += clb_prior_log_scale_density(&slab_prior, coordinates[n + 1], &by_slab);
+  value += clb_horseshoe_shared_density(prior, coordinates + n, &by_global, &by_slab);
   coordinate_gradient[n] = by_global;
   coordinate_gradient[n + 1] = by_slab;
   return value;

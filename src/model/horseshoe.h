@@ -30,6 +30,10 @@ typedef struct {
 
 /* The global scale is in units of `unit`: sigma, or 1. An absolute prior ignores it. */
 
+/* The log prior of the last two coordinates. It adds to their gradients. */
+double clb_horseshoe_shared_density(const clb_horseshoe_prior *prior, const double *coordinates,
+                                    double *by_global, double *by_slab);
+
 /* Turns the stand-in's slopes in `parameters` into the horseshoe's. */
 void clb_horseshoe_forward(const clb_horseshoe *horseshoe, const double *coordinates, double unit,
                            double *parameters);

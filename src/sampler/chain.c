@@ -23,7 +23,7 @@ static void begin_metropolis(clb_chain *chain, const clb_tuning *tuning) {
 static void end_metropolis(clb_chain *chain, const clb_tuning *tuning) {
   const double log_ratio = chain->trial.value - chain->current.value + chain->move_correction;
   double probability = 0;
-  if (clb_metropolis(&chain->stream, log_ratio, &probability)) {
+  if (clb_metropolis(&chain->stream, log_ratio, &probability) && !chain->trial.outside) {
     clb_swap_points(&chain->current, &chain->trial);
     if (tuning->target->keep != NULL) tuning->target->keep(tuning->target->self, chain->index);
     chain->jumped = true;
@@ -38,6 +38,7 @@ void clb_chain_reset_trial(clb_chain *chain, const clb_tuning *tuning) {
   const size_t hyper = tuning->target->hyper, first = tuning->target->dimension - hyper;
   clb_copy(tuning->moving, chain->current.z, chain->trial.z);
   clb_copy(hyper, chain->current.z + first, chain->trial.z + first);
+  chain->trial.outside = false;
 }
 
 static void begin_next_move(clb_chain *chain, const clb_tuning *tuning) {

@@ -9,6 +9,7 @@
 typedef struct {
   double *z, *gradient;
   double value;
+  bool outside; /* its mode's cell: a trajectory may pass through it, and no move may end there */
 } clb_point;
 
 /* What all chains share. */

@@ -48,8 +48,8 @@ clb_status clb_ensemble_start(clb_ensemble *ensemble, const clb_target *target,
     ensemble->chains[k] =
         (clb_chain){.index = k,
                     .stream = clb_stream_start(control->seed, k),
-                    .current = {CLB_TAKE(arena, double, n), CLB_TAKE(arena, double, n), 0},
-                    .trial = {CLB_TAKE(arena, double, n), CLB_TAKE(arena, double, n), 0},
+                    .current = {CLB_TAKE(arena, double, n), CLB_TAKE(arena, double, n), 0, false},
+                    .trial = {CLB_TAKE(arena, double, n), CLB_TAKE(arena, double, n), 0, false},
                     .momentum = CLB_TAKE(arena, double, n)};
   }
   return arena->failed ? clb_no_memory(err, "the chains") : CLB_OK;
@@ -77,6 +77,14 @@ static void send(const clb_ensemble *ensemble, const clb_chain *chain, size_t sl
   clb_map_forward(&ensemble->map, chain->trial.z, ensemble->theta + slot * ensemble->map.dimension);
 }
 
+static bool is_outside(const clb_ensemble *ensemble, size_t chain, size_t slot) {
+  const clb_target *target = ensemble->target;
+  if (ensemble->partition == NULL) return false;
+  double *outputs = ensemble->reports + chain * (target->outputs + target->effects);
+  target->report(target->self, chain, ensemble->theta + slot * target->dimension, outputs);
+  return clb_partition_cell(ensemble->partition, outputs) != ensemble->cell;
+}
+
 static void receive(const clb_ensemble *ensemble, clb_chain *chain, size_t slot) {
   const clb_map *map = &ensemble->map;
   double value = ensemble->value[slot];
@@ -86,12 +94,38 @@ static void receive(const clb_ensemble *ensemble, clb_chain *chain, size_t slot)
     if (!isfinite(clb_dot(map->moving, gradient, gradient))) value = -INFINITY;
   }
   chain->trial.value = isfinite(value) ? value : -INFINITY;
+  chain->trial.outside = isfinite(value) && is_outside(ensemble, chain->index, slot);
 }
 
 clb_status clb_ensemble_evaluate(clb_ensemble *ensemble, size_t count, clb_error *err) {
   for (size_t k = 0; k < count; k++) send(ensemble, &ensemble->chains[k], k);
   CLB_TRY(evaluate_slots(ensemble, count, err));
   for (size_t k = 0; k < count; k++) receive(ensemble, &ensemble->chains[k], k);
+  return clb_poll(err);
+}
+
+/* Sends the trial points of the chains that are not idle, and returns the number of slots. A target
+ * that ties slots to chains gets an idle chain's present point, which costs it the least. */
+static size_t fill_slots(const clb_ensemble *ensemble, const bool *idle) {
+  size_t slots = 0;
+  for (size_t k = 0; k < ensemble->running; k++) {
+    if (idle != NULL && idle[k]) {
+      if (ensemble->target->hyper == 0) continue;
+      clb_chain_reset_trial(&ensemble->chains[k], &ensemble->tuning);
+    }
+    ensemble->chain_in_slot[slots] = k;
+    send(ensemble, &ensemble->chains[k], slots++);
+  }
+  return slots;
+}
+
+clb_status clb_ensemble_evaluate_some(clb_ensemble *ensemble, const bool *idle, clb_error *err) {
+  const size_t slots = fill_slots(ensemble, idle);
+  CLB_TRY(evaluate_slots(ensemble, slots, err));
+  for (size_t slot = 0; slot < slots; slot++) {
+    const size_t k = ensemble->chain_in_slot[slot];
+    if (!idle[k]) receive(ensemble, &ensemble->chains[k], slot);
+  }
   return clb_poll(err);
 }
 
@@ -111,7 +145,7 @@ clb_status clb_ensemble_settle(clb_ensemble *ensemble, double floor, clb_error *
     bool settled = true;
     for (size_t k = 0; k < chains; k++) {
       clb_point *trial = &ensemble->chains[k].trial;
-      if (isfinite(trial->value) && trial->value >= floor) continue;
+      if (isfinite(trial->value) && trial->value >= floor && !trial->outside) continue;
       halve_towards_centre(ensemble, trial->z);
       settled = false;
     }
@@ -163,16 +197,20 @@ static size_t drop_finished(clb_ensemble *ensemble, size_t slots, size_t iterati
 }
 
 clb_status clb_ensemble_run(clb_ensemble *ensemble, const clb_run *run, clb_error *err) {
+  return clb_ensemble_run_some(ensemble, run, NULL, err);
+}
+
+clb_status clb_ensemble_run_some(clb_ensemble *ensemble, const clb_run *run, const bool *idle,
+                                 clb_error *err) {
   if (clb_ensemble_is_resident(ensemble)) return clb_lockstep_run(ensemble, run, err);
   const size_t chains = ensemble->running, threads = chain_threads(ensemble);
   for (size_t k = 0; k < chains; k++) {
-    ensemble->chain_in_slot[k] = k;
-    ensemble->iterations_done[k] = 0;
-    clb_chain_begin(&ensemble->chains[k], &ensemble->tuning);
-    send(ensemble, &ensemble->chains[k], k);
+    const bool moves = idle == NULL || !idle[k];
+    ensemble->iterations_done[k] = moves ? 0 : run->iterations;
+    if (moves) clb_chain_begin(&ensemble->chains[k], &ensemble->tuning);
   }
   running job = {ensemble, run};
-  for (size_t slots = chains, done = 0; done < chains * run->iterations;) {
+  for (size_t slots = fill_slots(ensemble, idle), done = 0; done < chains * run->iterations;) {
     CLB_TRY(evaluate_slots(ensemble, slots, err));
     clb_parallel_for(threads, slots, advance_slot, &job);
     slots = drop_finished(ensemble, slots, run->iterations);

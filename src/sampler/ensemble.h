@@ -5,6 +5,7 @@
 
 #include "sampler/chain.h"
 #include "sampler/map.h"
+#include "sampler/partition.h"
 
 typedef struct {
   const clb_target *target;
@@ -15,6 +16,11 @@ typedef struct {
   clb_chain *chains;
   size_t running; /* the leading chains that clb_ensemble_run() moves */
   size_t passes;
+
+  /* If set, the chains keep to one of its cells. */
+  const clb_partition *partition;
+  size_t cell;
+  double *reports; /* by chain, if the target has rivals */
 
   /* By slot of an evaluation. */
   double *theta, *value, *gradient;
@@ -34,6 +40,9 @@ void clb_ensemble_keep_one(clb_ensemble *ensemble, size_t chain);
 
 /* Fills the value and gradient of the `trial` point of the first `count` chains. */
 CLB_MUST_USE clb_status clb_ensemble_evaluate(clb_ensemble *ensemble, size_t count, clb_error *err);
+/* The same for the running chains that are not `idle`. */
+CLB_MUST_USE clb_status clb_ensemble_evaluate_some(clb_ensemble *ensemble, const bool *idle,
+                                                   clb_error *err);
 
 /* Makes each chain's `trial` point its current one, first drawing it towards the centre until the
  * density there is finite and at least `floor`. */
@@ -57,6 +66,9 @@ static inline bool clb_ensemble_is_resident(const clb_ensemble *ensemble) {
 
 CLB_MUST_USE clb_status clb_ensemble_run(clb_ensemble *ensemble, const clb_run *run,
                                          clb_error *err);
+/* Leaves out the chains that are `idle`; a resident ensemble has none. */
+CLB_MUST_USE clb_status clb_ensemble_run_some(clb_ensemble *ensemble, const clb_run *run,
+                                              const bool *idle, clb_error *err);
 
 /* lockstep.c: the same, if the ensemble is resident. */
 CLB_MUST_USE clb_status clb_lockstep_run(clb_ensemble *ensemble, const clb_run *run,

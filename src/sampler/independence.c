@@ -24,7 +24,8 @@ static clb_status weigh_proposals(clb_ensemble *ensemble, size_t count, double *
     }
     CLB_TRY(clb_ensemble_evaluate(ensemble, chains, err));
     for (size_t k = 0; k < chains; k++) {
-      weights[first + k] += ensemble->chains[k].trial.value;
+      const clb_point *trial = &ensemble->chains[k].trial;
+      weights[first + k] += trial->outside ? -INFINITY : trial->value;
       highest = fmax(highest, weights[first + k]);
     }
     CLB_TRY(clb_progress("Warm-up", first, count, err));

@@ -1,5 +1,7 @@
 #include "sampler/map.h"
 
+#include <math.h>
+
 #include "core/linalg.h"
 
 /* Past this, a Hessian from differences of gradients costs more than it saves. */
@@ -50,6 +52,13 @@ void clb_map_pull_back(const clb_map *map, const double *gradient, double *gradi
   clb_upper_transposed_times(dense, map->factor, gradient_z);
   clb_multiply_each(map->moving - dense, map->scale + dense, gradient + dense, gradient_z + dense);
   stretch(map, gradient_z);
+}
+
+double clb_map_log_determinant(const clb_map *map) {
+  double sum = clb_upper_log_determinant(map->dense, map->factor);
+  for (size_t j = map->dense; j < map->moving; j++) sum += log(map->scale[j]);
+  for (size_t k = 0; k < map->rank; k++) sum += log1p(map->stretch[k]);
+  return sum;
 }
 
 void clb_map_recentre(clb_map *map, const double *z, double *work) {

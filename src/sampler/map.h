@@ -23,6 +23,7 @@ CLB_MUST_USE clb_status clb_map_start(clb_map *map, const clb_target *target, cl
 
 void clb_map_forward(const clb_map *map, const double *z, double *theta);
 void clb_map_pull_back(const clb_map *map, const double *gradient, double *gradient_z);
+double clb_map_log_determinant(const clb_map *map);
 
 /* Puts the origin at z. `work` has `dimension` places. */
 void clb_map_recentre(clb_map *map, const double *z, double *work);

@@ -218,7 +218,7 @@ clb_status clb_find_mode(clb_ensemble *ensemble, bool *found, clb_error *err) {
   search state = {.ensemble = ensemble,
                   .n = n,
                   .stream = clb_stream_start(ensemble->control->seed, ensemble->control->chains),
-                  .best = {CLB_TAKE(arena, double, n), CLB_TAKE(arena, double, n), 0},
+                  .best = {CLB_TAKE(arena, double, n), CLB_TAKE(arena, double, n), 0, false},
                   .direction = CLB_TAKE(arena, double, n),
                   .moves = CLB_TAKE(arena, double, (n * HISTORY)),
                   .changes = CLB_TAKE(arena, double, (n * HISTORY)),

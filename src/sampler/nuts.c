@@ -23,7 +23,8 @@ struct clb_tree {
 };
 
 static clb_point new_point(size_t dimension, clb_arena *arena) {
-  return (clb_point){CLB_TAKE(arena, double, dimension), CLB_TAKE(arena, double, dimension), 0};
+  return (clb_point){CLB_TAKE(arena, double, dimension), CLB_TAKE(arena, double, dimension), 0,
+                     false};
 }
 
 clb_tree *clb_tree_create(const clb_tuning *tuning, clb_arena *arena) {
@@ -61,7 +62,7 @@ static void push_leaf(clb_chain *chain, const clb_tuning *tuning, double energy)
   clb_copy(tuning->moving, chain->momentum, leaf->momentum_sum);
   copy_point(tuning, &chain->trial, &leaf->candidate);
   leaf->energy = energy;
-  leaf->log_weight = chain->start_energy - energy;
+  leaf->log_weight = chain->trial.outside ? -1e300 : chain->start_energy - energy;
   leaf->leaves = 1;
 }
 

@@ -32,7 +32,12 @@ clb_status clb_proposal_start(clb_proposal *proposal, size_t size, const double 
   return CLB_OK;
 }
 
-static void from_standard(const clb_proposal *proposal, double *x) {
+void clb_proposal_to_standard(const clb_proposal *proposal, double *x) {
+  clb_add_scaled(proposal->size, -1, proposal->centre, x);
+  clb_upper_transposed_solve(proposal->size, proposal->factor, x);
+}
+
+void clb_proposal_from_standard(const clb_proposal *proposal, double *x) {
   clb_upper_transposed_times(proposal->size, proposal->factor, x);
   clb_add_scaled(proposal->size, 1, proposal->centre, x);
 }
@@ -40,8 +45,7 @@ static void from_standard(const clb_proposal *proposal, double *x) {
 double clb_proposal_move(const clb_proposal *proposal, size_t block, double stride,
                          clb_stream *stream, double *x) {
   const size_t n = proposal->size;
-  clb_add_scaled(n, -1, proposal->centre, x);
-  clb_upper_transposed_solve(n, proposal->factor, x);
+  clb_proposal_to_standard(proposal, x);
   double correction = 0;
   for (size_t j = block * n / proposal->blocks; j < (block + 1) * n / proposal->blocks; j++) {
     if (stride > 0) {
@@ -52,7 +56,7 @@ double clb_proposal_move(const clb_proposal *proposal, size_t block, double stri
       correction -= log_t(x[j]);
     }
   }
-  from_standard(proposal, x);
+  clb_proposal_from_standard(proposal, x);
   return correction;
 }
 
@@ -62,7 +66,7 @@ double clb_proposal_draw(const clb_proposal *proposal, clb_stream *stream, doubl
     x[j] = draw_t(stream);
     log_density += log_t(x[j]);
   }
-  from_standard(proposal, x);
+  clb_proposal_from_standard(proposal, x);
   return log_density;
 }
 

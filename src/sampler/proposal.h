@@ -21,6 +21,10 @@ CLB_MUST_USE clb_status clb_proposal_start(clb_proposal *proposal, size_t size,
                                            const double *centre, const double *scale,
                                            clb_arena *arena, clb_error *err);
 
+/* In place: from x to t, and back. */
+void clb_proposal_to_standard(const clb_proposal *proposal, double *x);
+void clb_proposal_from_standard(const clb_proposal *proposal, double *x);
+
 /* Redraws one block of x, or with a positive `stride` takes a random-walk step in it. Returns the
  * log of q(old | new) / q(new | old). */
 double clb_proposal_move(const clb_proposal *proposal, size_t block, double stride,

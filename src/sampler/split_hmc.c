@@ -42,7 +42,8 @@ bool clb_split_resume(clb_chain *chain, const clb_tuning *tuning) {
   const double error = isfinite(energy) ? energy - chain->start_energy : INFINITY;
   statistics[CLB_ENERGY_ERROR] = error;
   statistics[CLB_DIVERGENT] = error > CLB_DIVERGENCE;
-  chain->moved = clb_metropolis(&chain->stream, -error, &statistics[CLB_ACCEPT]);
+  chain->moved =
+      clb_metropolis(&chain->stream, -error, &statistics[CLB_ACCEPT]) && !chain->trial.outside;
   if (chain->moved) {
     clb_swap_points(&chain->current, &chain->trial);
     statistics[CLB_ENERGY] = energy;

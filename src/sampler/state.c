@@ -104,25 +104,62 @@ static void pass_records(cursor *walk, clb_recorder *recorder) {
   }
 }
 
-static void pass_part(cursor *walk, size_t part, clb_ensemble *ensemble, clb_recorder *recorder) {
-  if (part == CLB_TUNING) pass_tuning(walk, ensemble);
-  if (part == CLB_RECORDS) pass_records(walk, recorder);
-  for (size_t k = 0; k < ensemble->running; k++) {
-    if (part == CLB_STREAMS) pass_stream(walk, &ensemble->chains[k].stream);
-    if (part == CLB_POSITIONS) pass_position(walk, &ensemble->chains[k], ensemble->map.dimension);
+static void pass_flag(cursor *walk, bool *flag) {
+  size_t value = *flag;
+  pass_count(walk, &value, 0, 1);
+  *flag = value > 0;
+}
+
+static void pass_division(cursor *walk, clb_rivals *rivals) {
+  clb_partition *partition = &rivals->partition;
+  pass_constant(walk, -(double)partition->count); /* which no layout number equals */
+  pass_flag(walk, &rivals->trapped);
+  pass_reals(walk, partition->count, rivals->share);
+  for (size_t m = 0; m < partition->count; m++) {
+    pass_flag(walk, &partition->live[m]);
+    walk->broken |= partition->live[m] && !(rivals->share[m] > 0 && rivals->share[m] <= 1);
+    for (clb_border *border = partition->borders[m]; border < partition->borders[m] + m; border++) {
+      pass_count(walk, &border->output, 0, rivals->ensembles->target->outputs - 1);
+      pass_reals(walk, 1, &border->sign);
+      pass_reals(walk, 1, &border->threshold);
+    }
   }
 }
 
-clb_status clb_state_save(clb_ensemble *ensemble, clb_recorder *recorder, clb_error *err) {
+/* A chain has a position in every live mode, of which only one counts. */
+static void pass_positions(cursor *walk, clb_rivals *rivals, size_t chain) {
+  const clb_partition *partition = &rivals->partition;
+  if (partition->count > 1) pass_count(walk, &rivals->mode_of[chain], 0, partition->count - 1);
+  walk->broken |= !partition->live[rivals->mode_of[chain]];
+  for (size_t m = 0; m < partition->count; m++) {
+    clb_ensemble *ensemble = &rivals->ensembles[m];
+    if (partition->live[m]) pass_position(walk, &ensemble->chains[chain], ensemble->map.dimension);
+  }
+}
+
+static void pass_part(cursor *walk, size_t part, clb_rivals *rivals, clb_recorder *recorder) {
+  if (part == CLB_TUNING && rivals->partition.count > 1) pass_division(walk, rivals);
+  for (size_t m = 0; m < rivals->partition.count && part == CLB_TUNING; m++) {
+    if (rivals->partition.live[m]) pass_tuning(walk, &rivals->ensembles[m]);
+  }
+  if (part == CLB_RECORDS) pass_records(walk, recorder);
+  for (size_t k = 0; k < rivals->ensembles->running; k++) {
+    if (part == CLB_STREAMS) pass_stream(walk, &rivals->ensembles->chains[k].stream);
+    if (part == CLB_POSITIONS) pass_positions(walk, rivals, k);
+  }
+}
+
+clb_status clb_state_save(clb_rivals *rivals, clb_recorder *recorder, clb_error *err) {
+  const clb_ensemble *ensemble = rivals->ensembles;
   clb_result *result = recorder->result;
   const size_t parts = result->done < ensemble->control->draws ? CLB_STATE_PARTS : CLB_RECORDS;
   clb_state state = {0};
   clb_arena arena = {0};
   for (size_t part = 0; part < parts && !arena.failed; part++) {
     cursor measure = {0};
-    pass_part(&measure, part, ensemble, recorder);
+    pass_part(&measure, part, rivals, recorder);
     cursor write = {.out = CLB_TAKE(&arena, double, measure.at)};
-    pass_part(&write, part, ensemble, recorder);
+    pass_part(&write, part, rivals, recorder);
     state.values[part] = write.out;
     state.sizes[part] = write.at;
   }
@@ -132,11 +169,11 @@ clb_status clb_state_save(clb_ensemble *ensemble, clb_recorder *recorder, clb_er
   return status;
 }
 
-static bool read_part(size_t part, clb_ensemble *ensemble, clb_recorder *recorder) {
-  const clb_state *state = &ensemble->control->resume;
+static bool read_part(size_t part, clb_rivals *rivals, clb_recorder *recorder) {
+  const clb_state *state = &rivals->ensembles->control->resume;
   cursor read = {.in = state->values[part], .size = state->sizes[part]};
   if (read.size == 0) return false;
-  pass_part(&read, part, ensemble, recorder);
+  pass_part(&read, part, rivals, recorder);
   return !read.broken && read.at == read.size;
 }
 
@@ -155,18 +192,25 @@ static clb_status check_positions(clb_ensemble *ensemble, bool *fits, clb_error 
   return *fits ? clb_ensemble_settle(ensemble, -INFINITY, err) : CLB_OK;
 }
 
-clb_status clb_state_load(clb_ensemble *ensemble, clb_recorder *recorder, bool *tuned,
-                          clb_error *err) {
-  const bool has_records = ensemble->control->resume.sizes[CLB_RECORDS] > 0;
-  if (!read_part(CLB_STREAMS, ensemble, recorder) ||
-      (has_records && !read_part(CLB_RECORDS, ensemble, recorder))) {
+clb_status clb_state_load(clb_rivals *rivals, clb_recorder *recorder, bool *tuned, clb_error *err) {
+  const bool has_records = rivals->ensembles->control->resume.sizes[CLB_RECORDS] > 0;
+  if (!read_part(CLB_STREAMS, rivals, recorder) ||
+      (has_records && !read_part(CLB_RECORDS, rivals, recorder))) {
     return clb_fail(err, CLB_BAD_INPUT,
                     "The sampler's stored state is damaged. Start the fit afresh.");
   }
-  *tuned =
-      read_part(CLB_TUNING, ensemble, recorder) && read_part(CLB_POSITIONS, ensemble, recorder);
-  if (ensemble->arena.failed) return clb_no_memory(err, "the sampler's state");
-  if (*tuned) CLB_TRY(check_positions(ensemble, tuned, err));
-  if (!*tuned) return clb_ensemble_forget_tuning(ensemble, err);
-  return ensemble->tuning.algorithm == CLB_NUTS ? clb_ensemble_use_nuts(ensemble, err) : CLB_OK;
+  *tuned = read_part(CLB_TUNING, rivals, recorder) && read_part(CLB_POSITIONS, rivals, recorder);
+  const clb_partition *partition = &rivals->partition;
+  for (size_t m = 0; m < partition->count; m++) {
+    clb_ensemble *ensemble = &rivals->ensembles[m];
+    if (ensemble->arena.failed) return clb_no_memory(err, "the sampler's state");
+    if (*tuned && partition->live[m]) CLB_TRY(check_positions(ensemble, tuned, err));
+  }
+  (*tuned ? clb_rivals_confine : clb_rivals_reset)(rivals);
+  for (size_t m = 0; m < partition->count; m++) {
+    clb_ensemble *ensemble = &rivals->ensembles[m];
+    if (!*tuned) CLB_TRY(clb_ensemble_forget_tuning(ensemble, err));
+    if (ensemble->tuning.algorithm == CLB_NUTS) CLB_TRY(clb_ensemble_use_nuts(ensemble, err));
+  }
+  return CLB_OK;
 }

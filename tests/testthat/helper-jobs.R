@@ -112,6 +112,10 @@ fit_jobs <- function() {
         algorithm = "split_hmc", draws = 1
       ))
     },
+    "a fit with two modes" = draws_of(
+      fit_glm, far ~ 0 + x, transform(data, far = 14.5 * x + z),
+      prior = normal(0, 1), prior_aux = cauchy(0, 5)
+    ),
     "a process's fit" = draws_of(fit_gp, height ~ x + z, data[1:12, ], ard = TRUE),
     "a multivariate fit" = draws_of(fit_glm, cbind(height, z) ~ x, data, multi_normal()),
     "a density's fit" = function(device) {

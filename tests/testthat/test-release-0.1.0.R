@@ -59,8 +59,9 @@ for (name in names(release$jobs)) {
   test_that(paste("a fit of 0.1.0 goes on under its stored priors:", name), {
     fit <- job$fit
     # Of this origin, the chains must find their stored log density at their stored positions.
+    # A process's coordinates have changed since.
     fit$run$origin <- state_origin(resolve_device(cpu(1)))
-    for (start in list(job$fit, fit)[c(TRUE, !grepl("multi_normal", name))]) {
+    for (start in list(job$fit, fit)[c(TRUE, !grepl("gp|multi_normal", name))]) {
       longer <- quietly(eval(bquote(add_draws(.(start), 60, device = cpu(1))), scope))
       expect_identical(longer$draws[1:60, , ], fit$draws[, , ])
       expect_identical(longer$model$priors, fit$model$priors)
