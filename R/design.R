@@ -26,8 +26,12 @@ variable_codings <- function(blocks, frame, kinds, contrasts = NULL) {
   if (length(unknown) > 0) abort("{.arg contrasts} names {.var {unknown}}: no factor of the model.")
   lapply(stats::setNames(nm = variables), function(name) {
     x <- frame$values[[name]]
+    label <- frame$labels[[name]]
     if (name %in% labelled) {
-      return(factor_coding(x, frame$labels[[name]], contrasts[[frame$labels[[name]]]]))
+      declared <- grepl("^(as\\.)?(factor|ordered|character)\\(", label)
+      coding <- factor_coding(x, label, contrasts[[label]])
+      warn_of_doubtful_labels(x, label, frame_row_names(frame), !declared, coding$levels)
+      return(coding)
     }
     list(suffixes = if (NCOL(x) == 1) "" else colnames(x) %||% as.character(seq_len(ncol(x))))
   })
@@ -36,47 +40,6 @@ variable_codings <- function(blocks, frame, kinds, contrasts = NULL) {
 block_variables <- function(blocks) {
   terms <- unlist(lapply(blocks, `[[`, "terms"), recursive = FALSE)
   as.character(unique(unlist(lapply(terms, `[[`, "variables"))))
-}
-
-#' The levels and contrasts of a factor, text or logical variable
-#'
-#' @param x The variable.
-#' @param label A string: its name.
-#' @param contrast A matrix, a function, its name, or `NULL`.
-#' @noRd
-factor_coding <- function(x, label, contrast) {
-  levels <- if (is.logical(x)) c("FALSE", "TRUE") else as_labels(x)$levels
-  if (length(levels) < 2) {
-    abort("{.var {label}} has only the level {quote_labels(levels)}. Take it out of the model.")
-  }
-  warn_similar_levels(levels, label)
-  if (!startsWith(label, "factor(") && !startsWith(label, "as.factor(")) {
-    if (is.character(x) || length(levels) > 10) warn_numbers_as_text(levels, label)
-  }
-  own <- attr(x, "contrasts")
-  if (!is.character(own) && NROW(own) != length(levels)) own <- NULL
-  contrast <- contrast %||% own %||% getOption("contrasts")[[1 + is.ordered(x)]]
-  if (identical(contrast, "contr.treatment") || identical(contrast, stats::contr.treatment)) {
-    return(list(levels = levels))
-  }
-  list(levels = levels, contrast = contrast_matrix(levels, contrast, label))
-}
-
-contrast_matrix <- function(levels, contrast, label) {
-  if (!is.matrix(contrast)) {
-    what <- sprintf("the contrasts of the %d levels of `%s`", length(levels), label)
-    check_working_memory(length(levels)^2, what, "Use {.fn contr.treatment}, or a group term.")
-  }
-  prototype <- factor(levels, levels, exclude = NULL)
-  tryCatch(
-    {
-      stats::contrasts(prototype, if (is.matrix(contrast)) ncol(contrast)) <- contrast
-      as.matrix(stats::contrasts(prototype))
-    },
-    error = function(error) {
-      abort("The contrasts of {.var {label}} cannot be formed: {conditionMessage(error)}")
-    }
-  )
 }
 
 #' Without an intercept, the first factor gets a column for every level
@@ -157,7 +120,7 @@ variable_entries <- function(x, coding, full, label) {
 #' @noRd
 fitted_level_codes <- function(x, levels, label) {
   found <- as_labels(x)
-  positions <- match_labels(found$levels, levels)
+  positions <- match_levels(found, list(levels = levels))
   if (anyNA(positions)) {
     abort(c(
       paste(

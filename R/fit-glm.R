@@ -21,7 +21,8 @@
 #'
 #' @section Group terms:
 #' They are lme4's: `(1 | g)`, `(x | g)`, `(x || g)`, `(1 | a/b)`, `(1 | a:b)`, and any number of
-#' crossed factors. In a categorical model each level has its own effects and covariance.
+#' crossed factors. A double bar removes all correlations, a factor's too. In a categorical model
+#' each level has its own effects and covariance.
 #'
 #' @section Weights:
 #' | `weights_are` | a row of weight `w` |
@@ -44,6 +45,10 @@
 #' Numeric columns are read in place, and factors of many levels are kept sparse. Unused levels are
 #' dropped, and so, with a warning, are constant columns. Text is read as a factor, and dates and
 #' times as days or seconds since 1970.
+#'
+#' Blank cells are missing, and stray spaces make no new level. Numbers that a cell such as `"n/a"`
+#' turned into text are read as numbers, with a warning. Where a cell has two readings, a warning or
+#' an error names it and its column.
 #'
 #' @param formula A formula, as for [stats::glm()], with any group terms.
 #' @param data A data frame or a list. Variables that it lacks are looked up where the formula was

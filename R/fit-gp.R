@@ -149,8 +149,10 @@ check_gp_terms <- function(block, frame) {
     }
     values <- frame$values[[term$variables]]
     if (is_labels(values) || is.logical(values)) {
+      note <- non_number_note(values, frame$labels[[term$variables]], frame_row_names(frame))
       abort(c(
         "{.var {frame$labels[[term$variables]]}} is not numeric, so it gives no distances.",
+        if (!is.null(note)) "{note}",
         "Put it in {.arg mean}, or turn it into numbers."
       ))
     }

@@ -22,6 +22,8 @@ update.clbayes_fit <- function(object, formula., ..., evaluate = TRUE) {
     call$formula <- object$model$formula
   }
   if (!missing(formula.)) {
+    # update.formula() would put it in parentheses.
+    check_no_bare_bar(rev(as.list(stats::as.formula(formula.)))[[1]])
     call$formula <- bare_call(stats::update.formula(stats::formula(object), formula.))
   }
   for (pair in list(c("draws", "iter"), c("device", "opencl"))) {

@@ -7,6 +7,7 @@
 #'   `term_block()`), `fixed_formula` (a call), `offsets` (variable names) and `groups`.
 #' @noRd
 read_formula <- function(formula, data, force_intercept = FALSE) {
+  check_no_bare_bar(formula[[3]])
   sides <- split_bars(formula[[3]])
   fixed <- formula
   fixed[[3]] <- sides$fixed %||% 1
@@ -31,13 +32,28 @@ read_formula <- function(formula, data, force_intercept = FALSE) {
   )
 }
 
+#' Refuse a bar outside parentheses, to which packages give many meanings
+#'
+#' @inheritParams split_bars
+#' @noRd
+check_no_bare_bar <- function(side) {
+  if (is_call_to(side, c("|", "||"))) {
+    abort(c(
+      "The formula has a bar outside parentheses: {.code {deparse1(side)}}.",
+      "Write a group term as {.code x + (1 | g)}, and a logical or as {.code I(a | b)}.",
+      "Zero parts, instruments and absorbed effects after a bar are not supported."
+    ))
+  }
+}
+
 #' Separate a formula's group terms from the rest
 #'
 #' reformulas expands the terms with nesting or a double bar. It gets no others, since it takes a
 #' second to load, reads `I(a | b)` as a group term and loses the `- 1` of `(1 | g) - 1`.
 #'
 #' @param side A language object: a formula's right side.
-#' @returns `list(fixed, bars)`: a language object or `NULL`, and a list of calls to `|`.
+#' @returns `list(fixed, bars)`: a language object or `NULL`, and a list of calls to `|`. Those
+#'   from a double bar have its `whole` left side as an attribute.
 #' @noRd
 split_bars <- function(side) {
   if (!any(c("|", "||") %in% all.names(side))) {
@@ -45,7 +61,12 @@ split_bars <- function(side) {
   }
   if (is_call_to(side, c("|", "||"))) {
     simple <- is_call_to(side, "|") && !"/" %in% all.names(side[[3]])
-    return(list(bars = if (simple) list(side) else reformulas::findbars(call("(", side))))
+    if (length(split_bars(side[[2]])$bars) > 0) {
+      abort("Group terms cannot hold one another, as they do in {.code {deparse1(side)}}.")
+    }
+    bars <- if (simple) list(side) else reformulas::findbars(call("(", side))
+    if (is_call_to(side, "||")) bars <- lapply(bars, `attr<-`, "whole", side[[2]])
+    return(list(bars = bars))
   }
   if (!is_call_to(side, c("+", "-", "(", "*", ":", "/", "^"))) {
     return(list(fixed = side))
@@ -125,9 +146,12 @@ term_block <- function(terms) {
 #' Read one of lme4's terms, after nesting and double bars are expanded
 #'
 #' @param bar A call such as `x | a:b`.
-#' @returns A list: `name`, `label`, `block`, `factors` (variable names) and `expressions`.
+#' @returns A list: `name`, `label`, `block`, `factors` (variable names), `expressions`, and
+#'   for a part of a double bar the block of the `whole`.
 #' @noRd
 read_group_term <- function(bar) {
+  whole <- attr(bar, "whole")
+  bar <- bare_call(bar)
   terms <- formula_terms(call("~", bar[[2]]))
   factors <- interaction_parts(bar[[3]])
   names(factors) <- vapply(factors, expression_label, "")
@@ -137,13 +161,14 @@ read_group_term <- function(bar) {
     abort("The group term {.code {label}} has no coefficient. Remove it.")
   }
   if (!is.null(attr(terms, "offset"))) abort("Move the offset out of {.code {label}}.")
-  if (is_call_to(bar[[2]], "|") || any(vapply(factors, is_call_to, NA, c("+", "*", "|")))) {
+  if (any(vapply(factors, is_call_to, NA, c("+", "*", "|")))) {
     abort("The grouping in {.code {label}} cannot be read. Give each factor a term of its own.")
   }
   name <- paste(vapply(factors, deparse1, ""), collapse = ":")
   list(
     name = name, label = label, block = block, factors = names(factors),
-    expressions = c(term_variables(terms), factors)
+    expressions = c(term_variables(terms), factors),
+    whole = if (!is.null(whole)) term_block(formula_terms(call("~", whole)))
   )
 }
 

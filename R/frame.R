@@ -13,21 +13,25 @@
 #' @returns `list(frame, recipe, data)`: the last two go into the fit (docs/fit-format.md).
 #' @noRd
 training_frame <- function(variables, data, env, subset, na_action, threads) {
-  size <- NROW(evaluate_variable(variables[[1]], variable_label(variables, 1), data, env))
+  check_columns_exist(variables, data, env)
+  size <- response_size(variables, data, env)
   if (size == 0) abort("The data has no rows.")
   check_row_count(size)
-  columns <- gather_columns(variables, data, env, size)
+  row_names <- if (is.data.frame(data) && nrow(data) == size && .row_names_info(data) > 0) {
+    attr(data, "row.names")
+  }
+  read <- read_columns(gather_columns(variables, data, env, size), variables, env, row_names)
+  columns <- read$columns
   source <- list2env(list(
-    columns = plain_inputs(columns), external = list(), env = env, size = size
+    columns = plain_inputs(columns, read$readings), readings = read$readings, external = list(),
+    env = env, size = size
   ))
   values <- evaluate_variables(variables, source$columns, env, size)
   values <- values[!vapply(values, is.null, NA)]
   recipe <- make_recipe(variables[names(values)], values, source)
-  row_names <- if (is.data.frame(data) && nrow(data) == size && .row_names_info(data) > 0) {
-    attr(data, "row.names")
-  }
   frame <- list(values = values, size = size, row_names = row_names, labels = recipe$labels)
-  frame <- scan_frame(keep_frame_rows(frame, subset_rows(subset, data, env, frame)), threads)
+  rows <- subset_rows(subset, data, env, frame, names(columns))
+  frame <- scan_frame(keep_frame_rows(frame, rows), threads)
   hashes <- scanned_hashes(frame, columns)
   frame <- complete_rows(frame, na_action, threads)
   kept <- list(
@@ -35,6 +39,37 @@ training_frame <- function(variables, data, env, subset, na_action, threads) {
     rows = frame$rows, row_names = row_names, na_action = frame$na_action
   )
   list(frame = frame, recipe = recipe, data = watch_data(kept, hashes, threads))
+}
+
+#' Show the data's columns if one is not there, since they betray a title row or a wrong separator
+#'
+#' @inheritParams training_frame
+#' @noRd
+check_columns_exist <- function(variables, data, env) {
+  for (name in setdiff(vapply(Filter(is.name, variables), as.character, ""), names(data))) {
+    value <- get0(name, env)
+    if (length(data) > 0 && (is.function(value) || !exists(name, env))) {
+      abort(c(
+        "{.var {name}} is not a column of the data, which has {quote_labels(names(data))}.",
+        "Check its spelling, and the header and separator with which the file was read."
+      ))
+    }
+  }
+}
+
+#' The number of rows, which is the response's
+#'
+#' @inheritParams training_frame
+#' @noRd
+response_size <- function(variables, data, env) {
+  # The response may fail only because its columns are still text.
+  response <- quiet_value(variables[[1]], list(columns = data, env = env))
+  used <- intersect(free_names(variables[[1]]), names(data))
+  if (is.null(response) && length(used) > 0) response <- data[[used[1]]]
+  if (is.null(response) || is.function(response)) {
+    response <- evaluate_variable(variables[[1]], variable_label(variables, 1), data, env)
+  }
+  NROW(response)
 }
 
 #' The hashes of those columns that a frame's scan has read as they are
@@ -82,7 +117,12 @@ evaluate_variable <- function(expression, label, columns, env) {
     }
   }
   value <- tryCatch(eval(expression, columns, env), error = function(error) {
-    abort("{.var {label}} cannot be evaluated in the data: {conditionMessage(error)}")
+    used <- intersect(free_names(expression), names(columns))
+    notes <- unlist(Map(non_number_note, .subset(columns, used), used))
+    abort(c(
+      "{.var {label}} cannot be evaluated in the data: {conditionMessage(error)}",
+      if (length(notes) > 0) "{notes[[1]]}"
+    ))
   })
   if (is.function(value)) abort("{.var {label}} is not a column of the data.")
   value
@@ -131,17 +171,27 @@ make_recipe <- function(variables, values, source) {
   list(
     variables = variables, labels = labels, kinds = kinds, bound = bound,
     inputs = names(columns), prototypes = lapply(columns[inner], take_rows, 0),
-    scope = capture_scope(code, source$env, names(columns))
+    scope = capture_scope(code, source$env, names(columns)), readings = source$readings,
+    na_levels = names(Filter(has_na_level, values))
   )
 }
+
+has_na_level <- function(x) is.factor(x) && anyNA(levels(x)) && anyNA(as_labels(x)$levels)
 
 #' The rows that `subset` picks, or `NULL` for all
 #'
 #' @inheritParams training_frame
 #' @param frame A frame of all rows.
+#' @inheritParams read_columns
 #' @noRd
-subset_rows <- function(subset, data, env, frame) {
-  chosen <- if (!is.null(subset)) evaluate_variable(subset, "subset", data, env)
+subset_rows <- function(subset, data, env, frame, reported) {
+  chosen <- if (!is.null(subset)) {
+    columns <- gather_columns(list(subset), data, env, frame$size)
+    # A vector that is the subset itself may hold the names of rows.
+    if (is.name(subset)) columns <- Filter(Negate(is_labels), columns)
+    read <- read_columns(columns, list(subset), env, frame$row_names, reported)
+    evaluate_variable(subset, "subset", c(plain_inputs(read$columns, read$readings), data), env)
+  }
   if (is.null(chosen)) {
     return(NULL)
   }
@@ -302,7 +352,11 @@ frame_offset <- function(frame, names) {
 frame_numbers <- function(frame, name) {
   x <- frame$values[[name]]
   if (!is.null(x) && (is_labels(x) || NCOL(x) != 1)) {
-    abort("{.var {frame$labels[[name]]}} must hold one number per row, not {describe(x)}.")
+    note <- non_number_note(x, frame$labels[[name]], frame_row_names(frame))
+    abort(c(
+      "{.var {frame$labels[[name]]}} must hold one number per row, not {describe(x)}.",
+      if (!is.null(note)) "{note}"
+    ))
   }
   if (!is.null(x)) as.double(x)
 }

@@ -31,40 +31,15 @@ glm_rows <- function(fit, newdata = NULL, re_form = NULL, offset = NULL, needs =
   }
   built <- lapply(groups, function(index) {
     term <- model$groups[[index]]
-    labels <- grouping_labels(term, frame)
-    levels <- match_labels(labels$levels, term$levels)
-    warn_of_near_levels(labels$levels[is.na(levels)], term)
+    labels <- matched_group_labels(term, frame, fit)
     list(
-      place = list(index = index, levels = levels),
+      place = list(index = index, levels = labels$positions),
       sparse = group_columns(term, labels, model$codings, frame)
     )
   })
   rows$terms <- lapply(built, `[[`, "place")
   rows$effects <- bind_sparse(lapply(built, `[[`, "sparse"))
   rows
-}
-
-#' Warn of new levels that are most likely fitted ones, but for case or outer spaces
-#'
-#' @param unseen A character vector.
-#' @param term A group term.
-#' @noRd
-warn_of_near_levels <- function(unseen, term) {
-  if (length(unseen) == 0) {
-    return(invisible())
-  }
-  fold <- function(x) tolower(trimws(replace(x, !validEnc(x), NA)))
-  twins <- match(fold(unseen), fold(term$levels), incomparables = NA)
-  near <- !is.na(twins)
-  if (any(near)) {
-    warn(c(
-      paste(
-        "In {.arg newdata}, {.var {term$name}} has {quote_labels(unseen[near])},",
-        "where the fit has {quote_labels(term$levels[unique(twins[near])])}."
-      ),
-      "They are taken for new levels. If they mean the fitted ones, spell them alike."
-    ), "similar_levels")
-  }
 }
 
 #' The positions of the group terms that `re.form` keeps
@@ -90,14 +65,15 @@ chosen_groups <- function(model, re_form) {
     inner <- vapply(term$block$terms, function(x) paste(sort(x$variables), collapse = ":"), "")
     deparse1(list(sort(term$factors), term$block$intercept, sort(inner)))
   }
-  found <- match(vapply(asked, signature, ""), vapply(model$groups, signature, ""))
+  fitted <- vapply(model$groups, signature, "")
+  found <- match(vapply(asked, signature, ""), fitted)
   if (anyNA(found)) {
     abort(c(
       "The fit lacks {.code {asked[[which(is.na(found))[1]]]$label}}, a term of {.arg re.form}.",
       if (length(model$groups) > 0) "It has {.code {vapply(model$groups, `[[`, '', 'label')}}."
     ))
   }
-  sort(unique(found))
+  which(fitted %in% fitted[found])
 }
 
 #' The frame and design of a formula fit
@@ -126,7 +102,7 @@ formula_rows <- function(fit, newdata, groups, offset, needs, subset) {
       given <- c(given, outcome_stand_ins(model, newdata, needs))
       newdata <- with_no_successes(model, newdata, needs)
     }
-    frame <- new_frame(model$recipe, newdata, wanted, c(factors, outcome), given)
+    frame <- new_frame(model$recipe, newdata, wanted, c(factors, outcome), given, model$codings)
     check_new_widths(frame, model$codings[predictors])
   }
   list(frame = frame, design = block_design(model$fixed, model$codings, frame))
@@ -226,7 +202,13 @@ matrix_rows <- function(fit, newdata, groups, offset, needs, subset) {
 #' @noRd
 new_matrix <- function(x, model) {
   width <- length(model$columns$kept)
-  if (is.data.frame(x)) x <- as.matrix(x[intersect(model$matrix_names %||% names(x), names(x))])
+  if (is.data.frame(x)) {
+    x <- as.data.frame(x)[intersect(model$matrix_names %||% names(x), names(x))]
+    note <- unlist(Map(non_number_note, x, names(x)))
+    if (length(note) > 0) abort(c("{.arg newdata} must hold numbers.", "{note[[1]]}"))
+    x[] <- Map(plain_column, x, names(x))
+    x <- as.matrix(x)
+  }
   if (is.numeric(x) && is.null(dim(x))) x <- if (width == 1) matrix(x) else t(x)
   names <- model$matrix_names
   if (!is.null(names) && !is.null(colnames(x)) && !identical(names, colnames(x))) {

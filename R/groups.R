@@ -7,12 +7,16 @@ effect_budget <- 2.5e7
 #' @param frame A frame.
 #' @returns `list(levels, codes)`. In `a:b`, `a` varies slowest.
 #' @noRd
-grouping_labels <- function(term, frame) {
-  parts <- lapply(term$factors, function(name) {
-    x <- frame$values[[name]]
-    if (NCOL(x) != 1) abort("The grouping of {.code {term$label}} must be one column.")
-    as_labels(x)
-  })
+grouping_labels <- function(term, frame) cross_labels(lapply(term$factors, grouping_factor, frame))
+
+grouping_factor <- function(name, frame) {
+  x <- frame$values[[name]]
+  if (NCOL(x) != 1) abort("The grouping factor {.var {frame$labels[[name]]}} must be one column.")
+  as_labels(x)
+}
+
+cross_labels <- function(parts) {
+  parts <- lapply(parts, `[`, c("levels", "codes"))
   Reduce(function(slow, fast) {
     width <- length(fast$levels)
     pair <- (slow$codes - 1) * width + (fast$codes - 1)
@@ -30,14 +34,19 @@ grouping_labels <- function(term, frame) {
 #' @returns `list(terms, sparse)`: the terms with `levels` and `coefficients`, and their columns.
 #' @noRd
 training_groups <- function(terms, codings, frame) {
-  built <- lapply(terms, function(term) {
-    labels <- grouping_labels(term, frame)
-    check_grouping(term, labels$levels)
-    term$block <- span_intercept(term$block, codings)
-    term$levels <- labels$levels
-    term$coefficients <- c(
-      if (term$block$intercept) "(Intercept)", block_column_names(term$block, codings)
+  factors <- unique(unlist(lapply(terms, `[[`, "factors")))
+  terms <- unlist(lapply(terms, coded_terms, codings), recursive = FALSE)
+  parts <- lapply(stats::setNames(nm = factors), grouping_factor, frame)
+  for (name in setdiff(factors, names(codings))) {
+    warn_of_doubtful_labels(frame$values[[name]], frame$labels[[name]], frame_row_names(frame),
+      numbers = FALSE, levels = parts[[name]]$levels
     )
+  }
+  built <- lapply(terms, function(term) {
+    labels <- cross_labels(parts[term$factors])
+    check_grouping(term, labels$levels)
+    term$levels <- labels$levels
+    term$parts <- kept_parts(parts[term$factors])
     check_group_size(term, frame$size)
     list(term = term, sparse = group_columns(term, labels, codings, frame))
   })
@@ -45,6 +54,32 @@ training_groups <- function(terms, codings, frame) {
   counts <- vapply(built, function(x) length(x$term$levels), 0L)
   if (any(diff(counts) > 0)) built <- built[rev(order(counts))]
   list(terms = lapply(built, `[[`, "term"), sparse = bind_sparse(lapply(built, `[[`, "sparse")))
+}
+
+#' A term with its coefficients; or if it came from a double bar, a term for each of them
+#'
+#' @inheritParams grouping_labels
+#' @inheritParams training_groups
+#' @returns A list of terms. One that takes a single column of its block has its position `column`.
+#' @noRd
+coded_terms <- function(term, codings) {
+  whole <- term$whole
+  term$whole <- NULL
+  if (is.null(whole)) {
+    term$block <- span_intercept(term$block, codings)
+  } else {
+    # A factor has the columns that it would have before a single bar.
+    own <- unlist(lapply(term$block$terms, `[[`, "variables"))
+    for (inner in span_intercept(whole, codings)$terms) {
+      if (!setequal(inner$variables, own)) next
+      term$block$terms[[1]]$full <- inner$full[match(own, inner$variables)]
+    }
+  }
+  names <- c(if (term$block$intercept) "(Intercept)", block_column_names(term$block, codings))
+  if (is.null(whole) || length(names) == 1) {
+    return(list(c(term, list(coefficients = names))))
+  }
+  lapply(seq_along(names), function(j) c(term, list(coefficients = names[j], column = j)))
 }
 
 check_terms_distinct <- function(terms) {
@@ -64,9 +99,7 @@ check_grouping <- function(term, levels) {
       "A variance needs two or more. Take the term out of the model."
     ))
   }
-  if (length(term$factors) == 1) {
-    warn_similar_levels(levels, term$name)
-  } else if (anyDuplicated(levels) > 0) {
+  if (anyDuplicated(levels) > 0) {
     abort(c(
       "Two levels of {.code {term$label}} are both {quote_labels(levels[anyDuplicated(levels)])}.",
       "Take the colons out of the labels."
@@ -84,7 +117,7 @@ group_columns <- function(term, labels, codings, frame) {
   values <- if (term$block$intercept) list(NULL)
   for (inner in term$block$terms) {
     columns <- dense_columns(term_entries(inner, codings, frame), frame$size)
-    values <- c(values, lapply(columns, as.double))
+    values <- c(values, lapply(columns[term[["column"]] %||% TRUE], as.double))
   }
   width <- length(values)
   entries <- lapply(seq_len(width), function(k) {

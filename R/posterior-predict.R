@@ -8,8 +8,9 @@
 #' @section New data:
 #' * Terms such as `poly(x, 2)`, `scale(x)` and `I(x - mean(x))` keep the constants of the fitted
 #'   data. A term whose value depends on the other rows, such as `rank(x)`, is refused.
-#' * Factors are matched by label. An unseen level is an error in a population-level term. In a
-#'   group term each distinct new level gets its own draw from the group distribution.
+#' * Factors are matched by label, whatever its padding or Unicode form, and times whatever their
+#'   zone. An unseen level is an error in a population-level term. In a group term each distinct new
+#'   level gets its own draw from the group distribution.
 #' * Offsets and binomial trials are evaluated in `newdata`. So are weights, which are 1 if it lacks
 #'   their columns.
 #' * A row with a missing value gives `NA`. If every row has one, that is an error.

@@ -14,8 +14,10 @@
 encode_response <- function(y, family, weights = NULL, label = "y", row_names = NULL,
                             levels = NULL) {
   refuse <- row_refuser(label, row_names)
+  check_not_censored(y, label)
   if (is.matrix(y) && ncol(y) == 1) y <- y[, 1]
   check_response_shape(y, family, label)
+  if (is_labels(y)) y <- check_response_labels(y, family, label, row_names, levels)
   weights <- check_weights(weights, NROW(y), row_names)
   if (anyNA(y)) refuse(is.na(y), y, "must not be missing")
   encoded <- switch(family$support,
@@ -64,6 +66,42 @@ check_response_shape <- function(y, family, label) {
   }
 }
 
+#' Clean a response of labels, and refuse or report what is doubtful about it
+#'
+#' @inheritParams encode_response
+#' @returns The response.
+#' @noRd
+check_response_labels <- function(y, family, label, row_names, levels) {
+  if (!family$support %in% c("trials", "ordered", "classes") || is.matrix(y)) {
+    note <- non_number_note(y, label, row_names) %||%
+      sprintf("In `%s`, %s.", label, first_cell(distinct_cells(y), TRUE, row_names))
+    kind <- if (is.factor(y)) "a factor" else "text"
+    abort(c(
+      paste0("{.var {label}} is ", kind, ", but the {family$family} family needs numbers."),
+      "{note}",
+      "Convert it, or use {.code binomial()}, {.code ordered_logistic()} or {.code categorical()}."
+    ))
+  }
+  if (!is.null(levels)) {
+    return(y)
+  }
+  cells <- distinct_cells(y)
+  y <- clean_labels(cells, ambiguous_spellings(cells))
+  found <- if (identical(y, cells$column)) cells$text else distinct_cells(y)$text
+  if (family$support == "trials" && length(found) > 2) {
+    # All levels but the first would be successes, so a stray one changes the outcome.
+    doubts <- label_doubts(y, label, row_names, levels = found)
+    if (is.character(y) || length(doubts) > 0) {
+      abort(c(
+        "{.var {label}} has {length(found)} values: {quote_labels(found)}.",
+        if (length(doubts) > 0) "{doubts[[1]][1]}", "Use two, or {.code categorical()}."
+      ))
+    }
+  }
+  warn_of_doubtful_labels(y, label, row_names, numbers = FALSE, levels = found)
+  y
+}
+
 #' Check weights
 #'
 #' @inheritParams encode_response
@@ -84,12 +122,8 @@ check_weights <- function(weights, rows, row_names = NULL) {
 }
 
 encode_numbers <- function(y, family, label, refuse) {
-  if (is.character(y) || is.factor(y) || is.complex(y) || is.raw(y)) {
-    kind <- if (is.character(y)) "text" else if (is.factor(y)) "a factor" else typeof(y)
-    abort(c(
-      paste0("{.var {label}} is ", kind, ", but the {family$family} family needs numbers."),
-      "Convert it, or use {.code binomial()}, {.code ordered_logistic()} or {.code categorical()}."
-    ))
+  if (is.complex(y) || is.raw(y)) {
+    abort("{.var {label}} is {typeof(y)}, but the {family$family} family needs numbers.")
   }
   y <- as.double(y)
   if (!is.finite(sum(y))) refuse(!is.finite(y), y, "must not be infinite")
@@ -116,11 +150,8 @@ whole_numbers <- function(x, refuse, rule, shown = x) {
 }
 
 encode_successes <- function(y, weights, levels, label, refuse) {
-  if (is.factor(y) || (is.character(y) && !is.matrix(y))) {
+  if (is_labels(y)) {
     levels <- levels %||% levels_of(y)
-    if (is.character(y) && length(levels) > 2) {
-      abort("{.var {label}} has {length(levels)} values. Use two, or {.code categorical()}.")
-    }
     return(list(y = as.double(level_codes(y, levels, refuse) > 0), levels = levels))
   }
   counts <- encode_numbers(y, list(family = "binomial", support = "real"), label, refuse)
@@ -159,7 +190,7 @@ levels_of <- function(y) levels(if (is.factor(y)) y else factor(unique(y)))
 level_codes <- function(y, levels, refuse) {
   distinct <- if (is.factor(y)) base::levels(y) else unique(y)
   places <- if (is.factor(y)) as.integer(y) else match(y, distinct)
-  codes <- match(as.character(distinct), levels)[places] - 1
+  codes <- match_labels(as.character(distinct), levels)[places] - 1
   if (anyNA(codes)) refuse(is.na(codes), as.character(y), "must be one of the model's levels")
   codes
 }

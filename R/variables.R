@@ -120,36 +120,6 @@ quiet_value <- function(expression, source) {
   )
 }
 
-#' Does an expression give a row the same value whatever rows come with it?
-#'
-#' @param expression A frozen expression.
-#' @param value Its value on all rows.
-#' @inheritParams freeze_expression
-#' @returns A flag. An expression that fails on a few rows passes, since it fails loudly.
-#' @noRd
-is_row_wise <- function(expression, value, source) {
-  columns <- c(source$columns, source$external)
-  columns <- columns[intersect(free_names(expression), names(columns))]
-  spread <- unique(round(seq(source$size, 1, length.out = 7)))
-  for (rows in list(spread, spread[1], spread[-1], spread[length(spread) %/% 2 + 1])) {
-    few <- list(columns = lapply(columns, take_rows, rows), env = source$env)
-    found <- plain_column(quiet_value(expression, few), "")
-    if (!is.null(found) && !same_values(found, take_rows(value, rows))) {
-      return(FALSE)
-    }
-  }
-  TRUE
-}
-
-same_values <- function(a, b) {
-  if (is_labels(a) || is_labels(b)) {
-    return(identical(as.character(a), as.character(b)))
-  }
-  a <- as.double(unclass(a))
-  b <- as.double(unclass(b))
-  identical(a, b) || isTRUE(all.equal(a, b, tolerance = 1e-8))
-}
-
 #' The functions and constants that code needs beyond base R
 #'
 #' @param code A language object.

@@ -119,7 +119,8 @@ with its trials as \code{weights}.
 \section{Group terms}{
 
 They are lme4's: \code{(1 | g)}, \code{(x | g)}, \code{(x || g)}, \code{(1 | a/b)}, \code{(1 | a:b)}, and any number of
-crossed factors. In a categorical model each level has its own effects and covariance.
+crossed factors. A double bar removes all correlations, a factor's too. In a categorical model
+each level has its own effects and covariance.
 }
 
 \section{Weights}{
@@ -147,6 +148,10 @@ For a meta-analysis with known variances \code{v}, use
 Numeric columns are read in place, and factors of many levels are kept sparse. Unused levels are
 dropped, and so, with a warning, are constant columns. Text is read as a factor, and dates and
 times as days or seconds since 1970.
+
+Blank cells are missing, and stray spaces make no new level. Numbers that a cell such as \code{"n/a"}
+turned into text are read as numbers, with a warning. Where a cell has two readings, a warning or
+an error names it and its column.
 }
 
 \examples{

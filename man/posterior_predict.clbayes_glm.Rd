@@ -127,14 +127,15 @@ and \link[=loo.clbayes_glm]{loo()} give summaries without forming it.
 \itemize{
 \item Terms such as \code{poly(x, 2)}, \code{scale(x)} and \code{I(x - mean(x))} keep the constants of the fitted
 data. A term whose value depends on the other rows, such as \code{rank(x)}, is refused.
-\item Factors are matched by label. An unseen level is an error in a population-level term. In a
-group term each distinct new level gets its own draw from the group distribution.
+\item Factors are matched by label, whatever its padding or Unicode form, and times whatever their
+zone. An unseen level is an error in a population-level term. In a group term each distinct new
+level gets its own draw from the group distribution.
 \item Offsets and binomial trials are evaluated in \code{newdata}. So are weights, which are 1 if it lacks
 their columns.
 \item A row with a missing value gives \code{NA}. If every row has one, that is an error.
-\item So does a row that the data cannot estimate, with a warning: one that moves a dropped constant
-column, or under the default \code{prior} leaves the span of the fitted rows, as an empty cell does.
-In a model with more columns than rows, only empty cells count.
+\item So does a row that the data cannot estimate, with a warning: one in an empty cell, or one that
+moves a dropped constant column. Under the default \code{prior}, and with no more columns than rows,
+so is any other that leaves the span of the fitted rows.
 \item For a fit of \code{\link[=fit_glm_matrix]{fit_glm_matrix()}}, \code{newdata} is a matrix, or \code{list(x, y, weights)} where the
 response or the trials are needed.
 }

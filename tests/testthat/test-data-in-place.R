@@ -2,13 +2,6 @@ expect_noticed <- function(code, name) {
   expect_error(code, paste0("in place: .*", name), class = "clbayes_no_data")
 }
 
-short_fit <- function(fitter, ...) {
-  call <- match.call(expand.dots = FALSE)$...
-  call <- as.call(c(fitter, call, chains = 1, draws = 50, seed = 1, refresh = 0))
-  call$device <- quote(cpu(1))
-  suppressWarnings(eval(call, parent.frame()), "clbayes_warning")
-}
-
 test_that("the hash sees every cell and every swap, and is the one that saved fits hold", {
   withr::local_seed(1)
   x <- sample(c(-1, 0, 1), 1031, TRUE)
@@ -30,11 +23,12 @@ test_that("any change in place is noticed, or does not reach the fit", {
   formula <- y ~ x + log(z) + day + text + (1 | f) + offset(o)
   for (name in names(original)) {
     d <- data.table::copy(original)
-    fit <- short_fit(fit_glm, formula, d, weights = w)
+    fit <- brief_fit(fit_glm, formula, d, weights = w)
     before <- log_lik(fit)
     other <- which(d[[name]] != d[[name]][77])[1]
     data.table::set(d, 77L, name, d[[name]][other])
-    if (name == "text") expect_identical(log_lik(fit), before) else expect_noticed(fitted(fit), name)
+    if (name == "text") expect_identical(log_lik(fit), before)
+    if (name != "text") expect_noticed(fitted(fit), name)
     data.table::set(d, 77L, name, original[[name]][77])
     expect_identical(log_lik(fit), before)
   }
@@ -43,7 +37,7 @@ test_that("any change in place is noticed, or does not reach the fit", {
   data.table::setattr(d$f, "levels", c("2", "1"))
   expect_noticed(add_draws(fit), "f")
   d <- data.table::copy(original)
-  fit <- short_fit(fit_glm, y ~ z, d, subset = w > 1)
+  fit <- brief_fit(fit_glm, y ~ z, d, subset = w > 1)
   data.table::setorderv(data.table::setDT(d), "o")
   expect_noticed(residuals(fit), "z")
   expect_length(predict(fit, d), 200)
@@ -53,8 +47,8 @@ test_that("constants and a Gaussian process's rows are the fit's own", {
   skip_if_not_installed("data.table")
   d <- data.table::copy(cars)
   lookup <- data.frame(rate = c(1, 2))
-  fit <- short_fit(fit_glm, dist ~ I(speed * lookup$rate[1 + (speed > 15)]), d)
-  process <- short_fit(fit_gp, dist ~ 0 + speed + offset(speed), d)
+  fit <- brief_fit(fit_glm, dist ~ I(speed * lookup$rate[1 + (speed > 15)]), d)
+  process <- brief_fit(fit_gp, dist ~ 0 + speed + offset(speed), d)
   before <- list(predict(fit, cars), fitted(process), residuals(process))
   data.table::set(lookup, 1L, "rate", 9)
   data.table::set(d, 3L, c("speed", "dist"), list(99, 99))
