@@ -241,7 +241,7 @@ glm_description <- function(model, response) {
     Formula = if (!is.null(model$formula)) gsub(" +", " ", deparse1(model$formula)),
     Observations = paste0(
       format(model$rows - empty, scientific = FALSE),
-      if (empty > 0) sprintf(" (and %d without weight or trials)", empty),
+      if (empty > 0) sprintf(" (and %d of weight 0)", empty),
       if (dropped > 0) sprintf(" (%d dropped for missing values)", dropped)
     ),
     Weights = switch(model[["weights_are"]] %||% "counts",

@@ -27,7 +27,8 @@ test_that("the accessors describe the fit", {
   expect_identical(nrow(summary(fit, pars = "cor")), 3L)
   expect_output(print(fit), "cor[log(c + 1),b]", fixed = TRUE)
   expect_output(print(prior_summary(fit)), "decov(regularization = 1)", fixed = TRUE)
-  expect_equal(prior_summary(fit)$prior_aux$adjusted_scale, apply(y, 2, stats::sd))
+  spreads <- apply((y - used$x / 9)[repeated, ], 2, stats::sd)
+  expect_equal(unname(prior_summary(fit)$prior_aux$adjusted_scale), spreads)
   expect_named(coef(update(fit, cbind(a, b) ~ 1)), c("a:(Intercept)", "b:(Intercept)"))
 
   expected <- means_at(colMeans(draws), data)

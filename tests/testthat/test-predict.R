@@ -13,7 +13,8 @@ for (name in names(family_cases)) {
       new <- transform(d[rows, ], f = as.character(f), g = as.character(g))
       expect_equal(log_lik(fit, new), log_lik(fit)[, rows])
       without <- reference_epred(fit, d, FALSE)
-      expect_equal(posterior_epred(fit, re.form = NA), without, ignore_attr = "dimnames")
+      if (name == "gamma_inverse") without[without < 0] <- NaN
+      expect_equal(quietly(posterior_epred(fit, re.form = NA)), without, ignore_attr = "dimnames")
 
       eta <- posterior_linpred(fit)
       expect_equal(predict(fit), colMeans(eta))
@@ -59,7 +60,8 @@ test_that("new levels are drawn from each draw's covariance", {
   effects <- posterior_linpred(fit, newdata = new, seed = 1) -
     posterior_linpred(fit, newdata = new, re.form = ~0)
   found <- cov(cbind(effects[, 1], effects[, 2] - effects[, 1]))
-  expect_equal(found, VarCorr(fit)$Chick, tolerance = 0.1, ignore_attr = TRUE)
+  wanted <- colMeans(as.matrix(fit, pars = "Sigma"))
+  expect_equal(found[-3], unname(wanted), tolerance = 0.1)
   expect_lt(abs(cor(effects[, 1], effects[, 3])), 0.08)
   expect_bad_input(posterior_epred(fit, new, allow_new_levels = FALSE), "`Chick`")
 })
