@@ -10,10 +10,11 @@
 #'
 #' @param object,x A fit of [fit_gp()].
 #' @param newdata A data frame with the response, or `NULL` for the rows that were fitted.
-#' @param ... `ndraws` and `device`, as for [posterior_predict.clbayes_glm()].
+#' @param ... `ndraws`, `seed` and `device`, as for [posterior_predict.clbayes_glm()].
 #' @inheritParams loo.clbayes_glm
 #' @returns `log_lik()` gives a matrix of draws x rows. `loo()` gives a `psis_loo`, which
-#'   [loo::loo_compare()] can set beside that of [fit_glm()].
+#'   [loo::loo_compare()] can set beside that of [fit_glm()]. `bayes_R2()` and `loo_R2()` give a
+#'   value per draw, [as for a regression][bayes_R2.clbayes_glm].
 #' @examples
 #' curve <- fit_gp(dist ~ speed, cars, device = cpu())
 #' loo(curve)
@@ -29,17 +30,23 @@ loo.clbayes_gp <- function(x, ..., r_eff = 1, save_psis = FALSE, cores = NULL) {
     loo::loo(values, r_eff = r_eff, save_psis = check_flag(save_psis), cores = cores)
   )
   # With constant parameters the closed form is exact, and there is no tail to fit.
-  if (all(x$statistics[, "sd"] == 0)) {
+  if (has_constant_parameters(x)) {
     result$diagnostics$pareto_k[] <- result$pointwise[, "influence_pareto_k"] <- 0
   }
-  high <- sum(result$diagnostics$pareto_k > min(1 - 1 / log10(nrow(values)), 0.7))
-  if (high > 0) {
+  warn_of_gp_pareto_k(result$diagnostics$pareto_k, x, nrow(values))
+  label_criterion(result, substitute(x), data_hash(x$model$y, 1, x$data))
+}
+
+has_constant_parameters <- function(fit) all(fit$statistics[, "sd"] == 0)
+
+warn_of_gp_pareto_k <- function(k, fit, draws) {
+  high <- sum(k > pareto_k_limit(draws))
+  if (high > 0 && !has_constant_parameters(fit)) {
     warn(c(
       "Pareto k is high for {high} row{?s}, whose estimates are unreliable.",
       "Use more draws, or refit without such a row and give it to {.fn log_lik} as {.arg newdata}."
     ), "pareto_k")
   }
-  label_criterion(result, substitute(x), data_hash(x$model$y, 1, x$data))
 }
 
 #' @rdname loo.clbayes_gp
@@ -49,8 +56,7 @@ log_lik.clbayes_gp <- function(object, newdata = NULL, ...) {
   rows <- gp_new_rows(object, newdata, response = TRUE)
   draws <- gp_draws(object, request, length(rows$y))
   if (is.null(newdata)) {
-    found <- gp_task(object, "leave_one_out", rows$points[0, , drop = FALSE], draws, request$device)
-    values <- (log(found[[2]] / (2 * pi)) - found[[1]]^2 / found[[2]]) / 2
+    values <- gp_left_out(object, draws, request$device)$log_lik
   } else {
     values <- by_gp_blocks(object, rows, draws, request$device, function(normals, chosen) {
       variance <- normals$variance + rep(gp_sigma(draws)^2, each = length(chosen))
@@ -60,6 +66,40 @@ log_lik.clbayes_gp <- function(object, newdata = NULL, ...) {
   t(pad_gp_rows(values, object, rows))
 }
 
+#' Each fitted response's error and log density, given the others
+#'
+#' @inheritParams gp_task
+#' @returns `list(error, log_lik)`: matrices of rows x draws.
+#' @noRd
+gp_left_out <- function(fit, draws, device) {
+  found <- gp_task(fit, "leave_one_out", fit$model$points[0, , drop = FALSE], draws, device)
+  list(
+    error = found[[1]] / found[[2]],
+    log_lik = (log(found[[2]] / (2 * pi)) - found[[1]]^2 / found[[2]]) / 2
+  )
+}
+
+#' @rdname loo.clbayes_gp
+#' @export
+bayes_R2.clbayes_gp <- function(object, ..., newdata = NULL) {
+  explained <- apply(posterior_epred(object, newdata, ...), 1, stats::var, na.rm = TRUE)
+  unname(explained / (explained + gp_sigma(gp_draws(object, gp_request(...)))^2))
+}
+
+#' @rdname loo.clbayes_gp
+#' @export
+loo_R2.clbayes_gp <- function(object, ...) {
+  request <- gp_request(...)
+  y <- check_fit(object)$model$y
+  draws <- gp_draws(object, request, length(y))
+  left_out <- gp_left_out(object, draws, request$device)
+  ones <- rep(1, length(y))
+  psis <- suppressWarnings(loo::psis(-t(left_out$log_lik), r_eff = ones, cores = 1))
+  warn_of_gp_pareto_k(psis$diagnostics$pareto_k, object, nrow(draws))
+  error <- colSums(stats::weights(psis, log = FALSE) * t(left_out$error))
+  with_seed(request$seed, bootstrap_r2(error, y, ones, ones, nrow(draws)))
+}
+
 #' Parts of a Gaussian-process fit
 #'
 #' @param object,x A fit of [fit_gp()].
@@ -67,8 +107,8 @@ log_lik.clbayes_gp <- function(object, newdata = NULL, ...) {
 #' @returns `coef()` gives the posterior medians of the mean's coefficients, and `sigma()` that of
 #'   `sigma`. `nobs()` is the number of rows, `formula()` the process's formula, and
 #'   `prior_summary()` a list of the priors as used, with a `print()` method. `fixef()`, `vcov()`,
-#'   `tidy()`, `glance()`, `augment()`, `terms()`, `model.frame()` and `na.action()` work as for
-#'   [fit_glm()], and `model.matrix()` gives the mean's columns.
+#'   `tidy()`, `glance()`, `augment()`, `terms()`, `model.frame()`, `weights()` and `na.action()`
+#'   work as for [fit_glm()], and `model.matrix()` gives the mean's columns.
 #' @examples
 #' fit <- fit_gp(dist ~ speed, cars, mean = ~speed, device = cpu())
 #' coef(fit)
@@ -118,6 +158,12 @@ model.matrix.clbayes_gp <- function(object, ...) {
 #' @rdname coef.clbayes_gp
 #' @export
 nobs.clbayes_gp <- function(object, ...) check_fit(object)$model$rows
+
+#' @rdname coef.clbayes_gp
+#' @export
+weights.clbayes_gp <- function(object, ...) {
+  unname(gp_row_vector(rep(1, stats::nobs(object)), object))
+}
 
 #' @rdname coef.clbayes_gp
 #' @export

@@ -15,7 +15,7 @@
 #' @param object A fit of [fit_gp()].
 #' @param newdata A data frame, or `NULL` for the rows that were fitted. A row with a missing value
 #'   gives `NA`, and so does one whose `mean` the data cannot estimate.
-#' @param type `"response"` or `"link"`, which are the same.
+#' @param type `"response"`, or what is the same here: `"link"`, and for `residuals()` `"pearson"`.
 #' @param ... `ndraws`, `seed` and `device`, as for [posterior_predict.clbayes_glm()].
 #' @inheritParams predict.clbayes_glm
 #' @returns `predict()` gives the posterior means as a vector; with `interval`, a matrix of `fit`,
@@ -95,7 +95,8 @@ fitted.clbayes_gp <- function(object, ...) {
 
 #' @rdname predict.clbayes_gp
 #' @export
-residuals.clbayes_gp <- function(object, ...) {
+residuals.clbayes_gp <- function(object, type = "response", ...) {
+  check_choice(type, c("response", "pearson"))
   gp_row_vector(object$model$y, object) - fitted.clbayes_gp(object, ...)
 }
 

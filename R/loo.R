@@ -125,8 +125,10 @@ smoothed_weights <- function(fit, r_eff, device, subset) {
   suppressWarnings(loo::psis(-job$values(), r_eff = r_eff, cores = 1))
 }
 
+pareto_k_limit <- function(draws) min(1 - 1 / log10(draws), 0.7)
+
 warn_of_pareto_k <- function(k, draws) {
-  limit <- min(1 - 1 / log10(draws), 0.7)
+  limit <- pareto_k_limit(draws)
   high <- which(k > limit)
   if (length(high) > 0) {
     limit <- round(limit, 2)

@@ -64,29 +64,28 @@ loo_R2.clbayes_glm <- function(object, ..., seed = NULL, device = NULL) {
   }, outcomes, counts))
   table <- table[table[, "times"] > 0, , drop = FALSE]
   warn_of_pareto_k(table[, "k"], job$draws)
-  variances <- with_seed(seed, {
-    bootstrap_variances(table[, c("error", "y")], table[, "weight"], table[, "times"], job$draws)
+  with_seed(seed, {
+    bootstrap_r2(table[, "error"], table[, "y"], table[, "weight"], table[, "times"], job$draws)
   })
-  pmax(1 - variances[, 1] / variances[, 2], -1)
 }
 
-#' Bayesian bootstrap draws of some columns' weighted variances
+#' Bayesian bootstrap draws of one minus the errors' weighted variance over the response's
 #'
 #' Rows are dealt at random into at most 1000 bins that share a random factor, which keeps the
 #' spread of the draws and makes their cost independent of the number of rows.
 #'
-#' @param x A matrix.
+#' @param error,y A number for each row.
 #' @param weights,times For each row, its weight, and how many observations share that.
 #' @param draws A count.
-#' @returns A matrix of draws x columns.
+#' @returns Numbers from -1 to 1.
 #' @noRd
-bootstrap_variances <- function(x, weights, times, draws) {
-  x <- scale(x, scale = FALSE)
+bootstrap_r2 <- function(error, y, weights, times, draws) {
+  x <- scale(cbind(error, y), scale = FALSE)
   weights <- weights / max(weights)
   bins <- sample(rep_len(seq_len(min(nrow(x), 1000)), nrow(x)))
   sums <- rowsum(weights * cbind(1, x, x^2), bins)
   shapes <- rep(rowsum(weights^2, bins) / rowsum(weights^2 / times, bins), each = draws)
   totals <- matrix(stats::rgamma(length(shapes), shapes, shapes), draws) %*% unname(sums)
-  first <- 1 + seq_len(ncol(x))
-  totals[, first + ncol(x), drop = FALSE] / totals[, 1] - (totals[, first] / totals[, 1])^2
+  variances <- totals[, 4:5, drop = FALSE] / totals[, 1] - (totals[, 2:3] / totals[, 1])^2
+  pmax(1 - variances[, 1] / variances[, 2], -1)
 }

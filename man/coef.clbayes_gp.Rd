@@ -6,6 +6,7 @@
 \alias{tidy.clbayes_gp}
 \alias{model.matrix.clbayes_gp}
 \alias{nobs.clbayes_gp}
+\alias{weights.clbayes_gp}
 \alias{formula.clbayes_gp}
 \alias{prior_summary.clbayes_gp}
 \title{Parts of a Gaussian-process fit}
@@ -26,6 +27,8 @@
 
 \method{nobs}{clbayes_gp}(object, ...)
 
+\method{weights}{clbayes_gp}(object, ...)
+
 \method{formula}{clbayes_gp}(x, ...)
 
 \method{prior_summary}{clbayes_gp}(object, ...)
@@ -45,8 +48,8 @@
 \code{coef()} gives the posterior medians of the mean's coefficients, and \code{sigma()} that of
 \code{sigma}. \code{nobs()} is the number of rows, \code{formula()} the process's formula, and
 \code{prior_summary()} a list of the priors as used, with a \code{print()} method. \code{fixef()}, \code{vcov()},
-\code{tidy()}, \code{glance()}, \code{augment()}, \code{terms()}, \code{model.frame()} and \code{na.action()} work as for
-\code{\link[=fit_glm]{fit_glm()}}, and \code{model.matrix()} gives the mean's columns.
+\code{tidy()}, \code{glance()}, \code{augment()}, \code{terms()}, \code{model.frame()}, \code{weights()} and \code{na.action()}
+work as for \code{\link[=fit_glm]{fit_glm()}}, and \code{model.matrix()} gives the mean's columns.
 }
 \description{
 Parts of a Gaussian-process fit

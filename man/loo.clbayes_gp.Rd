@@ -3,14 +3,20 @@
 \name{loo.clbayes_gp}
 \alias{loo.clbayes_gp}
 \alias{log_lik.clbayes_gp}
+\alias{bayes_R2.clbayes_gp}
+\alias{loo_R2.clbayes_gp}
 \title{Cross-validate a Gaussian process}
 \usage{
 \method{loo}{clbayes_gp}(x, ..., r_eff = 1, save_psis = FALSE, cores = NULL)
 
 \method{log_lik}{clbayes_gp}(object, newdata = NULL, ...)
+
+\method{bayes_R2}{clbayes_gp}(object, ..., newdata = NULL)
+
+\method{loo_R2}{clbayes_gp}(object, ...)
 }
 \arguments{
-\item{...}{\code{ndraws} and \code{device}, as for \code{\link[=posterior_predict.clbayes_glm]{posterior_predict.clbayes_glm()}}.}
+\item{...}{\code{ndraws}, \code{seed} and \code{device}, as for \code{\link[=posterior_predict.clbayes_glm]{posterior_predict.clbayes_glm()}}.}
 
 \item{r_eff}{The relative efficiency of the draws: one number, or one per row.}
 
@@ -24,7 +30,8 @@
 }
 \value{
 \code{log_lik()} gives a matrix of draws x rows. \code{loo()} gives a \code{psis_loo}, which
-\code{\link[loo:loo_compare]{loo::loo_compare()}} can set beside that of \code{\link[=fit_glm]{fit_glm()}}.
+\code{\link[loo:loo_compare]{loo::loo_compare()}} can set beside that of \code{\link[=fit_glm]{fit_glm()}}. \code{bayes_R2()} and \code{loo_R2()} give a
+value per draw, \link[=bayes_R2.clbayes_glm]{as for a regression}.
 }
 \description{
 The responses of a Gaussian process are not independent, so \code{log_lik()} gives the density of each

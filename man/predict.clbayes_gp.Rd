@@ -33,7 +33,7 @@
 
 \method{fitted}{clbayes_gp}(object, ...)
 
-\method{residuals}{clbayes_gp}(object, ...)
+\method{residuals}{clbayes_gp}(object, type = "response", ...)
 }
 \arguments{
 \item{object}{A fit of \code{\link[=fit_gp]{fit_gp()}}.}
@@ -41,7 +41,7 @@
 \item{newdata}{A data frame, or \code{NULL} for the rows that were fitted. A row with a missing value
 gives \code{NA}, and so does one whose \code{mean} the data cannot estimate.}
 
-\item{type}{\code{"response"} or \code{"link"}, which are the same.}
+\item{type}{\code{"response"}, or what is the same here: \code{"link"}, and for \code{residuals()} \code{"pearson"}.}
 
 \item{se.fit}{A flag: also give the posterior standard deviation?}
 

@@ -12,6 +12,20 @@ test_that("fitted values are the posterior means, however correlated the coeffic
   expect_equal(augment(process)$.resid, unname(longley$Employed - predict(process)))
 })
 
+test_that("a process that has nothing to add to its mean reports what the regression does", {
+  process <- quietly(fit_gp(dist ~ speed, cars,
+    mean = ~speed, prior_magnitude = constant(1e-3), chains = 2, draws = 300, seed = 1, refresh = 0,
+    device = cpu(1)
+  ))
+  line <- small_fit(dist ~ speed, cars, draws = 300)
+  for (r2 in c(bayes_R2, loo_R2)) {
+    quartiles <- function(fit) quantile(quietly(r2(fit, seed = 1)), 1:3 / 4)
+    expect_within(quartiles(process), quartiles(line), 0.02)
+  }
+  expect_identical(weights(process), weights(line))
+  expect_equal(residuals(process, "pearson"), residuals(line, "pearson"), tolerance = 0.03)
+})
+
 test_that("thinning the effects' draws leaves the fitted values as they were", {
   d <- family_data()
   for (case in family_cases[c("gaussian", "poisson")]) {
