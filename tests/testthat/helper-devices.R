@@ -1,6 +1,6 @@
-# The OpenCL device under test: the one that CLBAYES_TEST_DEVICE names, else the best that has double
-# precision, if `double` asks for that. NULL if there is none, or if the variable is "none". A name
-# that matches nothing is an error, not a skip.
+# The OpenCL device under test: the one that CLBAYES_TEST_DEVICE names, else the best that has
+# double precision, if `double` asks for that. NULL if there is none, or if the variable is "none".
+# A name that matches nothing is an error, not a skip.
 find_test_opencl <- function(double = TRUE) {
   name <- Sys.getenv("CLBAYES_TEST_DEVICE")
   if (name == "none") {

@@ -32,7 +32,8 @@ test_that("a full device is known by each code that drivers give for it", {
   full <- function(code) c(QUIRK_BYTES = "30000000", QUIRK_FULL = code)
   seen <- under_quirks(job, full("-4"), full("-5"), full("-6"))
   expect_identical(
-    lapply(seen, `[[`, "value"), as.list(paste0("clbayes_no_", c("device", "device", "host"), "_memory"))
+    lapply(seen, `[[`, "value"),
+    as.list(paste0("clbayes_no_", c("device", "device", "host"), "_memory"))
   )
 })
 
@@ -95,7 +96,8 @@ test_that("a new version of the platform finds no old binary", {
   })
   cache <- c(CLBAYES_CACHE_DIR = withr::local_tempdir())
   built <- function(version) under_quirks(job, c(QUIRK_VERSION = version), env = cache)[[1]]$built
-  expect_identical(c(built("OpenCL 1.2 a"), built("OpenCL 1.2 a"), built("OpenCL 1.2 b")), c(1, 0, 1))
+  versions <- paste("OpenCL 1.2", c("a", "a", "b"))
+  expect_identical(vapply(versions, built, 0, USE.NAMES = FALSE), c(1, 0, 1))
 })
 
 test_that("launches are bounded by their arithmetic", {

@@ -38,9 +38,9 @@ test_that("an automatic device that fails at any stage hands the job to the CPU,
     }
     run(1e9)
     calls <- 1e9 - fail_opencl(-1)
-    # A release that fails is ignored, so a few calls in a row are tried.
+    # A failed release is ignored and a failed allocation retried, so several calls are tried.
     for (first in floor(calls * c(0, 0.4, 0.8))) {
-      for (successes in first + 0:3) {
+      for (successes in first + 0:9) {
         outcome <- evaluate_promise(run(successes))
         if (length(outcome$warnings) > 0) break
       }
