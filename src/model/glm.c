@@ -183,11 +183,9 @@ static clb_status find_first_mode(clb_glm *model, clb_error *err) {
 static clb_status build_maps(clb_glm *model, double *log_jacobian, clb_error *err) {
   const bool horseshoe = clb_glm_has_horseshoe(model), has_data = model->total_weight > 0;
   if (model->effects != NULL && has_data) clb_effects_shift_standard_deviations(model->effects);
-  if (model->information_sigma > 0 && has_data) {
-    CLB_TRY(clb_glm_freeze_quadratic(model, err));
-    if (model->sigma != NULL && !horseshoe && model->effects == NULL) {
-      CLB_TRY(clb_sigma_map_create(model, log_jacobian, err));
-    }
+  if (model->information_sigma > 0 && has_data) CLB_TRY(clb_glm_freeze_quadratic(model, err));
+  if (has_data && clb_sigma_map_applies(model)) {
+    CLB_TRY(clb_sigma_map_create(model, log_jacobian, err));
   }
   return horseshoe ? clb_glm_start_horseshoe(model, log_jacobian, err) : CLB_OK;
 }

@@ -203,8 +203,9 @@ CLB_MUST_USE clb_status clb_glm_check_residuals(const clb_glm *model, clb_error 
 CLB_MUST_USE clb_status clb_glm_check_mode(clb_glm *model, double *direction, clb_error *err);
 bool clb_glm_has_flat_coefficients(const clb_glm *model);
 
-/* glm_sigma_map.c, for a linear model whose head ends with log sigma. */
+/* glm_sigma_map.c, for a model whose head ends with the log of sigma or another dispersion. */
 
+bool clb_sigma_map_applies(const clb_glm *model);
 /* Adds the log of the unit of sigma's coordinate, over that of the head's own map. */
 CLB_MUST_USE clb_status clb_sigma_map_create(clb_glm *model, double *log_jacobian, clb_error *err);
 void clb_sigma_map_forward(const clb_glm *model, const double *theta, double *x);

@@ -151,7 +151,7 @@ for (name in names(default_cases)) {
     formulas <- list(y ~ x * f + z + offset(o), y ~ 0 + f + x + z + offset(o))
     for (formula in formulas[c(TRUE, name != "ordinal")]) {
       expect_no_warning(fit <- quick_fit(formula, d, case[[1]]))
-      best <- maximum_likelihood(formula, d, case[[1]])
+      best <- suppressWarnings(maximum_likelihood(formula, d, case[[1]]))
       draws <- as.matrix(fit)[, names(best$estimate)]
       expect_within(apply(draws, 2, median), best$estimate, 0.3 * best$se)
       expect_within(apply(draws, 2, sd) / best$se, rep(1, ncol(draws)), 0.12)
@@ -282,7 +282,9 @@ test_that("rows of weight 0 have no say, and whole counts are rows repeated", {
 test_that("small and separated data sample cleanly", {
   withr::local_seed(6)
   for (case in default_cases[names(default_cases) != "gamma_inverse"]) {
-    for (rows in c(8, 16)) expect_no_warning(quick_fit(y ~ x, default_data(case, rows), case[[1]]))
+    for (rows in c(8, 16)) {
+      expect_no_warning(quick_fit(y ~ x, default_data(case, rows), case[[1]], draws = 2000))
+    }
   }
   d <- data.frame(x = rnorm(24), f = gl(2, 12), g = gl(3, 8), count = rpois(24, 4))
   expect_no_warning(quick_fit(x > 0 ~ x * f, d, binomial()))
@@ -290,4 +292,25 @@ test_that("small and separated data sample cleanly", {
   expect_no_warning(quick_fit(count ~ x, d, neg_binomial_2()))
   expect_no_warning(quick_fit(count ~ x + (x | g), d))
   expect_no_warning(quick_fit(count + 1 ~ x, d[1:3, ], Gamma("log")))
+})
+
+test_that("few rows' coefficients and their dispersion have the posterior that quadrature gives", {
+  d <- data.frame(y = c(31, 52, 40, 9))
+  grid <- expand.grid(mean = seq(-2, 9, by = 0.02), aux = seq(-6, 5, by = 0.04))
+  cases <- list(
+    list(Gamma("log"), function(y, mu, aux) dgamma(y, aux, aux / mu, log = TRUE)),
+    list(neg_binomial_2(), function(y, mu, aux) dnbinom(y, aux, mu = mu, log = TRUE))
+  )
+  for (case in cases) {
+    density <- dnorm(grid$mean, 3, 1, log = TRUE) + dexp(exp(grid$aux), 0.2, log = TRUE) + grid$aux
+    for (y in d$y) density <- density + case[[2]](y, exp(grid$mean), exp(grid$aux))
+    wanted <- cov.wt(grid, exp(density - max(density)), method = "ML")
+    fit <- quick_fit(y ~ 1, d, case[[1]],
+      prior_intercept = normal(3, 1), prior_aux = exponential(0.2), draws = 4000
+    )
+    draws <- cbind(as.matrix(fit)[, 1], log(as.matrix(fit)[, 2]))
+    sds <- sqrt(diag(wanted$cov))
+    expect_within(colMeans(draws), wanted$center, 0.05 * sds)
+    expect_within(apply(draws, 2, sd), sds, 0.05 * sds)
+  }
 })
