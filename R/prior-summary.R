@@ -51,7 +51,7 @@ prior_as_used <- function(prior, table, parameters) {
   }
   if (prior$dist %in% c("normal", "t", "laplace", "constant")) prior$location <- table$location
   if (prior$dist == "t") prior$df <- table$df
-  if (prior$dist == "inv_gamma") prior$shape <- table$df
+  if (prior$dist == "inv_gamma" && length(prior$shape) > 1) prior$shape <- table$df
   if (isTRUE(prior$autoscale) || (prior$dist == "hs" && any(table$scale != 1))) {
     prior$adjusted_scale <- table$scale
   } else if (!prior$dist %in% c("hs", "constant")) {

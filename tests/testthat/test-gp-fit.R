@@ -157,7 +157,7 @@ test_that("a fit has the usual methods", {
     "(Intercept)", "group2", "magnitude", "lengthscale[x]", "lengthscale[z]", "sigma"
   ))
   expect_output(print(wavy_fit), "Gaussian process, matern52 kernel.*lengthscale\\[z\\]")
-  expect_output(print(prior_summary(wavy_fit)), "Length scales\n  ~ inv_gamma")
+  expect_output(print(prior_summary(wavy_fit)), "Length scales\n  lengthscale.x. ~ inv_gamma")
   prior <- prior_summary(wavy_fit)$prior_lengthscale
   expect_equal(pgamma(prior$scale[1] / (2 * diff(range(wavy$x))), prior$shape), 0.01)
   expect_equal(c(nobs(wavy_fit), sigma(wavy_fit)), c(75, median(as.matrix(wavy_fit)[, "sigma"])))
