@@ -106,7 +106,9 @@ reduce_sparse <- function(x, kind, margin, na.rm) {
   if (!isTRUE(all(abs(sums) < limit))) {
     host <- as_host_sparse(x)
     if (any(is.finite(host@x) & abs(host@x) > 1e290)) scale <- 2^-40
-    sums <- as.vector(Matrix::rowSums(host * scale, na.rm = na.rm))
+    # Recent versions of Matrix::rowSums() turn NaN into NA. The zeros keep the empty rows.
+    values <- c(host@x * scale, numeric(nrow(x)))
+    sums <- as.vector(rowsum(values, c(host@i + 1L, seq_len(nrow(x))), na.rm = na.rm))
     if (na.rm) counts <- counts - tabulate(host@i[is.na(host@x)] + 1L, nrow(x))
   }
   if (margin == 0L) {

@@ -7,6 +7,7 @@
 #'   %*%,device_matrix,Matrix-method %*%,Matrix,device_matrix-method
 #'   crossprod,device_matrix,Matrix-method crossprod,Matrix,device_matrix-method
 #'   tcrossprod,device_matrix,Matrix-method tcrossprod,Matrix,device_matrix-method
+#'   solve,Matrix,device_matrix-method
 NULL
 
 invisible(lapply(c("Ops", "%*%", "crossprod", "tcrossprod"), function(generic, where) {
@@ -16,3 +17,9 @@ invisible(lapply(c("Ops", "%*%", "crossprod", "tcrossprod"), function(generic, w
     suppressMessages(setMethod(generic, classes, method, where = where))
   }
 }, topenv()))
+
+# Matrix's own method would factor `a`, and hand on a factorisation that no device matrix can use.
+suppressMessages(setMethod(
+  "solve", structure(c("Matrix", "device_matrix"), package = c("Matrix", "clbayes")),
+  function(a, b, ...) solve.device_matrix(a, b, ...)
+))

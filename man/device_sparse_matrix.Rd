@@ -14,6 +14,7 @@
 \alias{crossprod,Matrix,device_matrix-method}
 \alias{tcrossprod,device_matrix,Matrix-method}
 \alias{tcrossprod,Matrix,device_matrix-method}
+\alias{solve,Matrix,device_matrix-method}
 \title{Sparse matrices on a device}
 \usage{
 as_host_sparse(x)
