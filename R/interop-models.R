@@ -1,20 +1,43 @@
-#' Fits in emmeans, marginaleffects, tidybayes and insight
+#' Fits in emmeans, marginaleffects, ggeffects, tidybayes, insight and performance
 #'
-#' A fit of [fit_glm()] works in these packages with no further set-up.
+#' A fit of [fit_glm()] works in these packages with no further set-up. `ggpredict()` and insight
+#' also take a Gaussian process or a [multi_normal()] fit, which emmeans and marginaleffects refuse.
 #'
 #' | package | calls | notes |
 #' |---|---|---|
 #' | emmeans | `emmeans()`, `pairs()`, `emtrends()` | group terms are left out |
 #' | marginaleffects | `predictions()`, `comparisons()`, `slopes()` | take `ndraws`, `re.form` |
+#' | ggeffects | `predict_response()`, `ggpredict()`, `ggemmeans()` | |
 #' | tidybayes | `spread_draws()`, `add_epred_draws()` and their kin | |
-#' | insight | `get_data()`, `model_info()`, `get_parameters()` | |
+#' | insight | `get_data()`, `model_info()`, `get_parameters()`, `get_predicted()` | |
+#' | performance | `r2()` | the median of [bayes_R2()][bayes_R2.clbayes_glm] |
 #'
-#' In emmeans an ordinal model is summarised on its latent scale, centred on the mean cutpoint.
-#' `mode = "prob"` gives each level's probability instead, as a categorical model always does. The
-#' levels are then a factor named like the response, and emmeans's `offset` argument does not apply:
-#' set the columns of an `offset()` term with `at`.
+#' @section emmeans:
+#' `type = "response"` undoes the link. For a Gaussian or Gamma response it also undoes `log()`,
+#' `sqrt()`, `scale()` and their kin, with any arithmetic around them and a constant added inside,
+#' as in `2 * log(y + 1)`. What the data cannot estimate is `NA`. Offsets are treated as they are
+#' for [stats::glm()], and rows of weight 0 are left out.
 #'
-#' marginaleffects takes the types `"response"`, `"link"` and `"prediction"`.
+#' An ordinal model is summarised on its latent scale, centred on the mean cutpoint. `mode = "prob"`
+#' gives each level's probability instead, as a categorical model always does. The levels are then a
+#' factor named like the response, and an `offset` goes to `ref_grid()`, not to `emmeans()`.
+#'
+#' @section marginaleffects:
+#' The types are `"response"`, `"link"` and `"prediction"`. `hypotheses(fit, "b2 = b3")` is about
+#' the coefficients of [fixef()][coef.clbayes_glm]. It gives a linear hypothesis's posterior mean
+#' and standard deviation, with a normal interval, and uses the delta method for any other. For
+#' quantiles of the draws, use the `hypothesis` argument of `predictions()` or `comparisons()`.
+#' A call that needs a prediction which the data cannot estimate is an error.
+#'
+#' @section ggeffects:
+#' The values are those of [predict()][predict.clbayes_glm]. They are the population's, although
+#' ggeffects lists a first group under "Adjusted for". With `type = "random"`, the groups named in
+#' `terms` or `condition` get their own effects. Ordinal, categorical and [multi_normal()] fits need
+#' ggeffects 2.0.
+#'
+#' @section performance:
+#' The marginal R2 of a multilevel fit is the share of the population-level terms in the same total
+#' variance as the conditional R2 has.
 #'
 #' @examplesIf requireNamespace("emmeans")
 #' fit <- fit_glm(breaks ~ wool + tension, warpbreaks, poisson(), device = cpu())
@@ -22,154 +45,86 @@
 #' @name other_packages
 NULL
 
-#' @exportS3Method emmeans::recover_data
-recover_data.clbayes_glm <- function(object, data = NULL, params = NULL, ...) {
-  model <- formula_model(object)
-  terms <- stats::delete.response(stats::terms(object))
-  constants <- setdiff(all.vars(terms), model$recipe$inputs)
-  call <- call("fit_glm", formula = model$fixed_formula)
-  arguments <- list(call, terms, NULL, params = c("pi", constants, params), ...)
-  if (length(model$offsets) > 0) arguments$frame <- stats::model.frame(object, fixed.only = TRUE)
-  recover <- function(data) do.call(emmeans::recover_data, c(arguments, list(data = data)), TRUE)
-  if (!is.null(data)) {
-    return(recover(data))
+#' Register a method for fits, now or when its package is loaded, if that has the generic
+#'
+#' With the method in `NAMESPACE`, loading would fail beside a version that lacks the generic.
+#'
+#' @param package,generic Strings.
+#' @param method A function.
+#' @noRd
+register_recent_method <- function(package, generic, method) {
+  register <- function(...) {
+    home <- asNamespace(package)
+    if (exists(generic, home, inherits = FALSE)) {
+      registerS3method(generic, "clbayes_fit", method, home)
+    }
   }
-  data <- get_data.clbayes_glm(object)
-  data[] <- lapply(data, function(x) if (is.character(x)) factor(x) else x)
-  table <- recover(data)
-  # Means that are weighted by frequency count a row as often as the likelihood does.
-  response <- glm_rows(object, re_form = NA, needs = "response")$response
-  counts <- (response$weights %||% 1) * (response$trials %||% 1)
-  if (identical(nrow(table), length(counts))) table[["(weights)"]] <- counts
-  table
+  if (isNamespaceLoaded(package)) register()
+  setHook(packageEvent(package, "onLoad"), register)
 }
 
-#' Give back their class to the dates, times and durations that emmeans made numbers
+#' The frame of the innermost running call of another package's function, or `NULL`
 #'
-#' @param grid A data frame.
+#' @param package,name Strings.
+#' @noRd
+calling_frame <- function(package, name) {
+  wanted <- if (isNamespaceLoaded(package)) get0(name, asNamespace(package), inherits = FALSE)
+  for (frame in rev(seq_len(sys.nframe()))) {
+    if (identical(sys.function(frame), wanted)) {
+      return(sys.frame(frame))
+    }
+  }
+}
+
+#' Those of another package's arguments that are meant for a prediction
+#'
+#' @param ... Arguments, among them the other package's own.
+#' @returns A list.
+#' @noRd
+prediction_arguments <- function(...) {
+  asked <- list(...)
+  asked[intersect(names(asked), setdiff(names(formals(prediction_request)), "..."))]
+}
+
+refuse_vcov <- function(vcov) {
+  if (!is.null(vcov)) abort("{.arg vcov} does not apply: a fit's uncertainty is its posterior.")
+}
+
+#' The columns of the data that say which group of a term a row is in
+#'
+#' @param term A group term.
 #' @param recipe The fit's recipe.
 #' @noRd
-with_time_classes <- function(grid, recipe) {
-  kinds <- stats::setNames(recipe$kinds, recipe$labels[names(recipe$kinds)])
-  for (name in names(Filter(is.numeric, grid))) {
-    prototype <- recipe$prototypes[[name]]
-    kind <- if (is.null(prototype)) as.list(kinds)[[name]] %||% "" else column_kind(prototype, name)
-    x <- grid[[name]]
-    if (startsWith(kind, "difftime")) x <- .difftime(x, sub("difftime in ", "", kind, fixed = TRUE))
-    grid[[name]] <- switch(kind, Date = .Date(x), POSIXct = .POSIXct(x), x)
-  }
-  grid
-}
+group_inputs <- function(term, recipe) input_names(recipe$variables[term$factors], recipe)
 
-#' @exportS3Method emmeans::emm_basis
-emm_basis.clbayes_glm <- function(object, trms, xlev, grid, mode = "latent", ...) {
-  model <- object$model
-  grid <- with_time_classes(grid, model$recipe)
-  misc <- emmeans::.std.link.labels(stats::family(object), list())
-  # emmeans takes any family with "binomial" in its name for a probability.
-  if (model$family$family == "neg_binomial_2") misc$inv.lbl <- "response"
-  by_level <- is_categorical(model) ||
-    (is_ordinal(model) && check_choice(mode, c("latent", "prob")) == "prob")
-  if (by_level) {
-    # The grid has the columns of an offset() term, but only the values of an offset argument.
-    offset <- if ("(offset)" %in% model$offsets) grid[[".offset."]] %||% 0
-    draws <- matrix(posterior_epred(object, grid, re.form = NA, offset = offset), nsamples(object))
-    x <- diag(ncol(draws))
-    levels <- stats::setNames(list(model$levels), model$recipe$labels[["(response)"]])
-    misc <- list(ylevs = levels, offset.mult = 0)
-  } else {
-    cutpoints <- if (is_ordinal(model)) object$sets$aux
-    draws <- stack_chains(gather_draws(object, c(object$sets$coefficients, cutpoints)))
-    x <- stats::model.matrix(object, grid)
-    x <- cbind(x, matrix(-1 / length(cutpoints), nrow(x), length(cutpoints)))
-    if (is_ordinal(model)) misc <- list()
-  }
-  attr(draws, "n.chains") <- ncol(object$draws)
-  list(
-    X = x, bhat = colMeans(draws), nbasis = matrix(NA), V = stats::cov(draws),
-    dffun = infinite_degrees, dfargs = list(), misc = misc, post.beta = draws
-  )
-}
-
-infinite_degrees <- function(k, dfargs) Inf
-
-#' Tell marginaleffects about the class; `.onLoad()` calls this
+#' What `predict()` gives, as a table with insight's names
 #'
+#' @param fit A fit.
+#' @param data A data frame, or `NULL` for the fitted rows.
+#' @param kind "link", "prediction", or any other string for the expected response.
+#' @param level The probability inside the intervals, or `NULL` or `NA` for none.
+#' @param asked A result of `prediction_arguments()`.
+#' @returns A data frame of `Predicted`; with a level, also `SE`, `CI_low` and `CI_high`. If a row
+#'   has several values, `Row` and `Response` come first.
 #' @noRd
-register_model_class <- function() {
-  known <- getOption("marginaleffects_model_classes")
-  options(marginaleffects_model_classes = union(known, "clbayes_glm"))
-}
-
-#' @exportS3Method marginaleffects::get_coef
-get_coef.clbayes_glm <- function(model, ...) fixef(model)
-
-# Uncertainty comes from the draws, so marginaleffects never needs to move a coefficient.
-#' @exportS3Method marginaleffects::set_coef
-set_coef.clbayes_glm <- function(model, coefs, ...) model
-
-#' @exportS3Method marginaleffects::get_vcov
-get_vcov.clbayes_glm <- function(model, ...) NULL
-
-#' @exportS3Method marginaleffects::get_predict
-get_predict.clbayes_glm <- function(model, newdata = NULL, type = "response", ...) {
-  kinds <- c(response = "epred", link = "linpred", prediction = "predict")
-  what <- kinds[[check_choice(type %||% "response", names(kinds))]]
-  # The dots also hold marginaleffects' own arguments.
-  asked <- list(...)
-  asked <- asked[intersect(names(asked), setdiff(names(formals(prediction_request)), "..."))]
-  # A contrast is the difference of two calls, so a new level must get the same draws in both.
-  if (what != "predict") asked$seed <- asked$seed %||% model$run$control$seed
-  draws <- draws_by_rows(model, what, newdata, do.call(prediction_request, asked))
-  rows <- newdata[["rowid"]] %||% seq_len(ncol(draws))
-  layers <- layer_names(model$model, what)
-  draws <- t(matrix(draws, nrow(draws)))
-  result <- data.frame(rowid = rows, estimate = apply(draws, 1, stats::median))
-  if (!is.null(layers)) result$group <- factor(rep(layers, each = length(rows)), layers)
-  structure(result, posterior_draws = draws)
-}
-
-#' @exportS3Method insight::get_data
-get_data.clbayes_glm <- function(x, ...) {
-  formula_model(x)
-  data <- stored_data_frame(x)
-  data[] <- Map(plain_column, data, names(data))
-  data[] <- lapply(data, function(x) if (is.factor(x)) drop_unused_levels(x) else x)
-  data
-}
-
-#' @exportS3Method insight::model_info
-model_info.clbayes_glm <- function(x, ...) {
-  info <- NextMethod()
-  own <- list(
-    is_bayesian = TRUE, is_mixed = !is.null(x$effects), is_ordinal = is_ordinal(x$model),
-    is_categorical = is_categorical(x$model), is_negbin = x$model$family$family == "neg_binomial_2"
-  )
-  if (has_classes(x$model) || own$is_negbin) own$is_linear <- FALSE
-  if (own$is_negbin) own$is_count <- TRUE
-  utils::modifyList(info, own)
-}
-
-#' @exportS3Method insight::find_formula
-find_formula.clbayes_glm <- function(x, ...) {
-  fixed <- stats::formula(x, fixed.only = TRUE)
-  random <- lapply(x$model$groups, function(term) {
-    stats::as.formula(call("~", str2lang(term$label)[[2]]), environment(fixed))
-  })
-  parts <- list(conditional = fixed, random = if (length(random) == 1) random[[1]] else random)
-  structure(parts[lengths(parts) > 0], class = c("insight_formula", "list"))
-}
-
-#' @exportS3Method insight::find_parameters
-find_parameters.clbayes_glm <- function(x, effects = "all", flatten = FALSE, ...) {
-  parts <- list(
-    conditional = if (effects != "random") x$sets$coefficients,
-    random = if (effects != "fixed") c(if (!effects_are_thinned(x)) x$effects$names, x$sets$Sigma)
-  )
-  if (flatten) unlist(parts, use.names = FALSE) else parts[lengths(parts) > 0]
-}
-
-#' @exportS3Method insight::get_parameters
-get_parameters.clbayes_glm <- function(x, effects = "fixed", ...) {
-  as.data.frame(stack_chains(gather_draws(x, find_parameters.clbayes_glm(x, effects, TRUE))))
+prediction_table <- function(fit, data, kind, level, asked) {
+  arguments <- list(fit, data, type = if (kind == "link") "link" else "response")
+  has_interval <- !is.null(level) && !anyNA(level)
+  if (has_interval) {
+    interval <- if (kind == "prediction") "prediction" else "credible"
+    arguments <- c(arguments, se.fit = TRUE, interval = interval, list(level = level))
+  }
+  found <- do.call(function(...) stats::predict(...), c(arguments, asked))
+  shape <- if (has_interval) found$se.fit else found
+  table <- if (has_interval) {
+    ends <- split(found$fit, slice.index(found$fit, 2))
+    errors <- as.vector(shape)
+    data.frame(Predicted = ends[[1]], SE = errors, CI_low = ends[[2]], CI_high = ends[[3]])
+  } else {
+    data.frame(Predicted = as.vector(found))
+  }
+  if (!is.matrix(shape)) {
+    return(table)
+  }
+  data.frame(Row = c(row(shape)), Response = colnames(shape)[col(shape)], table)
 }

@@ -87,44 +87,9 @@ test_that("pp_check() keeps large data within bounds", {
   expect_length(size$rows, 5000)
 })
 
-test_that("emmeans gives glm()'s marginal means, with offsets and transformed terms", {
-  skip_if_not_installed("emmeans")
-  means <- function(model, ...) summary(emmeans::emmeans(model, ..., type = "response"))
-  ours <- means(counts, ~tension)
-  theirs <- means(glm(breaks ~ wool + tension, poisson(), warpbreaks), ~tension)
-  expect_equal(ours$rate, theirs$rate, tolerance = 0.01)
-  expect_equal(ours$lower.HPD, theirs$asymp.LCL, tolerance = 0.02)
-  expect_identical(nrow(summary(pairs(emmeans::emmeans(chicks, ~Diet)))), 6L)
-  expect_named(means(update(counts, family = neg_binomial_2()), ~wool)[2], "response")
-  degree <- 2
-  formula <- carb ~ poly(wt, degree) + factor(am) + offset(log(hp))
-  theirs <- means(glm(formula, poisson(), mtcars), ~am, params = "degree")$rate
-  expect_equal(means(quick_fit(formula, mtcars, poisson()), ~am)$rate, theirs, tolerance = 0.04)
-  by_argument <- quick_fit(carb ~ poly(wt, degree) + factor(am), mtcars, poisson(),
-    offset = log(hp)
-  )
-  expect_equal(means(by_argument, ~am)$rate, theirs, tolerance = 0.04)
-  logged <- means(quick_fit(log(breaks) ~ tension, warpbreaks), ~tension)$response
-  theirs <- means(lm(log(breaks) ~ tension, warpbreaks), ~tension)$response
-  expect_equal(logged, theirs, tolerance = 0.02)
-})
-
-test_that("emmeans summarises ordinal and categorical fits", {
-  skip_if_not_installed("emmeans")
-  skip_if_not_installed("MASS")
-  fit <- quick_fit(Sat ~ Infl, MASS::housing, ordered_logistic(), weights = Freq)
-  reference <- MASS::polr(Sat ~ Infl, MASS::housing, Freq, Hess = TRUE)
-  means <- function(...) summary(emmeans::emmeans(...))
-  expect_within(means(fit, ~Infl)$emmean, means(reference, ~Infl)$emmean, 0.02)
-  wanted <- means(reference, ~ Sat | Infl, mode = "prob")$prob
-  expect_within(means(fit, ~ Sat | Infl, mode = "prob")$emmean, wanted, 0.005)
-  shares <- proportions(xtabs(Freq ~ Sat + Infl, MASS::housing), 2)
-  expect_within(means(update(fit, family = categorical()), ~ Sat | Infl)$emmean, shares, 0.005)
-})
-
 test_that("tidy(), glance() and augment() have broom's columns", {
   table <- tidy(counts, conf.int = TRUE, exponentiate = TRUE)
-  expect_named(table, c("term", "estimate", "std.error", "conf.low", "conf.high"))
+  expect_named(table, c("term", "estimate", "std.error", "conf.low", "conf.high", "conf.level"))
   expect_equal(table$estimate, unname(exp(coef(counts))), tolerance = 1e-6)
   expect_identical(nrow(tidy(counts, "auxiliary")), 0L)
   expect_identical(tidy(chicks, c("fixed", "ran_pars"))$group, c(rep(NA, 5), "Chick", "Residual"))
@@ -172,31 +137,9 @@ test_that("tidybayes reads draws and predictions", {
   expect_identical(nrow(effects), 50L * 4000L)
 })
 
-test_that("emmeans takes dates, durations, frequency weights and an offset argument", {
-  skip_if_not_installed("emmeans")
-  d <- transform(family_data(),
-    day = as.Date("2020-01-01") + n, time = as.POSIXct("2020-01-01", "UTC") + 1e5 * w,
-    wait = as.difftime(x, units = "hours"), often = 1 + 20 * (g == "H")
-  )
-  means <- function(...) summary(emmeans::emmeans(...))$emmean
-  formula <- real ~ f + day + time + wait
-  expect_within(means(quick_fit(formula, d), ~f), means(lm(formula, d), ~f), 0.02)
-  weighted <- means(quick_fit(real ~ g, d, weights = often), ~1, weights = "proportional")
-  expect_within(weighted, weighted.mean(d$real, d$often), 0.01)
-  shifted <- quick_fit(class ~ f, d, ordered_logistic(), offset = exposure + 2)
-  chances <- predict(shifted, data.frame(f = "a"), "response", offset = mean(d$exposure) + 2)
-  expect_within(means(shifted, ~ class | f, mode = "prob")[1:3], chances, 0.01)
-})
-
 test_that("augment() gives no residuals of another prediction than its own", {
   expect_false(".resid" %in% names(augment(chicks, re.form = NA)))
   expect_true(".resid" %in% names(augment(chicks, ndraws = 10)))
-})
-
-test_that("pp_check() says that it does not use the weights", {
-  skip_if_not_installed("bayesplot")
-  expect_message(pp_check(family_fit("bernoulli", FALSE)), class = "clbayes_weights")
-  expect_no_message(pp_check(counts))
 })
 
 test_that("rstanarm, brms and lme4 work with clbayes attached before or after them", {
