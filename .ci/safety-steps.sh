@@ -44,7 +44,7 @@ step_sanitizers() {
   export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=3
   ASAN_OPTIONS+=:quarantine_size_mb=32
   # These spend their time in R, or repeat the C code's paths that other files take.
-  local others='^(?!(calibration|compare|gp-fit|interop|smoke|workers)$)'
+  local others='^(?!(calibration|compare|gp-fit|interop.*|smoke|workers)$)'
   # The driver is written in C++, whose runtime must be there when the sanitizer starts.
   LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
     UBSAN_OPTIONS=print_stacktrace=1 R_LIBS=$scratch/library:$R_LIBS \

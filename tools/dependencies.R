@@ -1,6 +1,7 @@
 # Rscript tools/dependencies.R ACTION PURPOSE
-# Finds the R packages that "demo", "test", "lint" or "ci" lacks. The action "debian" prints their
-# Debian names, and "install" takes them from CRAN into the first library.
+# Finds the R packages that "demo", "test", "current", "lint" or "ci" needs. The action "debian"
+# prints the Debian names of those that are absent, and "install" takes them from CRAN into the
+# first library. "conda" prints the conda-forge names of all.
 
 declared <- function(field) {
   entries <- strsplit(read.dcf("DESCRIPTION", field), ",", fixed = TRUE)[[1]]
@@ -24,6 +25,7 @@ purpose <- commandArgs(TRUE)[2]
 required <- c(declared("Imports"), switch(purpose,
   demo = NULL,
   test = c("testthat", "callr", "withr"),
+  current = setdiff(declared("Suggests"), c("knitr", "rmarkdown")),
   lint = c("testthat", "lintr"),
   ci = c("testthat", "lintr", "roxygen2", "pkgload", "pkgdown", "remotes")
 ))
@@ -39,6 +41,14 @@ print_debian_names <- function(wanted) {
   if (is_debians) cat(sprintf("r-cran-%s", tolower(wanted)))
 }
 
+part_of_r <- rownames(installed.packages(priority = "base"))
+
+# conda-forge has no tidybayes for R 4.5, but has those of its imports that are slow to compile.
+print_conda_names <- function(wanted) {
+  wanted <- c(setdiff(wanted, c(part_of_r, "tidybayes")), "ggdist", "tidyr")
+  cat(sprintf("r-%s", sort(tolower(wanted), method = "radix")))
+}
+
 install_from_cran <- function(wanted) {
   repositories <- getOption("repos")
   repositories[repositories == "@CRAN@"] <- "https://cloud.r-project.org"
@@ -51,6 +61,8 @@ if (getRversion() < "4.2") {
 }
 if (action == "debian") {
   print_debian_names(absent(union(required, optional)))
+} else if (action == "conda") {
+  print_conda_names(required)
 } else {
   # CRAN's newest suggested packages replace many of Debian's, which takes long and breaks others.
   takes_optional <- !is_debians || Sys.getenv("CLBAYES_ALL_SUGGESTS") == "true"
