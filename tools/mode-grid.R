@@ -21,7 +21,9 @@ tight <- alist(normal(0, 1), laplace(0, 0.3), student_t(7, 0, 0.1), cauchy(0, 0.
 sd_priors <- alist(normal(0, 1), exponential(1), student_t(7, 0, 0.1), cauchy(0, 0.001))
 
 cases <- c(
-  over(linear_case(horseshoe, t * s, n, s), t = c(0.15, 0.5, 1), s = c(1, 1e2, 1e4, 1e7), n = c(60, 1000)),
+  over(linear_case(horseshoe, t * s, n, s),
+    t = c(0.15, 0.5, 1), s = c(1, 1e2, 1e4, 1e7), n = c(60, 1000)
+  ),
   over(linear_case(horseshoe, t / u, 200, unit = u), t = c(0.3, 0.6, 5), u = c(1e-6, 1e-3, 1e3)),
   over(linear_case(horseshoe, b, n), b = c(1e2, 1e4), n = c(5, 8, 20)),
   over(logistic_case(horseshoe, b, 500, u), b = c(0.5, 0.8, 2), u = c(1e-5, 1e-3, 1, 1e3)),
@@ -35,7 +37,9 @@ cases <- c(
   over(group_case(cauchy(0, 1), 1, m, groups = n, prior_intercept = normal(0, 2)),
     m = c(10, 20, 100), n = c(4, 20)
   ),
-  over(binomial_group_case(p, s), p = alist(normal(0, 0.05), exponential(100), cauchy(0, 1e-4)), s = c(1, 2, 4)),
+  over(binomial_group_case(p, s),
+    p = alist(normal(0, 0.05), exponential(100), cauchy(0, 1e-4)), s = c(1, 2, 4)
+  ),
   over(responses_case(b), b = c(5, 14, 20, 100)),
   over(gp_case(series(x), k),
     x = alist(UKgas, AirPassengers, Nile, lynx, USAccDeaths, JohnsonJohnson),

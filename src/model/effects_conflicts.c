@@ -68,8 +68,7 @@ static void plan_prior_conflict(const range *sds, clb_restarts *plan) {
   if (to_data > -2 && prefers(sds, 0, -2)) add_move(sds, -2, plan);
 }
 
-/* Effects with a large sd can take the place of a coefficient whose prior disagrees with the data.
- */
+/* Effects with a large sd can replace a coefficient whose prior disagrees with the data. */
 static clb_status plan_leaps(const range *sds, clb_restarts *plan, clb_error *err) {
   const double floor = marginal_at(sds, 0) - hopeless_loss;
   double before = marginal_at(sds, 1), level = marginal_at(sds, 2);

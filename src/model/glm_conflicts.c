@@ -137,8 +137,7 @@ static clb_conflict judge_coefficient(const clb_glm *model, const clb_located *o
   return out;
 }
 
-/* A dispersion's likelihood is so flat on one side that a prior centred away from zero can hold it.
- */
+/* A dispersion's likelihood is so flat on one side that a prior centred off zero can hold it. */
 static clb_conflict judge_dispersion(const clb_located *own) {
   const clb_prior *prior = own->own;
   clb_conflict out = {.switch_gain = -INFINITY};

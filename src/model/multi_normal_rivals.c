@@ -80,8 +80,7 @@ static void measure(const conflict *sides, double *work) {
 
 static bool is_tense(const conflict *sides, size_t at) { return sides->tension[at] > 3; }
 
-/* Adds a target about the coefficients that `yields` describes, and the residuals that they leave.
- */
+/* Adds a target about the coefficients that `yields` describes, and their residuals. */
 static clb_status add_start(conflict *sides, clb_error *err) {
   const clb_multi_normal_spec *spec = sides->spec;
   const size_t p = sides->p, q = sides->q, rows = p + q;

@@ -38,7 +38,7 @@ prior_density <- function(prior, x) {
 
 # The density of `slopes` (rows) for each unit of the global scale (columns), with 1 degree of
 # freedom in the local and the global scale. The log of their product has the density u / sinh(u).
-horseshoe_density <- function(prior, slopes, units) {
+horseshoe_density <- function(prior, slopes, units = 1) {
   product <- seq(-12.05, 40, by = 0.1)
   slab <- log(prior$slab_scale) + seq(-2, 30, by = 0.1)
   weights <- outer(product / sinh(product), exp(
@@ -53,7 +53,7 @@ horseshoe_density <- function(prior, slopes, units) {
   log(outer(slopes, exp(logs), dnorm, mean = 0) %*% mixing)
 }
 
-# Points that resolve a spike at zero and the likelihood's peak, and the logs of their cells' widths.
+# Points that resolve a spike at zero and the likelihood's peak, with their cells' log widths.
 slope_grid <- function(estimate, se) {
   spike <- exp(seq(-24, log(3 * abs(estimate) + 50 * se), by = 0.04))
   points <- sort(c(-spike, spike, estimate + 2 * se * sinh(seq(-6, 6, by = 0.04))))
@@ -62,7 +62,8 @@ slope_grid <- function(estimate, se) {
 
 mode_fit <- function(formula, data, settings) {
   function(..., seed = 1, device = cpu(1)) {
-    do.call(fit_glm, c(list(formula, data, ..., seed = seed, device = device, refresh = 0), settings))
+    arguments <- list(formula, data, ..., seed = seed, device = device, refresh = 0)
+    do.call(fit_glm, c(arguments, settings))
   }
 }
 
@@ -100,7 +101,7 @@ logistic_case <- function(prior, effect, rows = 200, unit = 1) {
   estimate <- coef(summary(glm(y ~ 0 + x, binomial)))
   b <- slope_grid(estimate[1], estimate[2])
   density <- colSums(plogis(outer((2 * y - 1) * x, b$points), log.p = TRUE)) + b$log_width +
-    if (prior$dist == "hs") horseshoe_density(prior, b$points, 1) else prior_density(prior, b$points)
+    (if (prior$dist == "hs") horseshoe_density else prior_density)(prior, b$points)
   list(
     fit = mode_fit(y ~ 0 + x, data.frame(x, y), list(family = binomial(), prior = prior)),
     truth = list(x = marginal(b$points, c(density)))
@@ -113,9 +114,11 @@ count_case <- function(prior, level, rows = 30) {
   logs <- seq(-4, log(level) + 3, by = 0.01)
   sizes <- exp(seq(-10, 6, by = 0.04))
   density <- outer(prior_density(prior, logs), log(sizes) - sizes / 10, "+")
-  for (count in y) density <- density + outer(exp(logs), sizes, function(mu, size) {
-    dnbinom(count, size = size, mu = mu, log = TRUE)
-  })
+  for (count in y) {
+    density <- density + outer(exp(logs), sizes, function(mu, size) {
+      dnbinom(count, size = size, mu = mu, log = TRUE)
+    })
+  }
   settings <- list(family = neg_binomial_2(), prior_intercept = prior, prior_aux = exponential(0.1))
   list(
     fit = mode_fit(y ~ 1, data.frame(y), settings),
@@ -139,11 +142,14 @@ group_case <- function(prior_sd, spread, level = 0, groups = 10, each = 5,
   density <- -(groups - 1) * (log(between) + var(c(means)) / between) / 2 +
     dnorm(mean(y), 0, sqrt(prior_intercept$scale^2 + between / groups), log = TRUE) +
     outer(
-      log(sds) + prior_density(prior_sd, sds), log(sigmas) + prior_density(prior_aux, sigmas) + within, "+"
+      log(sds) + prior_density(prior_sd, sds),
+      log(sigmas) + prior_density(prior_aux, sigmas) + within, "+"
     )
   mass <- exp(density - max(density))
   truth <- list(marginal(sds^2, log(rowSums(mass))), marginal(sigmas, log(colSums(mass))))
-  settings <- list(prior_covariance = prior_sd, prior_intercept = prior_intercept, prior_aux = prior_aux)
+  settings <- list(
+    prior_covariance = prior_sd, prior_intercept = prior_intercept, prior_aux = prior_aux
+  )
   list(
     fit = mode_fit(y ~ (1 | g), data.frame(y, g), settings),
     truth = stats::setNames(truth, c(group_variance, "sigma"))
@@ -156,7 +162,8 @@ binomial_group_case <- function(prior_sd, spread, groups = 10, trials = 20) {
   sds <- exp(seq(log(prior_sd$scale) - 8, 4, by = 0.02))
   z <- seq(-7, 7, by = 0.02)
   density <- log(sds) + prior_density(prior_sd, sds)
-  for (count in y) density <- density + log(dbinom(count, trials, plogis(outer(sds, z))) %*% dnorm(z))
+  chances <- plogis(outer(sds, z))
+  for (count in y) density <- density + log(dbinom(count, trials, chances) %*% dnorm(z))
   data <- data.frame(y, failures = trials - y, g = gl(groups, 1))
   settings <- list(family = binomial(), prior_covariance = prior_sd, prior_intercept = constant(0))
   list(
