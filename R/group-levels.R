@@ -37,7 +37,8 @@ matched_group_labels <- function(term, frame, fit) {
     lost <- is.na(positions)
     if (any(lost)) warn_of_near_levels(found, lost, known, name)
     # A new level is marked, since a time can have the label of another in another zone.
-    spelled <- replace(known$levels[positions], lost, paste0("\r", found$levels[lost]))
+    marked <- paste0("\r", spacing_key(found$levels[lost]))
+    spelled <- replace(known$levels[positions], lost, marked)
     list(levels = unique(spelled), codes = match(spelled, unique(spelled))[found$codes])
   }, found, known, names))
   c(labels, list(positions = match(labels$levels, term$levels)))

@@ -64,7 +64,8 @@ as_text <- function(text) iconv(enc2utf8(text), "UTF-8", "UTF-8", sub = "byte")
 
 is_beyond_ascii <- function(text) grepl("[^ -~]", text, perl = TRUE, useBytes = TRUE)
 
-may_be_untidy <- function(text) grepl("[^ -~]|^ | $|  |^$", text, perl = TRUE, useBytes = TRUE)
+# One class of characters is found much sooner than a choice of patterns.
+may_be_untidy <- function(text) !nzchar(text) | grepl("[^!-~]", text, perl = TRUE, useBytes = TRUE)
 
 #' Text without what cannot be seen: outer and odd spaces, and the choice of Unicode form
 #'

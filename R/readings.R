@@ -4,7 +4,8 @@
 
 label_functions <- c(
   "(", "I", "factor", "as.factor", "ordered", "as.ordered", "as.character", "relevel", "reorder",
-  "droplevels", "addNA", "C", "interaction", "is.na", "trimws", "tolower", "toupper"
+  "droplevels", "addNA", "C", "interaction", "is.na", "trimws", "tolower", "toupper",
+  "as.numeric", "as.double", "as.integer"
 )
 comparisons <- c("==", "!=", "%in%")
 number_functions <- c(
@@ -134,7 +135,7 @@ read_text <- function(cells, name, by, quoted, needed, row_names, quiet) {
     if (!is.null(note)) abort(c("{note}", "Numbers are needed here. Correct it, or make it NA."))
     if ("cbind" %in% by) {
       kind <- if (is.factor(cells$column)) "a factor" else "text"
-      abort("{.var {name}} is {kind}, but {.fn cbind} needs numbers. Convert it.")
+      abort(paste0("{.var {name}} is ", kind, ", but {.fn cbind} needs numbers. Convert it."))
     }
   }
   untidy <- quoted[!nzchar(quoted) | as_text(quoted) != spacing_key(quoted)]
@@ -169,10 +170,12 @@ read_new_columns <- function(columns, recipe, row_names) {
     if (!name %in% numeric && !identical(reading$as, "labels")) next
     cells <- distinct_cells(plain_column(columns[[name]], name))
     numbers <- if (name %in% numeric) {
-      needed <- identical(reading$as, "numbers") || any(is_missing_marker(cells$trimmed))
-      text_as_numbers(cells, needed, name, row_names)
+      gaps <- is_missing_marker(cells$trimmed) | !nzchar(cells$trimmed)
+      text_as_numbers(cells, identical(reading$as, "numbers") || any(gaps), name, row_names)
     }
-    columns[[name]] <- numbers %||% clean_labels(cells, reading$spared)
+    # Labels that enter no call are matched in any spelling, and messages show them as typed.
+    as_typed <- if (!name %in% names(recipe$prototypes)) cells$text[nzchar(cells$trimmed)]
+    columns[[name]] <- numbers %||% clean_labels(cells, c(reading$spared, as_typed))
   }
   columns
 }

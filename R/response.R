@@ -73,12 +73,11 @@ check_response_shape <- function(y, family, label) {
 #' @noRd
 check_response_labels <- function(y, family, label, row_names, levels) {
   if (!family$support %in% c("trials", "ordered", "classes") || is.matrix(y)) {
-    note <- non_number_note(y, label, row_names) %||%
-      sprintf("In `%s`, %s.", label, first_cell(distinct_cells(y), TRUE, row_names))
+    note <- non_number_note(y, label, row_names)
     kind <- if (is.factor(y)) "a factor" else "text"
     abort(c(
       paste0("{.var {label}} is ", kind, ", but the {family$family} family needs numbers."),
-      "{note}",
+      if (is.null(note)) "Its {first_cell(distinct_cells(y), TRUE, row_names)}." else "{note}",
       "Convert it, or use {.code binomial()}, {.code ordered_logistic()} or {.code categorical()}."
     ))
   }

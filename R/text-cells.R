@@ -137,7 +137,7 @@ has_default_order <- function(x) {
 clean_labels <- function(cells, spared = NULL) {
   x <- cells$column
   text <- if (is.factor(x)) levels(x) else cells$text
-  if (!any(may_be_untidy(text))) {
+  if (is_tidy(text)) {
     return(x)
   }
   trimmed <- trim_text(text)
@@ -163,13 +163,18 @@ clean_labels <- function(cells, spared = NULL) {
   structure(codes, levels = levels, class = oldClass(x), contrasts = attr(x, "contrasts"))
 }
 
+is_tidy <- function(text) {
+  odd <- text[may_be_untidy(text)]
+  all(nzchar(odd) & spacing_key(odd) == as_text(odd))
+}
+
 #' Cells whose spaces may matter, since the column also has them in another case
 #'
 #' @inheritParams first_cell
 #' @returns A character vector or `NULL`.
 #' @noRd
 ambiguous_spellings <- function(cells) {
-  keys <- if (any(may_be_untidy(cells$text))) spacing_key(cells$text)
+  keys <- if (!is_tidy(cells$text)) spacing_key(cells$text)
   if (anyDuplicated(keys) > 0) {
     likeness <- likeness_key(keys)
     cased <- likeness[!duplicated(keys)]

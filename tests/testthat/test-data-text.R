@@ -85,6 +85,11 @@ test_that("a marker of a missing number gives the clean data's fit, in every rol
       expect_identical(found, log_lik(wanted, clean[1:6, ]))
     }
   }
+  d <- as_factors(with_cell(trial_data(), "dose", "n/a"))
+  expect_warning(fit <- brief_fit(fit_glm, y ~ as.numeric(dose), d), "row 5")
+  expect_equal(unname(model.matrix(fit)[, 2]), (21:80)[-5])
+  fit <- brief_fit(fit_glm, y ~ dose, trial_data())
+  expect_equal(predict(fit, list(dose = c("21", ""))), predict(fit, list(dose = c(21, NA))))
   d <- with_cell(trial_data(), "dose", "25\u00a0")
   d$y <- sub("-", "\u2212", d$y)
   for (fitter in list(fit_glm, fit_gp)) {
@@ -130,7 +135,7 @@ test_that("what a reader made of a file's numbers, dates and header is shown", {
   d$day <- sprintf("0%d/01/2024", d$w)
   expect_warning(brief_fit(fit_glm, y ~ day, d), "`day` is text that looks like dates: row 1")
   expect_silent(brief_fit(fit_glm, y ~ factor(day), d))
-  expect_bad_input(fit_glm(dose ~ y, with_cell(d, "dose", "25")), "In `dose`, row 1 is \"21\"")
+  expect_bad_input(fit_glm(dose ~ y, with_cell(d, "dose", "25")), "Its row 1 is \"21\"")
   expect_bad_input(fit_glm(y ~ x, read.csv(text = "y;x\n1;2")), "which has \"y.x\"")
 })
 
