@@ -1,11 +1,11 @@
 # Posteriors with several modes, and their exact marginals by quadrature. A case is a list: `fit`, a
 # function of further arguments, and `truth`, with a list of `grid` and `below` for some parameters.
 
-log_sum_exp <- function(x) max(x) + log(sum(exp(x - max(x))))
+log_total <- function(x) max(x) + log(sum(exp(x - max(x))))
 
 # The distribution function at the upper edges of the cells about the points of `grid`.
 marginal <- function(grid, log_mass) {
-  below <- cumsum(exp(log_mass - log_sum_exp(log_mass)))
+  below <- cumsum(exp(log_mass - log_total(log_mass)))
   list(grid = grid[-1] - diff(grid) / 2, below = below[-length(grid)])
 }
 
@@ -184,7 +184,7 @@ responses_case <- function(slope, rows = 50) {
   second <- vapply(sigmas, function(sigma) {
     share <- cells$left * sinh(cells$angle) / sigma
     left_over <- squares[2, 2] - 2 * share * squares[1, 2] + share^2 * squares[1, 1]
-    log_sum_exp(
+    log_total(
       (2 - rows) * log(cells$left) - left_over / (2 * cells$left^2) - log(cosh(cells$angle)) +
         dcauchy(cells$left * cosh(cells$angle), 0, 5, log = TRUE)
     )
@@ -228,12 +228,12 @@ gp_case <- function(data, kernel = "exp_quad") {
       exp(2 * cells$magnitude)
     joint <- prior - nrow(data) * cells$magnitude - colSums(log(variances))[which_ratio] / 2 -
       (log1p(sums[, 3]) + sums[, 1] - sums[, 2]^2 / (1 + sums[, 3])) / 2
-    apply(matrix(joint, length(magnitudes)), 2, log_sum_exp) +
+    apply(matrix(joint, length(magnitudes)), 2, log_total) +
       log_prior(tables$prior_lengthscale, log_length)
   }, sigmas)
   list(fit = fit, truth = list(
-    sigma = marginal(exp(sigmas), apply(density, 1, log_sum_exp)),
-    lengthscale = marginal(exp(lengths), apply(density, 2, log_sum_exp))
+    sigma = marginal(exp(sigmas), apply(density, 1, log_total)),
+    lengthscale = marginal(exp(lengths), apply(density, 2, log_total))
   ))
 }
 

@@ -84,9 +84,10 @@ test_that("a device whose kernels compute wrong numbers is noticed", {
   ids <- test_opencl()$ids
   folder <- withr::local_tempdir()
   file.copy(system.file("kernels", package = "clbayes"), folder, recursive = TRUE)
-  # The CPU has these formulas compiled in, so only the device's are changed.
+  # The CPU has these formulas compiled in, so only the device's are changed: for counts larger
+  # than those of a program's trial, which would otherwise refuse it.
   formulas <- file.path(folder, "kernels", "families", "poisson.h")
-  writeLines(sub("eta - extra", "eta - extra + 0.05f", readLines(formulas)), formulas)
+  writeLines(sub("eta - extra", "eta - extra + (y > 9) * 0.05f", readLines(formulas)), formulas)
   compare <- function(folder, ids) {
     .Call(ffi_start_runtime, file.path(folder, "kernels"))
     devices <- list(cpu(), opencl(ids))
