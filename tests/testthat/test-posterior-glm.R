@@ -45,7 +45,8 @@ for (name in names(test_devices())) {
       fit <- quiet_fit(
         eval(bquote(.(case[[1]]) ~ a + b + offset(o))), data, case[[2]],
         weights = w, prior = student_t(4, c(0, -0.5), c(1, 2)), prior_intercept = normal(0.5, 2),
-        device = device, draws = 500
+        prior_aux = if (!case[[2]]$family %in% c("binomial", "poisson")) exponential(1, TRUE),
+        weights_are = "counts", device = device, draws = 500
       )
       aux <- fit$sets$aux
       scale <- if (case[[2]]$family == "gaussian") sd(data$real) else 1

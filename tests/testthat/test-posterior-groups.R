@@ -23,7 +23,9 @@ for (name in names(test_devices())) {
 
   test_that(paste("crossed terms have the marginal posterior of their scales on", name), {
     data <- grouped_data(40, c(8, 5))
-    fit <- unit_fit(y ~ x + (1 | g) + (1 | h), data, prior_aux = exponential(1), device = device)
+    fit <- unit_fit(y ~ x + (1 | g) + (1 | h), data,
+      prior_aux = exponential(1), prior_covariance = decov(), device = device
+    )
     fixed <- 1 + tcrossprod(data$x - mean(data$x))
     by_g <- tcrossprod(indicators(data$g))
     by_h <- tcrossprod(indicators(data$h))
