@@ -1,7 +1,7 @@
 # Raise this, and convert older files in read_checkpoint(), whenever an element changes its meaning.
 checkpoint_format <- 2L
 
-# The checksum is the list's first element, so version 2 of R's serialisation puts it in these bytes.
+# The checksum is the list's first element, which R's serialisation 2 puts in these bytes.
 checksum_bytes <- 31:62
 
 # A list of six elements that starts with the integer 1, as R serialises it: format 1's first bytes.

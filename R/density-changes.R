@@ -63,7 +63,8 @@ density_change <- function(target, definition, evidence, drawn, finished) {
   changed <- shared[evidence$definition[shared] != definition[shared]]
   if (length(changed) > 0 && finished) {
     changed <- utils::head(unique(sub("^.*\n", "", changed)), 5)
-    return(format_lines("Its code or what it uses is not the same: {.var {changed}}.", environment()))
+    message <- "Its code or what it uses is not the same: {.var {changed}}."
+    return(format_lines(message, environment()))
   }
   most <- if (length(shared) > 0 && length(changed) == 0) spot_checks else Inf
   points <- cbind(telling_points(drawn, most), telling_points(evidence$visited, most))

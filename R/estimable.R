@@ -320,7 +320,7 @@ warn_of_unestimable <- function(lost, gaps, design, kept, names) {
     "The prediction is NA for {sum(lost)} new row{?s} that the data cannot estimate.",
     if (length(moved) > 0) {
       "The fit dropped {quote_labels(moved)}: a constant column, as that of an empty cell is."
-    } else {
+    } else if (length(tied) > 0) {
       "In the fitted rows {quote_labels(tied)} cannot be told apart, as when a cell is empty."
     },
     "To predict there, leave out the term at fault or make it a group term."

@@ -68,7 +68,8 @@ fit_density <- function(fn, init, ..., lower = -Inf, upper = Inf) {
     options <- continue_density(options, watch, probe$found, layout$names, bounds)
   }
   options$watch <- watch
-  job <- list(target = watch$target, start = start, bounds = bounds, probe = signif(probe$found, 10))
+  job <- list(target = watch$target, start = start, bounds = bounds)
+  job$probe <- signif(probe$found, 10)
   result <- run_sampler(call_fit_density, job, host_options(options), 0)
   options$sketch <- list(probe = probe$found, definition = watch$evidence()$definition)
   device <- resolve_device(options$device %||% result$device, cores = options$cores, single = TRUE)

@@ -108,7 +108,7 @@ loo_compare.clbayes_criterion <- function(x, ...) {
       ), "different_rows")
     }
   }
-  table <- loo_compare(Map(function(result, hash) `attr<-`(result, "yhash", c(hash)), results, hashes))
+  table <- loo_compare(Map(`attr<-`, results, "yhash", lapply(hashes, c)))
   counts <- attr(x, "counts")
   if (!is.null(counts)) {
     elpd <- vapply(results, function(result) result$pointwise[, 1], counts)

@@ -2,7 +2,8 @@
 #'
 #' `loo()` estimates leave-one-out cross-validation by Pareto smoothed importance sampling, and
 #' `waic()` gives the widely applicable information criterion. Both follow the loo package's steps,
-#' but work on blocks of rows and never form the matrix of [log_lik()][posterior_predict.clbayes_glm].
+#' but work on blocks of rows and never form the matrix of
+#' [log_lik()][posterior_predict.clbayes_glm].
 #' `kfold()` refits the model with each fold's weight taken away, so the priors and the columns stay
 #' those of the full fit. The folds can run on other machines: see [workers].
 #'

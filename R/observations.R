@@ -69,7 +69,9 @@ with_row_weights <- function(rows, fit, newdata, request, subset = NULL) {
 }
 
 given_weights <- function(weights, frame, model) {
-  if (model$weights_are_trials) abort("This model's weights are trials. Put them in {.arg newdata}.")
+  if (model$weights_are_trials) {
+    abort("This model's weights are trials. Put them in {.arg newdata}.")
+  }
   size <- frame$total %||% frame$size
   weights <- check_weights(if (length(weights) == 1) rep(weights, size) else weights, size)
   if (!is.null(frame$total)) weights <- take_rows(weights, frame$rows)

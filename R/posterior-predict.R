@@ -42,7 +42,7 @@
 #'   categorical models give an array, with a layer of probabilities for each level.
 #' * `posterior_predict()`: new responses. An ordinal or categorical response of numbers gives
 #'   those numbers. A factor gives its codes, which the attribute `levels` names. Under
-#'   `weights_are = "precisions"` a row's variance is divided by its weight, and weight 0 gives `NA`.
+#'   `weights_are = "precisions"` a row's variance is divided by its weight; weight 0 gives `NA`.
 #' * `predictive_error()`: the response minus `posterior_predict()`.
 #' * `log_lik()`: each row's log likelihood with all constants, times its weight. A Gaussian or
 #'   Gamma row's precision enters its density instead.

@@ -112,7 +112,8 @@ check_same_settings <- function(stored, control, path) {
   if (length(changed) > 0) {
     abort(c(
       "The checkpoint {.val {path}} was written with other settings of {.arg {changed}}.",
-      checkpoint_remedy, if ("draws" %in% changed) "To lengthen a finished fit, use {.fn add_draws}."
+      checkpoint_remedy,
+      if ("draws" %in% changed) "To lengthen a finished fit, use {.fn add_draws}."
     ), "checkpoint")
   }
 }

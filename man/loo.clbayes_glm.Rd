@@ -60,7 +60,8 @@ shows its Pareto k values.
 \description{
 \code{loo()} estimates leave-one-out cross-validation by Pareto smoothed importance sampling, and
 \code{waic()} gives the widely applicable information criterion. Both follow the loo package's steps,
-but work on blocks of rows and never form the matrix of \link[=posterior_predict.clbayes_glm]{log_lik()}.
+but work on blocks of rows and never form the matrix of
+\link[=posterior_predict.clbayes_glm]{log_lik()}.
 \code{kfold()} refits the model with each fold's weight taken away, so the priors and the columns stay
 those of the full fit. The folds can run on other machines: see \link{workers}.
 }

@@ -110,7 +110,7 @@ for each level but the first.
 categorical models give an array, with a layer of probabilities for each level.
 \item \code{posterior_predict()}: new responses. An ordinal or categorical response of numbers gives
 those numbers. A factor gives its codes, which the attribute \code{levels} names. Under
-\code{weights_are = "precisions"} a row's variance is divided by its weight, and weight 0 gives \code{NA}.
+\code{weights_are = "precisions"} a row's variance is divided by its weight; weight 0 gives \code{NA}.
 \item \code{predictive_error()}: the response minus \code{posterior_predict()}.
 \item \code{log_lik()}: each row's log likelihood with all constants, times its weight. A Gaussian or
 Gamma row's precision enters its density instead.

@@ -72,7 +72,7 @@ test_that("aliases are found under priors on centred variables, and none is made
   expect_lost(small_fit(breaks ~ wool * tension + x * wool, d), new, 1:6 == 1)
   expect_lost(small_fit(breaks ~ 0 + wool * tension, d, keep_data = FALSE), new, 1:6 == 1)
   d$x[d$wool == "A"] <- 1e4
-  expect_lost(small_fit(breaks ~ x * wool, d), data.frame(x = 1e4 + 0:1, wool = "A"), c(FALSE, TRUE))
+  expect_lost(small_fit(breaks ~ x * wool, d), data.frame(x = 1e4 + 0:1, wool = "A"), 1:2 == 2)
   quartic <- small_fit(breaks ~ poly(year, 4, raw = TRUE), d)
   expect_null(null_space(quartic))
   expect_false(is.na(predict(quartic, data.frame(year = 2200))))

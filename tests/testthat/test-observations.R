@@ -156,7 +156,8 @@ test_that("sampling weights of any size give the results of their rescaled value
   for (case in family_cases[c("gaussian", "probit_trials", "ordinal")]) {
     formula <- reformulate("x", str2lang(case[[1]]))
     fits <- lapply(c(1, 1024), function(size) {
-      small_fit(formula, transform(d, w = w * size), case[[2]], weights = w, weights_are = "sampling")
+      d$w <- d$w * size
+      small_fit(formula, d, case[[2]], weights = w, weights_are = "sampling")
     })
     results <- function(fit) {
       quietly(list(
@@ -175,10 +176,10 @@ test_that("sampling weights of any size give the results of their rescaled value
 
 test_that("the R-squared of a small table does not depend on whether its counts are whole", {
   table <- data.frame(arm = gl(2, 2), hit = c(0, 1), n = c(300, 100, 100, 300))
-  trials <- data.frame(arm = gl(2, 1), hits = c(100, 300), w = c(1, 1.01))
+  trials <- data.frame(arm = gl(2, 1), k = c(100, 300), w = c(1, 1.01))
   fits <- list(
     small_fit(hit ~ arm, table, binomial(), weights = n + 0.5, weights_are = "counts"),
-    small_fit(cbind(hits, 400 - hits) ~ arm, trials, binomial(), weights = w, weights_are = "sampling")
+    small_fit(cbind(k, 400 - k) ~ arm, trials, binomial(), weights = w, weights_are = "sampling")
   )
   for (fit in fits) expect_within(median(bayes_R2(fit)), 0.25, 0.01)
 })
