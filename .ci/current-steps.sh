@@ -12,9 +12,8 @@ step_current() {
   printf 'CC = ccache %s\nCFLAGS += -g0 %s\n' "$(R CMD config CC)" "$warnings" >"$scratch/current.mk"
   copy_package "$scratch/current"
   R_MAKEVARS_USER=$scratch/current.mk install_copy "$scratch/current" "$scratch/current-library"
-  # Some tests build a mock driver, and conda-forge's compiler does not search /usr/include.
-  mkdir "$scratch/current-headers"
-  ln -s /usr/include/CL "$scratch/current-headers"
-  export C_INCLUDE_PATH=$scratch/current-headers
+  # Some tests build a mock driver, and only the system's compiler finds the system's OpenCL.
+  export R_MAKEVARS_USER=$scratch/system.mk
+  echo 'CC = /usr/bin/gcc -B/usr/bin' >"$R_MAKEVARS_USER"
   R_LIBS=$scratch/current-library CLBAYES_OTHER_PACKAGES=true Rscript tools/run-tests.R
 }
