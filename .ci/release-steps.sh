@@ -103,7 +103,7 @@ step_mingw() {
     "$scratch/windows/src/features.win" | xargs)"
   flags+=" $(R CMD config --cppflags)"
   cd src
-  for file in *.c */*.c; do
+  find . -name '*.c' | while read -r file; do
     # shellcheck disable=SC2086
     x86_64-w64-mingw32-gcc $flags $warnings -c "$file" -o "$scratch/mingw.o"
   done
