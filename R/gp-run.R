@@ -112,7 +112,7 @@ warn_of_noise <- function(magnitude, sigma) {
   }
 }
 
-#' Hyperparameters that span the search for the modes, as src/model/gp_fit.h describes
+#' Hyperparameters that span the search for the modes, as src/model/gp/fit.h describes
 #'
 #' @inheritParams gp_scales
 #' @param spread A number: the size of what the process and the noise have to explain.

@@ -202,7 +202,7 @@ check_residuals_vary <- function(problem, names) {
   ), "improper")
 }
 
-#' The model list that the C code reads; see src/model/multi_normal.h
+#' The model list that the C code reads; see src/model/multi_normal/multi_normal.h
 #'
 #' Its reference point only sets the sampler's coordinates, so any error in it costs time and never
 #' changes the posterior.

@@ -184,7 +184,7 @@ precisions_as_counts <- function(model, inputs) {
   list(model = model, inputs = inputs, aux_unit = unit)
 }
 
-#' A short sum that stands for one over all rows; see src/model/gamma_precisions.h
+#' A short sum that stands for one over all rows; see src/glm/gamma_precisions.h
 #'
 #' The summand is analytic within pi of the real log weights, so Chebyshev interpolation with ten
 #' nodes for each unit of their half range is exact to rounding.

@@ -2,8 +2,8 @@
 
 #include <stdatomic.h>
 
-#include "core/bulk_copy.h"
-#include "core/monitor.h"
+#include "base/bulk_copy.h"
+#include "base/monitor.h"
 #include "matrix/launch.h"
 
 enum { LEAST_SHARE = 1 << 16 }; /* entries that repay a thread */

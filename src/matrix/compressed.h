@@ -4,8 +4,8 @@
 
 #include <stdbool.h>
 
-#include "core/memory.h"
-#include "core/status.h"
+#include "base/memory.h"
+#include "base/status.h"
 
 /* Row i has the entries from start[i] to before start[i + 1]; `index` holds their columns. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "core/memory.h"
+#include "base/memory.h"
 #include "matrix/expression_backends.h"
 #include "matrix/storage.h"
 

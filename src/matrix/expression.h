@@ -3,10 +3,10 @@
 #ifndef CLB_MATRIX_EXPRESSION_H
 #define CLB_MATRIX_EXPRESSION_H
 
-#include "core/matrix.h"
-#include "core/status.h"
-#include "matrix/operations.h"
-#include "matrix/tally.h"
+#include "base/matrix.h"
+#include "base/status.h"
+#include "kernels/matrix/accumulator.h"
+#include "kernels/matrix/operations.h"
 
 enum { CLB_MAX_STEPS = 64 };
 

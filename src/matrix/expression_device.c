@@ -1,8 +1,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/floats.h"
-#include "core/memory.h"
+#include "base/floats.h"
+#include "base/memory.h"
 #include "matrix/expression_backends.h"
 #include "matrix/launch.h"
 #include "matrix/trial.h"
@@ -45,11 +45,11 @@ static clb_status get_kernel(const void *context, clb_placement where, clb_kerne
   static const char *const margins[] = {"WHOLE", "BY_ROW", "BY_COLUMN"};
   const request *wanted = context;
   const clb_summary *summary = wanted->summary;
-  const char *const files[] = {"real.h",
-                               "matrix/common.h",
+  const char *const files[] = {"math/real.h",
+                               "math/r_numbers.h",
                                "matrix/operations.h",
-                               "matrix/wide.h",
-                               "matrix/tally.h",
+                               "matrix/double_float.h",
+                               "matrix/accumulator.h",
                                "matrix/expression.cl",
                                summary != NULL ? "matrix/reduce.cl" : "matrix/map.cl",
                                NULL};

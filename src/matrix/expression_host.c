@@ -1,8 +1,8 @@
 /* Runs an expression one step at a time over blocks that stay in the cache. */
 #include <string.h>
 
-#include "core/bulk_copy.h"
-#include "core/memory.h"
+#include "base/bulk_copy.h"
+#include "base/memory.h"
 #include "matrix/expression_backends.h"
 #include "matrix/launch.h"
 

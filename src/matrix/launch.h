@@ -2,7 +2,7 @@
 #ifndef CLB_MATRIX_LAUNCH_H
 #define CLB_MATRIX_LAUNCH_H
 
-#include "core/threads.h"
+#include "base/threads.h"
 #include "opencl/reals.h"
 #include "opencl/sizes.h"
 

@@ -2,9 +2,9 @@
 #ifndef CLB_MATRIX_RANDOM_FILL_H
 #define CLB_MATRIX_RANDOM_FILL_H
 
-#include "core/matrix.h"
-#include "core/status.h"
-#include "matrix/random.h"
+#include "base/matrix.h"
+#include "base/status.h"
+#include "kernels/math/philox.h"
 
 /* Element k, counted down the columns, is number k of the stream. */
 CLB_MUST_USE clb_status clb_matrix_fill_random(clb_matrix *matrix, clb_distribution from,

@@ -1,6 +1,6 @@
 #include "matrix/select.h"
 
-#include "matrix/common.h"
+#include "kernels/math/r_numbers.h"
 #include "matrix/launch.h"
 #include "matrix/storage.h"
 

@@ -2,8 +2,8 @@
 #ifndef CLB_MATRIX_SELECT_H
 #define CLB_MATRIX_SELECT_H
 
-#include "core/matrix.h"
-#include "core/status.h"
+#include "base/matrix.h"
+#include "base/status.h"
 
 /* `count` 0-based positions within the matrix: those in `listed`, where NaN is a missing
  * one, or else those from `first` on. With column 0 alone, a row may be any element's position. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/bulk_copy.h"
+#include "base/bulk_copy.h"
 #include "matrix/launch.h"
 #include "matrix/sparse_tiles.h"
 #include "matrix/storage.h"

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "core/matrix.h"
+#include "base/matrix.h"
 #include "matrix/compressed.h"
 
 enum { CLB_SPARSE_BLOCK = 1024 };

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/monitor.h"
-#include "core/threads.h"
+#include "base/monitor.h"
+#include "base/threads.h"
 #include "matrix/launch.h"
 
 enum {

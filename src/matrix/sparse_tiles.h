@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "matrix/sparse.h"
 
 enum {

@@ -2,8 +2,8 @@
 
 #include <limits.h>
 
-#include "core/bulk_copy.h"
-#include "core/memory.h"
+#include "base/bulk_copy.h"
+#include "base/memory.h"
 #include "opencl/reals.h"
 
 static size_t bytes_of(const clb_matrix *matrix) {

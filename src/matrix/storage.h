@@ -3,8 +3,8 @@
 #ifndef CLB_MATRIX_STORAGE_H
 #define CLB_MATRIX_STORAGE_H
 
-#include "core/matrix.h"
-#include "core/status.h"
+#include "base/matrix.h"
+#include "base/status.h"
 
 /* The contents are undefined. R's finalizers may run inside it. */
 CLB_MUST_USE clb_status clb_matrix_create(clb_placement placement, size_t rows, size_t columns,

@@ -1,4 +1,4 @@
-/* Kernels that users write. Their source follows matrix/common.h and matrix/random.h. */
+/* Kernels that users write. Their source follows math/r_numbers.h and math/philox.h. */
 #ifndef CLB_MATRIX_USER_KERNEL_H
 #define CLB_MATRIX_USER_KERNEL_H
 

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "effects/prior.h"
+#include "kernels/math/prior.h"
 
 static inline bool clb_prior_is_positive(const clb_prior *prior) {
   return prior->kind == CLB_EXPONENTIAL || prior->kind == CLB_INVERSE_GAMMA;

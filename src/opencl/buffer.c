@@ -1,7 +1,7 @@
 /* Device memory: the budget, a pool of freed buffers, and the data cache. */
 #include <string.h>
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "opencl/device.h"
 
 enum { POOL_BUFFERS = 128, CACHE_BUFFERS = 256, BUFFERS_PER_COLLECTION = 16, MEGABYTE = 1 << 20 };

@@ -5,8 +5,8 @@
 #include <unistd.h>
 #include <utime.h>
 
-#include "core/memory.h"
-#include "core/monitor.h"
+#include "base/memory.h"
+#include "base/monitor.h"
 
 enum { FOLDER_SIZE = 4096, PATH_SIZE = FOLDER_SIZE + 256, LARGEST_FILE = 1 << 28 };
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "core/monitor.h"
-#include "core/threads.h"
+#include "base/monitor.h"
+#include "base/threads.h"
 #include "opencl/reals.h"
 
 enum { LANES = 4, BLOCK_BYTES = 1 << 18, BLOCKS_PER_POLL = 1024 };

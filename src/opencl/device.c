@@ -1,6 +1,6 @@
 #include "opencl/device.h"
 
-#include "core/monitor.h"
+#include "base/monitor.h"
 
 /* Never freed or moved, so a pointer to a device stays valid. A lost device keeps its place, for
  * its buffers still point to it. */

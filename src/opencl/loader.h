@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "core/status.h"
+#include "base/status.h"
 #include "opencl/api.h"
 
 /* Every OpenCL call goes through this table, which clb_loader_open() fills. */

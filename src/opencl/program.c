@@ -1,7 +1,7 @@
 /* Built programs in memory, their kernels, and launches. */
 #include <string.h>
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "opencl/compile.h"
 #include "opencl/sizes.h"
 

@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <time.h>
 
-#include "core/monitor.h"
+#include "base/monitor.h"
 #include "opencl/device.h"
 
 static const double longest_nap = 0.005;

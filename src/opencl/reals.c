@@ -1,6 +1,6 @@
 #include "opencl/reals.h"
 
-#include "core/floats.h"
+#include "base/floats.h"
 
 static void narrow_piece(void *values, size_t first, size_t bytes, void *out) {
   clb_narrow(out, (const double *)values + first / sizeof(float), bytes / sizeof(float));

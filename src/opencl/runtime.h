@@ -7,8 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "core/placement.h"
-#include "core/status.h"
+#include "base/placement.h"
+#include "base/status.h"
 
 /* Devices */
 
@@ -95,7 +95,7 @@ typedef struct {
   bool unoptimised;
 } clb_program_source;
 
-/* The options that choose the type `real` of real.h, and floating constants to match. */
+/* The options that choose the type `real` of math/real.h, and floating constants to match. */
 #define CLB_SINGLE_OPTIONS " -DCLB_SINGLE -cl-single-precision-constant "
 static inline const char *clb_precision_options(bool single) {
   return single ? CLB_SINGLE_OPTIONS : "";

@@ -3,9 +3,9 @@
  * empty one while the device works on another. */
 #include <string.h>
 
-#include "core/bulk_copy.h"
-#include "core/monitor.h"
-#include "core/threads.h"
+#include "base/bulk_copy.h"
+#include "base/monitor.h"
+#include "base/threads.h"
 #include "opencl/device.h"
 
 enum { RING_BYTES = 2 << 20, SMALL_BYTES = 512 << 10, PIECE_BYTES = 128 << 10, LINE_BYTES = 128 };

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/monitor.h"
+#include "base/monitor.h"
 #include "opencl/content_key.h"
 #include "opencl/device.h"
 

@@ -3,8 +3,8 @@
 #ifndef CLB_OPENCL_TRIAL_H
 #define CLB_OPENCL_TRIAL_H
 
-#include "core/memory.h"
-#include "core/random.h"
+#include "base/memory.h"
+#include "base/random.h"
 #include "opencl/runtime.h"
 
 typedef struct {

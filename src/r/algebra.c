@@ -1,5 +1,5 @@
 /* Products and factorisations of device matrices. R has checked the shapes and the devices. */
-#include "matrix/algebra.h"
+#include "linalg/open.h"
 
 #include <string.h>
 

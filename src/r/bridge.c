@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/memory.h"
-#include "core/monitor.h"
+#include "base/memory.h"
+#include "base/monitor.h"
 
 static SEXP held_jump;
 

@@ -6,8 +6,8 @@
 #include <Rinternals.h>
 #include <stdbool.h>
 
-#include "core/placement.h"
-#include "core/status.h"
+#include "base/placement.h"
+#include "base/status.h"
 
 /* Each file in r/entries lists CLB_ENTRY(name, number of arguments). */
 #define CLB_ARGUMENTS_0 void

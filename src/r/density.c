@@ -1,9 +1,9 @@
 /* Single passes over a regression's data, for glm_log_density() and the back ends' tests. */
-#include "core/family.h"
-#include "core/pass.h"
-#include "cpu/lanes.h"
+#include "glm/family.h"
+#include "glm/pass.h"
 #include "r/bridge.h"
 #include "r/glm_data.h"
+#include "simd/lanes.h"
 
 static size_t count_vectors(SEXP parameters, const clb_glm_data *data) {
   const size_t length = clb_parameter_count(data);

@@ -1,5 +1,5 @@
-#include "core/column_scan.h"
-#include "core/median.h"
+#include "glm/column_scan.h"
+#include "posterior/median.h"
 #include "r/bridge.h"
 
 enum { SCAN_FIELDS = 5 };

@@ -4,9 +4,9 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "cpu/lanes.h"
 #include "opencl/compile.h"
 #include "r/bridge.h"
+#include "simd/lanes.h"
 
 static const char *string_of(SEXP string) { return Rf_translateChar(Rf_asChar(string)); }
 

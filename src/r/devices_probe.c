@@ -2,11 +2,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/monitor.h"
-#include "opencl/faults.h"
+#include "base/monitor.h"
 #include "opencl/loader.h"
 #include "opencl/reals.h"
 #include "r/bridge.h"
+#include "testing/faults.h"
 
 typedef struct {
   clb_placement place;
@@ -32,7 +32,7 @@ static SEXP new_result(SEXP values) {
 }
 
 static clb_status acquire(probe *job, const char *kernel, size_t items, clb_error *err) {
-  static const char *const files[] = {"real.h", "probe.cl", NULL};
+  static const char *const files[] = {"math/real.h", "opencl/probe.cl", NULL};
   const clb_program_source source = {.files = files,
                                      .options = clb_precision_options(job->place.single)};
   CLB_TRY(clb_kernel_get(job->place.device, &source, kernel, &job->kernel, err));

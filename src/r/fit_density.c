@@ -1,5 +1,5 @@
 /* The sampler on a log density that R computes. */
-#include "core/linalg.h"
+#include "linalg/small.h"
 #include "r/fit_result.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 #include <R_ext/Memory.h>
 
-#include "core/monitor.h"
-#include "model/glm.h"
+#include "base/monitor.h"
+#include "model/regression/regression.h"
 #include "r/fit_result.h"
 #include "r/glm_data.h"
 

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/linalg.h"
+#include "linalg/small.h"
 
 static const char *const algorithm_names[] = {[CLB_AUTOMATIC] = "auto",
                                               [CLB_SPLIT_HMC] = "split_hmc",

@@ -1,5 +1,5 @@
+#include "posterior/diagnostics.h"
 #include "r/bridge.h"
-#include "sampler/diagnostics.h"
 
 SEXP ffi_summarise_draws(SEXP array, SEXP probabilities, SEXP threads) {
   SEXP dimensions = Rf_getAttrib(array, R_DimSymbol);

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <math.h>
 
-#include "core/family.h"
+#include "glm/family.h"
 #include "r/bridge.h"
 #include "r/matrix_handle.h"
 

@@ -4,7 +4,7 @@
 
 #include <Rinternals.h>
 
-#include "core/glm_data.h"
+#include "glm/data.h"
 
 /* From list(rows, dense, device_dense, centre, sparse, family, classes, y, trials, weights,
  * offset). `dense` is a list of double, integer or logical vectors and matrices, `sparse` is NULL

@@ -1,8 +1,8 @@
 /* Gaussian processes: covariance matrices, fits and predictions. */
 #include <string.h>
 
-#include "model/gp_fit.h"
-#include "model/gp_predict.h"
+#include "model/gp/fit.h"
+#include "model/gp/predict.h"
 #include "r/fit_result.h"
 #include "r/view.h"
 

@@ -1,7 +1,7 @@
 #include "r/matrix_handle.h"
 
-#include "core/floats.h"
-#include "core/memory.h"
+#include "base/floats.h"
+#include "base/memory.h"
 #include "matrix/random_fill.h"
 #include "matrix/storage.h"
 

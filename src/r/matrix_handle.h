@@ -13,7 +13,7 @@
 #ifndef CLB_R_MATRIX_HANDLE_H
 #define CLB_R_MATRIX_HANDLE_H
 
-#include "core/matrix.h"
+#include "base/matrix.h"
 #include "r/bridge.h"
 
 /* Valid while the handle is reachable. Raises an error for a handle that has lost its memory. */

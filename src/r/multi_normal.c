@@ -1,9 +1,9 @@
-#include "model/multi_normal_rivals.h"
+#include "model/multi_normal/modes.h"
 
-#include "core/family.h"
-#include "core/monitor.h"
-#include "core/pass.h"
-#include "model/design_root.h"
+#include "base/monitor.h"
+#include "glm/design_root.h"
+#include "glm/family.h"
+#include "glm/pass.h"
 #include "r/fit_result.h"
 #include "r/glm_data.h"
 

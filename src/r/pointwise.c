@@ -1,4 +1,4 @@
-#include "model/pointwise.h"
+#include "glm/pointwise/run.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "r/register.h"
 
-#include "core/threads.h"
+#include "base/threads.h"
 #include "r/bridge.h"
 
 /* The cast through void (*)(void) tells the compiler that the change of type is meant. */

@@ -1,10 +1,10 @@
 /* What R needs to know in order to split a regression's rows over devices. */
 #include <math.h>
 
-#include "core/monitor.h"
-#include "core/pass.h"
-#include "core/row_range.h"
-#include "opencl/glm_room.h"
+#include "base/monitor.h"
+#include "glm/opencl/capacity.h"
+#include "glm/pass.h"
+#include "glm/row_range.h"
 #include "r/bridge.h"
 #include "r/glm_data.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "matrix/algebra.h"
+#include "linalg/open.h"
 #include "matrix/storage.h"
 #include "r/matrix_handle.h"
 

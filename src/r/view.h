@@ -2,7 +2,7 @@
 #ifndef CLB_R_VIEW_H
 #define CLB_R_VIEW_H
 
-#include "core/algebra.h"
+#include "linalg/algebra.h"
 #include "r/bridge.h"
 
 /* From the result of R's matrix_view(). These may jump. */

@@ -1,4 +1,4 @@
-#include "core/weighted_moments.h"
+#include "glm/weighted_moments.h"
 
 #include "r/bridge.h"
 #include "r/glm_data.h"

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/linalg.h"
+#include "linalg/small.h"
 
 bool clb_metropolis(clb_stream *stream, double log_ratio, double *probability) {
   *probability = isnan(log_ratio) ? 0 : exp(fmin(log_ratio, 0));

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "core/linalg.h"
-#include "core/monitor.h"
-#include "core/threads.h"
+#include "base/monitor.h"
+#include "base/threads.h"
+#include "linalg/small.h"
 
 clb_status clb_ensemble_forget_tuning(clb_ensemble *ensemble, clb_error *err) {
   const clb_target *target = ensemble->target;

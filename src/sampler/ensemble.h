@@ -4,7 +4,7 @@
 #define CLB_SAMPLER_ENSEMBLE_H
 
 #include "sampler/chain.h"
-#include "sampler/map.h"
+#include "sampler/metric.h"
 #include "sampler/partition.h"
 
 typedef struct {

@@ -2,8 +2,8 @@
  * Warm-up fits the proposal by importance sampling. */
 #include <math.h>
 
-#include "core/linalg.h"
-#include "core/monitor.h"
+#include "base/monitor.h"
+#include "linalg/small.h"
 #include "sampler/ensemble.h"
 
 enum { LARGEST_DIMENSION = 12, USUAL_ROUNDS = 2, MOST_ROUNDS = 4, MOST_MOVES = 8 };

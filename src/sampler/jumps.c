@@ -3,8 +3,8 @@
  * modes' masses, in any dimension. */
 #include <math.h>
 
-#include "core/linalg.h"
-#include "sampler/rivals.h"
+#include "linalg/small.h"
+#include "sampler/modes.h"
 
 void clb_place_counterpart(const clb_ensemble *origin, const clb_point *from,
                            const clb_ensemble *destination, clb_chain *chain) {

@@ -3,9 +3,9 @@
  * take the same kind of move at once; one whose trajectory failed waits for the others. */
 #include <math.h>
 
-#include "core/linalg.h"
-#include "core/monitor.h"
-#include "core/threads.h"
+#include "base/monitor.h"
+#include "base/threads.h"
+#include "linalg/small.h"
 #include "sampler/ensemble.h"
 
 typedef struct {

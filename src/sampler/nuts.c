@@ -2,7 +2,7 @@
  * in for the recursion, so that the chain can stop at every leaf. */
 #include <math.h>
 
-#include "core/linalg.h"
+#include "linalg/small.h"
 #include "sampler/chain.h"
 
 /* Consecutive leaves, in the order in which they were reached. */

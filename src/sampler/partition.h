@@ -4,7 +4,7 @@
 #ifndef CLB_SAMPLER_PARTITION_H
 #define CLB_SAMPLER_PARTITION_H
 
-#include "core/target.h"
+#include "target/target.h"
 
 /* A draw is on the later mode's side if `sign` times an output is above `threshold`. */
 typedef struct {

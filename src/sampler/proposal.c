@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/linalg.h"
+#include "linalg/small.h"
 
 /* The t has 6 degrees of freedom, so its tails outlast the exponential ones of a log scale. At
  * this width it accepts most against a standard normal. */

@@ -5,8 +5,8 @@
 
 #include <stdbool.h>
 
-#include "core/memory.h"
-#include "core/random.h"
+#include "base/memory.h"
+#include "base/random.h"
 
 typedef struct {
   size_t size;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/linalg.h"
+#include "linalg/small.h"
 
 enum { LONGEST_HEALTHY_STALL = 25 };
 

@@ -1,7 +1,7 @@
 /* The phases of a run. */
 #include "sampler/sampler.h"
 
-#include "core/monitor.h"
+#include "base/monitor.h"
 #include "sampler/state.h"
 
 /* The chains wait for each other this often, which is when their state can be saved. */

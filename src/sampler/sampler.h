@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "core/target.h"
+#include "target/target.h"
 
 typedef enum { CLB_AUTOMATIC, CLB_SPLIT_HMC, CLB_NUTS, CLB_INDEPENDENCE } clb_algorithm;
 

@@ -3,7 +3,7 @@
  * turn gives independent draws when that force is zero. */
 #include <math.h>
 
-#include "core/linalg.h"
+#include "linalg/small.h"
 #include "sampler/chain.h"
 
 static const double quarter_turn = 1.5707963267948966;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/linalg.h"
+#include "linalg/small.h"
 
 /* Raise this whenever the layout, or the meaning of the sampler's coordinates, changes. */
 static const double state_format = 1;

@@ -2,8 +2,8 @@
 #ifndef CLB_SAMPLER_STATE_H
 #define CLB_SAMPLER_STATE_H
 
+#include "sampler/modes.h"
 #include "sampler/record.h"
-#include "sampler/rivals.h"
 
 /* Hands the state to the result's `save`. The records are left out once all draws are in. */
 CLB_MUST_USE clb_status clb_state_save(clb_rivals *rivals, clb_recorder *recorder, clb_error *err);

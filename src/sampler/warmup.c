@@ -2,7 +2,7 @@
  * gain. Split HMC is tried first, and NUTS takes over where it does badly. */
 #include <math.h>
 
-#include "core/linalg.h"
+#include "linalg/small.h"
 #include "sampler/window.h"
 
 static const size_t ladder[] = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32};

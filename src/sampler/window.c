@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/linalg.h"
+#include "linalg/small.h"
 
 /* A window has too few draws to learn a larger covariance matrix. */
 enum { LARGEST_FULL_REFIT = 100 };

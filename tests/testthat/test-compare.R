@@ -86,7 +86,7 @@ test_that("a device whose kernels compute wrong numbers is noticed", {
   file.copy(system.file("kernels", package = "clbayes"), folder, recursive = TRUE)
   # The CPU has these formulas compiled in, so only the device's are changed: for counts larger
   # than those of a program's trial, which would otherwise refuse it.
-  formulas <- file.path(folder, "kernels", "families", "poisson.h")
+  formulas <- file.path(folder, "kernels", "glm", "families", "poisson.h")
   writeLines(sub("eta - extra", "eta - extra + (y > 9) * 0.05f", readLines(formulas)), formulas)
   compare <- function(folder, ids) {
     .Call(ffi_start_runtime, file.path(folder, "kernels"))

@@ -232,17 +232,18 @@ test_that("a user's kernel takes floats, and cannot use a double", {
 test_that("no kernel's code holds a double", {
   skip_if_not(nzchar(Sys.which("clang")), "no clang")
   folder <- system.file("kernels", package = "clbayes")
-  shared <- c("common.h", "operations.h", "wide.h", "tally.h", "random.h", "expression.cl")
+  shared <- c("operations.h", "double_float.h", "accumulator.h", "expression.cl")
   matrices <- c(shared, "map.cl", "reduce.cl", "random.cl", "shape.cl")
   programs <- list(
-    file.path("matrix", matrices), file.path("matrix", c("common.h", "sparse.cl", "user.h")),
-    file.path("algebra", c("view.cl", "multiply_plan.cl", "multiply_portable.cl")),
-    c("families/scalar.h", file.path("algebra", c(
+    c("math/r_numbers.h", "math/philox.h", file.path("matrix", matrices)),
+    c("math/r_numbers.h", "matrix/sparse.cl", "matrix/user.h"),
+    file.path("linalg", c("view.cl", "multiply_plan.cl", "multiply_portable.cl")),
+    c("math/scalar.h", file.path("linalg", c(
       "view.cl", "copy.cl", "multiply_plan.cl", "multiply_thin.cl", "triangle.cl", "panel.cl",
       "lu.cl", "qr.cl", "correlation.h", "covariance.cl"
     )))
   )
-  files <- grep("^(matrix|algebra)/", list.files(folder, recursive = TRUE), value = TRUE)
+  files <- grep("^(matrix|linalg)/", list.files(folder, recursive = TRUE), value = TRUE)
   expect_match(setdiff(files, unlist(programs)), "tensor|nvidia")
   sizes <- list(
     c(INDEX = "uint", UNROLL = 2, KIND = 2),
@@ -258,7 +259,7 @@ test_that("no kernel's code holds a double", {
       "-x cl -target spir64 -S -emit-llvm -w -o - -Dalways_inline=used",
       "-D__OPENCL_VERSION__=120", precision,
       paste0("-D", names(sizes), "=", sizes),
-      paste("-include", shQuote(file.path(folder, c("real.h", files)))), "-"
+      paste("-include", shQuote(file.path(folder, c("math/real.h", files)))), "-"
     ), input = "")
     expect_null(attr(code, "status"))
     any(grepl("\\bdouble\\b", code))

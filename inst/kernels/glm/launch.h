@@ -1,7 +1,7 @@
 /* The sizes that a regression's kernels get, compiled as both C and OpenCL C. An output is one
  * linear predictor of one chain. docs/kernels.md describes the layouts. */
-#ifndef CLB_GLM_LAUNCH_H
-#define CLB_GLM_LAUNCH_H
+#ifndef CLB_KERNELS_GLM_LAUNCH_H
+#define CLB_KERNELS_GLM_LAUNCH_H
 
 /* A panel holds 8 rows of every column. Rows are padded with zeros to whole blocks of 2 panels. */
 enum { CLB_PANEL_ROWS = 8, CLB_BLOCK_ROWS = 16 };

@@ -1,11 +1,11 @@
 /* The elementwise operations, with base R's answers in the special cases. It follows common.h. */
-#ifndef CLB_MATRIX_OPERATIONS_H
-#define CLB_MATRIX_OPERATIONS_H
+#ifndef CLB_KERNELS_MATRIX_OPERATIONS_H
+#define CLB_KERNELS_MATRIX_OPERATIONS_H
 
 #ifdef __OPENCL_VERSION__
 #pragma OPENCL FP_CONTRACT OFF /* R rounds after each operation */
 #else
-#include "matrix/common.h"
+#include "kernels/math/r_numbers.h"
 #endif
 
 /* The decimal digits that a `real` tells apart, the most that signif() may be asked for, and the

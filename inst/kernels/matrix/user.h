@@ -1,5 +1,5 @@
-/* The last file before a user's source. Build options have given real.h's types names that begin
- * with clb_, and this leaves the short ones to the user. */
+/* The last file before a user's source. Build options have given math/real.h's types names that
+ * begin with clb_, and this leaves the short ones to the user. */
 #undef real
 #undef real2
 #undef real4

@@ -1,0 +1,145 @@
+/* What the families' formulas share, and how to call them.
+ *
+ * A program joins scalar.h, this file and the family's file, in that order. The formulas use only
+ * arithmetic, comparisons and the names in scalar.h, so that `real` can also be a vector.
+ *
+ * A row's log likelihood is the sum of three parts:
+ *   KEY_term(y, extra, eta, first, second)   the part that depends on the linear predictor
+ *   STEM_fixed(y, first, second)             depends on the auxiliaries, and perhaps on y
+ *   STEM_row(y, trials).value                depends on the response only
+ * KEY is the family's key, such as binomial_logit, and STEM is its file's name. A pass over the
+ * data evaluates only the first part; glm/family.h adds the others and supplies these arguments:
+ *   extra          clb_family_extras() per row, or 1 if clb_family_has_extras() is false
+ *   first, second  from clb_family_prepare(): elements 0 and 1, or y and y + 1 with cutpoints
+ * The pass sums value, d_first and d_second over the rows, each as clb_times(weight, ...), and
+ * hands the sums to clb_family_finish(). categorical.h has several predictors and its own call.
+ *
+ * For predictions, a program defines CLB_PREDICTS and joins random.h before the family's file. That
+ * adds KEY_mean(), STEM_variance() and STEM_draw(). */
+#ifndef CLB_KERNELS_MATH_COMMON_H
+#define CLB_KERNELS_MATH_COMMON_H
+
+typedef struct {
+  real value;
+  real d_eta;
+  real d_first;   /* by the log of a positive auxiliary, or by cutpoint y - 1 */
+  real d_second;  /* by cutpoint y */
+  real d_y;       /* of the whole log likelihood, for a continuous response */
+  real curvature; /* -d2 / d eta2, or its expectation where it can be negative */
+  /* In a family that folds, and without trials, value = linear - log1p(excess) with excess below
+   * the number of classes. Rows of weight 1 can then share one logarithm, through clb_fold(). */
+  real linear;
+  real excess;
+} clb_term;
+
+typedef struct {
+  real extra;
+  real value;
+} clb_row;
+
+#define CLB_LOG_ROOT_TWO_PI 0.91893853320467274178
+
+CLB_INLINE clb_term clb_zero_term(void) {
+  const real zero = clb_real(0);
+  const clb_term term = {zero, zero, zero, zero, zero, zero, zero, zero};
+  return term;
+}
+
+/* The excess whose log1p is the sum of those of a and b. */
+CLB_INLINE real clb_fold(real a, real b) { return a * b + (a + b); }
+
+/* A count of zero gives zero even if x is not finite. */
+CLB_INLINE real clb_times(real count, real x) { return clb_select(count == 0, 0.0, count * x); }
+
+/* Each passes a NaN in x on. */
+CLB_INLINE real clb_at_most(real x, real limit) { return clb_select(x > limit, limit, x); }
+CLB_INLINE real clb_at_least(real x, real limit) { return clb_select(x < limit, limit, x); }
+CLB_INLINE real clb_below_zero(real x) { return clb_at_most(x, clb_real(0)); }
+CLB_INLINE real clb_above_zero(real x) { return clb_at_least(x, clb_real(0)); }
+
+/* (exp(x) - 1 - x) / x^2 for |x| < CLB_EXP_RANGE: a polynomial through Chebyshev's nodes. */
+#define CLB_EXP_RANGE 0.3465
+CLB_INLINE real clb_exp_remainder(real x) {
+  const real square = x * x;
+  real even = 2.7620088445409746e-07 * square + 2.4801521295954376e-05;
+  real odd = 2.510038549551032e-08 * square + 2.7557268459997064e-06;
+  even = even * square + 0.0013888888917213717;
+  odd = odd * square + 0.00019841269863053618;
+  even = even * square + 0.04166666666662413;
+  odd = odd * square + 0.008333333333330062;
+  even = even * square + 0.5000000000000001;
+  odd = odd * square + 0.16666666666666669;
+  return odd * x + even;
+}
+
+/* exp(x) - 1 - x without cancellation, given grown = exp(x). */
+CLB_INLINE real clb_exp_gap(real x, real grown) {
+  return clb_select(clb_abs(x) < CLB_EXP_RANGE, x * x * clb_exp_remainder(x), grown - 1 - x);
+}
+
+/* exp(x) - 1 without cancellation, given grown = exp(x). */
+CLB_INLINE real clb_exp_less_one(real x, real grown) {
+  return clb_select(clb_abs(x) < CLB_EXP_RANGE, x * x * clb_exp_remainder(x) + x, grown - 1);
+}
+
+/* The logistic function at x and at -x. Both go through exp(-|x|), which cannot overflow. */
+typedef struct {
+  real tail, at_x, at_minus_x;
+} clb_logistic;
+
+CLB_INLINE clb_logistic clb_logistic_at(real x) {
+  const real tail = clb_exp(-clb_abs(x)), large = 1 / (1 + tail), small = tail * large;
+  const clb_logistic result = {tail, clb_select(x < 0, small, large),
+                               clb_select(x < 0, large, small)};
+  return result;
+}
+
+/* The series below are exact to rounding from here on; smaller arguments are shifted up by it. */
+#define CLB_SERIES_FROM 10
+
+/* lgamma(x) less Stirling's (x - 1/2) log(x) - x + log(2 pi) / 2. Densities written with it have
+ * no large terms that cancel (Loader 2000, "Fast and accurate computation of binomial
+ * probabilities"). */
+CLB_INLINE real clb_stirling_error(real x) {
+  const clb_mask small = x < CLB_SERIES_FROM;
+  const real far = clb_select(small, x + CLB_SERIES_FROM, x), r = 1 / far, s = r * r;
+  real sum = (1.0 / 156) * s - 691.0 / 360360;
+  sum = (((sum * s + 1.0 / 1188) * s - 1.0 / 1680) * s + 1.0 / 1260) * s - 1.0 / 360;
+  sum = (sum * s + 1.0 / 12) * r;
+  if (!clb_any(small)) return sum;
+  const real ends = x * (x + 10), fifth = x + 5; /* (x + i) (x + 10 - i) = ends + i (10 - i) */
+  const real rising = (ends + 9) * (ends + 16) * (ends + 21) * (ends + 24) * fifth;
+  const real fourth = s * s;
+  const real shift = (x + 0.5) * clb_log(x * r) + clb_log(rising * fourth * fourth * r);
+  return clb_select(small, sum - shift - CLB_SERIES_FROM, sum);
+}
+
+/* digamma(x) - log(x). */
+CLB_INLINE real clb_digamma_error(real x) {
+  const clb_mask small = x < CLB_SERIES_FROM;
+  const real far = clb_select(small, x + CLB_SERIES_FROM, x), r = 1 / far, s = r * r;
+  real sum = (1.0 / 12) * s - 691.0 / 32760;
+  sum = (((sum * s + 1.0 / 132) * s - 1.0 / 240) * s + 1.0 / 252) * s - 1.0 / 120;
+  sum = -(sum * s + 1.0 / 12) * s - 0.5 * r;
+  if (!clb_any(small)) return sum;
+  const real ends = x * (x + 9); /* 1 / (x + i) + 1 / (x + 9 - i) has this pairing too */
+  const real pairs =
+      1 / ends + 1 / (ends + 8) + 1 / (ends + 14) + 1 / (ends + 18) + 1 / (ends + 20);
+  return clb_select(small, sum - clb_log(x * r) - (2 * x + 9) * pairs, sum);
+}
+
+/* count log(count) - count - lgamma(count + 1), and 0 at 0. */
+CLB_INLINE real clb_count_constant(real count) {
+  const real n = clb_select(count == 0, CLB_SERIES_FROM, count);
+  return clb_select(count == 0, 0.0,
+                    -0.5 * clb_log(n) - CLB_LOG_ROOT_TWO_PI - clb_stirling_error(n));
+}
+
+/* For families that lack a part. */
+
+CLB_INLINE clb_row clb_plain_row(void) {
+  const clb_row row = {clb_real(1), clb_real(0)};
+  return row;
+}
+
+#endif

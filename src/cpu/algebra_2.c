@@ -1,3 +1,0 @@
-#define CLB_LANES 2
-#define CLB_STEPS clb_algebra_steps_2
-#include "cpu/algebra_vectors.h"

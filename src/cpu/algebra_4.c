@@ -1,7 +1,0 @@
-#include "cpu/algebra_steps.h"
-
-#ifdef CLB_HAVE_X86_VECTORS
-#define CLB_LANES 4
-#define CLB_STEPS clb_algebra_steps_4
-#include "cpu/algebra_vectors.h"
-#endif

@@ -1,7 +1,0 @@
-#include "cpu/series.h"
-
-#ifdef CLB_HAVE_X86_VECTORS
-#define CLB_LANES 4
-#define SERIES_STEPS clb_series_steps_4
-#include "cpu/series_steps.h"
-#endif

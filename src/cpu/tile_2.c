@@ -1,3 +1,0 @@
-#define CLB_LANES 2
-#define TILE_STEPS clb_tile_steps_2
-#include "cpu/tile_steps.h"

@@ -1,0 +1,7 @@
+#include "glm/cpu/tile.h"
+
+#ifdef CLB_HAVE_X86_VECTORS
+#define CLB_LANES 8
+#define TILE_STEPS clb_tile_steps_8
+#include "glm/cpu/tile_steps.h"
+#endif

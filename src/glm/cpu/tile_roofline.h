@@ -1,0 +1,72 @@
+/* Loops that do one thing each, as fast as the processor can. Part of tile_steps.h. */
+#ifndef CLB_GLM_CPU_TILE_ROOFLINE_H
+#define CLB_GLM_CPU_TILE_ROOFLINE_H
+
+#include "glm/cpu/tile_terms.h"
+
+static CLB_TARGET void read_runs(const double *x, size_t count, size_t runs, size_t ahead) {
+  const size_t length = count / runs;
+  real sums[CLB_LINE / CLB_LANES] = {{0}};
+  for (size_t first = 0; first < length; first += CLB_LINE) {
+    for (size_t at = first; at < count; at += length) {
+      if (ahead > 0) __builtin_prefetch(x + at + ahead, 0, 2);
+      CLB_UNROLL
+      for (size_t k = 0; k < CLB_LINE / CLB_LANES; k++) sums[k] += clb_load(x + at + k * CLB_LANES);
+    }
+  }
+  CLB_UNROLL
+  for (size_t k = 0; k < CLB_LINE / CLB_LANES; k++) CLB_KEEP(sums[k]);
+}
+
+static CLB_TARGET void multiply_add(size_t count, double factor) {
+  enum { SUMS = 12 }; /* enough to hide the delay of each */
+  real sums[SUMS];
+  CLB_UNROLL
+  for (size_t k = 0; k < SUMS; k++) sums[k] = clb_count_from((double)k);
+  for (size_t done = 0; done < count; done += (size_t)SUMS * CLB_LANES) {
+    CLB_UNROLL
+    for (size_t k = 0; k < SUMS; k++) {
+      sums[k] = clb_multiply_add(sums[k], clb_real(factor), clb_real(factor));
+    }
+  }
+  CLB_UNROLL
+  for (size_t k = 0; k < SUMS; k++) CLB_KEEP(sums[k]);
+}
+
+CLB_INLINE void keep_term(clb_term term, const bool folds) {
+  CLB_KEEP(folds ? term.linear : term.value);
+  if (folds) CLB_KEEP(term.excess);
+  CLB_KEEP(term.d_eta);
+  CLB_KEEP(term.d_first);
+  CLB_KEEP(term.d_second);
+}
+
+/* No row waits for another, and whatever depends on the response alone leaves the loop. */
+#define DEFINE_FORMULA(key, stem, aux, support, traits)                                           \
+  static CLB_TARGET void key##_formula(size_t count, size_t predictors, double y, double *room) { \
+    (void)predictors;                                                                             \
+    const real extra = clb_real((CLB_EXTRAS & (traits)) != 0 ? room[0] : 1);                      \
+    real eta = clb_count_from(4) / 8;                                                             \
+    for (size_t done = 0; done < count; done += CLB_LANES) {                                      \
+      CLB_HIDE(eta);                                                                              \
+      keep_term(key##_term(clb_real(y), extra, eta, clb_real(y / 3), clb_real(2 * y)),            \
+                (CLB_FOLDS & (traits)) != 0);                                                     \
+    }                                                                                             \
+  }
+CLB_SINGLE_FAMILIES(DEFINE_FORMULA)
+
+/* One row's derivatives are a much later row's predictors. */
+static CLB_TARGET void categorical_formula(size_t count, size_t predictors, double y,
+                                           double *room) {
+  for (size_t done = 0; done < count; done += CLB_LANES) {
+    real *eta = (real *)(void *)(room + done % CLB_FORMULA_ROWS);
+    keep_term(categorical_term(clb_real(y), eta, predictors, CLB_FORMULA_ROWS / CLB_LANES), true);
+  }
+}
+
+#define AS_FORMULA(key, stem, aux, support, traits) key##_formula,
+static const clb_formula_loop formulas[] = {CLB_FAMILIES(AS_FORMULA)};
+
+static const clb_ceiling_steps ceilings = {read_runs, multiply_add, formulas};
+
+#endif

@@ -1,0 +1,18 @@
+/* Householder QR of a design on the host, a block of rows at a time. */
+#ifndef CLB_GLM_DESIGN_ROOT_H
+#define CLB_GLM_DESIGN_ROOT_H
+
+#include "glm/sparse_rows.h"
+
+/* Its columns are the intercept, the centred dense ones and the first `narrow` sparse ones. */
+typedef struct {
+  const clb_glm_data *data;
+  const clb_sparse_rows *sparse_rows; /* built, unless `narrow` is 0 */
+  size_t narrow;
+  const double *weights; /* NULL means 1 */
+} clb_design;
+
+/* Writes the square, upper triangular R with R'R = X'WX. */
+CLB_MUST_USE clb_status clb_design_root(const clb_design *design, double *root, clb_error *err);
+
+#endif

@@ -1,0 +1,187 @@
+/* Values per row and the curvature, at one parameter vector. */
+#include <string.h>
+
+#include "base/monitor.h"
+#include "glm/opencl/pass.h"
+#include "opencl/reals.h"
+
+/* Multiply-adds in one launch of the Gram kernel: a fraction of a second on a slow card. */
+static const double gram_launch_work = 1e10;
+
+static size_t padded_rows(size_t rows) { return clb_pieces(rows, CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS; }
+
+/* A categorical family asks for the curvature of every pair of predictors at one vector, so the
+ * linear predictors are kept. */
+static clb_status predict(clb_opencl_pass *pass, const double *parameters, clb_error *err) {
+  const clb_glm_data *data = pass->data;
+  const size_t bytes = clb_parameter_count(data) * sizeof *parameters;
+  const clb_glm_sizes one_chain = clb_glm_sizes_for(pass, 1, NULL);
+  CLB_TRY(clb_glm_send(pass, &one_chain, parameters, err));
+  if (pass->has_eta && memcmp(pass->eta_parameters, parameters, bytes) == 0) return CLB_OK;
+  pass->has_eta = false;
+  CLB_TRY(clb_glm_reserve(pass, CLB_GLM_ETA, data->rows * data->predictors, err));
+  for (size_t i = 0; i < pass->dense.count; i++) {
+    const clb_dense_part *part = &pass->dense.parts[i];
+    const clb_glm_sizes sizes = clb_glm_sizes_for(pass, 1, part);
+    clb_grid grid = clb_glm_cover(pass, part->rows);
+    grid.groups[1] = data->predictors;
+    CLB_TRY(CLB_LAUNCH(pass->kernels[CLB_KERNEL_PREDICT], grid, err, CLB_GLM_SIZES(sizes),
+                       CLB_BUFFER(part->x), CLB_BUFFER(pass->buffers[CLB_GLM_COEFFICIENTS]),
+                       CLB_BUFFER(pass->buffers[CLB_GLM_OFFSET]),
+                       CLB_BUFFER(pass->sparse.row_start), CLB_BUFFER(pass->sparse.row_column),
+                       CLB_BUFFER(pass->sparse.row_value), CLB_BUFFER(pass->buffers[CLB_GLM_ETA])));
+  }
+  memcpy(pass->eta_parameters, parameters, bytes);
+  pass->has_eta = true;
+  return CLB_OK;
+}
+
+typedef struct {
+  bool d_eta, d_y, curvature; /* at most one of the last two, which share CLB_GLM_ROW_VALUES */
+  size_t a, b;
+} wanted_terms;
+
+static clb_status evaluate_rows(clb_opencl_pass *pass, wanted_terms wanted, clb_error *err) {
+  const clb_glm_data *data = pass->data;
+  const clb_glm_plan *plan = &pass->plan;
+  clb_buffer *const *buffers = pass->buffers;
+  const size_t rows = padded_rows(data->rows);
+  const bool d_eta = wanted.d_eta || plan->global_scratch;
+  if (d_eta) CLB_TRY(clb_glm_reserve(pass, CLB_GLM_D_ETA, data->rows * data->predictors, err));
+  CLB_TRY(clb_glm_reserve(pass, CLB_GLM_ROW_VALUES, rows, err));
+  const size_t fitting = plan->scratch_bytes / (data->predictors * plan->real_bytes);
+  const size_t group_rows = clb_least(plan->group_size, fitting);
+  const clb_glm_sizes sizes = clb_glm_sizes_for(pass, 1, NULL);
+  return CLB_LAUNCH(
+      pass->kernels[CLB_KERNEL_ROW_TERMS], clb_line(clb_pieces(rows, group_rows), plan->group_size),
+      err, CLB_GLM_SIZES(sizes), CLB_VALUE(uint32_t, group_rows),
+      CLB_BUFFER(buffers[CLB_GLM_COEFFICIENTS]), CLB_BUFFER(buffers[CLB_GLM_Y]),
+      CLB_BUFFER(buffers[CLB_GLM_EXTRA]), CLB_BUFFER(buffers[CLB_GLM_WEIGHTS]),
+      CLB_BUFFER(buffers[CLB_GLM_ETA]), CLB_VALUE(uint32_t, wanted.a),
+      CLB_VALUE(uint32_t, wanted.b), CLB_BUFFER(d_eta ? buffers[CLB_GLM_D_ETA] : NULL),
+      CLB_BUFFER(wanted.d_y ? buffers[CLB_GLM_ROW_VALUES] : NULL),
+      CLB_BUFFER(wanted.curvature ? buffers[CLB_GLM_ROW_VALUES] : NULL), clb_glm_scratch(pass));
+}
+
+static clb_status fetch(clb_opencl_pass *pass, clb_glm_buffer which, size_t count, double *out,
+                        clb_error *err) {
+  if (out == NULL) return CLB_OK;
+  return clb_read_reals(pass->placement, pass->buffers[which], 0, count, out, err);
+}
+
+clb_status clb_glm_begin_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
+                              clb_error *err) {
+  clb_opencl_pass *pass = (clb_opencl_pass *)base;
+  CLB_TRY(predict(pass, parameters, err));
+  const wanted_terms wanted = {.d_eta = out->d_eta != NULL, .d_y = out->d_y != NULL};
+  if (wanted.d_eta || wanted.d_y) CLB_TRY(evaluate_rows(pass, wanted, err));
+  return clb_device_flush(pass->placement.device, err);
+}
+
+clb_status clb_glm_finish_rows(clb_pass *base, const clb_row_values *out, clb_error *err) {
+  clb_opencl_pass *pass = (clb_opencl_pass *)base;
+  const size_t rows = pass->data->rows, values = rows * pass->data->predictors;
+  CLB_TRY(fetch(pass, CLB_GLM_ETA, values, out->eta, err));
+  CLB_TRY(fetch(pass, CLB_GLM_D_ETA, values, out->d_eta, err));
+  return fetch(pass, CLB_GLM_ROW_VALUES, rows, out->d_y, err);
+}
+
+clb_status clb_glm_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
+                        clb_error *err) {
+  if (((clb_opencl_pass *)base)->data->rows == 0) return CLB_OK;
+  CLB_TRY(clb_glm_begin_rows(base, parameters, out, err));
+  return clb_glm_finish_rows(base, out, err);
+}
+
+/* If `paced`, each launch waits for the last, so that Ctrl-C leaves little in the queue. */
+static clb_status add_part_to_gram(clb_opencl_pass *pass, const clb_dense_part *part, clb_grid grid,
+                                   size_t launch_rows, bool paced, clb_error *err) {
+  const clb_glm_sizes sizes = clb_glm_sizes_for(pass, 1, part);
+  const size_t rows = padded_rows(part->rows);
+  for (size_t first = 0; first < rows; first += launch_rows) {
+    if (paced && first > 0) {
+      CLB_TRY(clb_device_finish(pass->placement.device, err));
+      CLB_TRY(clb_poll(err));
+    }
+    CLB_TRY(CLB_LAUNCH(pass->kernels[CLB_KERNEL_GRAM], grid, err, CLB_GLM_SIZES(sizes),
+                       CLB_BUFFER(part->x), CLB_BUFFER(pass->buffers[CLB_GLM_ROW_VALUES]),
+                       CLB_VALUE(uint32_t, first),
+                       CLB_VALUE(uint32_t, clb_least(first + launch_rows, rows)),
+                       CLB_BUFFER(pass->buffers[CLB_GLM_GRAM_SLOTS])));
+  }
+  return CLB_OK;
+}
+
+typedef struct {
+  size_t side, lanes, square_items, slot, slices;
+} gram_shape;
+
+static gram_shape shape_gram(const clb_glm_data *data, const clb_glm_plan *plan) {
+  const size_t side = clb_pieces(data->dense_columns + 1, CLB_GRAM_SIDE);
+  const size_t lanes = CLB_PANEL_ROWS / plan->span_rows, squares = side * (side + 1) / 2;
+  const size_t square_items = lanes * CLB_GRAM_ITEMS * CLB_GRAM_ITEMS;
+  const size_t filling = clb_pieces(4 * plan->groups * plan->group_size, squares * square_items);
+  return (gram_shape){side, lanes, square_items, squares * CLB_GRAM_SIDE * CLB_GRAM_SIDE,
+                      clb_least(filling, clb_pieces(data->rows, 256))};
+}
+
+size_t clb_gram_slot_count(const clb_glm_data *data, const clb_glm_plan *plan) {
+  const gram_shape shape = shape_gram(data, plan);
+  return shape.slices * shape.lanes * shape.slot;
+}
+
+static clb_status form_gram(clb_opencl_pass *pass, bool paced, clb_error *err) {
+  const clb_glm_plan *plan = &pass->plan;
+  const size_t order = pass->data->dense_columns + 1;
+  const gram_shape shape = shape_gram(pass->data, plan);
+  /* A processor's work-items run in turn, so the rows of a launch must stay in its cache. */
+  const double work = plan->is_cpu ? gram_launch_work / 100 : gram_launch_work;
+  const size_t launch_rows = padded_rows(clb_most((size_t)(work / (double)shape.slot), 256));
+
+  clb_grid grid = clb_glm_cover(pass, shape.side * shape.side * shape.square_items);
+  grid.groups[1] = shape.slices;
+  CLB_TRY(clb_glm_reserve(pass, CLB_GLM_GRAM_SLOTS, clb_gram_slot_count(pass->data, plan), err));
+  CLB_TRY(clb_glm_reserve(pass, CLB_GLM_GRAM, order * order, err));
+  for (size_t i = 0; i < pass->dense.count; i++) {
+    CLB_TRY(add_part_to_gram(pass, &pass->dense.parts[i], grid, launch_rows, paced, err));
+  }
+  return CLB_LAUNCH(pass->kernels[CLB_KERNEL_SUM_GRAM], clb_glm_cover(pass, order * order), err,
+                    CLB_VALUE(uint32_t, order - 1), CLB_BUFFER(pass->buffers[CLB_GLM_GRAM_SLOTS]),
+                    CLB_VALUE(uint32_t, shape.slices * shape.lanes),
+                    CLB_BUFFER(pass->buffers[CLB_GLM_GRAM]));
+}
+
+static clb_status queue_curvature(clb_opencl_pass *pass, const double *parameters, size_t a,
+                                  size_t b, clb_error *err) {
+  CLB_TRY(predict(pass, parameters, err));
+  return evaluate_rows(pass, (wanted_terms){.curvature = true, .a = a, .b = b}, err);
+}
+
+clb_status clb_glm_begin_curvature(clb_pass *base, const double *parameters, size_t a, size_t b,
+                                   bool with_gram, clb_error *err) {
+  clb_opencl_pass *pass = (clb_opencl_pass *)base;
+  CLB_TRY(queue_curvature(pass, parameters, a, b, err));
+  if (with_gram) CLB_TRY(form_gram(pass, false, err));
+  return clb_device_flush(pass->placement.device, err);
+}
+
+clb_status clb_glm_finish_curvature(clb_pass *base, double *gram, double *row_weights,
+                                    clb_error *err) {
+  clb_opencl_pass *pass = (clb_opencl_pass *)base;
+  const size_t order = pass->data->dense_columns + 1;
+  CLB_TRY(fetch(pass, CLB_GLM_GRAM, order * order, gram, err));
+  return fetch(pass, CLB_GLM_ROW_VALUES, pass->data->rows, row_weights, err);
+}
+
+clb_status clb_glm_curvature(clb_pass *base, const double *parameters, size_t a, size_t b,
+                             double *gram, double *row_weights, clb_error *err) {
+  clb_opencl_pass *pass = (clb_opencl_pass *)base;
+  const size_t order = pass->data->dense_columns + 1;
+  if (pass->data->rows == 0) {
+    if (gram != NULL) memset(gram, 0, order * order * sizeof *gram);
+    return CLB_OK;
+  }
+  CLB_TRY(queue_curvature(pass, parameters, a, b, err));
+  if (gram != NULL) CLB_TRY(form_gram(pass, true, err));
+  return clb_glm_finish_curvature(base, gram, row_weights, err);
+}

@@ -1,0 +1,178 @@
+/* The trial of a regression's kernels: the real plan, on a few hundred made-up rows. */
+#include <math.h>
+
+#include "glm/opencl/pass.h"
+#include "glm/opencl/trial_data.h"
+#include "linalg/small.h"
+
+/* The curvature's kernels take any number of columns, and this many fill two of their squares. */
+enum { USUAL_ROWS = 301, CURVATURE_COLUMNS = CLB_GRAM_SIDE + 3 };
+
+typedef struct {
+  const clb_glm_data *like;
+  clb_glm_plan plan;
+  clb_kernel *const *kernels;
+  size_t rows;
+} subject;
+
+/* One made-up data set on both back ends. */
+typedef struct {
+  clb_glm_data host_data, device_data;
+  clb_pass *host, *device;
+  size_t chains;
+  double *parameters; /* of each chain, and then a reference */
+} pair;
+
+static clb_status open_host(clb_trial *trial, const subject *tried, size_t columns, pair *both,
+                            clb_error *err) {
+  CLB_TRY(clb_trial_data(trial, tried->like, tried->rows, columns, &both->host_data, err));
+  both->device_data = both->host_data;
+  both->parameters = clb_trial_parameters(trial, &both->host_data, both->chains + 1);
+  if (both->parameters == NULL) return clb_no_memory(err, "a trial of the kernels");
+  return clb_cpu_pass_open(&both->host_data, both->chains + 1, 1, &both->host, err);
+}
+
+static clb_status open_device(clb_trial *trial, const subject *tried, pair *both, clb_error *err) {
+  if (tried->like->device_dense != NULL) CLB_TRY(clb_trial_upload(trial, &both->device_data, err));
+  return clb_glm_open_planned(&both->device_data, trial->placement, &tried->plan, tried->kernels,
+                              &both->device, err);
+}
+
+static void close_pair(const pair *both) {
+  if (both->device != NULL) both->device->methods->close(both->device);
+  if (both->host != NULL) both->host->methods->close(both->host);
+  clb_buffer_release(both->device_data.device_dense);
+}
+
+/* Gives the device's data its reference, and brings the chains to several distances from it. */
+static clb_status take_reference(clb_trial *trial, pair *both, clb_error *err) {
+  const clb_glm_data *data = &both->host_data;
+  const size_t size = clb_parameter_count(data);
+  const double *reference = both->device_data.reference = both->parameters + both->chains * size;
+  double *anchors = CLB_TAKE(&trial->arena, double, clb_offset_count(&both->device_data));
+  if (anchors == NULL) return clb_no_memory(err, "a trial of the kernels");
+  both->device_data.offset = anchors;
+  CLB_TRY(both->host->methods->rows(both->host, reference, &(clb_row_values){.eta = anchors}, err));
+  clb_family_anchor(data, 0, data->rows, anchors);
+  if (data->family->aux == CLB_AUX_CUTPOINTS) {
+    clb_family_prepare(data, reference, anchors + data->rows);
+  }
+  for (size_t chain = 0; chain < both->chains; chain++) {
+    const double share = 0.5 / (double)(1 + chain % 3);
+    clb_scale(size, share, both->parameters + chain * size);
+    clb_add_scaled(size, 1 - share, reference, both->parameters + chain * size);
+  }
+  return CLB_OK;
+}
+
+/* Turns the parameters and the CPU's results into those of a device with a reference, which leaves
+ * out the plane that touches the terms there. */
+static clb_status leave_out_plane(clb_trial *trial, const pair *both, double *value,
+                                  double *gradient, clb_error *err) {
+  const clb_glm_data *data = &both->host_data;
+  const size_t size = clb_parameter_count(data), aux = size - data->auxiliaries;
+  const double *reference = both->device_data.reference;
+  double fixed = 0, *by_fixed = CLB_TAKE(&trial->arena, double, size);
+  if (by_fixed == NULL) return clb_no_memory(err, "a trial of the kernels");
+  clb_family_finish(data, &((const clb_opencl_pass *)both->device)->constants, reference, &fixed,
+                    by_fixed);
+  for (size_t chain = 0; chain < both->chains; chain++) {
+    double *own = both->parameters + chain * size;
+    value[chain] -= value[both->chains] - fixed;
+    for (size_t k = 0; k < size; k++) {
+      const double slope = gradient[both->chains * size + k] - by_fixed[k];
+      const bool by_log = k >= aux && data->family->aux == CLB_AUX_POSITIVE;
+      const double step = own[k] - reference[k];
+      value[chain] -= slope * (by_log ? reference[k] * log(own[k] / reference[k]) : step);
+      gradient[chain * size + k] -= by_log ? slope * reference[k] / own[k] : slope;
+      if (k < aux) own[k] = step;
+    }
+  }
+  return CLB_OK;
+}
+
+static clb_status try_gradient(clb_trial *trial, const subject *tried, pair *both, clb_error *err) {
+  const bool has_reference = tried->like->reference != NULL;
+  CLB_TRY(open_host(trial, tried, tried->like->dense_columns, both, err));
+  if (has_reference) CLB_TRY(take_reference(trial, both, err));
+  CLB_TRY(open_device(trial, tried, both, err));
+  const size_t room = both->chains + 1, size = clb_parameter_count(&both->host_data);
+  double *wanted = CLB_TAKE(&trial->arena, double, (room * (1 + size)));
+  double *found = CLB_TAKE(&trial->arena, double, (room * (1 + size)));
+  if (trial->arena.failed) return clb_no_memory(err, "a trial of the kernels");
+  CLB_TRY(both->host->methods->gradient(both->host, room, both->parameters, wanted, wanted + room,
+                                        err));
+  if (has_reference) CLB_TRY(leave_out_plane(trial, both, wanted, wanted + room, err));
+
+  /* First two work-groups take several tiles each; then many share the rows, with a chain gone. */
+  const size_t groups[] = {2 * clb_pieces(both->chains, tried->plan.group_chains),
+                           tried->plan.groups};
+  for (size_t round = 0; round < 2; round++) {
+    const size_t count = clb_most(both->chains - round, 1);
+    ((clb_opencl_pass *)both->device)->plan.groups = groups[round];
+    CLB_TRY(clb_glm_gradient(both->device, count, both->parameters, found, found + room, err));
+    clb_trial_compare(trial, found, wanted, count, (double)tried->rows);
+    clb_trial_compare(trial, found + room, wanted + room, count * size, (double)tried->rows);
+  }
+  return CLB_OK;
+}
+
+/* Writes the Gram matrix, and after it the values per row. */
+static clb_status describe_rows(clb_pass *pass, const pair *both, double *out, clb_error *err) {
+  const clb_glm_data *data = &both->host_data;
+  const size_t order = data->dense_columns + 1, values = data->rows * data->predictors;
+  const clb_support support = data->family->support;
+  double *weights = out + order * order, *eta = weights + data->rows;
+  const bool is_continuous = support == CLB_SUPPORT_REAL || support == CLB_SUPPORT_POSITIVE;
+  const clb_row_values rows = {eta, eta + values, is_continuous ? eta + 2 * values : NULL};
+  CLB_TRY(pass->methods->rows(pass, both->parameters, &rows, err));
+  return pass->methods->curvature(pass, both->parameters, 0, data->predictors - 1, out, weights,
+                                  err);
+}
+
+static clb_status try_rows(clb_trial *trial, const subject *tried, pair *both, clb_error *err) {
+  const size_t columns = clb_least(tried->like->dense_columns, CURVATURE_COLUMNS);
+  CLB_TRY(open_host(trial, tried, columns, both, err));
+  CLB_TRY(open_device(trial, tried, both, err));
+  const size_t gram = (columns + 1) * (columns + 1);
+  const size_t by_row = 2 * tried->rows * (1 + tried->like->predictors);
+  double *wanted = CLB_TAKE(&trial->arena, double, gram + by_row);
+  double *found = CLB_TAKE(&trial->arena, double, gram + by_row);
+  if (trial->arena.failed) return clb_no_memory(err, "a trial of the kernels");
+  CLB_TRY(describe_rows(both->host, both, wanted, err));
+  CLB_TRY(describe_rows(both->device, both, found, err));
+  clb_trial_compare(trial, found, wanted, gram, (double)tried->rows);
+  clb_trial_compare(trial, found + gram, wanted + gram, by_row, 10);
+  return CLB_OK;
+}
+
+static clb_status run_trial(clb_trial *trial, const void *context, clb_error *err) {
+  const subject *tried = context;
+  pair both = {.chains = tried->plan.chains};
+  clb_status status = try_gradient(trial, tried, &both, err);
+  close_pair(&both);
+  if (status != CLB_OK || tried->like->reference != NULL) return status;
+  both = (pair){.chains = 1};
+  status = try_rows(trial, tried, &both, err);
+  close_pair(&both);
+  return status;
+}
+
+clb_status clb_glm_try(const clb_glm_data *data, clb_placement placement, const clb_glm_plan *plan,
+                       clb_kernel *const *kernels, bool *agrees, clb_error *err) {
+  *agrees = true;
+  if (data->rows == 0) return CLB_OK;
+  const size_t rows = clb_least(data->rows, clb_most(USUAL_ROWS, 2 * plan->tile_rows + 45));
+  const size_t blocks = clb_pieces(rows, CLB_BLOCK_ROWS);
+  subject tried = {data, *plan, kernels, rows};
+  tried.plan.segment_length = clb_least(plan->segment_length, CLB_USUAL_SEGMENT);
+  tried.plan.part_rows = clb_least(plan->part_rows, blocks * CLB_BLOCK_ROWS);
+  /* Where the data take several launches, so does the trial. */
+  const size_t first_blocks = plan->band_rows < data->rows && blocks > 2 ? blocks - 2 : blocks;
+  tried.plan.band_rows = clb_least(plan->band_rows, first_blocks * CLB_BLOCK_ROWS);
+  const size_t shape[] = {rows,         data->dense_columns, data->classes,   clb_trial_parts(data),
+                          plan->chains, plan->group_chains,  plan->tile_rows, tried.plan.band_rows};
+  const clb_candidate candidate = {kernels,   CLB_GLM_KERNELS, shape, sizeof shape / sizeof *shape,
+                                   run_trial, &tried};
+  return clb_try(placement, &candidate, agrees, err);
+}

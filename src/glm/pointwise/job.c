@@ -1,0 +1,128 @@
+#include "glm/pointwise/job.h"
+
+#include <math.h>
+
+enum {
+  STRIDE_GRAIN = 16,
+  MOST_TABLED = 64, /* counts whose fixed part is worked out once a draw */
+  ROWS_PER_TABLED = 32,
+  RUN = 256
+};
+
+size_t clb_component_count(const clb_pointwise_job *job) {
+  if (job->quantity == CLB_LINEAR) return job->data->predictors;
+  if (job->quantity == CLB_EXPECTED && job->data->classes > 0) return job->data->classes;
+  return job->quantity == CLB_LOG_LIK_EXPECTED || job->quantity == CLB_MEAN_VARIANCE ? 2 : 1;
+}
+
+size_t clb_statistic_count(const clb_pointwise_job *job) {
+  if (job->reduction == CLB_SUMMARISE) return CLB_SUMMARY_QUANTILES + job->quantiles;
+  if (job->reduction != CLB_LOO) return 2;
+  return job->quantity == CLB_LOG_LIK_EXPECTED ? CLB_LOO_EXPECTED + 1 : CLB_LOO_EXPECTED;
+}
+
+static bool needs_response(const clb_pointwise_job *job) {
+  return job->quantity == CLB_LOG_LIK || job->quantity == CLB_LOG_LIK_EXPECTED;
+}
+
+/* As in the loo package, but one draw always stays outside. */
+static double tail_length(size_t draws, double efficiency) {
+  const double count = (double)draws;
+  return fmin(ceil(fmin(0.2 * count, 3 * sqrt(count / efficiency))), count - 1);
+}
+
+static size_t count_tabled(const clb_pointwise_job *job) {
+  const clb_glm_data *data = job->data;
+  if (!needs_response(job)) return 0;
+  if ((data->family->traits & CLB_FIXED_BY_Y) == 0) return 1;
+  if (data->classes > 0) return data->classes;
+  const size_t affordable = data->rows / ROWS_PER_TABLED;
+  return affordable < MOST_TABLED ? affordable : MOST_TABLED;
+}
+
+/* `parameters` and `prepared` have room for one draw's. */
+static void fill_tables(const clb_pointwise_job *job, double *parameters, double *prepared) {
+  const clb_glm_data *data = job->data;
+  const size_t count = clb_parameter_count(data);
+  for (size_t s = 0; s < job->stride; s++) {
+    const size_t draw = s < job->draw_count ? s : job->draw_count - 1;
+    for (size_t k = count - data->auxiliaries; k < count; k++) {
+      parameters[k] = job->draws[k * job->draw_count + draw];
+    }
+    clb_family_prepare(data, parameters, prepared);
+    for (size_t k = 0; k < clb_prepared_count(data); k++) {
+      job->prepared[k * job->stride + s] = prepared[k];
+    }
+    for (size_t y = 0; y < job->fixed_count; y++) {
+      job->fixed[y * job->stride + s] = clb_family_fixed(data, parameters, (double)y);
+    }
+  }
+}
+
+clb_status clb_pointwise_prepare(clb_pointwise_job *job, clb_arena *arena, clb_error *err) {
+  const clb_glm_data *data = job->data;
+  if (needs_response(job) && data->y == NULL) {
+    return clb_fail(err, CLB_BAD_INPUT, "The log likelihood needs the response.");
+  }
+  if (data->classes > 0 && job->quantity > CLB_LOG_LIK) {
+    return clb_fail(err, CLB_BAD_INPUT, "A response of classes has no mean or variance.");
+  }
+  const clb_support support = data->family->support;
+  if (job->precisions != NULL && support != CLB_SUPPORT_REAL && support != CLB_SUPPORT_POSITIVE) {
+    return clb_fail(err, CLB_BAD_INPUT, "Only a normal or gamma response has precisions.");
+  }
+  job->stride = (job->draw_count + STRIDE_GRAIN - 1) / STRIDE_GRAIN * STRIDE_GRAIN;
+  job->fixed_count = count_tabled(job);
+  double least = HUGE_VAL;
+  for (size_t i = 0; i < job->efficiency_count; i++) least = fmin(least, job->efficiencies[i]);
+  /* The grid of the Pareto fit, and a last vector's spare lanes, fit in the margin. */
+  job->tail_room = (size_t)tail_length(job->draw_count, least) + 48;
+  job->prepared = CLB_TAKE(arena, double, (clb_prepared_count(data) * job->stride));
+  job->fixed = CLB_TAKE(arena, double, (job->fixed_count * job->stride));
+  if (job->reduction == CLB_OVER_ROWS) {
+    job->slots = CLB_TAKE(arena, double, (job->stride * CLB_SLOTS * CLB_SLOT_ARRAYS));
+  }
+  double *parameters = CLB_TAKE(arena, double, clb_parameter_count(data));
+  double *prepared = CLB_TAKE(arena, double, clb_prepared_count(data));
+  if (arena->failed) return clb_no_memory(err, "the draws' tables");
+  fill_tables(job, parameters, prepared);
+  return CLB_OK;
+}
+
+static double value_or(const double *values, size_t index, double absent) {
+  return values == NULL ? absent : values[index];
+}
+
+static void describe_run(const clb_pointwise_job *job, size_t first, size_t count,
+                         clb_point_row *out) {
+  const clb_glm_data *data = job->data;
+  const bool scored = needs_response(job), has_extras = scored && clb_family_has_extras(data);
+  double extras[RUN], constants[RUN];
+  if (has_extras) clb_family_extras(data, first, count, extras);
+  if (scored) clb_family_row_constants(data, first, count, constants);
+  const bool is_normal = data->family->support == CLB_SUPPORT_REAL;
+  for (size_t i = 0, row = first; i < count; i++, row++) {
+    /* The normal's prepared values are 1 / sigma and sigma; both of the gamma's are its shape. */
+    const double precision = value_or(job->precisions, row, 1);
+    const double factor = is_normal ? sqrt(precision) : precision;
+    out[i] = (clb_point_row){.y = scored ? data->y[row] : 0,
+                             .extra = has_extras ? extras[i] : 1,
+                             .trials = value_or(data->trials, row, 1),
+                             .weight = value_or(data->weights, row, 1),
+                             .offset = value_or(data->offset, row, 0),
+                             .first_factor = factor,
+                             .second_factor = is_normal ? 1 / factor : factor,
+                             .share = value_or(job->shares, row, 1),
+                             .own_part = scored ? constants[i] : 0};
+    if (job->reduction != CLB_LOO) continue;
+    out[i].efficiency = job->efficiencies[job->efficiency_count > 1 ? row : 0];
+    out[i].tail = tail_length(job->draw_count, out[i].efficiency);
+  }
+}
+
+void clb_pointwise_rows(const clb_pointwise_job *job, size_t first, size_t count,
+                        clb_point_row *out) {
+  for (size_t done = 0; done < count; done += RUN) {
+    describe_run(job, first + done, count - done < RUN ? count - done : RUN, out + done);
+  }
+}

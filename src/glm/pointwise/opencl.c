@@ -1,0 +1,293 @@
+/* Quantities by row and draw on a device. For each block of rows, one kernel makes the linear
+ * predictors, one the family's values and one their reduction. Only the reduction comes back. */
+#include "glm/pointwise/job.h"
+
+#include "base/monitor.h"
+#include "glm/opencl/capacity.h"
+#include "glm/opencl/dense.h"
+#include "glm/opencl/plan.h"
+#include "glm/opencl/sparse.h"
+#include "glm/pointwise/opencl_program.h"
+#include "glm/row_range.h"
+#include "opencl/content_key.h"
+
+enum {
+  DRAWS,
+  CENTRE,
+  PREPARED,
+  FIXED,
+  PROBABILITIES,
+  INPUTS,
+  ETA,
+  SERIES,
+  SCRATCH,
+  RESULTS,
+  BUFFERS
+};
+
+enum { MOST_GROUPS = 65535 }; /* along a launch's second axis, on NVIDIA's cards */
+
+/* A block's bounds. The second keeps a launch on a slow card far below a display's watchdog. */
+static const double block_bytes = 512e6, block_products = 4e9;
+
+typedef struct {
+  const clb_pointwise_job *job;
+  clb_placement placement;
+  size_t block_rows, components;
+  clb_pointwise_kernels kernels;
+  clb_buffer *buffers[BUFFERS];
+  size_t placed_from; /* the row at which `dense` and `sparse` start */
+  clb_device_dense dense;
+  clb_device_sparse sparse;
+  clb_arena arena;
+  clb_point_row *inputs;
+  double *results;
+} engine;
+
+static clb_status upload(engine *run, size_t which, const double *values, size_t count,
+                         clb_error *err) {
+  const size_t bytes = count * sizeof(double);
+  CLB_TRY(clb_buffer_create(run->placement.device, bytes, &run->buffers[which], err));
+  return clb_buffer_write(run->buffers[which], 0, bytes, values, run->placement.threads, err);
+}
+
+/* The columns are placed as a fit places them, so the data cache usually has them. */
+static clb_status place_columns(engine *run, const clb_glm_data *data, clb_error *err) {
+  const clb_device_info *info = clb_device_describe(run->placement.device);
+  const clb_plan_request request = {.batch = 1, .group_limit = run->kernels.group};
+  const clb_glm_plan plan = clb_glm_plan_make(data, info, request);
+  if (data->device_dense == NULL) {
+    CLB_TRY(clb_dense_place(data, run->placement, plan.part_rows, NULL, 0, &run->dense, err));
+  } else if (clb_buffer_device(data->device_dense) != run->placement.device) {
+    return clb_fail(err, CLB_BAD_INPUT,
+                    "The matrix is on another device than the one asked for. Use its own device.");
+  }
+  return clb_sparse_place(data, run->placement, plan.segment_length, &run->sparse, err);
+}
+
+static void release_columns(engine *run) {
+  clb_dense_release(&run->dense);
+  clb_sparse_release(&run->sparse);
+  run->dense = (clb_device_dense){0};
+  run->sparse = (clb_device_sparse){0};
+}
+
+static clb_status place_draws(engine *run, clb_error *err) {
+  const clb_pointwise_job *job = run->job;
+  const clb_glm_data *data = job->data;
+  CLB_TRY(upload(run, DRAWS, job->draws, job->draw_count * clb_parameter_count(data), err));
+  CLB_TRY(upload(run, CENTRE, data->centre, data->dense_columns, err));
+  CLB_TRY(upload(run, PREPARED, job->prepared, clb_prepared_count(data) * job->stride, err));
+  CLB_TRY(upload(run, FIXED, job->fixed, job->fixed_count * job->stride, err));
+  return upload(run, PROBABILITIES, job->probabilities, job->quantiles, err);
+}
+
+static size_t slot_bytes(const clb_pointwise_job *job) {
+  return job->stride * CLB_SLOTS * CLB_SLOT_ARRAYS * sizeof(double);
+}
+
+static size_t choose_block_rows(const engine *run, size_t row_bytes) {
+  const clb_glm_data *data = run->job->data;
+  const clb_device_info *info = clb_device_describe(run->placement.device);
+  const double scale = info->is_cpu ? 1.0 / 16 : 1;
+  const size_t room = clb_least((size_t)(clb_device_room(run->placement.device) / 2),
+                                (size_t)info->max_buffer_bytes);
+  const size_t products = run->job->draw_count * data->predictors * (data->dense_columns + 64);
+  size_t rows = clb_least((size_t)(scale * block_bytes), room) / row_bytes;
+  rows = clb_least(rows, (size_t)(scale * block_products) / products);
+  rows = clb_tuning("block_rows", clb_least(rows, MOST_GROUPS / data->predictors));
+  return clb_least(clb_most(rows / CLB_BLOCK_ROWS, 1) * CLB_BLOCK_ROWS, data->rows);
+}
+
+static clb_status make_workspace(engine *run, clb_error *err) {
+  const clb_pointwise_job *job = run->job;
+  const bool by_row = job->reduction != CLB_KEEP_ALL && job->reduction != CLB_OVER_ROWS;
+  const size_t series = job->draw_count * sizeof(double);
+  const size_t statistics = by_row ? clb_reduced_count(job) * clb_statistic_count(job) : 0;
+  const size_t per_row[BUFFERS] = {
+      [INPUTS] = sizeof(clb_point_row),
+      [ETA] = job->data->predictors * series,
+      [SERIES] = job->quantity == CLB_LINEAR ? 0 : run->components * series,
+      [SCRATCH] = job->reduction == CLB_LOO ? CLB_TAIL_ARRAYS * job->tail_room * sizeof(double) : 0,
+      [RESULTS] = statistics * sizeof(double)};
+  size_t row_bytes = 0;
+  for (size_t k = INPUTS; k < BUFFERS; k++) row_bytes += per_row[k];
+  run->block_rows = choose_block_rows(run, row_bytes);
+  for (size_t k = INPUTS; k < BUFFERS; k++) {
+    const bool is_slots = k == RESULTS && job->reduction == CLB_OVER_ROWS;
+    const size_t bytes = is_slots ? slot_bytes(job) : per_row[k] * run->block_rows;
+    CLB_TRY(clb_buffer_create(run->placement.device, bytes, &run->buffers[k], err));
+    if (is_slots) CLB_TRY(clb_buffer_zero(run->buffers[k], 0, bytes, err));
+  }
+  run->inputs = CLB_TAKE(&run->arena, clb_point_row, run->block_rows);
+  run->results = CLB_TAKE(&run->arena, double, (run->block_rows * statistics));
+  return run->arena.failed ? clb_no_memory(err, "a block of rows") : CLB_OK;
+}
+
+static clb_grid over_draws(const engine *run, size_t draws, size_t height) {
+  return (clb_grid){{clb_pieces(draws, run->kernels.group), height}, {run->kernels.group, 1}};
+}
+
+#define UINT(value) CLB_VALUE(uint32_t, value)
+#define ULONG(value) CLB_VALUE(uint64_t, value)
+#define OWN(which) CLB_BUFFER(run->buffers[which])
+
+static clb_status find_values(const engine *run, const clb_dense_part *part, size_t first,
+                              size_t rows, clb_error *err) {
+  const clb_pointwise_job *job = run->job;
+  const clb_glm_data *data = job->data;
+  const size_t draws = job->draw_count, coefficients = clb_coefficient_count(data);
+  const size_t blocks = clb_pieces(rows, CLB_BLOCK_ROWS) * data->predictors;
+  CLB_TRY(CLB_LAUNCH(run->kernels.products, over_draws(run, clb_pieces(draws, 2), blocks), err,
+                     CLB_BUFFER(part->x), OWN(CENTRE), ULONG(data->rows),
+                     ULONG(first - part->first_row), UINT(rows), UINT(data->dense_columns),
+                     UINT(data->predictors), OWN(DRAWS), UINT(draws), ULONG(coefficients),
+                     OWN(ETA)));
+  if (data->offset != NULL || data->sparse.columns > 0) {
+    const clb_device_sparse *sparse = &run->sparse;
+    CLB_TRY(CLB_LAUNCH(
+        run->kernels.sparse, over_draws(run, draws, rows * data->predictors), err, OWN(INPUTS),
+        UINT(first - run->placed_from), UINT(rows), CLB_BUFFER(sparse->row_start),
+        UINT(sparse->per_row), CLB_BUFFER(sparse->row_column), CLB_BUFFER(sparse->row_value),
+        UINT(data->dense_columns), OWN(DRAWS), UINT(draws), ULONG(coefficients), OWN(ETA)));
+  }
+  if (job->quantity == CLB_LINEAR) return CLB_OK;
+  return CLB_LAUNCH(run->kernels.values, over_draws(run, draws, rows), err, UINT(job->quantity),
+                    OWN(INPUTS), UINT(first), UINT(rows), UINT(draws), UINT(data->classes),
+                    UINT(data->predictors), ULONG(job->seed), OWN(PREPARED), OWN(FIXED),
+                    UINT(job->fixed_count), UINT(job->stride), OWN(ETA), OWN(SERIES));
+}
+
+static clb_status reduce(const engine *run, clb_buffer *series, size_t rows, clb_error *err) {
+  const clb_pointwise_job *job = run->job;
+  clb_kernel *kernel = run->kernels.reduce;
+  const clb_grid grid = clb_line(rows * clb_reduced_count(job), run->kernels.group);
+  const clb_arg values = CLB_BUFFER(series), draws = UINT(job->draw_count);
+  switch (job->reduction) {
+    case CLB_SUMMARISE:
+      return CLB_LAUNCH(kernel, grid, err, values, draws, OWN(PROBABILITIES), UINT(job->quantiles),
+                        OWN(RESULTS));
+    case CLB_LOO:
+      return CLB_LAUNCH(kernel, grid, err, values, UINT(rows), draws, UINT(run->components - 1),
+                        OWN(INPUTS), OWN(SCRATCH), UINT(job->tail_room), OWN(RESULTS));
+    case CLB_WAIC:
+      return CLB_LAUNCH(kernel, grid, err, values, draws, OWN(RESULTS));
+    default:
+      return CLB_LAUNCH(kernel, over_draws(run, job->draw_count, CLB_SLOTS), err, values,
+                        UINT(rows), draws, UINT(job->stride), OWN(INPUTS), OWN(RESULTS));
+  }
+}
+
+static clb_status collect(const engine *run, size_t first, size_t rows, clb_error *err) {
+  const clb_pointwise_job *job = run->job;
+  const size_t threads = run->placement.threads;
+  clb_buffer *series = run->buffers[job->quantity == CLB_LINEAR ? ETA : SERIES];
+  if (job->reduction == CLB_KEEP_ALL) {
+    const size_t bytes = rows * job->draw_count * sizeof(double);
+    for (size_t c = 0; c < run->components; c++) {
+      double *to = job->out + (c * job->data->rows + first) * job->draw_count;
+      CLB_TRY(clb_buffer_read(series, c * bytes, bytes, to, threads, err));
+    }
+    return CLB_OK;
+  }
+  CLB_TRY(reduce(run, series, rows, err));
+  if (job->reduction == CLB_OVER_ROWS) return clb_device_finish(run->placement.device, err);
+  const size_t count = rows * clb_reduced_count(job), statistics = clb_statistic_count(job);
+  CLB_TRY(clb_buffer_read(run->buffers[RESULTS], 0, count * statistics * sizeof(double),
+                          run->results, threads, err));
+  for (size_t k = 0; k < count; k++) {
+    clb_pointwise_store(job, first + k % rows, k / rows, run->results + k * statistics);
+  }
+  return CLB_OK;
+}
+
+static clb_status run_part(const engine *run, const clb_dense_part *part, clb_error *err) {
+  const size_t end = part->first_row + part->rows;
+  for (size_t first = part->first_row; first < end; first += run->block_rows) {
+    const size_t rows = clb_least(run->block_rows, end - first);
+    CLB_TRY(clb_progress(CLB_POINTWISE_STAGE, first, run->job->data->rows, err));
+    clb_pointwise_rows(run->job, first, rows, run->inputs);
+    CLB_TRY(clb_buffer_write(run->buffers[INPUTS], 0, rows * sizeof(clb_point_row), run->inputs,
+                             run->placement.threads, err));
+    CLB_TRY(find_values(run, part, first, rows, err));
+    CLB_TRY(collect(run, first, rows, err));
+  }
+  return CLB_OK;
+}
+
+static clb_status run_placed(const engine *run, clb_error *err) {
+  for (size_t i = 0; i < run->dense.count; i++) {
+    clb_dense_part part = run->dense.parts[i];
+    part.first_row += run->placed_from;
+    CLB_TRY(run_part(run, &part, err));
+  }
+  return CLB_OK;
+}
+
+static bool leaves_room(const engine *run, size_t first, size_t rows, size_t spare) {
+  const clb_glm_data *data = run->job->data;
+  const double bytes =
+      clb_design_bytes(data, rows, clb_range_entries(&data->sparse, first, rows), false);
+  return bytes + (double)spare <= (double)clb_device_room(run->placement.device);
+}
+
+/* Whether all the columns fit beside the workspace of a few blocks. */
+static bool fits_at_once(const engine *run) {
+  const clb_pointwise_job *job = run->job;
+  if (job->data->device_dense != NULL) return true;
+  const size_t series = job->data->predictors + run->components + 1;
+  const size_t block = CLB_BLOCK_ROWS * series * job->stride * sizeof(double);
+  const size_t slots = job->reduction == CLB_OVER_ROWS ? slot_bytes(job) : 0;
+  return leaves_room(run, 0, job->data->rows, 2 * (block + slots));
+}
+
+/* Columns that the device has no room for go through it a range of rows at a time. */
+static clb_status run_in_pieces(engine *run, clb_error *err) {
+  const clb_glm_data *data = run->job->data;
+  CLB_TRY(make_workspace(run, err));
+  for (size_t first = 0, rows = 0; first < data->rows; first += rows) {
+    rows = data->rows - first;
+    while (rows > CLB_BLOCK_ROWS && !leaves_room(run, first, rows, 0)) {
+      rows = clb_pieces(rows / 2, CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS;
+    }
+    clb_arena arena = {0};
+    clb_glm_data piece;
+    run->placed_from = first;
+    clb_status status = clb_row_range(data, first, rows, &arena, &piece, err);
+    if (status == CLB_OK) status = place_columns(run, &piece, err);
+    clb_arena_release(&arena);
+    CLB_TRY(status);
+    CLB_TRY(run_placed(run, err));
+    release_columns(run);
+  }
+  return CLB_OK;
+}
+
+static clb_status run_at_once(engine *run, clb_error *err) {
+  const clb_glm_data *data = run->job->data;
+  CLB_TRY(place_columns(run, data, err));
+  CLB_TRY(make_workspace(run, err));
+  if (data->device_dense == NULL) return run_placed(run, err);
+  return run_part(run, &(clb_dense_part){0, data->rows, data->device_dense}, err);
+}
+
+static clb_status run_all(engine *run, clb_error *err) {
+  const clb_pointwise_job *job = run->job;
+  CLB_TRY(clb_pointwise_build(job, run->placement, &run->kernels, err));
+  CLB_TRY(place_draws(run, err));
+  CLB_TRY(fits_at_once(run) ? run_at_once(run, err) : run_in_pieces(run, err));
+  if (job->reduction != CLB_OVER_ROWS) return CLB_OK;
+  return clb_buffer_read(run->buffers[RESULTS], 0, slot_bytes(job), job->slots,
+                         run->placement.threads, err);
+}
+
+clb_status clb_opencl_pointwise(const clb_pointwise_job *job, clb_placement placement,
+                                clb_error *err) {
+  engine run = {.job = job, .placement = placement, .components = clb_component_count(job)};
+  const clb_status status = run_all(&run, err);
+  clb_pointwise_kernels_release(&run.kernels);
+  for (size_t k = 0; k < BUFFERS; k++) clb_buffer_release(run.buffers[k]);
+  release_columns(&run);
+  clb_arena_release(&run.arena);
+  return status;
+}

@@ -1,0 +1,127 @@
+/* On a GPU, a job gets one program with only what it uses, which is the quickest to build. A
+ * processor's driver builds each kernel slowly, so there jobs and families share all they can. */
+#include "glm/pointwise/opencl_program.h"
+
+#include <stdio.h>
+
+#include "glm/opencl/plan.h"
+
+enum { LEAST_GROUP = 16, GPU_GROUP = 128, OPTIONS_SIZE = 512, MOST_FILES = 16 };
+
+static const char *const reducers[] = {[CLB_KEEP_ALL] = NULL,
+                                       [CLB_SUMMARISE] = "pointwise_summaries",
+                                       [CLB_LOO] = "pointwise_loo",
+                                       [CLB_WAIC] = "pointwise_waic",
+                                       [CLB_OVER_ROWS] = "pointwise_slots"};
+
+typedef struct {
+  const char *files[MOST_FILES];
+  char options[OPTIONS_SIZE];
+  size_t file_count, length;
+} recipe;
+
+static recipe start_recipe(void) {
+  recipe program = {
+      .files = {"glm/pointwise/device.cl", CLB_FAMILY_PRELUDE, "glm/pointwise/job.h"}};
+  while (program.files[program.file_count] != NULL) program.file_count++;
+  return program;
+}
+
+static void add_file(recipe *program, const char *file) {
+  program->files[program->file_count++] = file;
+}
+
+#define ADD_OPTIONS(program, ...)                                                \
+  ((program)->length += (size_t)snprintf((program)->options + (program)->length, \
+                                         OPTIONS_SIZE - (program)->length, __VA_ARGS__))
+
+static void add_values(recipe *program, const clb_pointwise_job *job, bool shared) {
+  const clb_family *family = job->data->family;
+  add_file(program, "math/draws.h");
+  add_file(program, family->file);
+  add_file(program, "glm/pointwise/values.h");
+  add_file(program, "glm/pointwise/values.cl");
+  ADD_OPTIONS(program, " -DFAMILY_VALUES=%s_values", family->key);
+  if (shared) {
+    ADD_OPTIONS(program, " -DQUANTITY=quantity");
+  } else {
+    ADD_OPTIONS(program, " -DQUANTITY=%d", (int)job->quantity);
+  }
+  if (job->data->classes > 0) {
+    const bool ordered = family->support == CLB_SUPPORT_ORDERED;
+    ADD_OPTIONS(program, " -DCLB_%s_VALUES", ordered ? "ORDERED" : "CATEGORICAL");
+  } else {
+    ADD_OPTIONS(program, " -DKEY=%s -DSTEM=%s -DBY_Y=%d", family->key, family->stem,
+                (family->traits & CLB_FIXED_BY_Y) != 0);
+  }
+}
+
+static void add_other_steps(recipe *program, const clb_pointwise_job *job, bool shared,
+                            size_t group) {
+  add_file(program, "glm/launch.h");
+  add_file(program, "glm/pointwise/products.cl");
+  add_file(program, "posterior/series.h");
+  add_file(program, "glm/pointwise/group.cl");
+  const bool is_loo = job->reduction == CLB_LOO;
+  if (shared || is_loo) add_file(program, "glm/pointwise/loo.cl");
+  if (shared || (!is_loo && job->reduction != CLB_KEEP_ALL)) {
+    add_file(program, "glm/pointwise/summaries.cl");
+  }
+  ADD_OPTIONS(program, " -DGROUP_SIZE=%d -DIN_PLACE=%d", (int)group,
+              job->data->device_dense != NULL);
+}
+
+static clb_status get_kernel(clb_placement placement, const recipe *program, const char *name,
+                             clb_kernel **out, clb_error *err) {
+  const clb_program_source source = {program->files, NULL, program->options, placement.unoptimised};
+  return name == NULL ? CLB_OK : clb_kernel_get(placement.device, &source, name, out, err);
+}
+
+static clb_status get_kernels(const clb_pointwise_job *job, clb_placement placement, bool shared,
+                              clb_pointwise_kernels *out, clb_error *err) {
+  recipe steps = start_recipe(), apart = start_recipe();
+  recipe *values = shared ? &apart : &steps;
+  add_other_steps(&steps, job, shared, out->group);
+  if (job->quantity != CLB_LINEAR) {
+    add_values(values, job, shared);
+    CLB_TRY(get_kernel(placement, values, "pointwise_values", &out->values, err));
+  }
+  CLB_TRY(get_kernel(placement, &steps, "pointwise_products", &out->products, err));
+  CLB_TRY(get_kernel(placement, &steps, "pointwise_sparse", &out->sparse, err));
+  return get_kernel(placement, &steps, reducers[job->reduction], &out->reduce, err);
+}
+
+static bool fits(const clb_kernel *kernel, size_t group) {
+  return kernel == NULL || clb_kernel_max_group(kernel) >= group;
+}
+
+clb_status clb_pointwise_build(const clb_pointwise_job *job, clb_placement placement,
+                               clb_pointwise_kernels *out, clb_error *err) {
+  const clb_device_info *info = clb_device_describe(placement.device);
+  if (!info->has_double) {
+    return clb_fail(err, CLB_NO_DEVICE,
+                    "%s has no double precision, which predictions need. Use `device = cpu()`.",
+                    info->name);
+  }
+  const bool is_cpu = clb_tuning("cpu", info->is_cpu) != 0;
+  for (size_t group = is_cpu ? LEAST_GROUP : GPU_GROUP; group >= LEAST_GROUP; group /= 2) {
+    if (group > info->max_group_size) continue;
+    out->group = group;
+    CLB_TRY(get_kernels(job, placement, is_cpu, out, err));
+    if (fits(out->products, group) && fits(out->sparse, group) && fits(out->values, group) &&
+        fits(out->reduce, group)) {
+      return CLB_OK;
+    }
+    clb_pointwise_kernels_release(out);
+  }
+  return clb_fail(err, CLB_NO_DEVICE, "%s cannot run work-groups of %d. Use `device = cpu()`.",
+                  info->name, LEAST_GROUP);
+}
+
+void clb_pointwise_kernels_release(clb_pointwise_kernels *kernels) {
+  clb_kernel_release(kernels->products);
+  clb_kernel_release(kernels->sparse);
+  clb_kernel_release(kernels->values);
+  clb_kernel_release(kernels->reduce);
+  *kernels = (clb_pointwise_kernels){0};
+}

@@ -1,0 +1,104 @@
+/* The trial of a pointwise job's kernels: the same job on made-up rows and draws. */
+#include "glm/opencl/trial_data.h"
+#include "glm/pointwise/opencl_program.h"
+#include "opencl/sizes.h"
+
+/* The draws go round a work-group more than twice. The kernels take any number of the others. */
+enum { DRAWS = 301, MOST_ROWS = 37, MOST_COLUMNS = 11, MOST_CLASSES = 5 };
+
+typedef struct {
+  const clb_pointwise_job *job;
+  clb_pointwise_runner run;
+} subject;
+
+static clb_status make_data(clb_trial *trial, const clb_glm_data *real, clb_glm_data *out,
+                            clb_error *err) {
+  clb_glm_data like = *real;
+  if (like.classes > MOST_CLASSES) {
+    like.classes = MOST_CLASSES;
+    like.predictors = clb_least(like.predictors, MOST_CLASSES - 1);
+    like.auxiliaries = clb_least(like.auxiliaries, MOST_CLASSES - 1);
+  }
+  return clb_trial_data(trial, &like, clb_least(like.rows, MOST_ROWS),
+                        clb_least(like.dense_columns, MOST_COLUMNS), out, err);
+}
+
+static size_t result_count(const clb_pointwise_job *job) {
+  if (job->reduction == CLB_OVER_ROWS) return 2 * job->draw_count;
+  return job->data->rows * (job->reduction == CLB_KEEP_ALL
+                                ? clb_component_count(job) * job->draw_count
+                                : clb_reduced_count(job) * clb_statistic_count(job));
+}
+
+static clb_status compare_jobs(clb_trial *trial, const subject *tried, clb_glm_data *data,
+                               clb_error *err) {
+  static const double probabilities[] = {0.05, 0.5, 0.9}, efficiency = 0.8;
+  clb_pointwise_job job = *tried->job;
+  job.data = data;
+  job.draw_count = DRAWS;
+  job.seed = 1;
+  job.probabilities = probabilities;
+  job.quantiles = job.quantiles > 0 ? sizeof probabilities / sizeof *probabilities : 0;
+  job.efficiencies = &efficiency;
+  job.efficiency_count = 1;
+  if (job.precisions != NULL) job.precisions = clb_trial_values(trial, data->rows, 0.5, 2);
+  if (job.shares != NULL) job.shares = clb_trial_values(trial, data->rows, 1, 3);
+  const size_t size = clb_parameter_count(data), count = result_count(&job);
+  const double *vectors = clb_trial_parameters(trial, data, DRAWS);
+  double *draws = CLB_TAKE(&trial->arena, double, (DRAWS * size));
+  double *results = CLB_TAKE(&trial->arena, double, 2 * count);
+  if (trial->arena.failed) return clb_no_memory(err, "a trial of the kernels");
+  for (size_t k = 0; k < DRAWS * size; k++) draws[k] = vectors[k % DRAWS * size + k / DRAWS];
+  job.draws = draws;
+  job.out = results;
+  CLB_TRY(tried->run(job, (clb_placement){.threads = 1}, err));
+  if (tried->job->data->device_dense != NULL) CLB_TRY(clb_trial_upload(trial, data, err));
+  job.out = results + count;
+  CLB_TRY(tried->run(job, trial->placement, err));
+  clb_trial_compare(trial, results + count, results, count, 10);
+  return CLB_OK;
+}
+
+static clb_status run_trial(clb_trial *trial, const void *context, clb_error *err) {
+  const subject *tried = context;
+  clb_glm_data data;
+  CLB_TRY(make_data(trial, tried->job->data, &data, err));
+  const clb_status status = compare_jobs(trial, tried, &data, err);
+  clb_buffer_release(data.device_dense);
+  return status;
+}
+
+static clb_status try_build(const subject *tried, clb_placement placement, bool *agrees,
+                            clb_error *err) {
+  const clb_pointwise_job *job = tried->job;
+  clb_pointwise_kernels own = {0};
+  clb_status status = clb_pointwise_build(job, placement, &own, err);
+  if (status == CLB_OK) {
+    clb_kernel *const kernels[] = {own.products, own.sparse, own.values, own.reduce};
+    const size_t shape[] = {job->quantity,
+                            job->quantiles > 0,
+                            job->precisions != NULL,
+                            job->shares != NULL,
+                            clb_trial_parts(job->data),
+                            clb_least(job->data->rows, MOST_ROWS),
+                            clb_least(job->data->dense_columns, MOST_COLUMNS),
+                            clb_least(job->data->classes, MOST_CLASSES)};
+    const clb_candidate candidate = {kernels,   sizeof kernels / sizeof(clb_kernel *),
+                                     shape,     sizeof shape / sizeof *shape,
+                                     run_trial, tried};
+    status = clb_try(placement, &candidate, agrees, err);
+  }
+  clb_pointwise_kernels_release(&own);
+  return status;
+}
+
+clb_status clb_opencl_try_pointwise(const clb_pointwise_job *job, clb_pointwise_runner run,
+                                    clb_placement *placement, clb_error *err) {
+  for (int unoptimised = 0; unoptimised < 2; unoptimised++) {
+    bool agrees = false;
+    placement->unoptimised = unoptimised;
+    CLB_TRY(try_build(&(subject){job, run}, *placement, &agrees, err));
+    if (agrees) return CLB_OK;
+  }
+  return clb_refuse_driver(placement->device, "predictions", err);
+}

@@ -1,0 +1,102 @@
+/* Builds the programs of dense algebra. */
+#include <stdio.h>
+
+#include "linalg/opencl/state.h"
+#include "opencl/ptx.h"
+#include "opencl/trial.h"
+
+static const char *const copy_files[] = {"math/real.h", "linalg/view.cl", "linalg/copy.cl", NULL};
+static const char *const thin_files[] = {"math/real.h", "linalg/view.cl", "linalg/multiply_plan.cl",
+                                         "linalg/multiply_thin.cl", NULL};
+static const char *const triangle_files[] = {"math/real.h", "linalg/view.cl", "linalg/triangle.cl",
+                                             NULL};
+static const char *const covariance_files[] = {"math/real.h",          "linalg/view.cl",
+                                               "math/scalar.h",        "linalg/correlation.h",
+                                               "linalg/covariance.cl", NULL};
+static const char *const lu_files[] = {"math/real.h", "linalg/view.cl", "linalg/panel.cl",
+                                       "linalg/lu.cl", NULL};
+static const char *const qr_files[] = {"math/real.h", "linalg/view.cl", "linalg/panel.cl",
+                                       "linalg/qr.cl", NULL};
+
+static const char *const *const program_files[] = {copy_files,       thin_files, triangle_files,
+                                                   covariance_files, lu_files,   qr_files};
+
+static const char *const kernel_names[KERNEL_COUNT] = {
+    [KERNEL_COPY] = "copy",
+    [KERNEL_RESCALE] = "rescale",
+    [KERNEL_MULTIPLY_THIN] = "multiply_thin",
+    [KERNEL_ADD_SPLITS] = "add_splits",
+    [KERNEL_CHOLESKY_BLOCK] = "cholesky_block",
+    [KERNEL_SOLVE_COLUMN] = "solve_column",
+    [KERNEL_SOLVE_BLOCK] = "solve_block",
+    [KERNEL_COVARIANCE] = "covariance",
+    [KERNEL_COVARIANCE_SLOPES] = "covariance_slopes",
+    [KERNEL_SQUARE_ROWS] = "square_rows",
+    [KERNEL_LU_PANEL] = "lu_panel",
+    [KERNEL_PERMUTE_ROWS] = "permute_rows",
+    [KERNEL_QR_PANEL] = "qr_panel",
+    [KERNEL_FOLD_RECORDS] = "fold_records",
+    [KERNEL_UNPACK_REFLECTORS] = "unpack_reflectors",
+    [KERNEL_SET_REFLECTOR_DIAGONAL] = "set_reflector_diagonal",
+};
+
+void clb_algebra_drop_tiles(opencl_algebra *self) {
+  for (int tiling = 0; tiling < TILINGS; tiling++) {
+    for (int layout = 0; layout < LAYOUTS; layout++) {
+      clb_kernel_release(self->products[tiling][layout]);
+      self->products[tiling][layout] = NULL;
+    }
+  }
+}
+
+void clb_algebra_forgo_ptx(opencl_algebra *self) {
+  clb_forgo_ptx();
+  self->capability = 0;
+  clb_algebra_drop_tiles(self);
+}
+
+static bool uses_ptx(const opencl_algebra *self, algebra_program program) {
+  return self->capability > 0 && program >= PROGRAM_LU;
+}
+
+/* A kernel's own limit on its work-group can be below the device's; it then clears `fits`. */
+static clb_status build(opencl_algebra *self, algebra_program program, bool unoptimised, bool *fits,
+                        clb_error *err) {
+  char options[192];
+  (void)snprintf(options, sizeof options, "-DSIDE=%d -DITEMS=%d%s%s", (int)self->sides[program],
+                 (int)group_items(self, program), uses_ptx(self, program) ? " -DRESIDENT" : "",
+                 clb_real_options(self->table.placement));
+  const clb_program_source source = {program_files[program], NULL, options, unoptimised};
+  for (int k = first_kernel(program); k < first_kernel(program + 1); k++) {
+    clb_kernel **kernel = &self->kernels[k];
+    clb_kernel_release(*kernel);
+    *kernel = NULL;
+    CLB_TRY(clb_kernel_get(self->table.placement.device, &source, kernel_names[k], kernel, err));
+    *fits &= clb_kernel_required_group(*kernel, 0) <= clb_kernel_max_group(*kernel);
+  }
+  return CLB_OK;
+}
+
+clb_status clb_algebra_prepare(opencl_algebra *self, algebra_program program, clb_error *err) {
+  for (bool unoptimised = false; !self->ready[program];) {
+    bool fits = true;
+    const clb_status status = build(self, program, unoptimised, &fits, err);
+    if (status != CLB_OK && (status != CLB_BUILD_FAILED || !uses_ptx(self, program))) return status;
+    if (status == CLB_OK && !fits && self->sides[program] > LEAST_SIDE) {
+      self->sides[program] /= 2;
+      continue;
+    }
+    if (status == CLB_OK) {
+      CLB_TRY(clb_algebra_try_program(self, program, &self->ready[program], err));
+    }
+    if (self->ready[program]) break;
+    if (uses_ptx(self, program)) {
+      clb_algebra_forgo_ptx(self);
+    } else if (unoptimised) {
+      return clb_refuse_driver(self->table.placement.device, "dense linear algebra", err);
+    } else {
+      unoptimised = true;
+    }
+  }
+  return CLB_OK;
+}

@@ -1,0 +1,47 @@
+/* A Gaussian process's likelihood, with the coefficients of its linear mean integrated out too. */
+#ifndef CLB_MODEL_GP_DENSITY_H
+#define CLB_MODEL_GP_DENSITY_H
+
+#include "base/random.h"
+#include "model/gp/gp.h"
+
+typedef struct {
+  clb_gp gp;
+  /* sides x sides. With w = (-coefficients, 1), the coefficients' log prior is -w'prior w / 2. */
+  const double *prior;
+  int64_t batch, gradient_batch;
+  clb_view gram, mixing, directions, work, slopes;
+  /* For each member, the upper factor of sides' K^-1 sides + prior, with 1 as its last entry. */
+  double *roots;
+  double *host_mixing, *host_slopes;
+} clb_gp_density;
+
+/* Call clb_gp_close() on its `gp`, whatever this returns. */
+CLB_MUST_USE clb_status clb_gp_density_open(clb_gp_density *density, clb_placement placement,
+                                            const clb_gp_data *data, const double *prior,
+                                            int64_t chains, clb_error *err);
+
+/* The log likelihood, up to a constant, of at most `batch` sets of hyperparameters. It is -Inf
+ * where K is numerically indefinite. */
+CLB_MUST_USE clb_status clb_gp_values(clb_gp_density *density, int64_t count,
+                                      const double *hyperparameters, double *values,
+                                      clb_error *err);
+
+/* The costly part of clb_gp_values(). After it, clb_gp_scaled_value() gives a member's log
+ * likelihood with its magnitude and sigma both times exp(`log_scale`). `work` is sides x sides. */
+CLB_MUST_USE clb_status clb_gp_measure(clb_gp_density *density, int64_t count,
+                                       const double *hyperparameters, clb_error *err);
+double clb_gp_scaled_value(const clb_gp_density *density, int64_t member, double log_scale,
+                           double *work);
+
+/* Right after clb_gp_values() of at most `gradient_batch` sets: the derivatives in their logs. */
+CLB_MUST_USE clb_status clb_gp_gradients(clb_gp_density *density, int64_t count,
+                                         const double *hyperparameters, double *gradients,
+                                         clb_error *err);
+
+/* After clb_gp_values(): draws the coefficients, given a member's hyperparameters. `out` has
+ * `sides` places, of which the last is scratch. */
+void clb_gp_draw_coefficients(const clb_gp_density *density, int64_t member, clb_stream *stream,
+                              double *out);
+
+#endif

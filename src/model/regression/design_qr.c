@@ -1,0 +1,70 @@
+/* Householder QR of the design, a block of rows at a time. */
+#include <math.h>
+
+#include "base/monitor.h"
+#include "glm/design_root.h"
+#include "linalg/small.h"
+#include "model/regression/model.h"
+#include "opencl/runtime.h"
+
+static clb_status read_dense(const clb_glm_data *data, size_t j, size_t first, size_t count,
+                             double *out, clb_error *err) {
+  if (data->device_dense == NULL) {
+    clb_column_read(&data->dense[j], first, count, data->centre[j], out);
+    return CLB_OK;
+  }
+  CLB_TRY(clb_buffer_read(data->device_dense, (j * data->rows + first) * sizeof(double),
+                          count * sizeof(double), out, 1, err));
+  for (size_t i = 0; i < count; i++) out[i] -= data->centre[j];
+  return CLB_OK;
+}
+
+/* Writes rows [first, first + count) to `out`, whose columns are `height` apart. */
+static clb_status read_rows(const clb_design *design, size_t first, size_t count, size_t height,
+                            double *out, clb_error *err) {
+  const clb_glm_data *data = design->data;
+  const clb_sparse_rows *rows = design->sparse_rows;
+  const double *weights = design->weights;
+  for (size_t j = 0; j < data->dense_columns; j++) {
+    CLB_TRY(read_dense(data, j, first, count, out + (1 + j) * height, err));
+  }
+  for (size_t i = 0; i < count; i++) {
+    out[i] = weights == NULL ? 1 : sqrt(fmax(weights[first + i], 0));
+    if (design->narrow == 0) continue;
+    for (int at = rows->start[first + i]; at < rows->start[first + i + 1]; at++) {
+      const size_t k = (size_t)rows->column[at];
+      if (k < design->narrow)
+        out[i + (1 + data->dense_columns + k) * height] = clb_entry(rows->value, at);
+    }
+  }
+  for (size_t j = 1; j <= data->dense_columns + design->narrow; j++) {
+    clb_multiply_each(count, out, out + j * height, out + j * height);
+  }
+  return CLB_OK;
+}
+
+clb_status clb_design_root(const clb_design *design, double *root, clb_error *err) {
+  const size_t width = 1 + design->data->dense_columns + design->narrow, rows = design->data->rows;
+  const size_t block = 2048, height = width + block;
+  double *stack = clb_allocate(height * width, sizeof(double));
+  if (stack == NULL) return clb_no_memory(err, "the QR factorisation of the design");
+  clb_status status = CLB_OK;
+  for (size_t first = 0; first < rows && status == CLB_OK; first += block) {
+    const size_t count = rows - first < block ? rows - first : block;
+    status = read_rows(design, first, count, height, stack + width, err);
+    if (status == CLB_OK) status = clb_triangularise(height, width, stack, err);
+    if (status == CLB_OK) status = clb_poll(err);
+  }
+  for (size_t j = 0; j < width; j++) clb_copy(width, stack + j * height, root + j * width);
+  clb_free(stack);
+  return status;
+}
+
+clb_status clb_glm_design_root(clb_glm *model, const double *weights, double *root,
+                               clb_error *err) {
+  if (model->narrow > 0) {
+    CLB_TRY(clb_sparse_rows_build(&model->sparse_rows, model->data, &model->arena, err));
+  }
+  const clb_design design = {model->data, &model->sparse_rows, model->narrow, weights};
+  return clb_design_root(&design, root, err);
+}

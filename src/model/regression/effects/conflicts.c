@@ -1,0 +1,108 @@
+/* Reads from one mode where else the group sds may have one. */
+#include <math.h>
+
+#include "base/monitor.h"
+#include "linalg/small.h"
+#include "model/regression/modes.h"
+
+enum { FARTHEST_LEAP = 12, FARTHEST_PRIOR = 40 };
+
+/* A prior takes sides once it prefers a place by this many log units. */
+static const double strong_preference = 3;
+/* The expansion is rough far from the reference, so a peak may seem this much too low. */
+static const double hopeless_loss = 15;
+
+/* Log sds that move together. */
+typedef struct {
+  const clb_effects *effects;
+  size_t first, end;
+} range;
+
+static const double *moved_by(const range *sds, double change) {
+  const clb_glm *model = sds->effects->model;
+  double *hyper = model->trial.x;
+  clb_copy(model->hyper, model->reference.x + model->dimension - model->hyper, hyper);
+  for (size_t k = sds->first; k < sds->end; k++) hyper[k] += change;
+  return hyper;
+}
+
+static double prior_at(const range *sds, double change) {
+  clb_factor *factor = &sds->effects->chains->proposed;
+  clb_factor_set_covariances(sds->effects, factor, moved_by(sds, change));
+  return isnan(factor->log_density) ? -INFINITY : factor->log_density;
+}
+
+static double marginal_at(const range *sds, double change) {
+  clb_factor *factor = &sds->effects->chains->proposed;
+  clb_factor_set(sds->effects, factor, moved_by(sds, change));
+  return isfinite(factor->log_marginal) ? factor->log_marginal : -INFINITY;
+}
+
+/* Every prior favours the larger of two small sds by their logs' Jacobian, which is no conflict. */
+static bool prefers(const range *sds, double change, double other) {
+  const double jacobian = (double)(sds->end - sds->first) * fmax(change - other, 0);
+  return fabs(change - other) > 1 &&
+         prior_at(sds, change) - prior_at(sds, other) - jacobian > strong_preference;
+}
+
+static void add_move(const range *sds, double change, clb_restarts *plan) {
+  clb_add_restart(plan, (clb_restart){CLB_MOVE_SDS, sds->first, sds->end, change});
+}
+
+/* To where the prior wants the sds, and to the data's own scale if the prior shuns that. */
+static void plan_prior_conflict(const range *sds, clb_restarts *plan) {
+  double favourite = 0, highest = -INFINITY;
+  for (int step = -4 * FARTHEST_PRIOR; step <= 4 * FARTHEST_PRIOR; step++) {
+    const double level = prior_at(sds, step / 4.0);
+    if (level > highest) favourite = step / 4.0;
+    highest = fmax(highest, level);
+  }
+  if (prefers(sds, favourite, 0)) add_move(sds, favourite, plan);
+  const double *hyper = moved_by(sds, 0);
+  double to_data = log(2);
+  for (size_t k = sds->first; k < sds->end; k++) {
+    to_data += (sds->effects->first_guess[k] - hyper[k]) / (double)(sds->end - sds->first);
+  }
+  if (prefers(sds, 0, to_data)) add_move(sds, to_data, plan);
+  /* Held up by its prior, an sd can hide a mode at any lower place. */
+  if (to_data > -2 && prefers(sds, 0, -2)) add_move(sds, -2, plan);
+}
+
+/* Effects with a large sd can replace a coefficient whose prior disagrees with the data. */
+static clb_status plan_leaps(const range *sds, clb_restarts *plan, clb_error *err) {
+  const double floor = marginal_at(sds, 0) - hopeless_loss;
+  double before = marginal_at(sds, 1), level = marginal_at(sds, 2);
+  for (int step = 2; step <= FARTHEST_LEAP; step++) {
+    const double after = step < FARTHEST_LEAP ? marginal_at(sds, step + 1) : -INFINITY;
+    if (level > fmax(before, after) && (level > floor || step == FARTHEST_LEAP))
+      add_move(sds, step, plan);
+    before = level;
+    level = after;
+    CLB_TRY(clb_poll(err));
+  }
+  return CLB_OK;
+}
+
+clb_status clb_effects_plan_restarts(const clb_effects *effects, clb_restarts *plan,
+                                     clb_error *err) {
+  const clb_glm *model = effects->model;
+  bool lost = false;
+  for (size_t i = 0; i < model->data->predictors * (1 + model->fixed); i++)
+    lost |= plan->conflicts[i].lost;
+  size_t at = model->sigma != NULL;
+  for (size_t k = 0; k < model->spec->term_count * model->data->predictors; k++) {
+    const clb_covariance_prior *prior = &model->spec->terms[k / model->data->predictors].covariance;
+    size_t end = at;
+    for (size_t j = 0; j < prior->size; j++) end += clb_sd_is_free(prior, j);
+    /* decov() has one scale for all the sds of a term. */
+    if (end > at + 1 || prior->sd_priors == NULL)
+      plan_prior_conflict(&(range){effects, at, end}, plan);
+    for (size_t j = at; j < end; j++) {
+      const range one = {effects, j, j + 1};
+      if (prior->sd_priors != NULL) plan_prior_conflict(&one, plan);
+      if (lost) CLB_TRY(plan_leaps(&one, plan, err));
+    }
+    at += clb_covariance_coordinates(prior);
+  }
+  return CLB_OK;
+}

@@ -1,0 +1,253 @@
+/* The short half of the resident effects' map. With W = inv(L) times the columns, every low-rank
+ * term of the map (docs/sampler.md) is W times a few numbers, and those follow from W'W and from
+ * one product W'x. So an evaluation waits for the device once before the pass and once after it. */
+#include "model/regression/effects/resident.h"
+
+#include <math.h>
+
+#include "base/threads.h"
+#include "glm/opencl/resident.h"
+#include "linalg/small.h"
+
+/* One chain's numbers for one block. */
+typedef struct {
+  const clb_block *block;
+  const clb_ridge *ridge;
+  double *gram, *mean, *multiples, *weight, *products;
+} block_view;
+
+/* The host's record of a chain's proposed factor holds the covariances and the ridges. */
+static clb_factor *factor_of(const clb_resident_effects *resident, size_t chain) {
+  return &resident->model->effects->chains[chain].proposed;
+}
+
+static block_view view_of(const clb_resident_effects *resident, size_t chain, size_t b) {
+  const size_t m = resident->columns, at = chain * resident->space.blocks + b;
+  return (block_view){.block = &resident->model->effects->blocks[b],
+                      .ridge = &factor_of(resident, chain)->ridges[b],
+                      .gram = resident->grams + at * m * m,
+                      .mean = resident->mean_multiples + at * m,
+                      .multiples = resident->multiples + at * m,
+                      .weight = resident->weights + at,
+                      .products = resident->products + chain * m};
+}
+
+/* Adds to `multiples` those with which the ridge stretches a vector whose W'x is `products`. */
+static void add_stretch(const block_view *view, bool transposed, const double *products,
+                        double *multiples) {
+  const size_t rank = clb_ridge_rank(view->block);
+  clb_copy(rank, products, view->ridge->work);
+  clb_ridge_solve(view->ridge, rank, transposed);
+  clb_add_scaled(rank, *view->weight, view->ridge->work, multiples);
+}
+
+/* W'(x + W multiples), from the device's W'x. */
+static void set_products(const clb_resident_effects *resident, size_t chain, size_t b) {
+  const block_view view = view_of(resident, chain, b);
+  const size_t m = resident->columns;
+  for (size_t k = 0; k < m; k++) {
+    view.products[k] = clb_effect_block_sum(&resident->space, chain * m + k, b) +
+                       clb_dot(m, view.gram + k * m, view.multiples);
+  }
+}
+
+static void set_table(const clb_resident_effects *resident, size_t chain, const double *hyper) {
+  const clb_glm *model = resident->model;
+  clb_factor *factor = factor_of(resident, chain);
+  clb_factor_set_covariances(model->effects, factor, hyper);
+  clb_copy(model->hyper, hyper, factor->hyper);
+  model->effects->chains[chain].in_use = factor;
+  double *table = resident->tables + chain * resident->factor.table_size;
+  *table++ = factor->sigma_ratio * factor->sigma_ratio;
+  for (size_t k = 0; k < model->spec->term_count * model->data->predictors; k++) {
+    const clb_group_term *term = &model->spec->terms[k / model->data->predictors];
+    const size_t square = term->covariance.size * term->covariance.size;
+    clb_copy(square, factor->covariances[k].inverse, table);
+    clb_copy(square, factor->covariances[k].precision, table + square);
+    table += 2 * square;
+    factor->log_density -= (double)term->levels * factor->covariances[k].log_root_determinant;
+  }
+}
+
+static void set_ridges(const clb_resident_effects *resident, size_t count, size_t chain) {
+  const clb_effect_space *space = &resident->space;
+  const size_t m = resident->columns;
+  clb_factor *factor = factor_of(resident, chain);
+  factor->log_density -= clb_effect_whole_sum(space, count * m * m + chain);
+  for (size_t b = 0; b < space->blocks; b++) {
+    const block_view view = view_of(resident, chain, b);
+    const size_t rank = clb_ridge_rank(view.block);
+    for (size_t k = 0; k < m * m; k++)
+      view.gram[k] = clb_effect_block_sum(space, chain * m * m + k, b);
+    for (size_t j = 0; j < rank; j++) {
+      clb_copy(rank, view.gram + j * m, view.ridge->r_plus_identity + j * rank);
+    }
+    *view.weight = factor->sigma_ratio * factor->sigma_ratio;
+    factor->log_density += clb_ridge_set(view.ridge, rank, view.weight);
+    clb_clear(m, view.mean);
+    view.mean[m - 1] = 1;
+    add_stretch(&view, true, view.gram + (m - 1) * m, view.mean);
+  }
+}
+
+static const double *hyper_of(const clb_glm *model, const double *theta, size_t chain) {
+  return theta + (chain + 1) * model->dimension - model->hyper;
+}
+
+static bool is_factorised(const clb_resident_effects *resident, size_t count, const double *theta) {
+  bool same = count <= resident->factorised;
+  for (size_t chain = 0; chain < count && same; chain++) {
+    const double *hyper = hyper_of(resident->model, theta, chain);
+    for (size_t k = 0; k < resident->model->hyper; k++) {
+      same &= factor_of(resident, chain)->hyper[k] == hyper[k];
+    }
+  }
+  return same;
+}
+
+static clb_status factorise(clb_resident_effects *resident, size_t count, const double *theta,
+                            clb_error *err) {
+  if (is_factorised(resident, count, theta)) return CLB_OK;
+  for (size_t k = 0; k < count; k++) set_table(resident, k, hyper_of(resident->model, theta, k));
+  CLB_TRY(clb_effect_factor_set(&resident->factor, count, resident->tables, err));
+  CLB_TRY(clb_effect_read_sums(&resident->space, err));
+  for (size_t k = 0; k < count; k++) set_ridges(resident, count, k);
+  resident->factorised = count;
+  return CLB_OK;
+}
+
+typedef struct {
+  clb_resident_effects *resident;
+  size_t count;
+  const double *theta;
+  double *value, *gradient;
+} evaluation;
+
+static clb_glm_point point_of(const clb_resident_effects *resident, size_t chain) {
+  clb_glm_point point = resident->model->points[chain];
+  if (resident->model->narrow < resident->model->spec->sparse_fixed) {
+    point.wide_shifts = resident->shifts + chain * resident->model->data->predictors;
+    point.wide_pulls = resident->pulls + chain * resident->model->data->predictors;
+  }
+  return point;
+}
+
+static void place_head(void *context, size_t chain, size_t worker) {
+  (void)worker;
+  const evaluation *job = context;
+  const clb_resident_effects *resident = job->resident;
+  const clb_glm *model = resident->model;
+  const size_t d = model->head;
+  const double *theta = job->theta + chain * model->dimension;
+  clb_glm_point point = point_of(resident, chain);
+  clb_copy(model->hyper, hyper_of(model, job->theta, chain), point.x + d + model->effect_count);
+  clb_copy(d, model->effects->head_force, point.x);
+  clb_add_scaled(d, 1 / factor_of(resident, chain)->sigma_ratio, theta, point.x);
+  clb_copy(resident->means, resident->reference_shifts, point.wide_shifts);
+  for (size_t b = 0; b < resident->space.blocks; b++) {
+    const block_view view = view_of(resident, chain, b);
+    clb_copy(resident->columns, view.mean, view.multiples);
+    set_products(resident, chain, b);
+    add_stretch(&view, false, view.products, view.multiples);
+    set_products(resident, chain, b);
+    for (size_t k = 0; k < view.block->rank; k++) {
+      clb_add_scaled(d, -view.products[k], view.block->directions + k * d, point.x);
+    }
+    clb_add_scaled(resident->means, 1, view.products + resident->rank, point.wide_shifts);
+  }
+  clb_effects_place_head(model->effects, &point);
+  clb_glm_forward(model, &point);
+}
+
+static void pull_back_head(void *context, size_t chain, size_t worker) {
+  (void)worker;
+  const evaluation *job = context;
+  const clb_resident_effects *resident = job->resident;
+  const clb_glm *model = resident->model;
+  const clb_factor *factor = factor_of(resident, chain);
+  const size_t d = model->head;
+  clb_glm_point point = point_of(resident, chain);
+  point.value = job->value[chain];
+  point.gradient = job->gradient + chain * model->dimension;
+  if (point.wide_pulls != NULL) clb_clear(model->data->predictors, point.wide_pulls);
+  clb_glm_pull_back(model, &point);
+  job->value[chain] =
+      point.value + factor->log_density +
+      clb_effect_whole_sum(&resident->space, job->count * resident->columns + chain);
+  clb_upper_transposed_solve(d, model->head_root, point.gradient);
+  for (size_t b = 0; b < resident->space.blocks; b++) {
+    const block_view view = view_of(resident, chain, b);
+    clb_clear(resident->columns, view.multiples);
+    for (size_t k = 0; k < view.block->rank; k++) {
+      view.multiples[k] = -clb_dot(d, view.block->directions + k * d, point.gradient);
+    }
+    clb_copy(resident->means, point.wide_pulls, view.multiples + resident->rank);
+    set_products(resident, chain, b);
+    add_stretch(&view, true, view.products, view.multiples);
+  }
+  clb_scale(d, 1 / factor->sigma_ratio, point.gradient);
+}
+
+static void for_each_chain(evaluation *job, clb_task task) {
+  const clb_glm *model = job->resident->model;
+  clb_parallel_for(model->head > 150 ? model->threads : 1, job->count, task, job);
+}
+
+static clb_status place(evaluation *job, clb_error *err) {
+  clb_resident_effects *resident = job->resident;
+  CLB_TRY(factorise(resident, job->count, job->theta, err));
+  CLB_TRY(clb_effect_factor_project(&resident->factor, job->count, err));
+  CLB_TRY(clb_effect_read_sums(&resident->space, err));
+  for_each_chain(job, place_head);
+  return clb_effect_factor_place(&resident->factor, job->count, resident->multiples, err);
+}
+
+static clb_status evaluate(void *self, size_t count, const double *theta, double *value,
+                           double *gradient, clb_error *err) {
+  clb_resident_effects *resident = self;
+  const clb_glm *model = resident->model;
+  const clb_glm_point *points = model->points;
+  evaluation job = {.resident = resident, .count = count, .theta = theta, .value = value};
+  job.gradient = gradient;
+  CLB_TRY(place(&job, err));
+  CLB_TRY(clb_glm_begin_resident(model->pass, count, points->parameters, model->narrow,
+                                 resident->factor.coefficients, err));
+  CLB_TRY(clb_effect_factor_pull_back(&resident->factor, count, err));
+  CLB_TRY(clb_glm_finish_resident(model->pass, count, points->parameters, model->narrow, value,
+                                  points->parameter_gradient, err));
+  CLB_TRY(clb_effect_read_sums(&resident->space, err));
+  for_each_chain(&job, pull_back_head);
+  return clb_effect_factor_add(&resident->factor, count, resident->multiples, err);
+}
+
+static clb_status fetch(void *self, size_t count, const double *theta, clb_error *err) {
+  clb_resident_effects *resident = self;
+  CLB_TRY(place(&(evaluation){.resident = resident, .count = count, .theta = theta}, err));
+  return clb_buffer_read(resident->factor.coefficients, 0,
+                         count * resident->space.size * sizeof(double), resident->fetched,
+                         resident->space.threads, err);
+}
+
+static void report(void *self, size_t chain, double *values) {
+  const clb_resident_effects *resident = self;
+  const clb_glm *model = resident->model;
+  const size_t predictors = model->data->predictors;
+  const double *fetched = resident->fetched + chain * model->effect_count;
+  for (size_t a = 0; a < predictors; a++) {
+    double *effects = model->points[chain].parameters + a * model->stride + model->width;
+    for (size_t k = 0; k < model->stride - model->width; k++)
+      effects[k] = fetched[k * predictors + a];
+  }
+  clb_glm_report(model, chain, values);
+}
+
+static void reset(void *self) { ((clb_resident_effects *)self)->factorised = 0; }
+
+void clb_resident_effects_bind(clb_resident_effects *resident) {
+  resident->table = (clb_resident){.self = resident,
+                                   .first = resident->model->head,
+                                   .reset = reset,
+                                   .evaluate = evaluate,
+                                   .fetch = fetch,
+                                   .report = report};
+}

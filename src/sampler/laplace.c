@@ -1,0 +1,236 @@
+/* The mode and curvature of a target that gives only gradients. Rounds of L-BFGS alternate with a
+ * Hessian from differences, which whitens the map, so the parameters' scales do not matter. */
+#include <math.h>
+
+#include "linalg/small.h"
+#include "sampler/ensemble.h"
+
+enum { HISTORY = 8, ROUNDS = 8, PROBES = 4, BALANCINGS = 5, TRIAL_DRAWS = 24 };
+
+typedef struct {
+  clb_ensemble *ensemble;
+  size_t n;
+  clb_point best;
+  double *direction;
+  double *moves, *changes; /* n x HISTORY: steps taken, and the fall in gradient over each */
+  size_t pairs;
+  double *hessian;
+  clb_stream stream;
+} search;
+
+static void choose_direction(search *state) {
+  const size_t n = state->n, oldest = state->pairs > HISTORY ? state->pairs - HISTORY : 0;
+  double *direction = state->direction, share[HISTORY] = {0}, curvature[HISTORY] = {0};
+  clb_copy(n, state->best.gradient, direction);
+  double length = 1 / fmax(1, sqrt(clb_dot(n, direction, direction)));
+  for (size_t pair = state->pairs; pair-- > oldest;) {
+    const size_t k = pair % HISTORY;
+    const double *move = state->moves + k * n, *change = state->changes + k * n;
+    curvature[k] = clb_dot(n, move, change);
+    share[k] = clb_dot(n, move, direction) / curvature[k];
+    clb_add_scaled(n, -share[k], change, direction);
+    if (pair + 1 == state->pairs) length = curvature[k] / clb_dot(n, change, change);
+  }
+  clb_scale(n, length, direction);
+  for (size_t pair = oldest; pair < state->pairs; pair++) {
+    const size_t k = pair % HISTORY;
+    const double undone = clb_dot(n, state->changes + k * n, direction) / curvature[k];
+    clb_add_scaled(n, share[k] - undone, state->moves + k * n, direction);
+  }
+}
+
+static void take_trial(search *state) {
+  const size_t n = state->n, k = state->pairs % HISTORY;
+  clb_point *trial = &state->ensemble->chains->trial;
+  double curvature = 0;
+  for (size_t j = 0; j < n; j++) {
+    curvature += (trial->z[j] - state->best.z[j]) * (state->best.gradient[j] - trial->gradient[j]);
+  }
+  if (curvature > 0) {
+    for (size_t j = 0; j < n; j++) {
+      state->moves[j + k * n] = trial->z[j] - state->best.z[j];
+      state->changes[j + k * n] = state->best.gradient[j] - trial->gradient[j];
+    }
+    state->pairs++;
+  }
+  clb_swap_points(&state->best, trial);
+}
+
+static clb_status visit_centre(search *state, clb_error *err) {
+  clb_point *trial = &state->ensemble->chains->trial;
+  clb_clear(state->n, trial->z);
+  CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, err));
+  clb_swap_points(&state->best, trial);
+  return CLB_OK;
+}
+
+/* Leaves the map's centre, and `best`, at the highest point found. */
+static clb_status climb(search *state, size_t iterations, bool *level, clb_error *err) {
+  const size_t n = state->n;
+  clb_ensemble *ensemble = state->ensemble;
+  clb_point *trial = &ensemble->chains->trial;
+  CLB_TRY(visit_centre(state, err));
+  state->pairs = 0;
+  *level = false;
+  for (size_t i = 0; i < iterations && isfinite(state->best.value) && !*level; i++) {
+    choose_direction(state);
+    const double slope = clb_dot(n, state->direction, state->best.gradient);
+    *level = slope < 1e-3;
+    bool gained = false;
+    for (int halvings = 0; halvings < 60 && !gained && !*level; halvings += 2) {
+      const double fraction = ldexp(1, -halvings);
+      clb_copy(n, state->best.z, trial->z);
+      clb_add_scaled(n, fraction, state->direction, trial->z);
+      CLB_TRY(clb_ensemble_evaluate(ensemble, 1, err));
+      gained = trial->value > state->best.value + 1e-4 * fraction * slope;
+    }
+    if (!gained) break;
+    take_trial(state);
+  }
+  clb_map_recentre(&ensemble->map, state->best.z, state->direction);
+  return CLB_OK;
+}
+
+/* Minus the Hessian at the centre. A column whose step leaves the support is not finite. */
+static clb_status differentiate(search *state, clb_error *err) {
+  const size_t n = state->n, chains = state->ensemble->control->chains;
+  const double step = 1e-4;
+  for (size_t first = 0; first < n; first += chains) {
+    const size_t count = n - first < chains ? n - first : chains;
+    for (size_t k = 0; k < count; k++) {
+      clb_clear(n, state->ensemble->chains[k].trial.z);
+      state->ensemble->chains[k].trial.z[first + k] = step;
+    }
+    CLB_TRY(clb_ensemble_evaluate(state->ensemble, count, err));
+    for (size_t k = 0; k < count; k++) {
+      const clb_point *trial = &state->ensemble->chains[k].trial;
+      for (size_t j = 0; j < n; j++) {
+        state->hessian[j + (first + k) * n] =
+            isfinite(trial->value) ? (state->best.gradient[j] - trial->gradient[j]) / step : NAN;
+      }
+    }
+  }
+  for (size_t j = 0; j < n; j++) {
+    for (size_t i = 0; i < j; i++) {
+      double *upper = &state->hessian[i + j * n], *lower = &state->hessian[j + i * n];
+      *upper = *lower = (*upper + *lower) / 2;
+    }
+  }
+  return CLB_OK;
+}
+
+/* Rescales the coordinates so that the Hessian's rows at the centre have lengths nearer to 1. Its
+ * products with a few random signs estimate those lengths, whatever the dimension. */
+static clb_status balance(search *state, clb_error *err) {
+  const size_t n = state->n;
+  const double step = 1e-4;
+  clb_point *trial = &state->ensemble->chains->trial;
+  double *squares = state->direction;
+  CLB_TRY(visit_centre(state, err));
+  clb_clear(n, squares);
+  for (size_t probe = 0; probe < PROBES; probe++) {
+    for (size_t j = 0; j < n; j++) {
+      trial->z[j] = clb_stream_uniform(&state->stream) < 0.5 ? -step : step;
+    }
+    CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, err));
+    if (!isfinite(trial->value) || !isfinite(state->best.value)) return CLB_OK;
+    for (size_t j = 0; j < n; j++) {
+      squares[j] += pow((trial->gradient[j] - state->best.gradient[j]) / step, 2) / PROBES;
+    }
+  }
+  for (size_t j = 0; j < n; j++) {
+    if (squares[j] == 0) continue;
+    clb_map_rescale(&state->ensemble->map, j, fmin(fmax(pow(squares[j], -0.25), 1e-4), 100));
+  }
+  return CLB_OK;
+}
+
+static clb_status balance_and_climb(search *state, size_t iterations, bool *level, clb_error *err) {
+  for (size_t i = 0; i < BALANCINGS; i++) CLB_TRY(balance(state, err));
+  return climb(state, iterations, level, err);
+}
+
+/* With too many coordinates for a Hessian, only their scales are found. */
+static clb_status alternate_scales(search *state, bool *found, clb_error *err) {
+  double before = -INFINITY;
+  for (size_t round = 0; round < ROUNDS && !*found; round++) {
+    bool level = false;
+    CLB_TRY(balance_and_climb(state, 200, &level, err));
+    *found = state->best.value < before + 1;
+    before = state->best.value;
+  }
+  return CLB_OK;
+}
+
+/* The mode of a hierarchical model lies deep in the neck of a funnel, where its curvature says
+ * nothing about the rest. Draws from the normal approximation then fall far below it. Nor can
+ * chains start around a mode that lies on the edge of the support. */
+static clb_status is_typical(search *state, bool *typical, clb_error *err) {
+  const size_t n = state->n;
+  clb_point *trial = &state->ensemble->chains->trial;
+  size_t wild = 0;
+  for (size_t i = 0; i < TRIAL_DRAWS; i++) {
+    clb_stream_normals(&state->stream, n, trial->z);
+    const double expected = clb_dot(n, trial->z, trial->z) / 2;
+    CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, err));
+    if (isfinite(trial->value)) {
+      wild += state->best.value - trial->value > 3 * expected + 10;
+      continue;
+    }
+    clb_scale(n, 1e-6, trial->z);
+    CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, err));
+    wild += !isfinite(trial->value);
+  }
+  *typical = wild < TRIAL_DRAWS / 6;
+  return CLB_OK;
+}
+
+static clb_status alternate(search *state, bool *found, clb_error *err) {
+  const size_t n = state->n;
+  if (state->ensemble->map.dense == 0) return alternate_scales(state, found, err);
+  double *root = state->hessian + n * n;
+  for (size_t round = 0; round < ROUNDS; round++) {
+    bool level = false;
+    CLB_TRY(climb(state, 15 + 2 * n, &level, err));
+    if (!isfinite(state->best.value)) return CLB_OK;
+    CLB_TRY(differentiate(state, err));
+    if (!clb_all_finite(n * n, state->hessian)) return CLB_OK;
+    clb_copy(n * n, state->hessian, root);
+    const bool concave = clb_cholesky(n, root);
+    if (!concave) {
+      CLB_TRY(clb_symmetric_power(n, state->hessian, 1, 1e-4, err));
+      clb_copy(n * n, state->hessian, root);
+      if (!clb_cholesky(n, root)) return CLB_OK;
+    }
+    clb_map_whiten(&state->ensemble->map, root);
+    double *gradient = state->best.gradient;
+    clb_upper_transposed_solve(n, root, gradient);
+    *found = concave && clb_dot(n, gradient, gradient) < 0.01;
+    if (*found) return CLB_OK;
+  }
+  return CLB_OK;
+}
+
+clb_status clb_find_mode(clb_ensemble *ensemble, bool *found, clb_error *err) {
+  clb_map *map = &ensemble->map;
+  clb_arena *arena = &ensemble->arena;
+  const size_t n = map->dimension;
+  search state = {.ensemble = ensemble,
+                  .n = n,
+                  .stream = clb_stream_start(ensemble->control->seed, ensemble->control->chains),
+                  .best = {CLB_TAKE(arena, double, n), CLB_TAKE(arena, double, n), 0, false},
+                  .direction = CLB_TAKE(arena, double, n),
+                  .moves = CLB_TAKE(arena, double, (n * HISTORY)),
+                  .changes = CLB_TAKE(arena, double, (n * HISTORY)),
+                  .hessian = CLB_TAKE(arena, double, 2 * map->dense * map->dense)};
+  if (arena->failed) return clb_no_memory(err, "the search for the mode");
+  *found = false;
+  CLB_TRY(alternate(&state, found, err));
+  if (*found && !ensemble->target->costly_gradient) CLB_TRY(is_typical(&state, found, err));
+  if (!*found) {
+    for (size_t j = 0; j < n; j++) map->scale[j] = 1;
+    clb_copy(n, ensemble->target->centre, map->centre);
+    clb_set_identity(map->dense, map->factor);
+  }
+  return CLB_OK;
+}

@@ -1,0 +1,279 @@
+/* Decides which modes are sampled, and what share of the mass each has. */
+#include "sampler/modes.h"
+
+#include <math.h>
+
+#include "linalg/small.h"
+
+enum { OUTLINE_DRAWS = 32, WEIGHING_DRAWS = 160, WEIGHING_ROUNDS = 200 };
+
+/* A mode whose normal approximation is this many log units lighter than another's is not tuned. */
+static const double hopeless_gap = 10;
+/* Less than one of the usual 4000 draws. */
+static const double least_share = 1e-4;
+/* The user is told if a mode with this share forgets its chains more slowly than at this rate. */
+static const double notable_share = 0.01, least_jump_rate = 0.02;
+
+clb_status clb_rivals_start(clb_rivals *rivals, const clb_target *target,
+                            const clb_control *control, clb_error *err) {
+  for (; target != NULL && rivals->partition.count < CLB_MOST_MODES; target = target->rival) {
+    const uint64_t mode = rivals->partition.count++;
+    clb_ensemble *ensemble = &rivals->ensembles[mode];
+    CLB_TRY(clb_ensemble_start(ensemble, target, control, err));
+    if (mode > 0 || target->rival != NULL) {
+      ensemble->reports = CLB_TAKE(&ensemble->arena, double,
+                                   (control->chains * (target->outputs + target->effects)));
+      if (ensemble->reports == NULL) return clb_no_memory(err, "the rival modes");
+    }
+    for (size_t k = 0; k < control->chains; k++) {
+      ensemble->chains[k].stream = clb_stream_start(control->seed, (mode << 32) + k);
+    }
+  }
+  clb_arena *arena = &rivals->ensembles->arena;
+  rivals->mode_of = CLB_TAKE(arena, size_t, control->chains);
+  rivals->destination_of = CLB_TAKE(arena, size_t, control->chains);
+  rivals->idle = CLB_TAKE(arena, bool, control->chains);
+  if (arena->failed) return clb_no_memory(err, "the chains");
+  clb_rivals_reset(rivals);
+  return CLB_OK;
+}
+
+void clb_rivals_release(clb_rivals *rivals) {
+  for (size_t m = 0; m < rivals->partition.count; m++) {
+    clb_arena_release(&rivals->ensembles[m].arena);
+  }
+}
+
+void clb_rivals_reset(clb_rivals *rivals) {
+  rivals->trapped = false;
+  for (size_t m = 0; m < rivals->partition.count; m++) {
+    rivals->partition.live[m] = true;
+    rivals->share[m] = m == 0;
+    rivals->ensembles[m].partition = NULL;
+  }
+  for (size_t k = 0; k < rivals->ensembles->control->chains; k++) rivals->mode_of[k] = 0;
+}
+
+void clb_rivals_confine(clb_rivals *rivals) {
+  const bool several = clb_partition_cells(&rivals->partition) > 1;
+  for (size_t m = 0; m < rivals->partition.count; m++) {
+    rivals->ensembles[m].partition = several ? &rivals->partition : NULL;
+    rivals->ensembles[m].cell = m;
+  }
+}
+
+static size_t largest(size_t count, const double *values) {
+  size_t best = 0;
+  for (size_t m = 1; m < count; m++) best = values[m] > values[best] ? m : best;
+  return best;
+}
+
+const clb_ensemble *clb_rivals_heaviest(const clb_rivals *rivals) {
+  return &rivals->ensembles[largest(rivals->partition.count, rivals->share)];
+}
+
+static void place_standard(const clb_ensemble *ensemble, double *z) {
+  const clb_proposal *proposal = &ensemble->tuning.proposal;
+  clb_proposal_from_standard(proposal, z + ensemble->map.dimension - proposal->size);
+}
+
+/* The log mass of a mode's normal approximation, and the outputs of some draws from it. */
+static clb_status outline(clb_ensemble *ensemble, double *log_mass, double *outputs,
+                          clb_error *err) {
+  const size_t n = ensemble->map.dimension, width = ensemble->target->outputs;
+  clb_chain *chain = ensemble->chains;
+  clb_clear(n, chain->trial.z);
+  place_standard(ensemble, chain->trial.z);
+  CLB_TRY(clb_ensemble_evaluate(ensemble, 1, err));
+  *log_mass = chain->trial.value + clb_log_volume(ensemble);
+  for (size_t i = 0; i < OUTLINE_DRAWS; i++) {
+    clb_stream_normals(&chain->stream, n, chain->trial.z);
+    place_standard(ensemble, chain->trial.z);
+    clb_map_forward(&ensemble->map, chain->trial.z, ensemble->theta);
+    ensemble->target->report(ensemble->target->self, 0, ensemble->theta, ensemble->reports);
+    clb_copy(width, ensemble->reports, outputs + i * width);
+  }
+  return CLB_OK;
+}
+
+static clb_status divide(clb_rivals *rivals, double *outputs, clb_error *err) {
+  clb_partition *partition = &rivals->partition;
+  const size_t width = rivals->ensembles->target->outputs, size = OUTLINE_DRAWS * width;
+  double log_mass[CLB_MOST_MODES] = {0};
+  for (size_t m = 0; m < partition->count; m++) {
+    CLB_TRY(outline(&rivals->ensembles[m], &log_mass[m], outputs + m * size, err));
+  }
+  const double floor = log_mass[largest(partition->count, log_mass)] - hopeless_gap;
+  for (size_t m = 0; m < partition->count; m++) {
+    /* A target that brings its own approximation has been weighed by its model. */
+    if (rivals->ensembles[m].target->root == NULL && log_mass[m] < floor) {
+      partition->live[m] = false;
+    }
+    for (size_t earlier = 0; earlier < m && partition->live[m]; earlier++) {
+      if (!partition->live[earlier]) continue;
+      const double distance = clb_border_place(width, OUTLINE_DRAWS, outputs + earlier * size,
+                                               outputs + m * size, &partition->borders[m][earlier]);
+      if (distance < 1) partition->live[log_mass[m] > log_mass[earlier] ? earlier : m] = false;
+    }
+  }
+  clb_rivals_confine(rivals);
+  return CLB_OK;
+}
+
+clb_status clb_rivals_divide(clb_rivals *rivals, clb_error *err) {
+  const size_t count = rivals->partition.count;
+  if (count == 1) return CLB_OK;
+  double *outputs =
+      clb_allocate(count * OUTLINE_DRAWS * rivals->ensembles->target->outputs, sizeof(double));
+  if (outputs == NULL) return clb_no_memory(err, "the rival modes");
+  const clb_status status = divide(rivals, outputs, err);
+  clb_free(outputs);
+  return status;
+}
+
+/* Draws from each live mode, and the log density of their counterparts in every mode. */
+typedef struct {
+  clb_rivals *rivals;
+  size_t iterations, draws; /* for each mode */
+  double *densities;        /* by the draw's mode, the draw, and the counterpart's mode */
+  double log_mass[CLB_MOST_MODES];
+} weighing;
+
+static double *densities_of(const weighing *job, size_t mode, size_t draw) {
+  return job->densities + (mode * job->draws + draw) * job->rivals->partition.count;
+}
+
+static void ignore(void *context, clb_chain *chain, size_t iteration) {
+  (void)context, (void)chain, (void)iteration;
+}
+
+static clb_status look_across(const weighing *job, size_t from, size_t to, size_t first_draw,
+                              clb_error *err) {
+  const clb_ensemble *origin = &job->rivals->ensembles[from];
+  clb_ensemble *destination = &job->rivals->ensembles[to];
+  const size_t chains = origin->control->chains;
+  for (size_t k = 0; k < chains; k++) {
+    clb_place_counterpart(origin, &origin->chains[k].current, destination, &destination->chains[k]);
+  }
+  if (to != from) CLB_TRY(clb_ensemble_evaluate(destination, chains, err));
+  const double volume = clb_log_volume(destination);
+  for (size_t k = 0; k < chains; k++) {
+    const clb_point *point =
+        to == from ? &origin->chains[k].current : &destination->chains[k].trial;
+    densities_of(job, from, first_draw + k)[to] =
+        point->outside ? -INFINITY : point->value + volume;
+  }
+  return CLB_OK;
+}
+
+/* The mean log density is a first estimate of the log mass: the modes' entropies are alike. */
+static clb_status survey(weighing *job, size_t mode, clb_error *err) {
+  const clb_partition *partition = &job->rivals->partition;
+  clb_ensemble *ensemble = &job->rivals->ensembles[mode];
+  const size_t chains = ensemble->control->chains;
+  for (size_t i = 0; i < job->iterations; i++) {
+    const clb_run step = {1, ignore, NULL, "Weighing the modes", i, job->iterations, false};
+    CLB_TRY(clb_ensemble_run(ensemble, &step, err));
+    for (size_t to = 0; to < partition->count; to++) {
+      if (partition->live[to]) CLB_TRY(look_across(job, mode, to, i * chains, err));
+    }
+  }
+  for (size_t i = 0; i < job->draws; i++) {
+    job->log_mass[mode] += densities_of(job, mode, i)[mode] / (double)job->draws;
+  }
+  return CLB_OK;
+}
+
+/* Turns log weights into shares of 1. */
+static void normalise(const clb_partition *partition, double *weights) {
+  double highest = -INFINITY, total = 0;
+  for (size_t m = 0; m < partition->count; m++) {
+    if (partition->live[m]) highest = fmax(highest, weights[m]);
+  }
+  for (size_t m = 0; m < partition->count; m++) {
+    total += weights[m] = partition->live[m] ? exp(weights[m] - highest) : 0;
+  }
+  clb_scale(partition->count, 1 / total, weights);
+}
+
+/* A round of bridge sampling (Meng and Wong, 1996). At the true masses, each mode claims as many of
+ * the pooled draws as it gave. */
+static void bridge(weighing *job) {
+  const clb_partition *partition = &job->rivals->partition;
+  double claimed[CLB_MOST_MODES] = {0}, claims[CLB_MOST_MODES] = {0};
+  for (size_t from = 0; from < partition->count; from++) {
+    for (size_t i = 0; i < job->draws && partition->live[from]; i++) {
+      const double *densities = densities_of(job, from, i);
+      for (size_t m = 0; m < partition->count; m++) claims[m] = densities[m] - job->log_mass[m];
+      normalise(partition, claims);
+      clb_add_scaled(partition->count, 1 / (double)job->draws, claims, claimed);
+    }
+  }
+  for (size_t m = 0; m < partition->count; m++) {
+    if (partition->live[m]) job->log_mass[m] += log(fmax(claimed[m], 1e-300));
+  }
+}
+
+/* How often a draw of one mode would jump to the heaviest of the others. */
+static double acceptance_from(const weighing *job, size_t mode) {
+  const size_t count = job->rivals->partition.count;
+  double others[CLB_MOST_MODES] = {0}, mean = 0;
+  clb_copy(count, job->rivals->share, others);
+  others[mode] = -1;
+  const size_t to = largest(count, others);
+  for (size_t i = 0; i < job->draws; i++) {
+    const double *densities = densities_of(job, mode, i);
+    mean += exp(fmin(densities[to] - densities[mode], 0)) / (double)job->draws;
+  }
+  return mean;
+}
+
+static clb_status weigh(weighing *job, clb_error *err) {
+  clb_rivals *rivals = job->rivals;
+  clb_partition *partition = &rivals->partition;
+  for (size_t m = 0; m < partition->count; m++) {
+    if (partition->live[m]) CLB_TRY(survey(job, m, err));
+  }
+  for (size_t round = 0; round < WEIGHING_ROUNDS; round++) bridge(job);
+  clb_copy(partition->count, job->log_mass, rivals->share);
+  normalise(partition, rivals->share);
+  const size_t heaviest = largest(partition->count, rivals->share);
+  for (size_t m = 0; m < partition->count; m++) {
+    const double share = rivals->share[m];
+    if (m != heaviest && share > notable_share) {
+      rivals->trapped |= acceptance_from(job, m) < least_jump_rate;
+    }
+    partition->live[m] = share >= least_share;
+  }
+  return CLB_OK;
+}
+
+/* In proportion to the shares, so that the draws are about right even where jumps fail. */
+static void deal_chains(clb_rivals *rivals) {
+  const size_t chains = rivals->ensembles->control->chains;
+  double reached = 0;
+  for (size_t m = 0; m < rivals->partition.count; m++) {
+    if (!rivals->partition.live[m]) continue;
+    for (size_t k = (size_t)round(reached * (double)chains); k < chains; k++)
+      rivals->mode_of[k] = m;
+    reached += rivals->share[m];
+  }
+}
+
+clb_status clb_rivals_weigh(clb_rivals *rivals, clb_result *result, clb_error *err) {
+  const size_t count = rivals->partition.count, chains = rivals->ensembles->control->chains;
+  for (size_t m = 0; m < count; m++) rivals->share[m] = rivals->partition.live[m];
+  if (clb_partition_cells(&rivals->partition) > 1) {
+    weighing job = {.rivals = rivals, .iterations = (WEIGHING_DRAWS + chains - 1) / chains};
+    job.draws = job.iterations * chains;
+    job.densities = clb_allocate(count * count * job.draws, sizeof(double));
+    if (job.densities == NULL) return clb_no_memory(err, "the rival modes");
+    const clb_status status = weigh(&job, err);
+    clb_free(job.densities);
+    CLB_TRY(status);
+    result->warmup += job.iterations;
+  }
+  clb_rivals_confine(rivals);
+  deal_chains(rivals);
+  return CLB_OK;
+}

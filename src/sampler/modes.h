@@ -1,0 +1,53 @@
+/* A posterior with several modes has an ensemble for each, with its own coordinates and tuning. An
+ * ensemble keeps to its mode's cell, and a chain passes from one to another by Metropolis jumps.
+ * With one mode, all of this comes down to the one ensemble. */
+#ifndef CLB_SAMPLER_MODES_H
+#define CLB_SAMPLER_MODES_H
+
+#include "sampler/ensemble.h"
+
+typedef struct {
+  clb_partition partition;
+  /* Between runs the chains' random streams are the first ensemble's, even if it is not live. */
+  clb_ensemble ensembles[CLB_MOST_MODES];
+  double share[CLB_MOST_MODES]; /* of the mass, as warm-up estimated it */
+  bool trapped;                 /* jumps fail for a mode with mass */
+  size_t *mode_of;              /* by chain */
+  size_t *destination_of;       /* by chain: where its latest jump aimed */
+  bool *idle;                   /* by chain: whether it sits out the step in hand */
+} clb_rivals;
+
+/* Call clb_rivals_release() afterwards, whatever the status. */
+CLB_MUST_USE clb_status clb_rivals_start(clb_rivals *rivals, const clb_target *target,
+                                         const clb_control *control, clb_error *err);
+void clb_rivals_release(clb_rivals *rivals);
+
+/* Makes every mode live again, and frees the ensembles from their cells. */
+void clb_rivals_reset(clb_rivals *rivals);
+/* Keeps the ensembles to their cells, if there are several. */
+void clb_rivals_confine(clb_rivals *rivals);
+const clb_ensemble *clb_rivals_heaviest(const clb_rivals *rivals);
+
+/* Once each map is at its mode: drops the modes that are repeats or far too light, and divides the
+ * posterior among the rest. */
+CLB_MUST_USE clb_status clb_rivals_divide(clb_rivals *rivals, clb_error *err);
+
+/* Once each is tuned: estimates the shares, drops the modes with next to none, and deals the chains
+ * out to the rest. */
+CLB_MUST_USE clb_status clb_rivals_weigh(clb_rivals *rivals, clb_result *result, clb_error *err);
+
+/* jumps.c */
+
+/* Puts a chain's `trial` at the point that stands in its own mode as `from` does in another. */
+void clb_place_counterpart(const clb_ensemble *origin, const clb_point *from,
+                           const clb_ensemble *destination, clb_chain *chain);
+/* What turns an ensemble's values into the log density of its standard coordinates, up to a
+ * constant that all modes share. */
+double clb_log_volume(const clb_ensemble *ensemble);
+
+/* As clb_ensemble_run(), with a jump before each iteration. `*listened` is set to the ensemble
+ * whose chains the listener is about to hear. */
+CLB_MUST_USE clb_status clb_rivals_run(clb_rivals *rivals, const clb_run *run,
+                                       const clb_ensemble **listened, clb_error *err);
+
+#endif

@@ -1,0 +1,15 @@
+/* Which vector instructions the CPU back end uses. */
+#ifndef CLB_SIMD_LANES_H
+#define CLB_SIMD_LANES_H
+
+#include <stddef.h>
+
+enum { CLB_MAX_LANES = 8 };
+
+/* Doubles in a register: 8 (AVX-512), 4 (AVX2 with FMA) or 2 (any processor). */
+size_t clb_cpu_lanes(void);
+
+/* For tests: work that starts later uses at most this many. */
+void clb_cpu_limit_lanes(size_t most);
+
+#endif
