@@ -54,11 +54,11 @@ typedef struct {
   const double *values;
   size_t count, share;
   clb_magnitudes found[MOST_SHARES];
-} search;
+} float_search;
 
 static void search_share(void *context, size_t index, size_t worker) {
   (void)worker;
-  search *job = context;
+  float_search *job = context;
   const size_t end = (index + 1) * job->share < job->count ? (index + 1) * job->share : job->count;
   clb_magnitudes found = {INFINITY, 0};
   for (size_t k = index * job->share; k < end; k++) {
@@ -71,7 +71,7 @@ static void search_share(void *context, size_t index, size_t worker) {
 }
 
 clb_magnitudes clb_find_magnitudes(const double *values, size_t count, size_t threads) {
-  search job = {.values = values, .count = count, .share = LEAST_SHARE + count / MOST_SHARES};
+  float_search job = {.values = values, .count = count, .share = LEAST_SHARE + count / MOST_SHARES};
   const size_t shares = (count + job.share - 1) / job.share;
   clb_parallel_for(threads, shares, search_share, &job);
   clb_magnitudes all = {INFINITY, 0};

@@ -12,12 +12,12 @@
  * Kernels take this as it is: inst/kernels/linalg/view.cl. */
 typedef struct {
   int64_t offset, rows, columns, row_step, column_step, batch_step, below, above;
-} clb_layout;
+} clb_view_layout;
 
 typedef struct {
   double *host;
   clb_buffer *buffer;
-  clb_layout at;
+  clb_view_layout at;
   int64_t batch; /* how many matrices */
 } clb_view;
 
@@ -40,9 +40,9 @@ static inline bool clb_view_empty(clb_view v) {
 }
 
 static inline clb_view clb_transposed(clb_view v) {
-  const clb_layout l = v.at;
-  v.at = (clb_layout){l.offset,   l.columns,    l.rows,  l.column_step,
-                      l.row_step, l.batch_step, l.above, l.below};
+  const clb_view_layout l = v.at;
+  v.at = (clb_view_layout){l.offset,   l.columns,    l.rows,  l.column_step,
+                           l.row_step, l.batch_step, l.above, l.below};
   return v;
 }
 

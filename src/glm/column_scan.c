@@ -12,21 +12,21 @@ typedef struct {
   double count;
   double mean;
   double squares; /* of the deviations from the mean */
-} moments;
+} column_moments;
 
 /* The pairwise update of Chan, Golub and LeVeque. */
-static moments merge(moments a, moments b) {
+static column_moments merge(column_moments a, column_moments b) {
   if (a.count == 0) return b;
   if (b.count == 0) return a;
   const double count = a.count + b.count;
   const double gap = b.mean - a.mean;
   const double share = b.count / count;
-  return (moments){count, a.mean + gap * share,
-                   a.squares + b.squares + gap * gap * a.count * share};
+  return (column_moments){count, a.mean + gap * share,
+                          a.squares + b.squares + gap * gap * a.count * share};
 }
 
 /* Sums are taken about the block's first value, so a large mean costs no digits. */
-static moments block_moments(const double *values, size_t count) {
+static column_moments block_moments(const double *values, size_t count) {
   const double shift = values[0];
   double sums[LANES] = {0};
   double squares[LANES] = {0};
@@ -49,7 +49,7 @@ static moments block_moments(const double *values, size_t count) {
     square += squares[lane];
   }
   const double mean = sum / (double)count;
-  return (moments){(double)count, shift + mean, square - sum * mean};
+  return (column_moments){(double)count, shift + mean, square - sum * mean};
 }
 
 /* One-to-one in both arguments, so a change to one value cannot be lost. */
@@ -83,7 +83,7 @@ static void note_value(double value, size_t row, clb_column_scan *scan) {
   if (isinf(value) && scan->first_infinite == 0) scan->first_infinite = row + 1;
 }
 
-static void finish(moments total, clb_column_scan *scan) {
+static void finish(column_moments total, clb_column_scan *scan) {
   scan->mean = total.mean;
   scan->sd = total.count > 1 ? sqrt(total.squares / (total.count - 1)) : 0;
 }
@@ -108,12 +108,12 @@ static void scan_column(void *context, size_t index, size_t worker) {
   (void)worker;
   const scan_job *job = context;
   clb_column_scan scan = {0};
-  moments total = {0};
+  column_moments total = {0};
   double buffer[BLOCK_ROWS];
   for (size_t first = 0; first < job->rows; first += BLOCK_ROWS) {
     const size_t count = job->rows - first < BLOCK_ROWS ? job->rows - first : BLOCK_ROWS;
     const double *values = read_block(&job->columns[index], first, count, buffer);
-    const moments block = block_moments(values, count);
+    const column_moments block = block_moments(values, count);
     if (!isfinite(block.mean)) {
       for (size_t i = 0; i < count; i++) note_value(values[i], first + i, &scan);
     }
@@ -136,11 +136,11 @@ void clb_scan_sparse(const clb_sparse *sparse, size_t rows, clb_column_scan *out
     const size_t first = (size_t)sparse->start[j];
     const size_t end = (size_t)sparse->start[j + 1];
     clb_column_scan scan = {0};
-    moments stored = {(double)(end - first), 1, 0};
+    column_moments stored = {(double)(end - first), 1, 0};
     for (size_t k = first; k < end; k++) scan.hash = mix(scan.hash, (uint64_t)sparse->row[k] + 1);
     if (sparse->value != NULL) {
       scan.hash = hash_block(scan.hash, sparse->value + first, end - first);
-      stored = (moments){0};
+      stored = (column_moments){0};
       for (size_t k = first; k < end; k += BLOCK_ROWS) {
         const size_t count = end - k < BLOCK_ROWS ? end - k : BLOCK_ROWS;
         stored = merge(stored, block_moments(sparse->value + k, count));
@@ -149,7 +149,7 @@ void clb_scan_sparse(const clb_sparse *sparse, size_t rows, clb_column_scan *out
         note_value(sparse->value[k], (size_t)sparse->row[k], &scan);
       }
     }
-    finish(merge(stored, (moments){(double)rows - stored.count, 0, 0}), &scan);
+    finish(merge(stored, (column_moments){(double)rows - stored.count, 0, 0}), &scan);
     out[j] = scan;
   }
 }

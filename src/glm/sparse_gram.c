@@ -11,10 +11,10 @@ typedef struct {
   double *cross;    /* sparse columns x dense ones */
   double *products; /* by sparse column; zero between rows of the result */
   int *last_seen, *partners;
-} builder;
+} gram_builder;
 
 /* Lists the sparse columns that share a row with column k. */
-static size_t find_partners(const builder *work, int k, int mark) {
+static size_t find_partners(const gram_builder *work, int k, int mark) {
   const clb_sparse *sparse = &work->request->data->sparse;
   const clb_sparse_rows *rows = work->request->rows;
   size_t count = 0;
@@ -35,7 +35,7 @@ static size_t append(const clb_sparse_gram *gram, size_t used, size_t column, do
   return used + 1;
 }
 
-static void fill(const builder *work, const clb_sparse_gram *gram) {
+static void fill(const gram_builder *work, const clb_sparse_gram *gram) {
   const clb_gram_request *request = work->request;
   const size_t dense = work->dense, columns = request->data->sparse.columns;
   size_t used = 0;
@@ -59,7 +59,7 @@ static void fill(const builder *work, const clb_sparse_gram *gram) {
   }
 }
 
-static void build(const builder *work, clb_arena *arena, clb_sparse_gram *gram) {
+static void build(const gram_builder *work, clb_arena *arena, clb_sparse_gram *gram) {
   const size_t columns = work->request->data->sparse.columns, size = work->dense + columns;
   size_t entries = work->dense * (size + columns);
   for (size_t k = 0; k < columns && entries <= work->request->most_entries; k++) {
@@ -75,12 +75,12 @@ clb_status clb_sparse_gram_build(const clb_gram_request *request, clb_arena *are
                                  clb_sparse_gram *gram, clb_error *err) {
   const size_t dense = 1 + request->data->dense_columns, columns = request->data->sparse.columns;
   clb_arena scratch = {0};
-  const builder work = {.request = request,
-                        .dense = dense,
-                        .cross = CLB_TAKE(&scratch, double, (columns * dense)),
-                        .products = CLB_TAKE(&scratch, double, columns),
-                        .last_seen = CLB_TAKE(&scratch, int, columns),
-                        .partners = CLB_TAKE(&scratch, int, columns)};
+  const gram_builder work = {.request = request,
+                             .dense = dense,
+                             .cross = CLB_TAKE(&scratch, double, (columns * dense)),
+                             .products = CLB_TAKE(&scratch, double, columns),
+                             .last_seen = CLB_TAKE(&scratch, int, columns),
+                             .partners = CLB_TAKE(&scratch, int, columns)};
   *gram = (clb_sparse_gram){0};
   if (!scratch.failed) build(&work, arena, gram);
   const bool failed = scratch.failed || arena->failed;
@@ -92,7 +92,7 @@ typedef struct {
   const clb_sparse_gram *gram;
   const double *x;
   double *out;
-} product;
+} gram_product;
 
 static size_t first_row_from(const clb_sparse_gram *gram, size_t entry) {
   size_t low = 0, high = gram->size;
@@ -108,7 +108,7 @@ static size_t first_row_from(const clb_sparse_gram *gram, size_t entry) {
 
 static void multiply_rows(void *context, size_t task, size_t worker) {
   (void)worker;
-  const product *job = context;
+  const gram_product *job = context;
   const clb_sparse_gram *gram = job->gram;
   const size_t end = first_row_from(gram, (task + 1) * ENTRIES_PER_TASK);
   for (size_t i = first_row_from(gram, task * ENTRIES_PER_TASK); i < end; i++) {
@@ -125,7 +125,7 @@ static void multiply_rows(void *context, size_t task, size_t worker) {
 
 void clb_sparse_gram_times(const clb_sparse_gram *gram, const double *x, double *out,
                            size_t threads) {
-  product job = {.gram = gram, .x = x};
+  gram_product job = {.gram = gram, .x = x};
   job.out = out;
   clb_parallel_for(threads, 1 + gram->start[gram->size] / ENTRIES_PER_TASK, multiply_rows, &job);
 }

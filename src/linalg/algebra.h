@@ -20,7 +20,7 @@ typedef struct {
   clb_view rows, columns; /* column-major, a point a row; clb_repeated() over the batch */
   /* A column: the variance, a term for the diagonal, and 1 / length scale for each input. */
   clb_view scales;
-} clb_covariance;
+} clb_gp_covariance_spec;
 
 typedef struct clb_algebra clb_algebra;
 
@@ -58,12 +58,13 @@ struct clb_algebra {
   /* The rest take column-major matrices. */
 
   /* Fills c, which is full or clb_lower(). */
-  CLB_OPERATION(covariance, clb_view c, const clb_covariance *k);
+  CLB_OPERATION(covariance, clb_view c, const clb_gp_covariance_spec *k);
   /* What the derivatives of a weighted sum of a covariance of points with themselves are made of.
    * Column j of `sums` is about column j of `weights`, under the diagonal: the sum of weight times
    * correlation; the diagonal's own weight; then for each input the sum of weight times the
    * correlation's derivative in the log of its length scale. */
-  CLB_OPERATION(covariance_slopes, clb_view sums, const clb_covariance *k, clb_view weights);
+  CLB_OPERATION(covariance_slopes, clb_view sums, const clb_gp_covariance_spec *k,
+                clb_view weights);
   /* Each row's sum of squares. */
   CLB_OPERATION(square_rows, clb_view sums, clb_view x);
 

@@ -9,8 +9,8 @@ static bool is_run(const int *rows, size_t count) {
 }
 
 /* Subtracts `by` times the entries [first, end) from column j, whose rows include theirs. */
-static void update_column(const clb_pattern *pattern, size_t j, double by, size_t first, size_t end,
-                          double *lower) {
+static void update_column(const clb_sparsity *pattern, size_t j, double by, size_t first,
+                          size_t end, double *lower) {
   const int *row = pattern->row;
   size_t at = pattern->start[j];
   const size_t length = pattern->start[j + 1] - at;
@@ -26,7 +26,7 @@ static void update_column(const clb_pattern *pattern, size_t j, double by, size_
   }
 }
 
-double clb_sparse_cholesky(const clb_pattern *pattern, double *diagonal, double *lower) {
+double clb_sparse_cholesky(const clb_sparsity *pattern, double *diagonal, double *lower) {
   double log_determinant = 0, product = 1; /* one logarithm serves many pivots */
   for (size_t j = 0; j < pattern->size; j++) {
     if (!(diagonal[j] > 1e-200 && diagonal[j] < 1e200)) return NAN;
@@ -47,7 +47,7 @@ double clb_sparse_cholesky(const clb_pattern *pattern, double *diagonal, double 
   return log_determinant - log(product);
 }
 
-void clb_sparse_solve(const clb_pattern *pattern, const double *diagonal, const double *lower,
+void clb_sparse_solve(const clb_sparsity *pattern, const double *diagonal, const double *lower,
                       double *x) {
   if (pattern->start[pattern->size] == 0) {
     clb_multiply_each(pattern->size, diagonal, x, x);
@@ -65,7 +65,7 @@ void clb_sparse_solve(const clb_pattern *pattern, const double *diagonal, const 
   }
 }
 
-void clb_sparse_transposed_solve(const clb_pattern *pattern, const double *diagonal,
+void clb_sparse_transposed_solve(const clb_sparsity *pattern, const double *diagonal,
                                  const double *lower, double *x) {
   if (pattern->start[pattern->size] == 0) {
     clb_multiply_each(pattern->size, diagonal, x, x);

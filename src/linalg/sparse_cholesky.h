@@ -10,16 +10,16 @@ typedef struct {
   size_t size;
   size_t *start;
   int *row;
-} clb_pattern;
+} clb_sparsity;
 
 /* Replaces a matrix's diagonal by the reciprocals of L's, and its entries below by L's. Returns
  * the log determinant of L, or NaN if the matrix is not positive definite. */
-double clb_sparse_cholesky(const clb_pattern *pattern, double *diagonal, double *lower);
+double clb_sparse_cholesky(const clb_sparsity *pattern, double *diagonal, double *lower);
 
 /* In place: x becomes inv(L) x, and inv(L') x. */
-void clb_sparse_solve(const clb_pattern *pattern, const double *diagonal, const double *lower,
+void clb_sparse_solve(const clb_sparsity *pattern, const double *diagonal, const double *lower,
                       double *x);
-void clb_sparse_transposed_solve(const clb_pattern *pattern, const double *diagonal,
+void clb_sparse_transposed_solve(const clb_sparsity *pattern, const double *diagonal,
                                  const double *lower, double *x);
 
 #endif

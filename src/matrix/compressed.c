@@ -69,11 +69,11 @@ typedef struct {
   int *next; /* for each share and column: its entries, and then where the next of them goes */
   int *index;
   double *value;
-} transposition;
+} sparse_transposition;
 
 static void count_share(void *context, size_t share, size_t worker) {
   (void)worker;
-  const transposition *job = context;
+  const sparse_transposition *job = context;
   const clb_compressed from = job->from;
   int *counts = job->next + share * from.columns;
   const int end = from.start[first_row(from, share + 1, job->shares)];
@@ -84,7 +84,7 @@ static void count_share(void *context, size_t share, size_t worker) {
 
 static void move_share(void *context, size_t share, size_t worker) {
   (void)worker;
-  const transposition *job = context;
+  const sparse_transposition *job = context;
   const clb_compressed from = job->from;
   int *next = job->next + share * from.columns;
   const size_t end = first_row(from, share + 1, job->shares);
@@ -97,7 +97,7 @@ static void move_share(void *context, size_t share, size_t worker) {
   }
 }
 
-static void counts_to_positions(const transposition *job, int *start) {
+static void counts_to_positions(const sparse_transposition *job, int *start) {
   int position = 0;
   for (size_t j = 0; j < job->from.columns; j++) {
     for (size_t share = 0; share < job->shares; share++) {
@@ -114,7 +114,7 @@ clb_status clb_compressed_transpose(clb_compressed from, size_t threads, clb_are
                                     clb_compressed *out, clb_error *err) {
   /* The counts take no more memory than the indexes. */
   const size_t most = 1 + from.entries / (from.columns + LEAST_SHARE);
-  transposition job = {.from = from, .shares = clb_least(threads, most)};
+  sparse_transposition job = {.from = from, .shares = clb_least(threads, most)};
   int *start = CLB_TAKE(arena, int, from.columns + 1);
   job.next = clb_take_large(arena, job.shares * from.columns, sizeof(int));
   job.index = clb_take_large(arena, from.entries, sizeof(int));

@@ -15,7 +15,7 @@ clb_status clb_expression_store(const clb_expression *expression, clb_matrix **o
 }
 
 /* By halves, so that rounding errors grow with the logarithm of the count. */
-static clb_tally merge_all(clb_reduction kind, const clb_tally *tallies, size_t count,
+static clb_tally merge_all(clb_matrix_reduction kind, const clb_tally *tallies, size_t count,
                            size_t stride) {
   if (count <= 32) {
     clb_tally tally = tally_empty(kind);
@@ -28,7 +28,7 @@ static clb_tally merge_all(clb_reduction kind, const clb_tally *tallies, size_t 
 }
 
 void clb_finish_tallies(const clb_reduction_job *job, const clb_tally *tallies, size_t slices) {
-  const clb_reduction kind = job->summary.kind;
+  const clb_matrix_reduction kind = job->summary.kind;
   for (size_t result = 0; result < job->results; result++) {
     const clb_tally tally = merge_all(kind, slices ? tallies + result : NULL, slices, job->results);
     job->out[result] = tally_value(kind, tally);
@@ -58,8 +58,8 @@ static clb_status mend_overflow(const clb_expression *expression, clb_reduction_
   return status;
 }
 
-clb_status clb_expression_reduce(const clb_expression *expression, clb_summary summary, double *out,
-                                 clb_error *err) {
+clb_status clb_expression_reduce(const clb_expression *expression, clb_matrix_summary summary,
+                                 double *out, clb_error *err) {
   const size_t rows = expression->rows, columns = expression->columns;
   const size_t results[] = {[CLB_WHOLE] = 1, [CLB_BY_ROW] = rows, [CLB_BY_COLUMN] = columns};
   const size_t lengths[] = {

@@ -43,17 +43,18 @@ static inline bool clb_has_long_indexes(const clb_expression *expression) {
 typedef enum { CLB_WHOLE, CLB_BY_ROW, CLB_BY_COLUMN } clb_margin;
 
 typedef struct {
-  clb_reduction kind;
+  clb_matrix_reduction kind;
   clb_margin margin;
   bool skip_missing;
-} clb_summary;
+} clb_matrix_summary;
 
 CLB_MUST_USE clb_status clb_expression_store(const clb_expression *expression, clb_matrix **out,
                                              clb_error *err);
 
 /* Writes one value for each row or column to the host; for CLB_WHOLE, the value and then the
  * tally's second number. The order of the additions depends only on the shape and the device. */
-CLB_MUST_USE clb_status clb_expression_reduce(const clb_expression *expression, clb_summary summary,
-                                              double *out, clb_error *err);
+CLB_MUST_USE clb_status clb_expression_reduce(const clb_expression *expression,
+                                              clb_matrix_summary summary, double *out,
+                                              clb_error *err);
 
 #endif

@@ -8,7 +8,7 @@
 #include "opencl/runtime.h"
 
 typedef struct {
-  clb_summary summary;
+  clb_matrix_summary summary;
   size_t results, length; /* how many results there are, and how many elements each has */
   double scale;           /* a power of two, by which a sum multiplies each value */
   double *out;

@@ -36,15 +36,15 @@ static size_t unroll_for(const clb_expression *expression) {
 
 typedef struct {
   const clb_expression *expression;
-  const clb_summary *summary; /* NULL if the expression is stored */
+  const clb_matrix_summary *summary; /* NULL if the expression is stored */
   const char *name;
-} request;
+} expression_request;
 
 static clb_status get_kernel(const void *context, clb_placement where, clb_kernel **out,
                              clb_error *err) {
   static const char *const margins[] = {"WHOLE", "BY_ROW", "BY_COLUMN"};
-  const request *wanted = context;
-  const clb_summary *summary = wanted->summary;
+  const expression_request *wanted = context;
+  const clb_matrix_summary *summary = wanted->summary;
   const char *const files[] = {"math/real.h",
                                "math/r_numbers.h",
                                "matrix/operations.h",
@@ -67,7 +67,8 @@ static clb_status get_kernel(const void *context, clb_placement where, clb_kerne
 }
 
 /* `where` gets the build that passed its trial. */
-static clb_status build(request wanted, clb_placement *where, clb_kernel **out, clb_error *err) {
+static clb_status build(expression_request wanted, clb_placement *where, clb_kernel **out,
+                        clb_error *err) {
   *where = place_of(wanted.expression);
   CLB_TRY(clb_try_expression((clb_builder){get_kernel, &wanted}, wanted.expression, wanted.summary,
                              where, err));
@@ -105,7 +106,7 @@ static clb_status launch(const clb_expression *expression, clb_kernel *kernel, c
 clb_status clb_device_store(const clb_expression *expression, clb_matrix *out, clb_error *err) {
   clb_kernel *kernel = NULL;
   clb_placement where;
-  CLB_TRY(build((request){expression, NULL, "map"}, &where, &kernel, err));
+  CLB_TRY(build((expression_request){expression, NULL, "map"}, &where, &kernel, err));
   const size_t count = clb_matrix_count(out), items = clb_group_for(kernel);
   const clb_arg own[] = {CLB_VALUE(uint64_t, out->rows), CLB_VALUE(uint64_t, count),
                          CLB_BUFFER(out->buffer)};
@@ -153,8 +154,8 @@ static size_t team_width(const clb_reduction_job *job, size_t items, size_t unro
 static clb_status first_stage(reducer *state, clb_error *err) {
   const clb_reduction_job *job = state->job;
   const clb_expression *expression = state->expression;
-  CLB_TRY(
-      build((request){expression, &job->summary, "reduce"}, &state->where, &state->kernel, err));
+  CLB_TRY(build((expression_request){expression, &job->summary, "reduce"}, &state->where,
+                &state->kernel, err));
   const size_t items = clb_group_for(state->kernel), unroll = unroll_for(expression);
   /* Fewer groups for rows, which leave many more tallies to be merged. */
   const size_t groups_per_unit = job->summary.margin == CLB_BY_ROW ? 4 : 8;
@@ -181,7 +182,7 @@ static clb_status first_stage(reducer *state, clb_error *err) {
 static clb_status fold_stage(reducer *state, clb_error *err) {
   clb_kernel_release(state->kernel);
   state->kernel = NULL;
-  const request wanted = {state->expression, &state->job->summary, "fold"};
+  const expression_request wanted = {state->expression, &state->job->summary, "fold"};
   CLB_TRY(get_kernel(&wanted, state->where, &state->kernel, err));
   clb_buffer *tallies = state->buffer;
   const size_t results = state->job->results, count = results * state->slices;

@@ -108,12 +108,13 @@ clb_status clb_host_store(const clb_expression *expression, clb_matrix *out, clb
   return run_tasks(&run, clb_pieces(clb_matrix_count(out), TASK), store_task, err);
 }
 
-static bool is_plain_sum(clb_summary summary) {
+static bool is_plain_sum(clb_matrix_summary summary) {
   return tally_is_sum(summary.kind) && !summary.skip_missing;
 }
 
 /* Adds all the values to one tally. */
-static void add_run(clb_summary summary, clb_tally *tally, const double *values, size_t count) {
+static void add_run(clb_matrix_summary summary, clb_tally *tally, const double *values,
+                    size_t count) {
   clb_tally part = tally_empty(summary.kind);
   size_t k = 0;
   if (is_plain_sum(summary)) {
@@ -131,7 +132,8 @@ static void add_run(clb_summary summary, clb_tally *tally, const double *values,
 }
 
 /* Adds each value to its own tally. */
-static void add_each(clb_summary summary, clb_tally *tallies, const double *values, size_t count) {
+static void add_each(clb_matrix_summary summary, clb_tally *tallies, const double *values,
+                     size_t count) {
   if (is_plain_sum(summary)) {
     for (size_t k = 0; k < count; k++) tallies[k] = tally_add(CLB_SUM, tallies[k], values[k]);
     return;
@@ -145,7 +147,7 @@ static void add_each(clb_summary summary, clb_tally *tallies, const double *valu
 /* Adds the elements from `first` to before `end`, which may span columns, to a slice's tallies. */
 static void add_span(const host_run *run, size_t worker, clb_tally *tallies, size_t first,
                      size_t end) {
-  const clb_summary summary = run->job->summary;
+  const clb_matrix_summary summary = run->job->summary;
   const size_t height = summary.margin == CLB_BY_ROW ? run->job->results : run->job->length;
   size_t i = first % height, j = first / height;
   for (; first < end; first += BLOCK) {

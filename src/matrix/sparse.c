@@ -20,7 +20,7 @@ static void note(clb_sparse_block *table, size_t *count, clb_sparse_block block)
 }
 
 /* Counts the blocks and the long rows, and lists them if there are tables. */
-static void cut_into_blocks(clb_sparse *sparse, const int *start, clb_sparse_block *blocks,
+static void cut_into_blocks(clb_sparse_matrix *sparse, const int *start, clb_sparse_block *blocks,
                             clb_sparse_block *long_rows) {
   sparse->block_count = sparse->long_count = sparse->piece_count = 0;
   for (int row = 0, end = 0; (size_t)row < sparse->rows; row = end) {
@@ -69,7 +69,7 @@ static clb_status place_values(clb_placement placement, clb_sparse_array *array,
   return clb_write_reals(placement, array->buffer, 0, count, values, err);
 }
 
-static clb_status place_blocks(clb_sparse *sparse, clb_compressed from, clb_arena *arena,
+static clb_status place_blocks(clb_sparse_matrix *sparse, clb_compressed from, clb_arena *arena,
                                clb_error *err) {
   cut_into_blocks(sparse, from.start, NULL, NULL);
   clb_sparse_block *blocks = CLB_TAKE(arena, clb_sparse_block, sparse->block_count);
@@ -81,7 +81,7 @@ static clb_status place_blocks(clb_sparse *sparse, clb_compressed from, clb_aren
   return place(where, &sparse->long_rows, long_rows, sparse->long_count * sizeof *blocks, err);
 }
 
-static clb_status place_tiles(clb_sparse *sparse, clb_compressed from, clb_arena *arena,
+static clb_status place_tiles(clb_sparse_matrix *sparse, clb_compressed from, clb_arena *arena,
                               clb_error *err) {
   const clb_placement where = sparse->placement;
   clb_tiling made;
@@ -89,7 +89,7 @@ static clb_status place_tiles(clb_sparse *sparse, clb_compressed from, clb_arena
   if (made.tile_count == 0) return CLB_OK;
   clb_sparse_tiles *to = &sparse->tiled;
   to->count = made.tile_count;
-  CLB_TRY(place(where, &to->tiles, made.tiles, made.tile_count * sizeof(clb_tile), err));
+  CLB_TRY(place(where, &to->tiles, made.tiles, made.tile_count * sizeof(clb_matrix_tile), err));
   CLB_TRY(place(where, &to->first_tile, made.first_tile, (made.band_count + 1) * sizeof(int), err));
   const size_t spares = made.band_count * CLB_SPARE_SLOTS, steps = made.length / CLB_TILE_STEP;
   CLB_TRY(place(where, &to->owner, made.owner, spares * sizeof(uint16_t), err));
@@ -98,7 +98,7 @@ static clb_status place_tiles(clb_sparse *sparse, clb_compressed from, clb_arena
   return place_values(where, &to->value, made.value, made.length, err);
 }
 
-static clb_status fill(clb_sparse *sparse, clb_compressed from, bool tiled, clb_error *err) {
+static clb_status fill(clb_sparse_matrix *sparse, clb_compressed from, bool tiled, clb_error *err) {
   clb_arena arena = {0};
   clb_status status = tiled ? place_tiles(sparse, from, &arena, err) : CLB_OK;
   tiled = sparse->tiled.count > 0;
@@ -114,24 +114,24 @@ static clb_status fill(clb_sparse *sparse, clb_compressed from, bool tiled, clb_
 
 /* The caller frees `*out`, whatever the status. */
 static clb_status lay_out(clb_placement placement, clb_compressed from, bool force_tiles,
-                          clb_sparse **out, clb_error *err) {
-  *out = clb_allocate(1, sizeof(clb_sparse));
+                          clb_sparse_matrix **out, clb_error *err) {
+  *out = clb_allocate(1, sizeof(clb_sparse_matrix));
   if (*out == NULL) return clb_no_memory(err, "a sparse matrix");
-  **out = (clb_sparse){
+  **out = (clb_sparse_matrix){
       .placement = placement, .rows = from.rows, .columns = from.columns, .entries = from.entries};
   const bool tiled = force_tiles ? placement.device != NULL : clb_tiles_would_help(placement, from);
   return fill(*out, from, tiled, err);
 }
 
 clb_status clb_sparse_create(clb_placement placement, clb_compressed from, bool force_tiles,
-                             clb_sparse *out[2], clb_error *err) {
+                             clb_sparse_matrix *out[2], clb_error *err) {
   if (!clb_compressed_is_valid(from, placement.threads)) {
     return clb_fail(err, CLB_BAD_INPUT,
                     "The sparse matrix is not valid: its indexes are out of order or out of "
                     "bounds. `validObject()` says which.");
   }
   if (from.value && are_all_ones(from.value, from.entries)) from.value = NULL;
-  clb_sparse *made[2] = {NULL, NULL};
+  clb_sparse_matrix *made[2] = {NULL, NULL};
   clb_arena arena = {0};
   clb_compressed transpose;
   clb_status status = lay_out(placement, from, force_tiles, &made[0], err);
@@ -150,7 +150,7 @@ clb_status clb_sparse_create(clb_placement placement, clb_compressed from, bool 
   return status;
 }
 
-void clb_sparse_free(clb_sparse *sparse) {
+void clb_sparse_free(clb_sparse_matrix *sparse) {
   if (sparse == NULL) return;
   const clb_sparse_tiles tiled = sparse->tiled;
   const clb_sparse_array arrays[] = {sparse->start,    sparse->index,     sparse->value,
@@ -164,15 +164,15 @@ void clb_sparse_free(clb_sparse *sparse) {
   clb_free(sparse);
 }
 
-static clb_status read_array(const clb_sparse *sparse, clb_sparse_array array, void *destination,
-                             clb_error *err) {
+static clb_status read_array(const clb_sparse_matrix *sparse, clb_sparse_array array,
+                             void *destination, clb_error *err) {
   const size_t threads = sparse->placement.threads;
   if (array.buffer) return clb_buffer_read(array.buffer, 0, array.bytes, destination, threads, err);
   if (array.host) clb_copy_in_parallel(destination, array.host, array.bytes, threads);
   return CLB_OK;
 }
 
-clb_status clb_sparse_read(const clb_sparse *sparse, int *start, int *index, double *value,
+clb_status clb_sparse_read(const clb_sparse_matrix *sparse, int *start, int *index, double *value,
                            clb_error *err) {
   CLB_TRY(read_array(sparse, sparse->start, start, err));
   CLB_TRY(read_array(sparse, sparse->index, index, err));
@@ -186,7 +186,7 @@ clb_status clb_sparse_read(const clb_sparse *sparse, int *start, int *index, dou
   return CLB_OK;
 }
 
-static clb_status spread(const clb_sparse *sparse, clb_matrix *out, clb_arena *arena,
+static clb_status spread(const clb_sparse_matrix *sparse, clb_matrix *out, clb_arena *arena,
                          clb_error *err) {
   int *start = CLB_TAKE(arena, int, sparse->rows + 1);
   int *index = CLB_TAKE(arena, int, sparse->entries);
@@ -202,7 +202,7 @@ static clb_status spread(const clb_sparse *sparse, clb_matrix *out, clb_arena *a
   return out->host ? CLB_OK : clb_matrix_write(out, dense, err);
 }
 
-clb_status clb_sparse_to_dense(const clb_sparse *sparse, clb_matrix **out, clb_error *err) {
+clb_status clb_sparse_to_dense(const clb_sparse_matrix *sparse, clb_matrix **out, clb_error *err) {
   clb_matrix *dense = NULL;
   CLB_TRY(clb_matrix_zeros(sparse->placement, sparse->rows, sparse->columns, &dense, err));
   clb_arena arena = {0};

@@ -36,21 +36,23 @@ typedef struct {
   size_t block_count, long_count, piece_count;
   clb_sparse_array start, index, value, blocks, long_rows; /* `value` may have no bytes */
   clb_sparse_tiles tiled;
-} clb_sparse;
+} clb_sparse_matrix;
 
 /* Makes the matrix and its transpose. Checks the indexes, since a wrong one would be read out of
  * bounds. Tests set `force_tiles` to get that layout on any OpenCL device and at any size. */
 CLB_MUST_USE clb_status clb_sparse_create(clb_placement placement, clb_compressed from,
-                                          bool force_tiles, clb_sparse *out[2], clb_error *err);
-void clb_sparse_free(clb_sparse *sparse); /* NULL is allowed */
+                                          bool force_tiles, clb_sparse_matrix *out[2],
+                                          clb_error *err);
+void clb_sparse_free(clb_sparse_matrix *sparse); /* NULL is allowed */
 /* The compressed rows. `value` is left alone if the matrix has no values. */
-CLB_MUST_USE clb_status clb_sparse_read(const clb_sparse *sparse, int *start, int *index,
+CLB_MUST_USE clb_status clb_sparse_read(const clb_sparse_matrix *sparse, int *start, int *index,
                                         double *value, clb_error *err);
 
 /* `dense` is in the same place, and has a row for each of the sparse matrix's columns. */
-CLB_MUST_USE clb_status clb_sparse_multiply(const clb_sparse *sparse, const clb_matrix *dense,
-                                            clb_matrix **out, clb_error *err);
-CLB_MUST_USE clb_status clb_sparse_to_dense(const clb_sparse *sparse, clb_matrix **out,
+CLB_MUST_USE clb_status clb_sparse_multiply(const clb_sparse_matrix *sparse,
+                                            const clb_matrix *dense, clb_matrix **out,
+                                            clb_error *err);
+CLB_MUST_USE clb_status clb_sparse_to_dense(const clb_sparse_matrix *sparse, clb_matrix **out,
                                             clb_error *err);
 
 #endif

@@ -12,12 +12,12 @@ enum { BLOCKS_PER_TASK = 16, PIECES_PER_ITEM = 64, GROUPS_PER_LAUNCH = 1 << 22 }
 enum { ENTRIES_AHEAD = 6 };
 
 typedef struct {
-  const clb_sparse *sparse;
+  const clb_sparse_matrix *sparse;
   const clb_matrix *dense;
   clb_matrix *pieces, *out; /* `pieces` has the sums of the long rows' pieces, or of the tiles */
 } product;
 
-static double sum_entries(const clb_sparse *sparse, const double *x, int first, int end) {
+static double sum_entries(const clb_sparse_matrix *sparse, const double *x, int first, int end) {
   const int *index = sparse->index.host;
   const double *value = sparse->value.host;
   double sum = 0;
@@ -28,7 +28,7 @@ static double sum_entries(const clb_sparse *sparse, const double *x, int first, 
 static void multiply_task(void *context, size_t task, size_t worker) {
   (void)worker;
   const product *job = context;
-  const clb_sparse *sparse = job->sparse;
+  const clb_sparse_matrix *sparse = job->sparse;
   const size_t column = task % job->out->columns,
                first = task / job->out->columns * BLOCKS_PER_TASK;
   const double *x = job->dense->host + column * sparse->columns;
@@ -47,7 +47,7 @@ static void multiply_task(void *context, size_t task, size_t worker) {
 }
 
 static clb_status multiply_on_host(product *job, clb_error *err) {
-  const clb_sparse *sparse = job->sparse;
+  const clb_sparse_matrix *sparse = job->sparse;
   CLB_TRY(clb_run_tasks(sparse->placement.threads,
                         clb_pieces(sparse->block_count, BLOCKS_PER_TASK) * job->out->columns,
                         multiply_task, job, err));
@@ -70,7 +70,7 @@ static bool takes_ptx(const clb_device_info *info) {
 }
 
 /* Builds for the largest group that the kernel allows, and says which that is. */
-static clb_status build(const clb_sparse *sparse, const char *name, clb_kernel **kernel,
+static clb_status build(const clb_sparse_matrix *sparse, const char *name, clb_kernel **kernel,
                         size_t *items, clb_error *err) {
   static const char *const files[] = {"math/real.h", "math/r_numbers.h", "matrix/sparse.cl", NULL};
   clb_device *device = sparse->placement.device;
@@ -98,7 +98,7 @@ static clb_status build(const clb_sparse *sparse, const char *name, clb_kernel *
 
 static clb_status get_first_kernel(const void *context, clb_placement where, clb_kernel **out,
                                    clb_error *err) {
-  clb_sparse sparse = *(const clb_sparse *)context;
+  clb_sparse_matrix sparse = *(const clb_sparse_matrix *)context;
   sparse.placement = where;
   size_t items = 0;
   return build(&sparse, sparse.tiled.count > 0 ? "multiply_tiles" : "multiply_blocks", out, &items,
@@ -107,7 +107,7 @@ static clb_status get_first_kernel(const void *context, clb_placement where, clb
 
 static clb_status multiply_blocks(const product *job, size_t first_column, size_t columns,
                                   clb_error *err) {
-  const clb_sparse *sparse = job->sparse;
+  const clb_sparse_matrix *sparse = job->sparse;
   clb_kernel *kernel = NULL;
   size_t items = 0;
   CLB_TRY(build(sparse, "multiply_blocks", &kernel, &items, err));
@@ -125,7 +125,7 @@ static clb_status multiply_blocks(const product *job, size_t first_column, size_
 
 static clb_status join_pieces(const product *job, size_t first_column, size_t columns,
                               clb_error *err) {
-  const clb_sparse *sparse = job->sparse;
+  const clb_sparse_matrix *sparse = job->sparse;
   if (sparse->long_count == 0) return CLB_OK;
   clb_kernel *kernel = NULL;
   size_t items = 0, width = 1;
@@ -144,12 +144,12 @@ static clb_status join_pieces(const product *job, size_t first_column, size_t co
 }
 
 /* With one tile to a band, the tiles' sums are the result. */
-static bool needs_joining(const clb_sparse *sparse) {
+static bool needs_joining(const clb_sparse_matrix *sparse) {
   return sparse->tiled.count > clb_pieces(sparse->rows, CLB_BAND_ROWS);
 }
 
 static clb_status multiply_tiles(const product *job, size_t column, clb_error *err) {
-  const clb_sparse *sparse = job->sparse;
+  const clb_sparse_matrix *sparse = job->sparse;
   const clb_sparse_tiles *tiled = &sparse->tiled;
   const bool joins = needs_joining(sparse);
   clb_kernel *kernel = NULL;
@@ -167,7 +167,7 @@ static clb_status multiply_tiles(const product *job, size_t column, clb_error *e
 }
 
 static clb_status join_tiles(const product *job, size_t column, clb_error *err) {
-  const clb_sparse *sparse = job->sparse;
+  const clb_sparse_matrix *sparse = job->sparse;
   clb_kernel *kernel = NULL;
   size_t items = 0, width = 1;
   CLB_TRY(build(sparse, "join_tiles", &kernel, &items, err));
@@ -200,12 +200,12 @@ static clb_status multiply_on_device(const product *job, clb_error *err) {
   return CLB_OK;
 }
 
-clb_status clb_sparse_multiply(const clb_sparse *sparse, const clb_matrix *dense, clb_matrix **out,
-                               clb_error *err) {
+clb_status clb_sparse_multiply(const clb_sparse_matrix *sparse, const clb_matrix *dense,
+                               clb_matrix **out, clb_error *err) {
   if (sparse->entries == 0 || dense->columns == 0) {
     return clb_matrix_zeros(sparse->placement, sparse->rows, dense->columns, out, err);
   }
-  clb_sparse tried = *sparse;
+  clb_sparse_matrix tried = *sparse;
   if (dense->host == NULL) {
     CLB_TRY(clb_try_sparse((clb_builder){get_first_kernel, sparse}, sparse, &tried.placement, err));
   }

@@ -172,14 +172,14 @@ static clb_status list_tiles(const tiler *job, clb_arena *arena, clb_error *err)
     out->tile_count += clb_most(clb_pieces(job->steps[band], longest), 1);
     out->first_tile[band + 1] = (int)out->tile_count;
   }
-  out->tiles = CLB_TAKE(arena, clb_tile, out->tile_count);
+  out->tiles = CLB_TAKE(arena, clb_matrix_tile, out->tile_count);
   if (arena->failed) return clb_no_memory(err, "a sparse matrix");
   size_t step = 0;
   for (size_t band = 0; band < out->band_count; band++) {
     const size_t end = step + job->steps[band];
     for (int t = out->first_tile[band]; t < out->first_tile[band + 1]; t++) {
       const size_t steps = (end - step) / (size_t)(out->first_tile[band + 1] - t);
-      out->tiles[t] = (clb_tile){(int)band, (int)step, (int)steps, t};
+      out->tiles[t] = (clb_matrix_tile){(int)band, (int)step, (int)steps, t};
       step += steps;
     }
   }
@@ -189,7 +189,7 @@ static clb_status list_tiles(const tiler *job, clb_arena *arena, clb_error *err)
 
 typedef struct {
   int column;
-  clb_tile tile;
+  clb_matrix_tile tile;
 } placed_tile;
 
 static int by_column(const void *first, const void *second) {
@@ -201,7 +201,7 @@ static clb_status order_tiles(clb_tiling *out, clb_arena *arena, clb_error *err)
   placed_tile *placed = CLB_TAKE(arena, placed_tile, out->tile_count);
   if (arena->failed) return clb_no_memory(err, "a sparse matrix");
   for (size_t t = 0; t < out->tile_count; t++) {
-    const clb_tile tile = out->tiles[t];
+    const clb_matrix_tile tile = out->tiles[t];
     const int column = tile.steps ? out->base[tile.first_step] : 0;
     placed[t] = (placed_tile){column / CACHED_COLUMNS, tile};
   }

@@ -25,11 +25,12 @@ enum {
 typedef struct {
   int band, first_step, steps;
   int piece; /* its place among the tiles by band, which is where its sums go */
-} clb_tile;
+} clb_matrix_tile;
 
 typedef struct {
   size_t band_count, tile_count, length; /* `length` counts the entries and the gaps in steps */
-  clb_tile *tiles; /* by column, so that those that run together share the vector in the cache */
+  clb_matrix_tile
+      *tiles;      /* by column, so that those that run together share the vector in the cache */
   int *first_tile; /* of each band, and then the count */
   uint16_t *owner; /* the row that has each spare slot of each band, or all ones */
   int *base;       /* for each step, a column that none of its entries lies before */

@@ -14,35 +14,36 @@ typedef struct {
   clb_trial *trial;
   clb_placement where;
   clb_matrix *inputs[CLB_MAX_INPUTS], *result;
-  clb_sparse *sparse[2];
+  clb_sparse_matrix *sparse[2];
   double *out; /* MOST_RESULTS zeros, for `result` or a reduction's values */
-} bench;
+} matrix_fixture;
 
 typedef struct {
-  clb_status (*run)(bench *own, const void *context, clb_error *err);
+  clb_status (*run)(matrix_fixture *own, const void *context, clb_error *err);
   const void *context;
   size_t shape;
   bool is_sensitive; /* a right build can differ from the CPU by more than rounding */
-} exercise;
+} matrix_exercise;
 
 /* Floats, so that both precisions start from the same numbers. */
-static double *make_values(const bench *own, size_t count) {
+static double *make_values(const matrix_fixture *own, size_t count) {
   double *values = clb_trial_values(own->trial, count, 0.5, 1.5);
   for (size_t k = 0; values != NULL && k < count; k++) values[k] = (float)values[k];
   return values;
 }
 
-static clb_status make_input(bench *own, size_t k, size_t rows, size_t columns, clb_error *err) {
+static clb_status make_input(matrix_fixture *own, size_t k, size_t rows, size_t columns,
+                             clb_error *err) {
   const double *values = make_values(own, rows * columns);
   if (values == NULL) return clb_no_memory(err, "a trial of the kernels");
   CLB_TRY(clb_matrix_create(own->where, rows, columns, &own->inputs[k], err));
   return clb_matrix_write(own->inputs[k], values, err);
 }
 
-static clb_status perform(clb_trial *trial, const exercise *task, clb_placement where, double **out,
-                          clb_error *err) {
+static clb_status perform(clb_trial *trial, const matrix_exercise *task, clb_placement where,
+                          double **out, clb_error *err) {
   trial->stream = clb_stream_start(1, 0);
-  bench own = {.trial = trial, .where = where};
+  matrix_fixture own = {.trial = trial, .where = where};
   *out = own.out = CLB_TAKE(&trial->arena, double, MOST_RESULTS);
   if (own.out == NULL) return clb_no_memory(err, "a trial of the kernels");
   clb_status status = task->run(&own, task->context, err);
@@ -56,7 +57,7 @@ static clb_status perform(clb_trial *trial, const exercise *task, clb_placement 
   return status;
 }
 
-static clb_status compare(clb_trial *trial, const exercise *task, clb_placement where,
+static clb_status compare(clb_trial *trial, const matrix_exercise *task, clb_placement where,
                           clb_error *err) {
   double *wanted = NULL, *found = NULL;
   CLB_TRY(perform(trial, task, (clb_placement){.threads = 1}, &wanted, err));
@@ -68,7 +69,7 @@ static clb_status compare(clb_trial *trial, const exercise *task, clb_placement 
 
 /* A sensitive exercise convicts a build only if the safer one does better. */
 static clb_status run_trial(clb_trial *trial, const void *context, clb_error *err) {
-  const exercise *task = context;
+  const matrix_exercise *task = context;
   clb_placement where = trial->placement;
   CLB_TRY(compare(trial, task, where, err));
   if (trial->agrees || !task->is_sensitive || where.unoptimised) return CLB_OK;
@@ -78,7 +79,7 @@ static clb_status run_trial(clb_trial *trial, const void *context, clb_error *er
   return CLB_OK;
 }
 
-static clb_status try_builds(clb_builder builder, exercise task, clb_placement *where,
+static clb_status try_builds(clb_builder builder, matrix_exercise task, clb_placement *where,
                              clb_error *err) {
   if (clb_is_on_trial(where->device)) return CLB_OK;
   for (int unoptimised = where->unoptimised; unoptimised < 2; unoptimised++) {
@@ -96,11 +97,11 @@ static clb_status try_builds(clb_builder builder, exercise task, clb_placement *
 
 typedef struct {
   const clb_expression *expression;
-  const clb_summary *summary;
-} evaluation;
+  const clb_matrix_summary *summary;
+} trial_evaluation;
 
-static clb_status evaluate(bench *own, const void *context, clb_error *err) {
-  const evaluation *real_job = context;
+static clb_status evaluate(matrix_fixture *own, const void *context, clb_error *err) {
+  const trial_evaluation *real_job = context;
   const clb_expression *like = real_job->expression;
   clb_expression small = *like;
   small.rows = ROWS;
@@ -121,7 +122,7 @@ static clb_status evaluate(bench *own, const void *context, clb_error *err) {
     small.inputs[k] = own->inputs[k];
   }
   if (real_job->summary == NULL) return clb_expression_store(&small, &own->result, err);
-  clb_summary summary = *real_job->summary;
+  clb_matrix_summary summary = *real_job->summary;
   summary.skip_missing = true;
   CLB_TRY(clb_expression_reduce(&small, summary, own->out, err));
   /* Only a range's second number is a result. */
@@ -147,16 +148,17 @@ static bool is_sensitive(const clb_expression *expression, bool single) {
 }
 
 clb_status clb_try_expression(clb_builder builder, const clb_expression *expression,
-                              const clb_summary *summary, clb_placement *where, clb_error *err) {
-  const exercise task = {evaluate, &(evaluation){expression, summary}, 0,
-                         is_sensitive(expression, where->single)};
+                              const clb_matrix_summary *summary, clb_placement *where,
+                              clb_error *err) {
+  const matrix_exercise task = {evaluate, &(trial_evaluation){expression, summary}, 0,
+                                is_sensitive(expression, where->single)};
   return try_builds(builder, task, where, err);
 }
 
 /* If the real matrix has rows that are cut into pieces, the first row here is one. */
-static clb_status multiply(bench *own, const void *context, clb_error *err) {
+static clb_status multiply(matrix_fixture *own, const void *context, clb_error *err) {
   enum { WIDTH = CLB_SPARSE_BLOCK + 77, GAP = 23, MOST_ENTRIES = WIDTH + ROWS * (WIDTH / GAP + 1) };
-  const clb_sparse *like = context;
+  const clb_sparse_matrix *like = context;
   int *start = CLB_TAKE(&own->trial->arena, int, ROWS + 1);
   int *index = CLB_TAKE(&own->trial->arena, int, MOST_ENTRIES);
   const double *values = like->value.bytes > 0 ? make_values(own, MOST_ENTRIES) : NULL;
@@ -173,13 +175,13 @@ static clb_status multiply(bench *own, const void *context, clb_error *err) {
   return clb_sparse_multiply(own->sparse[0], own->inputs[0], &own->result, err);
 }
 
-clb_status clb_try_sparse(clb_builder builder, const clb_sparse *sparse, clb_placement *where,
-                          clb_error *err) {
+clb_status clb_try_sparse(clb_builder builder, const clb_sparse_matrix *sparse,
+                          clb_placement *where, clb_error *err) {
   const size_t shape = 2 * (size_t)(sparse->value.bytes > 0) + (sparse->long_count > 0);
-  return try_builds(builder, (exercise){multiply, sparse, shape, false}, where, err);
+  return try_builds(builder, (matrix_exercise){multiply, sparse, shape, false}, where, err);
 }
 
-static clb_status move(bench *own, const void *name, clb_error *err) {
+static clb_status move(matrix_fixture *own, const void *name, clb_error *err) {
   static const double listed[] = {4, 0, 44, 2};
   const clb_selection selection = {{.count = 37, .first = 3}, {.count = 4, .listed = listed}};
   CLB_TRY(make_input(own, 0, 43, 45, err));
@@ -191,7 +193,7 @@ static clb_status move(bench *own, const void *name, clb_error *err) {
   return clb_matrix_scatter(own->result, selection, own->inputs[1], err);
 }
 
-static clb_status draw(bench *own, const void *is_normal, clb_error *err) {
+static clb_status draw(matrix_fixture *own, const void *is_normal, clb_error *err) {
   const clb_distribution from = {1, 2, *(const bool *)is_normal, 0.5, 2};
   CLB_TRY(clb_matrix_create(own->where, ROWS, COLUMNS, &own->result, err));
   return clb_matrix_fill_random(own->result, from, err);
@@ -200,8 +202,8 @@ static clb_status draw(bench *own, const void *is_normal, clb_error *err) {
 clb_status clb_try_looping(clb_builder builder, const char *name, clb_placement *where,
                            clb_error *err) {
   if (strcmp(name, "fill_random") != 0) {
-    return try_builds(builder, (exercise){move, name, 0, false}, where, err);
+    return try_builds(builder, (matrix_exercise){move, name, 0, false}, where, err);
   }
-  CLB_TRY(try_builds(builder, (exercise){draw, &(bool){false}, 0, false}, where, err));
-  return try_builds(builder, (exercise){draw, &(bool){true}, 1, false}, where, err);
+  CLB_TRY(try_builds(builder, (matrix_exercise){draw, &(bool){false}, 0, false}, where, err));
+  return try_builds(builder, (matrix_exercise){draw, &(bool){true}, 1, false}, where, err);
 }

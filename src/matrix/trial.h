@@ -14,9 +14,9 @@ typedef struct {
 
 /* `summary` is NULL if the expression is stored. */
 CLB_MUST_USE clb_status clb_try_expression(clb_builder builder, const clb_expression *expression,
-                                           const clb_summary *summary, clb_placement *where,
+                                           const clb_matrix_summary *summary, clb_placement *where,
                                            clb_error *err);
-CLB_MUST_USE clb_status clb_try_sparse(clb_builder builder, const clb_sparse *sparse,
+CLB_MUST_USE clb_status clb_try_sparse(clb_builder builder, const clb_sparse_matrix *sparse,
                                        clb_placement *where, clb_error *err);
 /* For a kernel of shape.cl or random.cl. */
 CLB_MUST_USE clb_status clb_try_looping(clb_builder builder, const char *name, clb_placement *where,

@@ -17,7 +17,7 @@ typedef enum {
   CLB_ESS_TAIL,
   CLB_MCSE_MEAN,
   CLB_SUMMARY_COUNT
-} clb_summary;
+} clb_draw_summary;
 
 typedef struct {
   const double *values; /* iterations x chains x parameters */

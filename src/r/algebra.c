@@ -12,10 +12,10 @@ typedef struct {
   double *reals; /* R's memory */
   int *integers;
   int64_t count;
-} operands;
+} algebra_operands;
 
 static clb_status multiply(clb_algebra *algebra, const void *context, clb_view c, clb_error *err) {
-  const operands *o = context;
+  const algebra_operands *o = context;
   if (strcmp(o->structure, "symmetric") == 0) {
     CLB_TRY(algebra->multiply(algebra, clb_lower(c), CLB_SET, o->a, o->b, err));
     return clb_mirror_lower(algebra, c, err);
@@ -30,16 +30,17 @@ static clb_status multiply(clb_algebra *algebra, const void *context, clb_view c
 }
 
 SEXP ffi_multiply(SEXP a, SEXP b, SEXP structure) {
-  const operands o = {view_from_r(a), view_from_r(b), .structure = CHAR(Rf_asChar(structure))};
+  const algebra_operands o = {view_from_r(a), view_from_r(b),
+                              .structure = CHAR(Rf_asChar(structure))};
   return run_algebra_job(view_placement(a), o.a.at.rows, o.b.at.columns, multiply, &o);
 }
 
 static clb_status copy(clb_algebra *algebra, const void *context, clb_view result, clb_error *err) {
-  return algebra->copy(algebra, result, ((const operands *)context)->a, err);
+  return algebra->copy(algebra, result, ((const algebra_operands *)context)->a, err);
 }
 
 SEXP ffi_copy_view(SEXP x) {
-  const operands o = {.a = view_from_r(x)};
+  const algebra_operands o = {.a = view_from_r(x)};
   return run_algebra_job(view_placement(x), o.a.at.rows, o.a.at.columns, copy, &o);
 }
 
@@ -57,12 +58,12 @@ SEXP ffi_identity(SEXP beside, SEXP rows, SEXP columns) {
 static clb_status read_diagonal(clb_algebra *algebra, const void *context, clb_view unused,
                                 clb_error *err) {
   (void)unused;
-  const operands *o = context;
+  const algebra_operands *o = context;
   return algebra->read(algebra, o->a, o->reals, err);
 }
 
 SEXP ffi_view_diagonal(SEXP x) {
-  operands o = {.a = clb_diagonal(view_from_r(x))};
+  algebra_operands o = {.a = clb_diagonal(view_from_r(x))};
   SEXP diagonal = PROTECT(Rf_allocVector(REALSXP, o.a.at.rows));
   o.reals = REAL(diagonal);
   run_algebra_job(view_placement(x), 0, 0, read_diagonal, &o);
@@ -78,7 +79,7 @@ static clb_status cholesky(clb_algebra *algebra, const void *context, clb_view f
 
 /* From a lower triangle to a lower factor. */
 SEXP ffi_cholesky(SEXP x) {
-  const operands o = {.a = view_from_r(x)};
+  const algebra_operands o = {.a = view_from_r(x)};
   return run_algebra_job(view_placement(x), o.a.at.rows, o.a.at.rows, cholesky, &o);
 }
 
@@ -94,13 +95,13 @@ static clb_status invert_cholesky(clb_algebra *algebra, const void *context, clb
 }
 
 SEXP ffi_invert_cholesky(SEXP lower) {
-  const operands o = {.a = view_from_r(lower)};
+  const algebra_operands o = {.a = view_from_r(lower)};
   return run_algebra_job(view_placement(lower), o.a.at.rows, o.a.at.rows, invert_cholesky, &o);
 }
 
 static clb_status solve_triangular(clb_algebra *algebra, const void *context, clb_view x,
                                    clb_error *err) {
-  const operands *o = context;
+  const algebra_operands *o = context;
   CLB_TRY(algebra->copy(algebra, x, o->b, err));
   const bool alike = o->a.at.above == o->b.at.above && o->a.at.below == o->b.at.below;
   if (alike) x = clb_banded(x, o->b.at.below, o->b.at.above);
@@ -108,12 +109,13 @@ static clb_status solve_triangular(clb_algebra *algebra, const void *context, cl
 }
 
 SEXP ffi_solve_triangular(SEXP triangle, SEXP unit, SEXP b) {
-  const operands o = {view_from_r(triangle), view_from_r(b), .flag = Rf_asLogical(unit) == TRUE};
+  const algebra_operands o = {view_from_r(triangle), view_from_r(b),
+                              .flag = Rf_asLogical(unit) == TRUE};
   return run_algebra_job(view_placement(b), o.b.at.rows, o.b.at.columns, solve_triangular, &o);
 }
 
 /* Gives list(handle, extra), where the job fills both. */
-static SEXP factor_with(SEXP x, algebra_job job, const operands *o, SEXP extra) {
+static SEXP factor_with(SEXP x, algebra_job job, const algebra_operands *o, SEXP extra) {
   PROTECT(extra);
   SEXP result = PROTECT(Rf_allocVector(VECSXP, 2));
   SET_VECTOR_ELT(result, 0,
@@ -125,18 +127,18 @@ static SEXP factor_with(SEXP x, algebra_job job, const operands *o, SEXP extra) 
 
 static clb_status lu(clb_algebra *algebra, const void *context, clb_view factors, clb_error *err) {
   CLB_TRY(copy(algebra, context, factors, err));
-  return algebra->lu(algebra, factors, ((const operands *)context)->integers, err);
+  return algebra->lu(algebra, factors, ((const algebra_operands *)context)->integers, err);
 }
 
 SEXP ffi_lu(SEXP x) {
-  operands o = {.a = view_from_r(x)};
+  algebra_operands o = {.a = view_from_r(x)};
   SEXP order = Rf_allocVector(INTSXP, o.a.at.rows);
   o.integers = INTEGER(order);
   return factor_with(x, lu, &o, order);
 }
 
 static clb_status qr(clb_algebra *algebra, const void *context, clb_view factors, clb_error *err) {
-  const operands *o = context;
+  const algebra_operands *o = context;
   clb_view scales;
   CLB_TRY(algebra->take(algebra, o->count, 1, 1, &scales, err));
   CLB_TRY(copy(algebra, context, factors, err));
@@ -145,7 +147,7 @@ static clb_status qr(clb_algebra *algebra, const void *context, clb_view factors
 }
 
 SEXP ffi_qr(SEXP x) {
-  operands o = {.a = view_from_r(x)};
+  algebra_operands o = {.a = view_from_r(x)};
   o.count = clb_least(o.a.at.rows, o.a.at.columns);
   SEXP scales = Rf_allocVector(REALSXP, o.count);
   o.reals = REAL(scales);
@@ -153,7 +155,7 @@ SEXP ffi_qr(SEXP x) {
 }
 
 static clb_status apply_q(clb_algebra *algebra, const void *context, clb_view x, clb_error *err) {
-  const operands *o = context;
+  const algebra_operands *o = context;
   clb_view scales;
   CLB_TRY(algebra->take(algebra, o->count, 1, 1, &scales, err));
   CLB_TRY(algebra->write(algebra, scales, o->reals, err));
@@ -163,9 +165,9 @@ static clb_status apply_q(clb_algebra *algebra, const void *context, clb_view x,
 }
 
 SEXP ffi_apply_q(SEXP factors, SEXP scales, SEXP transposed, SEXP b) {
-  const operands o = {view_from_r(factors), view_from_r(b),
-                      .flag = Rf_asLogical(transposed) == TRUE, .reals = REAL(scales),
-                      .count = XLENGTH(scales)};
+  const algebra_operands o = {view_from_r(factors), view_from_r(b),
+                              .flag = Rf_asLogical(transposed) == TRUE, .reals = REAL(scales),
+                              .count = XLENGTH(scales)};
   if (o.count > clb_least(o.a.at.rows, o.a.at.columns) || o.a.at.row_step != 1) {
     raise_bad_input("`qr` has been changed since qr() made it. Factor the matrix again.");
   }

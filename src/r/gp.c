@@ -30,7 +30,7 @@ static const double *field_matrix(SEXP list, const char *name, int64_t rows, int
 }
 
 typedef struct {
-  clb_covariance covariance;
+  clb_gp_covariance_spec covariance;
   const double *scales;
   bool factors;
 } covariance_job;
@@ -38,7 +38,7 @@ typedef struct {
 static clb_status fill_covariance(clb_algebra *algebra, const void *context, clb_view result,
                                   clb_error *err) {
   const covariance_job *job = context;
-  clb_covariance k = job->covariance;
+  clb_gp_covariance_spec k = job->covariance;
   CLB_TRY(algebra->take(algebra, k.rows.at.columns + 2, 1, 1, &k.scales, err));
   CLB_TRY(algebra->write(algebra, k.scales, job->scales, err));
   CLB_TRY(algebra->covariance(algebra, job->factors ? clb_lower(result) : result, &k, err));

@@ -40,13 +40,13 @@ static SEXP operand(SEXP node, size_t k) {
 typedef struct {
   clb_expression expression;
   SEXP nodes[CLB_MAX_STEPS];
-} plan;
+} lazy_plan;
 
 enum { NO_ROOM = CLB_MAX_STEPS };
 
 static const clb_matrix *force(SEXP node);
 
-static size_t add_step(plan *to, SEXP node, clb_step step) {
+static size_t add_step(lazy_plan *to, SEXP node, clb_step step) {
   clb_expression *expression = &to->expression;
   if (expression->step_count == CLB_MAX_STEPS) return NO_ROOM;
   to->nodes[expression->step_count] = node;
@@ -54,7 +54,7 @@ static size_t add_step(plan *to, SEXP node, clb_step step) {
   return expression->step_count++;
 }
 
-static size_t add_input(plan *to, SEXP node, const clb_matrix *input, clb_operation kind) {
+static size_t add_input(lazy_plan *to, SEXP node, const clb_matrix *input, clb_operation kind) {
   clb_expression *expression = &to->expression;
   if (expression->input_count == CLB_MAX_INPUTS) return NO_ROOM;
   if (kind == CLB_LEAF_RECYCLED &&
@@ -66,7 +66,7 @@ static size_t add_input(plan *to, SEXP node, const clb_matrix *input, clb_operat
 }
 
 /* The step that gives the node's value, or NO_ROOM. */
-static size_t visit(plan *to, SEXP node) {
+static size_t visit(lazy_plan *to, SEXP node) {
   clb_expression *expression = &to->expression;
   if (TYPEOF(node) !=
       EXTPTRSXP) { /* equal numbers stay apart, or the kernel would depend on them */
@@ -103,7 +103,7 @@ static SEXP longest_operand(SEXP node) {
 }
 
 /* Computes operands until the rest fits one kernel, as three computed ones always do. */
-static void make_plan(SEXP node, plan *out) {
+static void make_plan(SEXP node, lazy_plan *out) {
   clb_expression *expression = &out->expression;
   expression->rows = is_lazy(node) ? (size_t)header(node)[ROWS] : force(node)->rows;
   expression->columns = is_lazy(node) ? (size_t)header(node)[COLUMNS] : force(node)->columns;
@@ -115,7 +115,7 @@ static void make_plan(SEXP node, plan *out) {
   }
 }
 
-static void mark_used(const plan *used) {
+static void mark_used(const lazy_plan *used) {
   for (size_t s = 0; s < used->expression.step_count; s++) {
     if (is_lazy(used->nodes[s])) header(used->nodes[s])[WAS_USED] = true;
   }
@@ -128,7 +128,7 @@ static clb_status compute(SEXP node, clb_matrix **out, clb_error *err) {
   if (header(node)[OPERATION] == DENSIFY) {
     return clb_sparse_to_dense(handle_target(operand(node, 0), SPARSE_TAG), out, err);
   }
-  plan work;
+  lazy_plan work;
   make_plan(node, &work);
   mark_used(&work);
   return clb_expression_store(&work.expression, out, err);
@@ -165,7 +165,7 @@ static void settle(SEXP node) {
     if (is_lazy(part) && header(part)[WAS_USED] && header(part)[STEPS] > STEPS_TO_REPEAT)
       force(part);
   }
-  plan work;
+  lazy_plan work;
   make_plan(node, &work);
   header(node)[STEPS] = (int)work.expression.step_count;
 }
@@ -191,14 +191,15 @@ SEXP ffi_matrix_untransposed(SEXP node) {
 }
 
 SEXP ffi_matrix_reduce(SEXP node, SEXP kind, SEXP margin, SEXP skip_missing) {
-  clb_summary summary = {(clb_reduction)Rf_asInteger(kind), (clb_margin)Rf_asInteger(margin),
-                         Rf_asLogical(skip_missing) == TRUE};
+  clb_matrix_summary summary = {(clb_matrix_reduction)Rf_asInteger(kind),
+                                (clb_margin)Rf_asInteger(margin),
+                                Rf_asLogical(skip_missing) == TRUE};
   if (!Rf_isNull(ffi_matrix_untransposed(node))) {
     static const clb_margin flipped[] = {CLB_WHOLE, CLB_BY_COLUMN, CLB_BY_ROW};
     summary.margin = flipped[summary.margin];
     node = operand(node, 0);
   }
-  plan work;
+  lazy_plan work;
   make_plan(node, &work);
   mark_used(&work);
   const size_t lengths[] = {2, work.expression.rows, work.expression.columns};

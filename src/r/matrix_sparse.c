@@ -23,7 +23,7 @@ SEXP ffi_sparse_upload(SEXP parts, SEXP placement) {
     SET_VECTOR_ELT(handles, k, R_MakeExternalPtr(NULL, Rf_install(SPARSE_TAG), R_NilValue));
     R_RegisterCFinalizerEx(VECTOR_ELT(handles, k), finalize, FALSE);
   }
-  clb_sparse *made[2] = {NULL, NULL};
+  clb_sparse_matrix *made[2] = {NULL, NULL};
   clb_error err;
   raise_on_failure(clb_sparse_create(where, from, force_tiles, made, &err), &err);
   for (int k = 0; k < 2; k++) R_SetExternalPtrAddr(VECTOR_ELT(handles, k), made[k]);
@@ -33,7 +33,7 @@ SEXP ffi_sparse_upload(SEXP parts, SEXP placement) {
 
 /* `value` comes back empty if every entry is 1. */
 SEXP ffi_sparse_download(SEXP handle) {
-  const clb_sparse *sparse = handle_target(handle, SPARSE_TAG);
+  const clb_sparse_matrix *sparse = handle_target(handle, SPARSE_TAG);
   const char *names[] = {"start", "index", "value", ""};
   const R_xlen_t entries = (R_xlen_t)sparse->entries;
   SEXP parts = PROTECT(Rf_mkNamed(VECSXP, names));
@@ -48,12 +48,12 @@ SEXP ffi_sparse_download(SEXP handle) {
 }
 
 SEXP ffi_sparse_entries(SEXP handle) {
-  const clb_sparse *sparse = handle_target(handle, SPARSE_TAG);
+  const clb_sparse_matrix *sparse = handle_target(handle, SPARSE_TAG);
   return Rf_ScalarReal((double)sparse->entries);
 }
 
 SEXP ffi_sparse_multiply(SEXP x, SEXP y) {
-  const clb_sparse *sparse = handle_target(x, SPARSE_TAG);
+  const clb_sparse_matrix *sparse = handle_target(x, SPARSE_TAG);
   const clb_matrix *dense = matrix_from_handle(y);
   if (sparse->columns != dense->rows) raise_bad_input("The arguments are non-conformable.");
   SEXP handle = PROTECT(new_matrix_handle());

@@ -9,7 +9,7 @@
 static const struct {
   const char *what, *reduction;
   clb_quantity quantity;
-  clb_reduction how;
+  clb_pointwise_reduction how;
 } tasks[] = {{"linpred", "none", CLB_LINEAR, CLB_KEEP_ALL},
              {"epred", "none", CLB_EXPECTED, CLB_KEEP_ALL},
              {"predict", "none", CLB_PREDICTED, CLB_KEEP_ALL},

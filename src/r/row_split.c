@@ -13,11 +13,11 @@ static const double timing_seconds = 0.05;
 
 typedef struct {
   size_t first, rows, batch;
-} range;
+} split_range;
 
-static range range_from_r(SEXP request, const clb_glm_data *data) {
-  const range out = {field_size(request, "first"), field_size(request, "rows"),
-                     field_size(request, "batch")};
+static split_range range_from_r(SEXP request, const clb_glm_data *data) {
+  const split_range out = {field_size(request, "first"), field_size(request, "rows"),
+                           field_size(request, "batch")};
   if (out.first + out.rows > data->rows || out.batch == 0) raise_bad_input("No such rows.");
   return out;
 }
@@ -25,7 +25,7 @@ static range range_from_r(SEXP request, const clb_glm_data *data) {
 /* `request` is list(first, rows, batch), with `first` counted from 0. */
 SEXP ffi_rows_with_room(SEXP data_list, SEXP request, SEXP placement) {
   const clb_glm_data data = glm_design_from_r(data_list);
-  const range asked = range_from_r(request, &data);
+  const split_range asked = range_from_r(request, &data);
   const clb_placement where = placement_from_r(placement);
   if (where.device == NULL) return Rf_ScalarReal((double)asked.rows);
   return Rf_ScalarReal(
@@ -59,7 +59,7 @@ static clb_status time_gradient(clb_pass *pass, const clb_glm_data *data, size_t
 /* The seconds that a gradient takes over a range of rows. */
 SEXP ffi_time_rows(SEXP data_list, SEXP request, SEXP placement) {
   const clb_glm_data data = glm_data_from_r(data_list);
-  const range asked = range_from_r(request, &data);
+  const split_range asked = range_from_r(request, &data);
   const clb_placement where = placement_from_r(placement);
   clb_arena arena = {0};
   clb_glm_data sample;

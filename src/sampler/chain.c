@@ -9,18 +9,18 @@ bool clb_metropolis(clb_stream *stream, double log_ratio, double *probability) {
   return clb_stream_uniform(stream) < *probability;
 }
 
-static bool is_walk(const clb_chain *chain, const clb_tuning *tuning) {
+static bool is_walk(const clb_chain *chain, const clb_adaptation *tuning) {
   return tuning->stride > 0 && chain->moves_made / tuning->proposal.blocks % 2 == 1;
 }
 
-static void begin_metropolis(clb_chain *chain, const clb_tuning *tuning) {
+static void begin_metropolis(clb_chain *chain, const clb_adaptation *tuning) {
   const clb_proposal *proposal = &tuning->proposal;
   chain->move_correction = clb_proposal_move(
       proposal, chain->moves_made % proposal->blocks, is_walk(chain, tuning) ? tuning->stride : 0,
       &chain->stream, chain->trial.z + tuning->target->dimension - proposal->size);
 }
 
-static void end_metropolis(clb_chain *chain, const clb_tuning *tuning) {
+static void end_metropolis(clb_chain *chain, const clb_adaptation *tuning) {
   const double log_ratio = chain->trial.value - chain->current.value + chain->move_correction;
   double probability = 0;
   if (clb_metropolis(&chain->stream, log_ratio, &probability) && !chain->trial.outside) {
@@ -34,14 +34,14 @@ static void end_metropolis(clb_chain *chain, const clb_tuning *tuning) {
   chain->moves_made++;
 }
 
-void clb_chain_reset_trial(clb_chain *chain, const clb_tuning *tuning) {
+void clb_chain_reset_trial(clb_chain *chain, const clb_adaptation *tuning) {
   const size_t hyper = tuning->target->hyper, first = tuning->target->dimension - hyper;
   clb_copy(tuning->moving, chain->current.z, chain->trial.z);
   clb_copy(hyper, chain->current.z + first, chain->trial.z + first);
   chain->trial.outside = false;
 }
 
-static void begin_next_move(clb_chain *chain, const clb_tuning *tuning) {
+static void begin_next_move(clb_chain *chain, const clb_adaptation *tuning) {
   clb_chain_reset_trial(chain, tuning);
   if (chain->moves_made < clb_metropolis_moves(tuning)) {
     begin_metropolis(chain, tuning);
@@ -55,7 +55,7 @@ static void begin_next_move(clb_chain *chain, const clb_tuning *tuning) {
   (tuning->algorithm == CLB_NUTS ? clb_nuts_begin : clb_split_begin)(chain, tuning);
 }
 
-void clb_chain_begin(clb_chain *chain, const clb_tuning *tuning) {
+void clb_chain_begin(clb_chain *chain, const clb_adaptation *tuning) {
   clb_clear(CLB_STATISTIC_COUNT, chain->statistics);
   chain->moves_made = 0;
   chain->redraw_acceptance = chain->walk_acceptance = 0;
@@ -64,7 +64,7 @@ void clb_chain_begin(clb_chain *chain, const clb_tuning *tuning) {
   begin_next_move(chain, tuning);
 }
 
-bool clb_chain_resume(clb_chain *chain, const clb_tuning *tuning) {
+bool clb_chain_resume(clb_chain *chain, const clb_adaptation *tuning) {
   if (chain->moves_made == clb_metropolis_moves(tuning)) {
     chain->statistics[CLB_STEPS]++;
     return (tuning->algorithm == CLB_NUTS ? clb_nuts_resume : clb_split_resume)(chain, tuning);

@@ -10,7 +10,7 @@ typedef struct {
   double *z, *gradient;
   double value;
   bool outside; /* its mode's cell: a trajectory may pass through it, and no move may end there */
-} clb_point;
+} clb_chain_point;
 
 /* What all chains share. */
 typedef struct {
@@ -21,14 +21,14 @@ typedef struct {
   clb_proposal proposal; /* over the last proposal.size coordinates */
   size_t sweeps;         /* of Metropolis moves over its blocks, in each iteration */
   double stride;         /* if positive, odd sweeps are random walks of this size */
-} clb_tuning;
+} clb_adaptation;
 
 typedef struct clb_tree clb_tree;
 
 typedef struct {
   size_t index;
   clb_stream stream;
-  clb_point current, trial; /* the caller evaluates trial.z between calls */
+  clb_chain_point current, trial; /* the caller evaluates trial.z between calls */
   double *momentum;
   clb_tree *tree; /* NUTS only */
   double step_size;
@@ -45,28 +45,28 @@ typedef struct {
 /* An energy error beyond this is a divergence. */
 #define CLB_DIVERGENCE 1000.0
 
-static inline size_t clb_metropolis_moves(const clb_tuning *tuning) {
+static inline size_t clb_metropolis_moves(const clb_adaptation *tuning) {
   return tuning->sweeps * tuning->proposal.blocks;
 }
 
 /* Puts `trial` at `current`, in the coordinates that the host moves. */
-void clb_chain_reset_trial(clb_chain *chain, const clb_tuning *tuning);
+void clb_chain_reset_trial(clb_chain *chain, const clb_adaptation *tuning);
 
-void clb_chain_begin(clb_chain *chain, const clb_tuning *tuning);
+void clb_chain_begin(clb_chain *chain, const clb_adaptation *tuning);
 /* True when the iteration is over, and its draw is `current`. */
-bool clb_chain_resume(clb_chain *chain, const clb_tuning *tuning);
+bool clb_chain_resume(clb_chain *chain, const clb_adaptation *tuning);
 
 /* The Hamiltonian moves, which start with the momentum drawn and `trial` at `current`. */
-void clb_split_begin(clb_chain *chain, const clb_tuning *tuning);
-bool clb_split_resume(clb_chain *chain, const clb_tuning *tuning);
-void clb_nuts_begin(clb_chain *chain, const clb_tuning *tuning);
-bool clb_nuts_resume(clb_chain *chain, const clb_tuning *tuning);
+void clb_split_begin(clb_chain *chain, const clb_adaptation *tuning);
+bool clb_split_resume(clb_chain *chain, const clb_adaptation *tuning);
+void clb_nuts_begin(clb_chain *chain, const clb_adaptation *tuning);
+bool clb_nuts_resume(clb_chain *chain, const clb_adaptation *tuning);
 
 /* NULL if the arena fails. */
-clb_tree *clb_tree_create(const clb_tuning *tuning, clb_arena *arena);
+clb_tree *clb_tree_create(const clb_adaptation *tuning, clb_arena *arena);
 
-static inline void clb_swap_points(clb_point *a, clb_point *b) {
-  const clb_point held = *a;
+static inline void clb_swap_points(clb_chain_point *a, clb_chain_point *b) {
+  const clb_chain_point held = *a;
   *a = *b;
   *b = held;
 }

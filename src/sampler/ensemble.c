@@ -9,10 +9,10 @@
 clb_status clb_ensemble_forget_tuning(clb_ensemble *ensemble, clb_error *err) {
   const clb_target *target = ensemble->target;
   const size_t moving = target->dimension - target->hyper;
-  ensemble->tuning = (clb_tuning){.target = target,
-                                  .moving = moving,
-                                  .algorithm = CLB_SPLIT_HMC,
-                                  .max_depth = ensemble->control->max_depth};
+  ensemble->tuning = (clb_adaptation){.target = target,
+                                      .moving = moving,
+                                      .algorithm = CLB_SPLIT_HMC,
+                                      .max_depth = ensemble->control->max_depth};
   CLB_TRY(clb_map_start(&ensemble->map, target, &ensemble->arena, err));
   return clb_proposal_start(&ensemble->tuning.proposal, target->hyper, target->centre + moving,
                             target->hyper_scale, &ensemble->arena, err);
@@ -144,7 +144,7 @@ clb_status clb_ensemble_settle(clb_ensemble *ensemble, double floor, clb_error *
     CLB_TRY(clb_ensemble_evaluate(ensemble, chains, err));
     bool settled = true;
     for (size_t k = 0; k < chains; k++) {
-      clb_point *trial = &ensemble->chains[k].trial;
+      clb_chain_point *trial = &ensemble->chains[k].trial;
       if (isfinite(trial->value) && trial->value >= floor && !trial->outside) continue;
       halve_towards_centre(ensemble, trial->z);
       settled = false;

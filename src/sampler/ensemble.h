@@ -12,7 +12,7 @@ typedef struct {
   const clb_control *control;
   clb_arena arena; /* owns everything below */
   clb_map map;
-  clb_tuning tuning;
+  clb_adaptation tuning;
   clb_chain *chains;
   size_t running; /* the leading chains that clb_ensemble_run() moves */
   size_t passes;

@@ -24,7 +24,7 @@ static clb_status weigh_proposals(clb_ensemble *ensemble, size_t count, double *
     }
     CLB_TRY(clb_ensemble_evaluate(ensemble, chains, err));
     for (size_t k = 0; k < chains; k++) {
-      const clb_point *trial = &ensemble->chains[k].trial;
+      const clb_chain_point *trial = &ensemble->chains[k].trial;
       weights[first + k] += trial->outside ? -INFINITY : trial->value;
       highest = fmax(highest, weights[first + k]);
     }
@@ -69,8 +69,8 @@ clb_status clb_tune_independence(clb_ensemble *ensemble, clb_result *result, boo
   const size_t iterations =
       asked > 0 ? (asked + 1) / USUAL_ROUNDS : (60 + 20 * n + chains - 1) / chains;
   const size_t count = iterations * moves * chains;
-  clb_tuning *tuning = &ensemble->tuning;
-  const clb_tuning hamiltonian = *tuning;
+  clb_adaptation *tuning = &ensemble->tuning;
+  const clb_adaptation hamiltonian = *tuning;
   double *points = CLB_TAKE(&ensemble->arena, double, (count * n));
   double *weights = CLB_TAKE(&ensemble->arena, double, count);
   CLB_TRY(clb_proposal_start(&tuning->proposal, n, NULL, NULL, &ensemble->arena, err));

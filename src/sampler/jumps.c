@@ -6,7 +6,7 @@
 #include "linalg/small.h"
 #include "sampler/modes.h"
 
-void clb_place_counterpart(const clb_ensemble *origin, const clb_point *from,
+void clb_place_counterpart(const clb_ensemble *origin, const clb_chain_point *from,
                            const clb_ensemble *destination, clb_chain *chain) {
   const size_t n = origin->map.dimension;
   const clb_proposal *old = &origin->tuning.proposal, *new = &destination->tuning.proposal;

@@ -55,7 +55,7 @@ static clb_status multiply_until(krylov *space, size_t goal, clb_error *err) {
     }
     CLB_TRY(clb_ensemble_evaluate(ensemble, count, err));
     for (size_t k = 0; k < count; k++) {
-      clb_point *trial = &ensemble->chains[k].trial;
+      clb_chain_point *trial = &ensemble->chains[k].trial;
       if (!isfinite(trial->value)) {
         space->size = space->multiplied;
         return CLB_OK;

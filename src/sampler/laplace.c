@@ -10,15 +10,15 @@ enum { HISTORY = 8, ROUNDS = 8, PROBES = 4, BALANCINGS = 5, TRIAL_DRAWS = 24 };
 typedef struct {
   clb_ensemble *ensemble;
   size_t n;
-  clb_point best;
+  clb_chain_point best;
   double *direction;
   double *moves, *changes; /* n x HISTORY: steps taken, and the fall in gradient over each */
   size_t pairs;
   double *hessian;
   clb_stream stream;
-} search;
+} mode_search;
 
-static void choose_direction(search *state) {
+static void choose_direction(mode_search *state) {
   const size_t n = state->n, oldest = state->pairs > HISTORY ? state->pairs - HISTORY : 0;
   double *direction = state->direction, share[HISTORY] = {0}, curvature[HISTORY] = {0};
   clb_copy(n, state->best.gradient, direction);
@@ -39,9 +39,9 @@ static void choose_direction(search *state) {
   }
 }
 
-static void take_trial(search *state) {
+static void take_trial(mode_search *state) {
   const size_t n = state->n, k = state->pairs % HISTORY;
-  clb_point *trial = &state->ensemble->chains->trial;
+  clb_chain_point *trial = &state->ensemble->chains->trial;
   double curvature = 0;
   for (size_t j = 0; j < n; j++) {
     curvature += (trial->z[j] - state->best.z[j]) * (state->best.gradient[j] - trial->gradient[j]);
@@ -56,8 +56,8 @@ static void take_trial(search *state) {
   clb_swap_points(&state->best, trial);
 }
 
-static clb_status visit_centre(search *state, clb_error *err) {
-  clb_point *trial = &state->ensemble->chains->trial;
+static clb_status visit_centre(mode_search *state, clb_error *err) {
+  clb_chain_point *trial = &state->ensemble->chains->trial;
   clb_clear(state->n, trial->z);
   CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, err));
   clb_swap_points(&state->best, trial);
@@ -65,10 +65,10 @@ static clb_status visit_centre(search *state, clb_error *err) {
 }
 
 /* Leaves the map's centre, and `best`, at the highest point found. */
-static clb_status climb(search *state, size_t iterations, bool *level, clb_error *err) {
+static clb_status climb(mode_search *state, size_t iterations, bool *level, clb_error *err) {
   const size_t n = state->n;
   clb_ensemble *ensemble = state->ensemble;
-  clb_point *trial = &ensemble->chains->trial;
+  clb_chain_point *trial = &ensemble->chains->trial;
   CLB_TRY(visit_centre(state, err));
   state->pairs = 0;
   *level = false;
@@ -92,7 +92,7 @@ static clb_status climb(search *state, size_t iterations, bool *level, clb_error
 }
 
 /* Minus the Hessian at the centre. A column whose step leaves the support is not finite. */
-static clb_status differentiate(search *state, clb_error *err) {
+static clb_status differentiate(mode_search *state, clb_error *err) {
   const size_t n = state->n, chains = state->ensemble->control->chains;
   const double step = 1e-4;
   for (size_t first = 0; first < n; first += chains) {
@@ -103,7 +103,7 @@ static clb_status differentiate(search *state, clb_error *err) {
     }
     CLB_TRY(clb_ensemble_evaluate(state->ensemble, count, err));
     for (size_t k = 0; k < count; k++) {
-      const clb_point *trial = &state->ensemble->chains[k].trial;
+      const clb_chain_point *trial = &state->ensemble->chains[k].trial;
       for (size_t j = 0; j < n; j++) {
         state->hessian[j + (first + k) * n] =
             isfinite(trial->value) ? (state->best.gradient[j] - trial->gradient[j]) / step : NAN;
@@ -121,10 +121,10 @@ static clb_status differentiate(search *state, clb_error *err) {
 
 /* Rescales the coordinates so that the Hessian's rows at the centre have lengths nearer to 1. Its
  * products with a few random signs estimate those lengths, whatever the dimension. */
-static clb_status balance(search *state, clb_error *err) {
+static clb_status balance(mode_search *state, clb_error *err) {
   const size_t n = state->n;
   const double step = 1e-4;
-  clb_point *trial = &state->ensemble->chains->trial;
+  clb_chain_point *trial = &state->ensemble->chains->trial;
   double *squares = state->direction;
   CLB_TRY(visit_centre(state, err));
   clb_clear(n, squares);
@@ -145,13 +145,14 @@ static clb_status balance(search *state, clb_error *err) {
   return CLB_OK;
 }
 
-static clb_status balance_and_climb(search *state, size_t iterations, bool *level, clb_error *err) {
+static clb_status balance_and_climb(mode_search *state, size_t iterations, bool *level,
+                                    clb_error *err) {
   for (size_t i = 0; i < BALANCINGS; i++) CLB_TRY(balance(state, err));
   return climb(state, iterations, level, err);
 }
 
 /* With too many coordinates for a Hessian, only their scales are found. */
-static clb_status alternate_scales(search *state, bool *found, clb_error *err) {
+static clb_status alternate_scales(mode_search *state, bool *found, clb_error *err) {
   double before = -INFINITY;
   for (size_t round = 0; round < ROUNDS && !*found; round++) {
     bool level = false;
@@ -165,9 +166,9 @@ static clb_status alternate_scales(search *state, bool *found, clb_error *err) {
 /* The mode of a hierarchical model lies deep in the neck of a funnel, where its curvature says
  * nothing about the rest. Draws from the normal approximation then fall far below it. Nor can
  * chains start around a mode that lies on the edge of the support. */
-static clb_status is_typical(search *state, bool *typical, clb_error *err) {
+static clb_status is_typical(mode_search *state, bool *typical, clb_error *err) {
   const size_t n = state->n;
-  clb_point *trial = &state->ensemble->chains->trial;
+  clb_chain_point *trial = &state->ensemble->chains->trial;
   size_t wild = 0;
   for (size_t i = 0; i < TRIAL_DRAWS; i++) {
     clb_stream_normals(&state->stream, n, trial->z);
@@ -185,7 +186,7 @@ static clb_status is_typical(search *state, bool *typical, clb_error *err) {
   return CLB_OK;
 }
 
-static clb_status alternate(search *state, bool *found, clb_error *err) {
+static clb_status alternate(mode_search *state, bool *found, clb_error *err) {
   const size_t n = state->n;
   if (state->ensemble->map.dense == 0) return alternate_scales(state, found, err);
   double *root = state->hessian + n * n;
@@ -215,14 +216,15 @@ clb_status clb_find_mode(clb_ensemble *ensemble, bool *found, clb_error *err) {
   clb_map *map = &ensemble->map;
   clb_arena *arena = &ensemble->arena;
   const size_t n = map->dimension;
-  search state = {.ensemble = ensemble,
-                  .n = n,
-                  .stream = clb_stream_start(ensemble->control->seed, ensemble->control->chains),
-                  .best = {CLB_TAKE(arena, double, n), CLB_TAKE(arena, double, n), 0, false},
-                  .direction = CLB_TAKE(arena, double, n),
-                  .moves = CLB_TAKE(arena, double, (n * HISTORY)),
-                  .changes = CLB_TAKE(arena, double, (n * HISTORY)),
-                  .hessian = CLB_TAKE(arena, double, 2 * map->dense * map->dense)};
+  mode_search state = {
+      .ensemble = ensemble,
+      .n = n,
+      .stream = clb_stream_start(ensemble->control->seed, ensemble->control->chains),
+      .best = {CLB_TAKE(arena, double, n), CLB_TAKE(arena, double, n), 0, false},
+      .direction = CLB_TAKE(arena, double, n),
+      .moves = CLB_TAKE(arena, double, (n * HISTORY)),
+      .changes = CLB_TAKE(arena, double, (n * HISTORY)),
+      .hessian = CLB_TAKE(arena, double, 2 * map->dense * map->dense)};
   if (arena->failed) return clb_no_memory(err, "the search for the mode");
   *found = false;
   CLB_TRY(alternate(&state, found, err));

@@ -13,8 +13,8 @@ typedef struct {
   const clb_resident *resident;
   const clb_run *run;
   size_t count, iteration;
-  clb_tuning tuning; /* with only the host's coordinates moving */
-  clb_map map;       /* of those, without the directions */
+  clb_adaptation tuning; /* with only the host's coordinates moving */
+  clb_map map;           /* of those, without the directions */
   clb_move *moves;
   double *along, *kinetic, *stretched;
   bool *over;
@@ -143,7 +143,7 @@ static clb_status read_points(const lockstep *step, clb_error *err) {
   clb_resident_chains *chains = step->resident->chains;
   const size_t first = step->resident->first;
   for (size_t k = 0; k < step->count; k++) {
-    const clb_point *current = &step->ensemble->chains[k].current;
+    const clb_chain_point *current = &step->ensemble->chains[k].current;
     CLB_TRY(chains->read(chains, k, current->z + first, current->gradient + first, err));
   }
   return CLB_OK;

@@ -158,7 +158,7 @@ static clb_status look_across(const weighing *job, size_t from, size_t to, size_
   if (to != from) CLB_TRY(clb_ensemble_evaluate(destination, chains, err));
   const double volume = clb_log_volume(destination);
   for (size_t k = 0; k < chains; k++) {
-    const clb_point *point =
+    const clb_chain_point *point =
         to == from ? &origin->chains[k].current : &destination->chains[k].trial;
     densities_of(job, from, first_draw + k)[to] =
         point->outside ? -INFINITY : point->value + volume;

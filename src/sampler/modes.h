@@ -39,7 +39,7 @@ CLB_MUST_USE clb_status clb_rivals_weigh(clb_rivals *rivals, clb_result *result,
 /* jumps.c */
 
 /* Puts a chain's `trial` at the point that stands in its own mode as `from` does in another. */
-void clb_place_counterpart(const clb_ensemble *origin, const clb_point *from,
+void clb_place_counterpart(const clb_ensemble *origin, const clb_chain_point *from,
                            const clb_ensemble *destination, clb_chain *chain);
 /* What turns an ensemble's values into the log density of its standard coordinates, up to a
  * constant that all modes share. */

@@ -8,7 +8,7 @@
 /* Consecutive leaves, in the order in which they were reached. */
 typedef struct {
   double *first_momentum, *last_momentum, *momentum_sum;
-  clb_point candidate;
+  clb_chain_point candidate;
   double energy; /* of the candidate */
   double log_weight;
   size_t leaves;
@@ -17,17 +17,17 @@ typedef struct {
 struct clb_tree {
   subtree *stack; /* the bottom one is the trajectory so far, whose candidate is `current` */
   size_t height;
-  clb_point far_end; /* the end that is not growing */
+  clb_chain_point far_end; /* the end that is not growing */
   double *far_momentum;
   double direction;
 };
 
-static clb_point new_point(size_t dimension, clb_arena *arena) {
-  return (clb_point){CLB_TAKE(arena, double, dimension), CLB_TAKE(arena, double, dimension), 0,
-                     false};
+static clb_chain_point new_point(size_t dimension, clb_arena *arena) {
+  return (clb_chain_point){CLB_TAKE(arena, double, dimension), CLB_TAKE(arena, double, dimension),
+                           0, false};
 }
 
-clb_tree *clb_tree_create(const clb_tuning *tuning, clb_arena *arena) {
+clb_tree *clb_tree_create(const clb_adaptation *tuning, clb_arena *arena) {
   const size_t n = tuning->target->dimension, capacity = tuning->max_depth + 1;
   clb_tree *tree = CLB_TAKE(arena, clb_tree, 1);
   subtree *stack = CLB_TAKE(arena, subtree, capacity);
@@ -49,13 +49,14 @@ static void swap_vectors(double **a, double **b) {
   *b = held;
 }
 
-static void copy_point(const clb_tuning *tuning, const clb_point *from, clb_point *to) {
+static void copy_point(const clb_adaptation *tuning, const clb_chain_point *from,
+                       clb_chain_point *to) {
   clb_copy(tuning->target->dimension, from->z, to->z);
   clb_copy(tuning->moving, from->gradient, to->gradient);
   to->value = from->value;
 }
 
-static void push_leaf(clb_chain *chain, const clb_tuning *tuning, double energy) {
+static void push_leaf(clb_chain *chain, const clb_adaptation *tuning, double energy) {
   subtree *leaf = &chain->tree->stack[chain->tree->height++];
   clb_copy(tuning->moving, chain->momentum, leaf->first_momentum);
   clb_copy(tuning->moving, chain->momentum, leaf->last_momentum);
@@ -120,7 +121,7 @@ static void begin_leaf(clb_chain *chain, size_t n) {
   clb_add_scaled(n, chain->tree->direction * chain->step_size, chain->momentum, chain->trial.z);
 }
 
-void clb_nuts_begin(clb_chain *chain, const clb_tuning *tuning) {
+void clb_nuts_begin(clb_chain *chain, const clb_adaptation *tuning) {
   clb_tree *tree = chain->tree;
   chain->statistics[CLB_STEP_SIZE] = chain->step_size;
   tree->height = 0;
@@ -133,7 +134,7 @@ void clb_nuts_begin(clb_chain *chain, const clb_tuning *tuning) {
 }
 
 /* Adds the leaf just evaluated, and says whether the trajectory is over. */
-static bool grow(clb_chain *chain, const clb_tuning *tuning) {
+static bool grow(clb_chain *chain, const clb_adaptation *tuning) {
   const size_t n = tuning->moving;
   clb_tree *tree = chain->tree;
   half_kick(chain, n);
@@ -156,7 +157,7 @@ static bool grow(clb_chain *chain, const clb_tuning *tuning) {
   return false;
 }
 
-bool clb_nuts_resume(clb_chain *chain, const clb_tuning *tuning) {
+bool clb_nuts_resume(clb_chain *chain, const clb_adaptation *tuning) {
   if (!grow(chain, tuning)) {
     begin_leaf(chain, tuning->moving);
     return false;

@@ -20,10 +20,10 @@ size_t clb_partition_cells(const clb_partition *partition) {
 
 typedef struct {
   double mean, sd;
-} moments;
+} cell_moments;
 
 /* Values that are not finite are left out. */
-static moments moments_of(size_t draws, const double *values, size_t step, bool logged) {
+static cell_moments moments_of(size_t draws, const double *values, size_t step, bool logged) {
   double count = 0, mean = 0, squares = 0;
   for (size_t i = 0; i < draws; i++) {
     const double x = logged ? log(values[i * step]) : values[i * step], gap = x - mean;
@@ -31,7 +31,7 @@ static moments moments_of(size_t draws, const double *values, size_t step, bool 
     mean += gap / ++count;
     squares += gap * (x - mean);
   }
-  return (moments){mean, count > 1 ? sqrt(squares / (count - 1)) : (double)NAN};
+  return (cell_moments){mean, count > 1 ? sqrt(squares / (count - 1)) : (double)NAN};
 }
 
 double clb_border_place(size_t outputs, size_t draws, const double *earlier, const double *later,
@@ -42,8 +42,8 @@ double clb_border_place(size_t outputs, size_t draws, const double *earlier, con
     for (size_t at = j; at < draws * outputs; at += outputs) {
       logged &= !(earlier[at] <= 0 || later[at] <= 0);
     }
-    const moments a = moments_of(draws, earlier + j, outputs, logged);
-    const moments b = moments_of(draws, later + j, outputs, logged);
+    const cell_moments a = moments_of(draws, earlier + j, outputs, logged);
+    const cell_moments b = moments_of(draws, later + j, outputs, logged);
     const double distance = fabs(b.mean - a.mean) / (a.sd + b.sd);
     if (!(distance > widest) || !isfinite(distance)) continue;
     widest = distance;

@@ -17,9 +17,9 @@ typedef struct {
   clb_result *result;
   bool tuned;
   double phase_start, next_save;
-} job;
+} sampling_run;
 
-static void charge(job *run, clb_phase phase) {
+static void charge(sampling_run *run, clb_phase phase) {
   const double now = clb_now();
   for (size_t m = 0; m < run->rivals.partition.count; m++) {
     run->result->passes[phase] += (double)run->rivals.ensembles[m].passes;
@@ -29,7 +29,7 @@ static void charge(job *run, clb_phase phase) {
   run->phase_start = now;
 }
 
-static clb_status set_up(job *run, clb_error *err) {
+static clb_status set_up(sampling_run *run, clb_error *err) {
   if (run->control->resume.sizes[CLB_STREAMS] > 0) {
     CLB_TRY(clb_state_load(&run->rivals, &run->recorder, &run->tuned, err));
     if (run->tuned) return CLB_OK;
@@ -60,7 +60,7 @@ static clb_status tune(clb_ensemble *ensemble, clb_result *result, clb_error *er
   return clb_warm_up(ensemble, result, err);
 }
 
-static clb_status tune_modes(job *run, clb_error *err) {
+static clb_status tune_modes(sampling_run *run, clb_error *err) {
   clb_rivals *rivals = &run->rivals;
   for (size_t m = 0; m < rivals->partition.count; m++) {
     if (!rivals->partition.live[m]) continue;
@@ -83,7 +83,7 @@ static void keep_one_chain(clb_rivals *rivals, size_t chain) {
   rivals->mode_of[0] = rivals->mode_of[chain];
 }
 
-static clb_status save_if_due(job *run, clb_error *err) {
+static clb_status save_if_due(sampling_run *run, clb_error *err) {
   const double start = clb_now();
   if (!run->control->checkpoints || start < run->next_save) return CLB_OK;
   charge(run, CLB_SAMPLING);
@@ -92,7 +92,7 @@ static clb_status save_if_due(job *run, clb_error *err) {
   return CLB_OK;
 }
 
-static clb_status fill_draws(job *run, clb_error *err) {
+static clb_status fill_draws(sampling_run *run, clb_error *err) {
   const size_t draws = run->control->draws;
   for (size_t *done = &run->result->done; *done < draws;) {
     CLB_TRY(save_if_due(run, err));
@@ -108,7 +108,7 @@ static clb_status fill_draws(job *run, clb_error *err) {
 
 /* Warm-up is too short to meet a rare steep region. If the draws met one, they count as warm-up and
  * are taken again with shorter steps, and with random walks among the Metropolis moves. */
-static clb_status draw(job *run, clb_error *err) {
+static clb_status draw(sampling_run *run, clb_error *err) {
   const clb_control *control = run->control;
   clb_result *result = run->result;
   for (size_t *attempt = &run->recorder.attempt;; ++*attempt) {
@@ -117,7 +117,7 @@ static clb_status draw(job *run, clb_error *err) {
         result->algorithm == CLB_SPLIT_HMC && control->warmup == 0 && *attempt < CLB_MOST_ATTEMPTS;
     if (control->attempts > 0 ? *attempt >= control->attempts : !result->rough) return CLB_OK;
     for (size_t m = 0; m < run->rivals.partition.count; m++) {
-      clb_tuning *tuning = &run->rivals.ensembles[m].tuning;
+      clb_adaptation *tuning = &run->rivals.ensembles[m].tuning;
       if (tuning->algorithm != CLB_SPLIT_HMC) continue;
       tuning->steps *= 2;
       tuning->sweeps *= 2;
@@ -128,7 +128,7 @@ static clb_status draw(job *run, clb_error *err) {
   }
 }
 
-static clb_status run_phases(job *run, clb_error *err) {
+static clb_status run_phases(sampling_run *run, clb_error *err) {
   clb_rivals *rivals = &run->rivals;
   CLB_TRY(clb_recorder_start(&run->recorder, rivals->ensembles, run->result, err));
   CLB_TRY(set_up(run, err));
@@ -145,7 +145,7 @@ static clb_status run_phases(job *run, clb_error *err) {
 
 clb_status clb_sample(const clb_target *target, const clb_control *control, clb_result *result,
                       clb_error *err) {
-  job run = {.control = control, .result = result, .phase_start = clb_now()};
+  sampling_run run = {.control = control, .result = result, .phase_start = clb_now()};
   clb_status status = clb_rivals_start(&run.rivals, target, control, err);
   if (status == CLB_OK) status = run_phases(&run, err);
   clb_rivals_release(&run.rivals);

@@ -19,7 +19,7 @@ static void kick_and_rotate(clb_chain *chain, size_t n, double kick) {
   }
 }
 
-void clb_split_begin(clb_chain *chain, const clb_tuning *tuning) {
+void clb_split_begin(clb_chain *chain, const clb_adaptation *tuning) {
   /* Jitter breaks resonances between steps. A single step has none, and it only correlates draws.
    */
   const double jitter = tuning->steps == 1 ? 0.1 : 0.3;
@@ -28,7 +28,7 @@ void clb_split_begin(clb_chain *chain, const clb_tuning *tuning) {
   kick_and_rotate(chain, tuning->moving, chain->step_size / 2);
 }
 
-bool clb_split_resume(clb_chain *chain, const clb_tuning *tuning) {
+bool clb_split_resume(clb_chain *chain, const clb_adaptation *tuning) {
   const size_t n = tuning->moving;
   double *statistics = chain->statistics;
   if (isfinite(chain->trial.value) && statistics[CLB_STEPS] < (double)tuning->steps) {

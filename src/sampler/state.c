@@ -39,7 +39,7 @@ static void pass_constant(cursor *walk, double expected) {
 
 static void pass_tuning(cursor *walk, clb_ensemble *ensemble) {
   clb_map *map = &ensemble->map;
-  clb_tuning *tuning = &ensemble->tuning;
+  clb_adaptation *tuning = &ensemble->tuning;
   clb_proposal *proposal = &tuning->proposal;
   pass_constant(walk, state_format);
   pass_constant(walk, (double)map->dimension);

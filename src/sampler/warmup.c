@@ -15,7 +15,7 @@ enum { NUTS_WINDOWS = sizeof nuts_windows / sizeof *nuts_windows, NUTS_ITERATION
 /* Sums over a chain's iterations in one run. */
 typedef struct {
   double accept, divergent, redraw, walk;
-} tally;
+} warmup_counts;
 
 /* Nesterov's dual averaging of the log step size, with Hoffman and Gelman's constants. */
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
   double acceptance;
   size_t iterations, planned;
   size_t rung;
-  tally *tallies;
+  warmup_counts *tallies;
   step_search *searches;
 } warmup;
 
@@ -42,7 +42,7 @@ static void search_step(step_search *search, clb_chain *chain, double acceptance
 
 static void listen(void *context, clb_chain *chain, size_t iteration) {
   warmup *state = context;
-  tally *sum = &state->tallies[chain->index];
+  warmup_counts *sum = &state->tallies[chain->index];
   sum->accept += chain->statistics[CLB_ACCEPT];
   sum->divergent += chain->statistics[CLB_DIVERGENT];
   sum->redraw += chain->redraw_acceptance;
@@ -54,16 +54,16 @@ static void listen(void *context, clb_chain *chain, size_t iteration) {
 }
 
 /* Runs all chains, and gives the means over their iterations. */
-static clb_status run(warmup *state, size_t iterations, tally *mean, clb_error *err) {
+static clb_status run(warmup *state, size_t iterations, warmup_counts *mean, clb_error *err) {
   const size_t chains = state->ensemble->control->chains;
-  for (size_t k = 0; k < chains; k++) state->tallies[k] = (tally){0};
+  for (size_t k = 0; k < chains; k++) state->tallies[k] = (warmup_counts){0};
   const size_t end = state->iterations + iterations;
   if (state->planned < end) state->planned = end;
   const clb_run plan = {iterations,        listen,         state, "Warm-up",
                         state->iterations, state->planned, false};
   CLB_TRY(clb_ensemble_run(state->ensemble, &plan, err));
   state->iterations = end;
-  *mean = (tally){0};
+  *mean = (warmup_counts){0};
   const double share = 1 / (double)(chains * iterations);
   for (size_t k = 0; k < chains; k++) {
     mean->accept += share * state->tallies[k].accept;
@@ -71,7 +71,7 @@ static clb_status run(warmup *state, size_t iterations, tally *mean, clb_error *
     mean->redraw += share * state->tallies[k].redraw;
     mean->walk += share * state->tallies[k].walk;
   }
-  clb_tuning *tuning = &state->ensemble->tuning;
+  clb_adaptation *tuning = &state->ensemble->tuning;
   if (tuning->stride > 0) tuning->stride = fmin(tuning->stride * exp(2 * (mean->walk - 0.35)), 3);
   return CLB_OK;
 }
@@ -80,7 +80,7 @@ static clb_status run(warmup *state, size_t iterations, tally *mean, clb_error *
 static clb_status scatter_chains(clb_ensemble *ensemble, clb_error *err) {
   const clb_map *map = &ensemble->map;
   const clb_target *target = ensemble->target;
-  clb_point *centre = &ensemble->chains->trial;
+  clb_chain_point *centre = &ensemble->chains->trial;
   clb_clear(map->moving, centre->z);
   clb_copy(target->hyper, target->centre + map->moving, centre->z + map->moving);
   CLB_TRY(clb_ensemble_evaluate(ensemble, 1, err));
@@ -98,10 +98,10 @@ static clb_status scatter_chains(clb_ensemble *ensemble, clb_error *err) {
 
 /* Gets every chain moving, however many steps that takes. */
 static clb_status approach(warmup *state, size_t iterations, clb_error *err) {
-  clb_tuning *tuning = &state->ensemble->tuning;
+  clb_adaptation *tuning = &state->ensemble->tuning;
   tuning->steps = 4;
   for (size_t i = 0; i < iterations; i++) {
-    tally mean;
+    warmup_counts mean;
     CLB_TRY(run(state, 1, &mean, err));
     bool stuck = false;
     for (size_t k = 0; k < state->ensemble->control->chains; k++) {
@@ -116,7 +116,7 @@ static clb_status approach(warmup *state, size_t iterations, clb_error *err) {
 
 /* Enough Metropolis sweeps for most iterations to accept one, with random walks beside the
  * redraws if those seldom succeed. */
-static void choose_sweeps(clb_tuning *tuning, double redraw_acceptance) {
+static void choose_sweeps(clb_adaptation *tuning, double redraw_acceptance) {
   if (tuning->proposal.size == 0) return;
   const bool walking = redraw_acceptance < 0.2;
   tuning->sweeps = walking ? MOST_SWEEPS : (size_t)ceil(0.95 / redraw_acceptance);
@@ -125,17 +125,18 @@ static void choose_sweeps(clb_tuning *tuning, double redraw_acceptance) {
 
 /* One window of split HMC, which climbs or descends the ladder at each of its checks. `outcome`
  * has the acceptance at the last rung tried, and the other means over the whole window. */
-static clb_status split_window(warmup *state, size_t iterations, tally *outcome, clb_error *err) {
+static clb_status split_window(warmup *state, size_t iterations, warmup_counts *outcome,
+                               clb_error *err) {
   double accept[RUNGS] = {0}, visits[RUNGS] = {0};
   const double enough = state->acceptance, plenty = enough + (1 - enough) / 4;
-  *outcome = (tally){0};
+  *outcome = (warmup_counts){0};
   clb_window_clear(&state->window);
   for (size_t check = 0; check < CHECKS; check++) {
     const size_t rung = state->rung;
     const size_t length = (check + 1) * iterations / CHECKS - check * iterations / CHECKS;
     if (length == 0) continue;
     state->ensemble->tuning.steps = ladder[rung];
-    tally mean;
+    warmup_counts mean;
     CLB_TRY(run(state, length, &mean, err));
     /* A divergence costs the user a warning, so it counts for many rejections. */
     accept[rung] += (mean.accept - 10 * mean.divergent - accept[rung]) / ++visits[rung];
@@ -153,7 +154,7 @@ static clb_status split_window(warmup *state, size_t iterations, tally *outcome,
   return CLB_OK;
 }
 
-static const char *find_trouble(const warmup *state, const tally *outcome) {
+static const char *find_trouble(const warmup *state, const warmup_counts *outcome) {
   const clb_target *target = state->ensemble->target;
   if (outcome->divergent > (target->funnels ? 0 : 0.004)) return "split HMC diverged in warm-up";
   if (outcome->accept < state->acceptance && state->rung == RUNGS - 1) {
@@ -176,7 +177,7 @@ static clb_status tune_split(warmup *state, size_t window_length, const char **t
   state->planned = asked > 0 ? asked : 10 + USUAL_WINDOWS * window_length;
   CLB_TRY(approach(state, state->planned - USUAL_WINDOWS * window_length, err));
   for (size_t done = 1; done <= MOST_WINDOWS && window_length > 0; done++) {
-    tally outcome;
+    warmup_counts outcome;
     CLB_TRY(split_window(state, window_length, &outcome, err));
     *trouble = find_trouble(state, &outcome);
     if (has_hyper) {
@@ -210,7 +211,7 @@ static clb_status tune_nuts(warmup *state, size_t iterations, clb_error *err) {
     const size_t length = start + reached * iterations / NUTS_ITERATIONS - state->iterations;
     if (length == 0) continue;
     clb_window_clear(&state->window);
-    tally mean;
+    warmup_counts mean;
     CLB_TRY(run(state, length, &mean, err));
     double log_step = 0;
     for (size_t k = 0; k < chains; k++) log_step += state->searches[k].mean / (double)chains;
@@ -235,7 +236,7 @@ clb_status clb_warm_up(clb_ensemble *ensemble, clb_result *result, clb_error *er
   const size_t capacity = split_length + nuts_length / 2 + 1;
   warmup state = {.ensemble = ensemble,
                   .acceptance = funnels ? 0.95 : 0.8,
-                  .tallies = CLB_TAKE(&ensemble->arena, tally, chains),
+                  .tallies = CLB_TAKE(&ensemble->arena, warmup_counts, chains),
                   .searches = CLB_TAKE(&ensemble->arena, step_search, chains)};
   if (control->acceptance > 0) state.acceptance = control->acceptance;
   CLB_TRY(clb_window_start(&state.window, ensemble, capacity, err));

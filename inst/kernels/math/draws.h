@@ -82,16 +82,16 @@ typedef struct {
 typedef struct {
   real count, height;
   clb_mask inside, squeezed;
-} clb_proposal;
+} clb_count_proposal;
 
-CLB_INLINE clb_proposal clb_propose(clb_bits key, clb_word turn, clb_hat hat) {
+CLB_INLINE clb_count_proposal clb_propose(clb_bits key, clb_word turn, clb_hat hat) {
   const real u = clb_draw_uniform(key, turn) - 0.5, v = clb_draw_uniform(key, turn + 1);
   const real margin = 0.5 - clb_abs(u), reach = hat.a / margin;
   const real count = clb_floor((2 * reach + hat.b) * u + hat.centre);
   const clb_mask inside = (count >= 0) & (count <= hat.most);
-  const clb_proposal proposal = {clb_select(inside, count, clb_floor(hat.centre)),
-                                 v * hat.height / (reach / margin + hat.b), inside,
-                                 (margin >= 0.07) & (v <= hat.squeeze)};
+  const clb_count_proposal proposal = {clb_select(inside, count, clb_floor(hat.centre)),
+                                       v * hat.height / (reach / margin + hat.b), inside,
+                                       (margin >= 0.07) & (v <= hat.squeeze)};
   return proposal;
 }
 
@@ -109,7 +109,7 @@ CLB_INLINE real clb_draw_poisson(clb_bits key, real mean) {
       0.02483 * b - 0.059, b, high + 0.43, 0.9277 - 3.6224 / (b - 2), 1.1239 + 1.1328 / (b - 3.4),
       clb_real(1e300)};
   for (clb_word turn = 1; clb_any(result < 0); turn += 2) {
-    const clb_proposal next = clb_propose(key, turn, hat);
+    const clb_count_proposal next = clb_propose(key, turn, hat);
     const clb_mask open = (result < 0) & next.inside;
     clb_mask taken = next.squeezed;
     if (clb_any(open & clb_not(taken))) {
@@ -134,7 +134,7 @@ CLB_INLINE real clb_reject_binomial(clb_bits key, real trials, real chance, real
                        (2.83 + 5.1 / b) * spread,           trials};
   const real at_mode = clb_log_binomial(clb_floor(mean + chance), trials, mean);
   for (clb_word turn = 1; clb_any(result < 0); turn += 2) {
-    const clb_proposal next = clb_propose(key, turn, hat);
+    const clb_count_proposal next = clb_propose(key, turn, hat);
     const clb_mask open = (result < 0) & next.inside;
     clb_mask taken = next.squeezed;
     if (clb_any(open & clb_not(taken))) {

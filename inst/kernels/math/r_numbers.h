@@ -41,10 +41,12 @@ typedef clb_long clb_real_bits;
 typedef union {
   clb_real_bits bits;
   real value;
-} clb_pattern;
+} clb_bit_pattern;
 
-CLB_SHARED real clb_from_bits(clb_real_bits bits) { return ((clb_pattern){.bits = bits}).value; }
-CLB_SHARED clb_real_bits clb_to_bits(real x) { return ((clb_pattern){.value = x}).bits; }
+CLB_SHARED real clb_from_bits(clb_real_bits bits) {
+  return ((clb_bit_pattern){.bits = bits}).value;
+}
+CLB_SHARED clb_real_bits clb_to_bits(real x) { return ((clb_bit_pattern){.value = x}).bits; }
 
 CLB_SHARED real clb_na(void) { return clb_from_bits(CLB_NAN_BITS | CLB_NA_MARK); }
 CLB_SHARED real clb_nan(void) { return clb_from_bits(CLB_NAN_BITS); }

@@ -12,19 +12,21 @@ typedef enum {
   CLB_PRODUCT,    /* a fraction and a power of two, so that no partial product overflows */
   CLB_RANGE,      /* the least and the greatest */
   CLB_LOG_SUM_EXP /* the greatest, and the sum of exp(value - greatest) */
-} clb_reduction;
+} clb_matrix_reduction;
 
 typedef struct {
   clb_wide first, second;
 } clb_tally;
 
-CLB_SHARED bool tally_is_sum(clb_reduction kind) { return kind == CLB_SUM || kind == CLB_MEAN; }
+CLB_SHARED bool tally_is_sum(clb_matrix_reduction kind) {
+  return kind == CLB_SUM || kind == CLB_MEAN;
+}
 
 CLB_SHARED clb_tally tally_of(real first, real second) {
   return (clb_tally){wide_of(first), wide_of(second)};
 }
 
-CLB_SHARED clb_tally tally_empty(clb_reduction kind) {
+CLB_SHARED clb_tally tally_empty(clb_matrix_reduction kind) {
   if (kind == CLB_RANGE) return tally_of(CLB_INFINITY, -CLB_INFINITY);
   if (kind == CLB_LOG_SUM_EXP) return tally_of(-CLB_INFINITY, 0);
   return tally_of(kind == CLB_PRODUCT ? 1 : 0, 0);
@@ -37,7 +39,7 @@ CLB_SHARED clb_tally tally_scaled(clb_wide x, clb_wide exponent) {
   return (clb_tally){fraction, wide_add(exponent, wide_of((real)more))};
 }
 
-CLB_SHARED clb_tally tally_merge(clb_reduction kind, clb_tally a, clb_tally b) {
+CLB_SHARED clb_tally tally_merge(clb_matrix_reduction kind, clb_tally a, clb_tally b) {
   if (tally_is_sum(kind)) {
     return (clb_tally){wide_add(a.first, b.first), wide_add(a.second, b.second)};
   }
@@ -56,13 +58,13 @@ CLB_SHARED clb_tally tally_merge(clb_reduction kind, clb_tally a, clb_tally b) {
   return (clb_tally){high.first, wide_multiply_add(low.second, ratio, high.second)};
 }
 
-CLB_SHARED clb_tally tally_add(clb_reduction kind, clb_tally tally, real x) {
+CLB_SHARED clb_tally tally_add(clb_matrix_reduction kind, clb_tally tally, real x) {
   const clb_tally one = kind == CLB_PRODUCT ? tally_scaled(wide_of(x), wide_of(0))
                                             : tally_of(x, kind == CLB_RANGE ? x : 1);
   return tally_merge(kind, tally, one);
 }
 
-CLB_SHARED clb_wide tally_value(clb_reduction kind, clb_tally tally) {
+CLB_SHARED clb_wide tally_value(clb_matrix_reduction kind, clb_tally tally) {
   const real first = wide_rounded(tally.first), second = wide_rounded(tally.second);
   if (isnan(first) || kind == CLB_SUM || kind == CLB_RANGE) return tally.first;
   if (kind == CLB_MEAN) return wide_of(first / second);

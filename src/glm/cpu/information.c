@@ -137,7 +137,7 @@ static void add_gram(void *context, size_t task, size_t worker) {
 }
 
 static void plan_gram(gram_job *job) {
-  const clb_layout *layout = &job->pass->layout;
+  const clb_tile_layout *layout = &job->pass->layout;
   const double rows = (double)layout->data->rows, order = (double)job->order;
   const double work = rows * order * order / 2;
   job->bands = (job->order + BAND - 1) / BAND;

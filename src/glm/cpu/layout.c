@@ -47,12 +47,12 @@ static bool can_afford_copy(const clb_glm_data *data) {
   return copy * data->rows <= SMALL_BYTES || 10 * copy <= 11 * own;
 }
 
-static size_t padded(const clb_layout *layout, size_t rows) {
+static size_t padded(const clb_tile_layout *layout, size_t rows) {
   const size_t strip = 2 * layout->steps->lanes;
   return (rows + strip - 1) / strip * strip;
 }
 
-static clb_tile_inputs inputs_from(const clb_layout *layout, size_t first) {
+static clb_tile_inputs inputs_from(const clb_tile_layout *layout, size_t first) {
   const clb_glm_data *data = layout->data;
   return (clb_tile_inputs){.y = data->y + first,
                            .extra = layout->extras == NULL ? layout->ones : layout->extras + first,
@@ -61,7 +61,7 @@ static clb_tile_inputs inputs_from(const clb_layout *layout, size_t first) {
 }
 
 /* `room` holds four arrays of CLB_MAX_TILE. The padding repeats the last row. */
-static void pad_last_tile(clb_layout *layout, double *room) {
+static void pad_last_tile(clb_tile_layout *layout, double *room) {
   if (layout->tile_count == 0) return;
   const size_t first = (layout->tile_count - 1) * layout->tile_rows;
   const size_t count = layout->data->rows - first;
@@ -91,8 +91,8 @@ static void fill_extras(void *context, size_t piece, size_t worker) {
 }
 
 clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *arena,
-                           clb_layout *out, clb_error *err) {
-  *out = (clb_layout){
+                           clb_tile_layout *out, clb_error *err) {
+  *out = (clb_tile_layout){
       .data = data, .steps = clb_choose_tile_steps(), .tile_rows = choose_tile_rows(data)};
   out->tile_count = (data->rows + out->tile_rows - 1) / out->tile_rows;
   const bool makes_extras = clb_family_has_extras(data) && data->trials == NULL;
@@ -116,7 +116,7 @@ clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *
 }
 
 typedef struct {
-  const clb_layout *layout;
+  const clb_tile_layout *layout;
   size_t first, end, run; /* tiles, and how many a task takes */
 } pack_job;
 
@@ -129,7 +129,7 @@ static void pack_tiles(void *context, size_t task, size_t worker) {
   }
 }
 
-clb_status clb_layout_pack(clb_layout *layout, size_t threads, clb_error *err) {
+clb_status clb_layout_pack(clb_tile_layout *layout, size_t threads, clb_error *err) {
   if (layout->packed == NULL || layout->is_packed || clb_tile_size(layout) == 0) return CLB_OK;
   clb_ask_for_huge_pages(layout->packed,
                          layout->data->rows * layout->data->dense_columns * sizeof(double));
@@ -145,7 +145,7 @@ clb_status clb_layout_pack(clb_layout *layout, size_t threads, clb_error *err) {
   return CLB_OK;
 }
 
-clb_tile clb_layout_tile(const clb_layout *layout, size_t index, double *scratch) {
+clb_tile clb_layout_tile(const clb_tile_layout *layout, size_t index, double *scratch) {
   const bool is_last = index + 1 == layout->tile_count;
   clb_tile tile = {.first = index * layout->tile_rows};
   tile.count = is_last ? layout->data->rows - tile.first : layout->tile_rows;
@@ -161,7 +161,7 @@ clb_tile clb_layout_tile(const clb_layout *layout, size_t index, double *scratch
   return tile;
 }
 
-clb_fetch clb_layout_fetch(const clb_layout *layout, const clb_tile *tile, size_t end) {
+clb_fetch clb_layout_fetch(const clb_tile_layout *layout, const clb_tile *tile, size_t end) {
   const size_t next = tile->first + layout->tile_rows, size = clb_tile_size(layout);
   if (!layout->is_packed || next >= end * layout->tile_rows ||
       size * sizeof(double) > MOST_FETCHED) {

@@ -26,7 +26,7 @@ typedef struct {
   const double *extras;    /* NULL if all are 1 */
   const double *ones;
   clb_tile_inputs last; /* the last tile's, padded with rows of weight 0 */
-} clb_layout;
+} clb_tile_layout;
 
 typedef struct {
   size_t first, count; /* the data's rows */
@@ -40,20 +40,20 @@ const clb_tile_steps *clb_choose_tile_steps(void);
 
 /* The arrays come from `arena`. */
 CLB_MUST_USE clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *arena,
-                                        clb_layout *out, clb_error *err);
+                                        clb_tile_layout *out, clb_error *err);
 
 /* Copies the dense columns into tiles, if there is room. It pays from the second pass on. */
-CLB_MUST_USE clb_status clb_layout_pack(clb_layout *layout, size_t threads, clb_error *err);
+CLB_MUST_USE clb_status clb_layout_pack(clb_tile_layout *layout, size_t threads, clb_error *err);
 
-static inline size_t clb_tile_size(const clb_layout *layout) {
+static inline size_t clb_tile_size(const clb_tile_layout *layout) {
   return layout->tile_rows * layout->data->dense_columns;
 }
 
 /* `scratch` has room for clb_tile_size() values. */
-clb_tile clb_layout_tile(const clb_layout *layout, size_t index, double *scratch);
+clb_tile clb_layout_tile(const clb_tile_layout *layout, size_t index, double *scratch);
 
 /* The dense columns of the tile after this one, if it is before tile `end` and worth fetching. */
-clb_fetch clb_layout_fetch(const clb_layout *layout, const clb_tile *tile, size_t end);
+clb_fetch clb_layout_fetch(const clb_tile_layout *layout, const clb_tile *tile, size_t end);
 
 static inline size_t clb_group_count(size_t outputs) {
   return (outputs + CLB_GROUP - 1) / CLB_GROUP;

@@ -103,7 +103,7 @@ static void sum_tiles(const clb_cpu_pass *pass, size_t share, size_t worker, siz
  * rows are read again for each chunk. */
 static void sum_share(void *context, size_t share, size_t worker) {
   const clb_cpu_pass *pass = context;
-  const clb_layout *layout = &pass->layout;
+  const clb_tile_layout *layout = &pass->layout;
   const bool by_chunk = layout->data->dense_columns <= FORMULA_COLUMNS &&
                         layout->data->sparse.columns * CLB_GROUP > clb_tile_size(layout);
   const size_t together = by_chunk ? pass->chunk : pass->count;
@@ -128,7 +128,7 @@ static void close_pass(clb_pass *base) {
   clb_free(base);
 }
 
-static size_t tile_work(const clb_layout *layout, size_t index) {
+static size_t tile_work(const clb_tile_layout *layout, size_t index) {
   const size_t left = layout->data->rows - index * layout->tile_rows;
   const size_t rows = left < layout->tile_rows ? left : layout->tile_rows;
   size_t entries = 0;
@@ -141,7 +141,7 @@ static size_t tile_work(const clb_layout *layout, size_t index) {
 
 /* A power of two, which divides evenly among most numbers of threads. Each share costs a sweep over
  * all coefficients, and helps fewer machines than the last, so each doubling asks for more. */
-static size_t count_shares(const clb_layout *layout, size_t work) {
+static size_t count_shares(const clb_tile_layout *layout, size_t work) {
   const size_t per_coefficient = work / clb_coefficient_count(layout->data);
   size_t count = 1, smallest = LEAST_SHARE_WORK;
   while (2 * count <= MOST_SHARES && 2 * count <= layout->tile_count &&
@@ -154,7 +154,7 @@ static size_t count_shares(const clb_layout *layout, size_t work) {
 }
 
 static void divide_work(clb_cpu_pass *pass) {
-  const clb_layout *layout = &pass->layout;
+  const clb_tile_layout *layout = &pass->layout;
   size_t work = 0;
   for (size_t index = 0; index < layout->tile_count; index++) work += tile_work(layout, index);
   pass->share_count = count_shares(layout, work);

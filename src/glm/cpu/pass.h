@@ -8,7 +8,7 @@
 typedef struct {
   clb_pass base;
   clb_arena arena;
-  clb_layout layout;
+  clb_tile_layout layout;
   clb_family_constants constants;
   size_t threads;
   size_t passes; /* gradients so far */

@@ -13,7 +13,7 @@ typedef struct {
   bool *is_valued;  /* by column */
   uint32_t *length; /* by row: entries of the kind at hand */
   uint32_t *rest_at;
-} builder;
+} tile_builder;
 
 static bool has_values(const clb_sparse *sparse, size_t column) {
   if (sparse->value == NULL) return false;
@@ -23,21 +23,21 @@ static bool has_values(const clb_sparse *sparse, size_t column) {
   return false;
 }
 
-static clb_entries *entries_of(const builder *build, size_t tile, bool valued) {
+static clb_entries *entries_of(const tile_builder *build, size_t tile, bool valued) {
   return valued ? &build->tiles[tile].others : &build->tiles[tile].ones;
 }
 
-static size_t rows_of(const builder *build, size_t tile) {
+static size_t rows_of(const tile_builder *build, size_t tile) {
   const size_t left = build->data->rows - tile * build->tile_rows;
   return left < build->tile_rows ? left : build->tile_rows;
 }
 
-static size_t regular_count(const builder *build, size_t tile, const clb_entries *entries) {
+static size_t regular_count(const tile_builder *build, size_t tile, const clb_entries *entries) {
   return (rows_of(build, tile) + build->grain - 1) / build->grain * build->grain * entries->width;
 }
 
 /* False if there are none. */
-static bool count_entries(const builder *build, bool valued) {
+static bool count_entries(const tile_builder *build, bool valued) {
   const clb_sparse *sparse = &build->data->sparse;
   bool any = false;
   for (size_t k = 0; k < sparse->columns; k++) {
@@ -48,7 +48,7 @@ static bool count_entries(const builder *build, bool valued) {
   return any;
 }
 
-static void measure_tile(const builder *build, size_t tile, clb_entries *entries) {
+static void measure_tile(const tile_builder *build, size_t tile, clb_entries *entries) {
   const size_t first = tile * build->tile_rows, end = first + rows_of(build, tile);
   entries->width = build->length[first];
   for (size_t row = first; row < end; row++) {
@@ -61,7 +61,7 @@ static void measure_tile(const builder *build, size_t tile, clb_entries *entries
   }
 }
 
-static clb_status place_entries(const builder *build, bool valued, clb_error *err) {
+static clb_status place_entries(const tile_builder *build, bool valued, clb_error *err) {
   const clb_sparse *sparse = &build->data->sparse;
   for (size_t k = 0; k < sparse->columns; k++) {
     if (build->is_valued[k] != valued) continue;
@@ -84,7 +84,8 @@ static clb_status place_entries(const builder *build, bool valued, clb_error *er
   return CLB_OK;
 }
 
-static clb_status build_kind(const builder *build, bool valued, clb_arena *arena, clb_error *err) {
+static clb_status build_kind(const tile_builder *build, bool valued, clb_arena *arena,
+                             clb_error *err) {
   if (!count_entries(build, valued)) return CLB_OK;
   size_t total = 0, rest = 0;
   for (size_t tile = 0; tile < build->tile_count; tile++) {
@@ -115,7 +116,7 @@ static size_t count_runs(const clb_entries *entries, size_t rows) {
   return runs;
 }
 
-static clb_status build_tiles(const builder *build, clb_arena *arena, clb_error *err) {
+static clb_status build_tiles(const tile_builder *build, clb_arena *arena, clb_error *err) {
   for (size_t k = 0; k < build->data->sparse.columns; k++) {
     build->is_valued[k] = has_values(&build->data->sparse, k);
   }
@@ -135,7 +136,7 @@ clb_status clb_sparse_tiles_make(const clb_glm_data *data, size_t tile_rows, siz
     return clb_fail(err, CLB_BAD_INPUT, "The model has too many coefficients: the limit is 2^30.");
   }
   clb_arena scratch = {0};
-  builder build = {.data = data, .tile_rows = tile_rows, .grain = grain};
+  tile_builder build = {.data = data, .tile_rows = tile_rows, .grain = grain};
   build.tile_count = (data->rows + tile_rows - 1) / tile_rows;
   build.tiles = CLB_TAKE(arena, clb_sparse_tile, build.tile_count);
   build.is_valued = CLB_TAKE(&scratch, bool, data->sparse.columns);

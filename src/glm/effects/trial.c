@@ -15,7 +15,7 @@ static const double slack = 1e3;
 typedef struct {
   const clb_target *target;
   size_t count, size; /* of the chains, and of a chain's resident part */
-} subject;
+} effects_subject;
 
 /* The host's copy of what the device does. Arrays are by chain. */
 typedef struct {
@@ -158,7 +158,7 @@ static clb_status try_trajectory(const shadow *own, clb_error *err) {
 }
 
 static clb_status run_trial(clb_trial *trial, const void *context, clb_error *err) {
-  const subject *tried = context;
+  const effects_subject *tried = context;
   const size_t count = tried->count, size = tried->size;
   const double unit = 1 / sqrt((double)size);
   clb_arena *arena = &trial->arena;
@@ -183,7 +183,7 @@ static clb_status run_trial(clb_trial *trial, const void *context, clb_error *er
 }
 
 clb_status clb_effect_try(const clb_effect_space *space, clb_target *target, clb_error *err) {
-  const subject tried = {target, space->chains, space->size};
+  const effects_subject tried = {target, space->chains, space->size};
   const size_t shape[] = {space->chains, space->size,       space->blocks,
                           target->hyper, target->dimension, space->group_size};
   const clb_candidate candidate = {

@@ -28,12 +28,12 @@ typedef struct {
   int *column;
   double *value;
   float *rounded; /* takes the place of `value` in single precision */
-} transposition;
+} row_gathering;
 
 /* Counts the entries of each row, and also copies them once there is somewhere to put them. */
 static void visit_band(void *context, size_t band, size_t worker) {
   (void)worker;
-  const transposition *job = context;
+  const row_gathering *job = context;
   const clb_sparse *sparse = job->sparse;
   const size_t first = band * job->band_rows, end = first + job->band_rows;
   for (size_t j = 0; j < sparse->columns; j++) {
@@ -47,7 +47,7 @@ static void visit_band(void *context, size_t band, size_t worker) {
   }
 }
 
-static void visit_entries(transposition *job, size_t threads) {
+static void visit_entries(row_gathering *job, size_t threads) {
   clb_parallel_for(threads, clb_pieces(job->rows, job->band_rows), visit_band, job);
 }
 
@@ -80,7 +80,7 @@ static clb_status place_rows(const clb_sparse *sparse, size_t rows, clb_placemen
   const clb_content_key value_key =
       clb_content_derive(content, placement.single ? "floats by row" : "values by row", rows);
 
-  transposition job = {
+  row_gathering job = {
       .sparse = sparse, .rows = rows, .band_rows = clb_pieces(rows, placement.threads)};
   job.next = CLB_TAKE(arena, int, rows + 1);
   if (arena->failed) return clb_no_memory(err, "the sparse columns");

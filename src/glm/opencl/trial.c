@@ -13,7 +13,7 @@ typedef struct {
   clb_glm_plan plan;
   clb_kernel *const *kernels;
   size_t rows;
-} subject;
+} pass_subject;
 
 /* One made-up data set on both back ends. */
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
   double *parameters; /* of each chain, and then a reference */
 } pair;
 
-static clb_status open_host(clb_trial *trial, const subject *tried, size_t columns, pair *both,
+static clb_status open_host(clb_trial *trial, const pass_subject *tried, size_t columns, pair *both,
                             clb_error *err) {
   CLB_TRY(clb_trial_data(trial, tried->like, tried->rows, columns, &both->host_data, err));
   both->device_data = both->host_data;
@@ -32,7 +32,8 @@ static clb_status open_host(clb_trial *trial, const subject *tried, size_t colum
   return clb_cpu_pass_open(&both->host_data, both->chains + 1, 1, &both->host, err);
 }
 
-static clb_status open_device(clb_trial *trial, const subject *tried, pair *both, clb_error *err) {
+static clb_status open_device(clb_trial *trial, const pass_subject *tried, pair *both,
+                              clb_error *err) {
   if (tried->like->device_dense != NULL) CLB_TRY(clb_trial_upload(trial, &both->device_data, err));
   return clb_glm_open_planned(&both->device_data, trial->placement, &tried->plan, tried->kernels,
                               &both->device, err);
@@ -91,7 +92,8 @@ static clb_status leave_out_plane(clb_trial *trial, const pair *both, double *va
   return CLB_OK;
 }
 
-static clb_status try_gradient(clb_trial *trial, const subject *tried, pair *both, clb_error *err) {
+static clb_status try_gradient(clb_trial *trial, const pass_subject *tried, pair *both,
+                               clb_error *err) {
   const bool has_reference = tried->like->reference != NULL;
   CLB_TRY(open_host(trial, tried, tried->like->dense_columns, both, err));
   if (has_reference) CLB_TRY(take_reference(trial, both, err));
@@ -130,7 +132,8 @@ static clb_status describe_rows(clb_pass *pass, const pair *both, double *out, c
                                   err);
 }
 
-static clb_status try_rows(clb_trial *trial, const subject *tried, pair *both, clb_error *err) {
+static clb_status try_rows(clb_trial *trial, const pass_subject *tried, pair *both,
+                           clb_error *err) {
   const size_t columns = clb_least(tried->like->dense_columns, CURVATURE_COLUMNS);
   CLB_TRY(open_host(trial, tried, columns, both, err));
   CLB_TRY(open_device(trial, tried, both, err));
@@ -147,7 +150,7 @@ static clb_status try_rows(clb_trial *trial, const subject *tried, pair *both, c
 }
 
 static clb_status run_trial(clb_trial *trial, const void *context, clb_error *err) {
-  const subject *tried = context;
+  const pass_subject *tried = context;
   pair both = {.chains = tried->plan.chains};
   clb_status status = try_gradient(trial, tried, &both, err);
   close_pair(&both);
@@ -164,7 +167,7 @@ clb_status clb_glm_try(const clb_glm_data *data, clb_placement placement, const 
   if (data->rows == 0) return CLB_OK;
   const size_t rows = clb_least(data->rows, clb_most(USUAL_ROWS, 2 * plan->tile_rows + 45));
   const size_t blocks = clb_pieces(rows, CLB_BLOCK_ROWS);
-  subject tried = {data, *plan, kernels, rows};
+  pass_subject tried = {data, *plan, kernels, rows};
   tried.plan.segment_length = clb_least(plan->segment_length, CLB_USUAL_SEGMENT);
   tried.plan.part_rows = clb_least(plan->part_rows, blocks * CLB_BLOCK_ROWS);
   /* Where the data take several launches, so does the trial. */

@@ -32,7 +32,7 @@ typedef struct {
   size_t task_rows, first_row; /* of the round of tasks at hand */
   double *scratch;
   size_t scratch_size;
-} engine;
+} cpu_engine;
 
 /* A worker's scratch. */
 typedef struct {
@@ -40,11 +40,11 @@ typedef struct {
   double *series;  /* [row][component][stride] */
   double *columns; /* the block's offsets and dense columns, by group of rows */
   double *statistics, *loo;
-} workspace;
+} series_workspace;
 
 static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
-static void measure_scratch(const engine *run, size_t sizes[5]) {
+static void measure_scratch(const cpu_engine *run, size_t sizes[5]) {
   const clb_pointwise_job *job = run->job;
   sizes[0] = job->data->predictors * run->block_rows * CLB_TILE_STRIDE;
   sizes[1] = run->block_rows * run->components * job->stride;
@@ -53,10 +53,10 @@ static void measure_scratch(const engine *run, size_t sizes[5]) {
   sizes[4] = job->reduction == CLB_LOO ? clb_loo_scratch_size(job) : 0;
 }
 
-static workspace workspace_of(const engine *run, size_t worker) {
+static series_workspace workspace_of(const cpu_engine *run, size_t worker) {
   size_t sizes[5];
   measure_scratch(run, sizes);
-  workspace space = {.eta = run->scratch + worker * run->scratch_size};
+  series_workspace space = {.eta = run->scratch + worker * run->scratch_size};
   space.series = space.eta + sizes[0];
   space.columns = space.series + sizes[1];
   space.statistics = space.columns + sizes[2];
@@ -77,7 +77,7 @@ static void read_columns(const clb_glm_data *data, size_t first, size_t count,
 }
 
 /* `draws` is the predictor's first coefficient at the tile's first draw. */
-static void add_entries(const engine *run, const clb_entries *entries, size_t rows,
+static void add_entries(const cpu_engine *run, const clb_entries *entries, size_t rows,
                         const double *draws, size_t count, double *eta) {
   const size_t regular = clb_group_count(rows) * CLB_GROUP * entries->width;
   for (size_t e = 0; e < regular + entries->rest; e++) {
@@ -90,8 +90,8 @@ static void add_entries(const engine *run, const clb_entries *entries, size_t ro
   }
 }
 
-static void predict_tile(const engine *run, const workspace *space, size_t first, size_t rows,
-                         size_t draw, size_t count) {
+static void predict_tile(const cpu_engine *run, const series_workspace *space, size_t first,
+                         size_t rows, size_t draw, size_t count) {
   const clb_pointwise_job *job = run->job;
   const size_t columns = job->data->dense_columns;
   for (size_t a = 0; a < job->data->predictors; a++) {
@@ -111,7 +111,7 @@ static void predict_tile(const engine *run, const workspace *space, size_t first
   }
 }
 
-static void make_values(const engine *run, const clb_draw_run *part) {
+static void make_values(const cpu_engine *run, const clb_draw_run *part) {
   if (run->job->quantity != CLB_LINEAR) {
     run->steps->values[run->job->data->family->index](part);
     return;
@@ -122,7 +122,7 @@ static void make_values(const engine *run, const clb_draw_run *part) {
   }
 }
 
-static void reduce_row(const engine *run, const workspace *space, size_t row,
+static void reduce_row(const cpu_engine *run, const series_workspace *space, size_t row,
                        const clb_point_row *inputs, double *series, size_t slot) {
   const clb_pointwise_job *job = run->job;
   if (job->reduction == CLB_OVER_ROWS) {
@@ -145,7 +145,8 @@ static void reduce_row(const engine *run, const workspace *space, size_t row,
   }
 }
 
-static void run_block(const engine *run, const workspace *space, size_t first, size_t slot) {
+static void run_block(const cpu_engine *run, const series_workspace *space, size_t first,
+                      size_t slot) {
   const clb_pointwise_job *job = run->job;
   const size_t rows = least(run->block_rows, job->data->rows - first);
   const size_t row_size = run->components * job->stride;
@@ -175,15 +176,15 @@ static void run_block(const engine *run, const workspace *space, size_t first, s
 
 /* A task's index in its round is its slot. */
 static void run_task(void *context, size_t task, size_t worker) {
-  const engine *run = context;
-  const workspace space = workspace_of(run, worker);
+  const cpu_engine *run = context;
+  const series_workspace space = workspace_of(run, worker);
   const size_t first = run->first_row + task * run->task_rows;
   const size_t end = least(first + run->task_rows, run->job->data->rows);
   for (size_t row = first; row < end; row += run->block_rows) run_block(run, &space, row, task);
 }
 
 /* `columns` and `zeros` have room for the dense columns. */
-static void lay_out_draws(const engine *run, clb_column *columns, const double *zeros) {
+static void lay_out_draws(const cpu_engine *run, clb_column *columns, const double *zeros) {
   const clb_pointwise_job *job = run->job;
   const size_t count = job->draw_count, width = job->data->dense_columns;
   const clb_glm_data as_data = {.dense_columns = width, .dense = columns, .centre = zeros};
@@ -214,7 +215,7 @@ static size_t fitting(size_t bytes, size_t each, size_t grain, size_t most) {
   return count < grain ? grain : count;
 }
 
-static clb_status prepare(engine *run, size_t threads, clb_arena *arena, clb_error *err) {
+static clb_status prepare(cpu_engine *run, size_t threads, clb_arena *arena, clb_error *err) {
   const clb_pointwise_job *job = run->job;
   const clb_glm_data *data = job->data;
   const size_t columns = data->dense_columns;
@@ -237,7 +238,7 @@ static clb_status prepare(engine *run, size_t threads, clb_arena *arena, clb_err
 }
 
 /* The rounds do not depend on the threads, so neither do the slots' sums. */
-static clb_status run_rounds(engine *run, size_t threads, clb_error *err) {
+static clb_status run_rounds(cpu_engine *run, size_t threads, clb_error *err) {
   const clb_glm_data *data = run->job->data;
   const double entries = data->sparse.columns == 0 ? 0 : data->sparse.start[data->sparse.columns];
   const double products = (double)data->dense_columns / 8 + entries / (double)data->rows;
@@ -261,10 +262,10 @@ clb_status clb_cpu_pointwise(const clb_pointwise_job *job, size_t threads, clb_e
                     "The predictors are on an OpenCL device, so the CPU cannot use them. Use that "
                     "device, or bring them back with `as.matrix()`.");
   }
-  engine run = {.job = job,
-                .products = clb_choose_tile_steps(),
-                .steps = choose_steps(),
-                .components = clb_component_count(job)};
+  cpu_engine run = {.job = job,
+                    .products = clb_choose_tile_steps(),
+                    .steps = choose_steps(),
+                    .components = clb_component_count(job)};
   threads = least(threads, CLB_SLOTS);
   clb_arena arena = {0};
   clb_status status = prepare(&run, threads, &arena, err);

@@ -16,14 +16,14 @@ typedef enum {
   CLB_LOO,       /* rows x statistics */
   CLB_WAIC,      /* rows x (log mean exp, variance) */
   CLB_OVER_ROWS  /* draws x (variance of the means, mean of the variances) */
-} clb_reduction;
+} clb_pointwise_reduction;
 
 typedef struct {
   const clb_glm_data *data;
   const double *draws; /* draw_count x clb_parameter_count(), column-major */
   size_t draw_count;
   clb_quantity quantity;
-  clb_reduction reduction;
+  clb_pointwise_reduction reduction;
   uint64_t seed;
   const double *probabilities; /* in increasing order */
   size_t quantiles;

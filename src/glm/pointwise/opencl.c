@@ -42,9 +42,9 @@ typedef struct {
   clb_arena arena;
   clb_point_row *inputs;
   double *results;
-} engine;
+} device_engine;
 
-static clb_status upload(engine *run, size_t which, const double *values, size_t count,
+static clb_status upload(device_engine *run, size_t which, const double *values, size_t count,
                          clb_error *err) {
   const size_t bytes = count * sizeof(double);
   CLB_TRY(clb_buffer_create(run->placement.device, bytes, &run->buffers[which], err));
@@ -52,7 +52,7 @@ static clb_status upload(engine *run, size_t which, const double *values, size_t
 }
 
 /* The columns are placed as a fit places them, so the data cache usually has them. */
-static clb_status place_columns(engine *run, const clb_glm_data *data, clb_error *err) {
+static clb_status place_columns(device_engine *run, const clb_glm_data *data, clb_error *err) {
   const clb_device_info *info = clb_device_describe(run->placement.device);
   const clb_plan_request request = {.batch = 1, .group_limit = run->kernels.group};
   const clb_glm_plan plan = clb_glm_plan_make(data, info, request);
@@ -65,14 +65,14 @@ static clb_status place_columns(engine *run, const clb_glm_data *data, clb_error
   return clb_sparse_place(data, run->placement, plan.segment_length, &run->sparse, err);
 }
 
-static void release_columns(engine *run) {
+static void release_columns(device_engine *run) {
   clb_dense_release(&run->dense);
   clb_sparse_release(&run->sparse);
   run->dense = (clb_device_dense){0};
   run->sparse = (clb_device_sparse){0};
 }
 
-static clb_status place_draws(engine *run, clb_error *err) {
+static clb_status place_draws(device_engine *run, clb_error *err) {
   const clb_pointwise_job *job = run->job;
   const clb_glm_data *data = job->data;
   CLB_TRY(upload(run, DRAWS, job->draws, job->draw_count * clb_parameter_count(data), err));
@@ -86,7 +86,7 @@ static size_t slot_bytes(const clb_pointwise_job *job) {
   return job->stride * CLB_SLOTS * CLB_SLOT_ARRAYS * sizeof(double);
 }
 
-static size_t choose_block_rows(const engine *run, size_t row_bytes) {
+static size_t choose_block_rows(const device_engine *run, size_t row_bytes) {
   const clb_glm_data *data = run->job->data;
   const clb_device_info *info = clb_device_describe(run->placement.device);
   const double scale = info->is_cpu ? 1.0 / 16 : 1;
@@ -99,7 +99,7 @@ static size_t choose_block_rows(const engine *run, size_t row_bytes) {
   return clb_least(clb_most(rows / CLB_BLOCK_ROWS, 1) * CLB_BLOCK_ROWS, data->rows);
 }
 
-static clb_status make_workspace(engine *run, clb_error *err) {
+static clb_status make_workspace(device_engine *run, clb_error *err) {
   const clb_pointwise_job *job = run->job;
   const bool by_row = job->reduction != CLB_KEEP_ALL && job->reduction != CLB_OVER_ROWS;
   const size_t series = job->draw_count * sizeof(double);
@@ -124,7 +124,7 @@ static clb_status make_workspace(engine *run, clb_error *err) {
   return run->arena.failed ? clb_no_memory(err, "a block of rows") : CLB_OK;
 }
 
-static clb_grid over_draws(const engine *run, size_t draws, size_t height) {
+static clb_grid over_draws(const device_engine *run, size_t draws, size_t height) {
   return (clb_grid){{clb_pieces(draws, run->kernels.group), height}, {run->kernels.group, 1}};
 }
 
@@ -132,7 +132,7 @@ static clb_grid over_draws(const engine *run, size_t draws, size_t height) {
 #define ULONG(value) CLB_VALUE(uint64_t, value)
 #define OWN(which) CLB_BUFFER(run->buffers[which])
 
-static clb_status find_values(const engine *run, const clb_dense_part *part, size_t first,
+static clb_status find_values(const device_engine *run, const clb_dense_part *part, size_t first,
                               size_t rows, clb_error *err) {
   const clb_pointwise_job *job = run->job;
   const clb_glm_data *data = job->data;
@@ -158,7 +158,8 @@ static clb_status find_values(const engine *run, const clb_dense_part *part, siz
                     UINT(job->fixed_count), UINT(job->stride), OWN(ETA), OWN(SERIES));
 }
 
-static clb_status reduce(const engine *run, clb_buffer *series, size_t rows, clb_error *err) {
+static clb_status reduce(const device_engine *run, clb_buffer *series, size_t rows,
+                         clb_error *err) {
   const clb_pointwise_job *job = run->job;
   clb_kernel *kernel = run->kernels.reduce;
   const clb_grid grid = clb_line(rows * clb_reduced_count(job), run->kernels.group);
@@ -178,7 +179,7 @@ static clb_status reduce(const engine *run, clb_buffer *series, size_t rows, clb
   }
 }
 
-static clb_status collect(const engine *run, size_t first, size_t rows, clb_error *err) {
+static clb_status collect(const device_engine *run, size_t first, size_t rows, clb_error *err) {
   const clb_pointwise_job *job = run->job;
   const size_t threads = run->placement.threads;
   clb_buffer *series = run->buffers[job->quantity == CLB_LINEAR ? ETA : SERIES];
@@ -201,7 +202,7 @@ static clb_status collect(const engine *run, size_t first, size_t rows, clb_erro
   return CLB_OK;
 }
 
-static clb_status run_part(const engine *run, const clb_dense_part *part, clb_error *err) {
+static clb_status run_part(const device_engine *run, const clb_dense_part *part, clb_error *err) {
   const size_t end = part->first_row + part->rows;
   for (size_t first = part->first_row; first < end; first += run->block_rows) {
     const size_t rows = clb_least(run->block_rows, end - first);
@@ -215,7 +216,7 @@ static clb_status run_part(const engine *run, const clb_dense_part *part, clb_er
   return CLB_OK;
 }
 
-static clb_status run_placed(const engine *run, clb_error *err) {
+static clb_status run_placed(const device_engine *run, clb_error *err) {
   for (size_t i = 0; i < run->dense.count; i++) {
     clb_dense_part part = run->dense.parts[i];
     part.first_row += run->placed_from;
@@ -224,7 +225,7 @@ static clb_status run_placed(const engine *run, clb_error *err) {
   return CLB_OK;
 }
 
-static bool leaves_room(const engine *run, size_t first, size_t rows, size_t spare) {
+static bool leaves_room(const device_engine *run, size_t first, size_t rows, size_t spare) {
   const clb_glm_data *data = run->job->data;
   const double bytes =
       clb_design_bytes(data, rows, clb_range_entries(&data->sparse, first, rows), false);
@@ -232,7 +233,7 @@ static bool leaves_room(const engine *run, size_t first, size_t rows, size_t spa
 }
 
 /* Whether all the columns fit beside the workspace of a few blocks. */
-static bool fits_at_once(const engine *run) {
+static bool fits_at_once(const device_engine *run) {
   const clb_pointwise_job *job = run->job;
   if (job->data->device_dense != NULL) return true;
   const size_t series = job->data->predictors + run->components + 1;
@@ -242,7 +243,7 @@ static bool fits_at_once(const engine *run) {
 }
 
 /* Columns that the device has no room for go through it a range of rows at a time. */
-static clb_status run_in_pieces(engine *run, clb_error *err) {
+static clb_status run_in_pieces(device_engine *run, clb_error *err) {
   const clb_glm_data *data = run->job->data;
   CLB_TRY(make_workspace(run, err));
   for (size_t first = 0, rows = 0; first < data->rows; first += rows) {
@@ -263,7 +264,7 @@ static clb_status run_in_pieces(engine *run, clb_error *err) {
   return CLB_OK;
 }
 
-static clb_status run_at_once(engine *run, clb_error *err) {
+static clb_status run_at_once(device_engine *run, clb_error *err) {
   const clb_glm_data *data = run->job->data;
   CLB_TRY(place_columns(run, data, err));
   CLB_TRY(make_workspace(run, err));
@@ -271,7 +272,7 @@ static clb_status run_at_once(engine *run, clb_error *err) {
   return run_part(run, &(clb_dense_part){0, data->rows, data->device_dense}, err);
 }
 
-static clb_status run_all(engine *run, clb_error *err) {
+static clb_status run_all(device_engine *run, clb_error *err) {
   const clb_pointwise_job *job = run->job;
   CLB_TRY(clb_pointwise_build(job, run->placement, &run->kernels, err));
   CLB_TRY(place_draws(run, err));
@@ -283,7 +284,7 @@ static clb_status run_all(engine *run, clb_error *err) {
 
 clb_status clb_opencl_pointwise(const clb_pointwise_job *job, clb_placement placement,
                                 clb_error *err) {
-  engine run = {.job = job, .placement = placement, .components = clb_component_count(job)};
+  device_engine run = {.job = job, .placement = placement, .components = clb_component_count(job)};
   const clb_status status = run_all(&run, err);
   clb_pointwise_kernels_release(&run.kernels);
   for (size_t k = 0; k < BUFFERS; k++) clb_buffer_release(run.buffers[k]);

@@ -18,16 +18,16 @@ typedef struct {
   const char *files[MOST_FILES];
   char options[OPTIONS_SIZE];
   size_t file_count, length;
-} recipe;
+} pointwise_recipe;
 
-static recipe start_recipe(void) {
-  recipe program = {
+static pointwise_recipe start_recipe(void) {
+  pointwise_recipe program = {
       .files = {"glm/pointwise/device.cl", CLB_FAMILY_PRELUDE, "glm/pointwise/job.h"}};
   while (program.files[program.file_count] != NULL) program.file_count++;
   return program;
 }
 
-static void add_file(recipe *program, const char *file) {
+static void add_file(pointwise_recipe *program, const char *file) {
   program->files[program->file_count++] = file;
 }
 
@@ -35,7 +35,7 @@ static void add_file(recipe *program, const char *file) {
   ((program)->length += (size_t)snprintf((program)->options + (program)->length, \
                                          OPTIONS_SIZE - (program)->length, __VA_ARGS__))
 
-static void add_values(recipe *program, const clb_pointwise_job *job, bool shared) {
+static void add_values(pointwise_recipe *program, const clb_pointwise_job *job, bool shared) {
   const clb_family *family = job->data->family;
   add_file(program, "math/draws.h");
   add_file(program, family->file);
@@ -56,7 +56,7 @@ static void add_values(recipe *program, const clb_pointwise_job *job, bool share
   }
 }
 
-static void add_other_steps(recipe *program, const clb_pointwise_job *job, bool shared,
+static void add_other_steps(pointwise_recipe *program, const clb_pointwise_job *job, bool shared,
                             size_t group) {
   add_file(program, "glm/launch.h");
   add_file(program, "glm/pointwise/products.cl");
@@ -71,16 +71,16 @@ static void add_other_steps(recipe *program, const clb_pointwise_job *job, bool 
               job->data->device_dense != NULL);
 }
 
-static clb_status get_kernel(clb_placement placement, const recipe *program, const char *name,
-                             clb_kernel **out, clb_error *err) {
+static clb_status get_kernel(clb_placement placement, const pointwise_recipe *program,
+                             const char *name, clb_kernel **out, clb_error *err) {
   const clb_program_source source = {program->files, NULL, program->options, placement.unoptimised};
   return name == NULL ? CLB_OK : clb_kernel_get(placement.device, &source, name, out, err);
 }
 
 static clb_status get_kernels(const clb_pointwise_job *job, clb_placement placement, bool shared,
                               clb_pointwise_kernels *out, clb_error *err) {
-  recipe steps = start_recipe(), apart = start_recipe();
-  recipe *values = shared ? &apart : &steps;
+  pointwise_recipe steps = start_recipe(), apart = start_recipe();
+  pointwise_recipe *values = shared ? &apart : &steps;
   add_other_steps(&steps, job, shared, out->group);
   if (job->quantity != CLB_LINEAR) {
     add_values(values, job, shared);

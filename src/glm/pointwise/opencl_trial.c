@@ -9,7 +9,7 @@ enum { DRAWS = 301, MOST_ROWS = 37, MOST_COLUMNS = 11, MOST_CLASSES = 5 };
 typedef struct {
   const clb_pointwise_job *job;
   clb_pointwise_runner run;
-} subject;
+} pointwise_subject;
 
 static clb_status make_data(clb_trial *trial, const clb_glm_data *real, clb_glm_data *out,
                             clb_error *err) {
@@ -30,7 +30,7 @@ static size_t result_count(const clb_pointwise_job *job) {
                                 : clb_reduced_count(job) * clb_statistic_count(job));
 }
 
-static clb_status compare_jobs(clb_trial *trial, const subject *tried, clb_glm_data *data,
+static clb_status compare_jobs(clb_trial *trial, const pointwise_subject *tried, clb_glm_data *data,
                                clb_error *err) {
   static const double probabilities[] = {0.05, 0.5, 0.9}, efficiency = 0.8;
   clb_pointwise_job job = *tried->job;
@@ -60,7 +60,7 @@ static clb_status compare_jobs(clb_trial *trial, const subject *tried, clb_glm_d
 }
 
 static clb_status run_trial(clb_trial *trial, const void *context, clb_error *err) {
-  const subject *tried = context;
+  const pointwise_subject *tried = context;
   clb_glm_data data;
   CLB_TRY(make_data(trial, tried->job->data, &data, err));
   const clb_status status = compare_jobs(trial, tried, &data, err);
@@ -68,7 +68,7 @@ static clb_status run_trial(clb_trial *trial, const void *context, clb_error *er
   return status;
 }
 
-static clb_status try_build(const subject *tried, clb_placement placement, bool *agrees,
+static clb_status try_build(const pointwise_subject *tried, clb_placement placement, bool *agrees,
                             clb_error *err) {
   const clb_pointwise_job *job = tried->job;
   clb_pointwise_kernels own = {0};
@@ -97,7 +97,7 @@ clb_status clb_opencl_try_pointwise(const clb_pointwise_job *job, clb_pointwise_
   for (int unoptimised = 0; unoptimised < 2; unoptimised++) {
     bool agrees = false;
     placement->unoptimised = unoptimised;
-    CLB_TRY(try_build(&(subject){job, run}, *placement, &agrees, err));
+    CLB_TRY(try_build(&(pointwise_subject){job, run}, *placement, &agrees, err));
     if (agrees) return CLB_OK;
   }
   return clb_refuse_driver(placement->device, "predictions", err);

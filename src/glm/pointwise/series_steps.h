@@ -18,27 +18,27 @@ static CLB_TARGET void add_scaled(double *to, const double *from, double factor,
   for (; i < count; i++) to[i] += factor * from[i];
 }
 
-CLB_INLINE clb_point first_point(const clb_draw_run *run) {
+CLB_INLINE clb_row_draw first_point(const clb_draw_run *run) {
   const clb_pointwise_job *job = run->job;
   clb_bits key = clb_row_key((clb_bits){0} + job->seed, run->row);
   for (size_t lane = 0; lane < CLB_LANES; lane++) {
     key[lane] += (run->first_draw + lane) * CLB_KEY_PER_DRAW;
   }
-  return (clb_point){.row = *run->inputs,
-                     .classes = job->data->classes,
-                     .predictors = job->data->predictors,
-                     .key = key,
-                     .prepared = job->prepared + run->first_draw,
-                     .fixed = job->fixed + run->first_draw,
-                     .fixed_count = job->fixed_count,
-                     .table_stride = job->stride,
-                     .eta = run->eta,
-                     .out = run->out,
-                     .eta_stride = run->eta_stride,
-                     .out_stride = run->out_stride};
+  return (clb_row_draw){.row = *run->inputs,
+                        .classes = job->data->classes,
+                        .predictors = job->data->predictors,
+                        .key = key,
+                        .prepared = job->prepared + run->first_draw,
+                        .fixed = job->fixed + run->first_draw,
+                        .fixed_count = job->fixed_count,
+                        .table_stride = job->stride,
+                        .eta = run->eta,
+                        .out = run->out,
+                        .eta_stride = run->eta_stride,
+                        .out_stride = run->out_stride};
 }
 
-CLB_INLINE void advance(clb_point *at) {
+CLB_INLINE void advance(clb_row_draw *at) {
   at->key += (clb_word)CLB_LANES * CLB_KEY_PER_DRAW;
   at->prepared += CLB_LANES;
   at->fixed += CLB_LANES;
@@ -55,7 +55,7 @@ CLB_MEAN_FAMILIES(DEFINE_VALUES)
   static CLB_TARGET void key##_run(const clb_draw_run *run) {                                     \
     const clb_quantity quantity = run->job->quantity;                                             \
     const double *end = run->eta + run->count;                                                    \
-    clb_point at = first_point(run);                                                              \
+    clb_row_draw at = first_point(run);                                                           \
     for (; quantity == CLB_LOG_LIK && at.eta < end; advance(&at)) key##_values(CLB_LOG_LIK, &at); \
     for (; at.eta < end; advance(&at)) key##_values(quantity, &at);                               \
   }

@@ -18,7 +18,7 @@ typedef struct {
 
 static inline stored storage(clb_view v) {
   const bool transposed = v.at.row_step != 1 || v.at.column_step < v.at.rows;
-  const clb_layout l = transposed ? clb_transposed(v).at : v.at;
+  const clb_view_layout l = transposed ? clb_transposed(v).at : v.at;
   return (stored){v.host + l.offset, (int)l.rows, (int)l.columns, (int)l.column_step, transposed};
 }
 

@@ -13,10 +13,10 @@ enum { PER_TASK = 64 }; /* columns or rows */
 
 typedef struct {
   clb_view out, in;
-  const clb_covariance *covariance;
+  const clb_gp_covariance_spec *covariance;
   int64_t length, tasks; /* for one member */
   const clb_algebra_steps *steps;
-} job;
+} covariance_job;
 
 static const clb_algebra_steps *widest_steps(void) {
 #ifdef CLB_HAVE_X86_VECTORS
@@ -26,7 +26,7 @@ static const clb_algebra_steps *widest_steps(void) {
   return &clb_algebra_steps_2;
 }
 
-static clb_status run(const clb_algebra *self, job work, clb_task task, clb_error *err) {
+static clb_status run(const clb_algebra *self, covariance_job work, clb_task task, clb_error *err) {
   work.tasks = (work.length + PER_TASK - 1) / PER_TASK;
   work.steps = widest_steps();
   clb_parallel_for(work.tasks > 1 ? self->placement.threads : 1,
@@ -36,11 +36,11 @@ static clb_status run(const clb_algebra *self, job work, clb_task task, clb_erro
 
 static void covariance_task(void *context, size_t index, size_t worker) {
   (void)worker;
-  const job *work = context;
+  const covariance_job *work = context;
   const int64_t member = (int64_t)index / work->tasks,
                 first = (int64_t)index % work->tasks * PER_TASK;
   const clb_view out = clb_members(work->out, member, 1);
-  clb_covariance k = *work->covariance;
+  clb_gp_covariance_spec k = *work->covariance;
   k.scales = clb_members(k.scales, member, 1);
   for (int64_t column = first; column < clb_least(first + PER_TASK, work->length); column++) {
     if (work->in.host == NULL) {
@@ -51,20 +51,23 @@ static void covariance_task(void *context, size_t index, size_t worker) {
   }
 }
 
-static clb_status covariance(clb_algebra *self, clb_view c, const clb_covariance *k,
+static clb_status covariance(clb_algebra *self, clb_view c, const clb_gp_covariance_spec *k,
                              clb_error *err) {
-  return run(self, (job){.out = c, .covariance = k, .length = c.at.columns}, covariance_task, err);
+  return run(self, (covariance_job){.out = c, .covariance = k, .length = c.at.columns},
+             covariance_task, err);
 }
 
-static clb_status covariance_slopes(clb_algebra *self, clb_view sums, const clb_covariance *k,
-                                    clb_view weights, clb_error *err) {
-  const job work = {.out = sums, .in = weights, .covariance = k, .length = weights.at.columns};
+static clb_status covariance_slopes(clb_algebra *self, clb_view sums,
+                                    const clb_gp_covariance_spec *k, clb_view weights,
+                                    clb_error *err) {
+  const covariance_job work = {
+      .out = sums, .in = weights, .covariance = k, .length = weights.at.columns};
   return run(self, work, covariance_task, err);
 }
 
 static void square_task(void *context, size_t index, size_t worker) {
   (void)worker;
-  const job *work = context;
+  const covariance_job *work = context;
   const int64_t member = (int64_t)index / work->tasks,
                 first = (int64_t)index % work->tasks * PER_TASK;
   const int64_t rows = clb_least(PER_TASK, work->length - first);
@@ -79,7 +82,7 @@ static void square_task(void *context, size_t index, size_t worker) {
 }
 
 static clb_status square_rows(clb_algebra *self, clb_view sums, clb_view x, clb_error *err) {
-  return run(self, (job){.out = sums, .in = x, .length = x.at.rows}, square_task, err);
+  return run(self, (covariance_job){.out = sums, .in = x, .length = x.at.rows}, square_task, err);
 }
 
 typedef struct {

@@ -9,8 +9,8 @@ enum { CLB_TALLEST_STRIP = 24 };
 
 typedef struct {
   /* One column of the operations of linalg/algebra.h. */
-  void (*covariance)(clb_view c, const clb_covariance *k, int64_t column);
-  void (*covariance_slopes)(clb_view sums, const clb_covariance *k, clb_view weights,
+  void (*covariance)(clb_view c, const clb_gp_covariance_spec *k, int64_t column);
+  void (*covariance_slopes)(clb_view sums, const clb_gp_covariance_spec *k, clb_view weights,
                             int64_t column);
   /* `packed` has room for (rows + CLB_TALLEST_STRIP) x (columns + CLB_TALLEST_STRIP) doubles. */
   void (*cholesky)(clb_view a, double *packed);

@@ -25,22 +25,24 @@ CLB_INLINE void store_some(double *to, real x, int64_t first, int64_t count) {
     to[lane] = held[lane];
 }
 
-CLB_INLINE real scaled_square(const clb_covariance *k, int64_t row, int64_t column, int64_t input) {
+CLB_INLINE real scaled_square(const clb_gp_covariance_spec *k, int64_t row, int64_t column,
+                              int64_t input) {
   const real own = load_some(clb_element(k->rows, row, input), k->rows.at.rows - row);
   const real step =
       (own - *clb_element(k->columns, column, input)) * *clb_element(k->scales, 2 + input, 0);
   return step * step;
 }
 
-CLB_INLINE clb_correlation correlate(const clb_covariance *k, int64_t row, int64_t column) {
+CLB_INLINE clb_correlation correlate(const clb_gp_covariance_spec *k, int64_t row, int64_t column) {
   real square = {0};
   for (int64_t input = 0; input < k->rows.at.columns; input++)
     square += scaled_square(k, row, column, input);
   return clb_correlate((int)k->kind, square);
 }
 
-CLB_TARGET static void covariance_column(clb_view c, const clb_covariance *given, int64_t column) {
-  const clb_covariance k = *given; /* which no store can change */
+CLB_TARGET static void covariance_column(clb_view c, const clb_gp_covariance_spec *given,
+                                         int64_t column) {
+  const clb_gp_covariance_spec k = *given; /* which no store can change */
   const double variance = *clb_element(k.scales, 0, 0);
   for (int64_t row = clb_most(0, column - c.at.above); row < c.at.rows; row += CLB_LANES) {
     store_some(clb_element(c, row, column), variance * correlate(&k, row, column).value, 0,
@@ -49,8 +51,8 @@ CLB_TARGET static void covariance_column(clb_view c, const clb_covariance *given
   if (column < c.at.rows) *clb_element(c, column, column) += *clb_element(k.scales, 1, 0);
 }
 
-CLB_TARGET static void slopes_column(clb_view sums, const clb_covariance *k, clb_view weights,
-                                     int64_t column) {
+CLB_TARGET static void slopes_column(clb_view sums, const clb_gp_covariance_spec *k,
+                                     clb_view weights, int64_t column) {
   enum { SHARE = 8 };
   for (int64_t first = 0; first < k->rows.at.columns; first += SHARE) {
     const int64_t count = clb_least(SHARE, k->rows.at.columns - first);

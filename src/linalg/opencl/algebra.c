@@ -77,7 +77,7 @@ static clb_status write_view(clb_algebra *table, clb_view to, const double *valu
 }
 
 static bool is_packed(clb_view v) {
-  const clb_layout l = v.at;
+  const clb_view_layout l = v.at;
   return l.row_step == 1 && (l.columns == 1 || l.column_step == l.rows) &&
          (v.batch == 1 || l.batch_step == l.rows * l.columns) && l.below >= l.rows &&
          l.above >= l.columns;

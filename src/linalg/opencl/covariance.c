@@ -4,14 +4,14 @@
 enum { SHARE = 8, CORRELATION_PRODUCTS = 64 };
 
 /* How many work-groups one launch takes, if each works out `entries` of `batch` covariances. */
-static int64_t groups_per_launch(const opencl_algebra *self, const clb_covariance *k,
+static int64_t groups_per_launch(const opencl_algebra *self, const clb_gp_covariance_spec *k,
                                  int64_t entries, int64_t batch) {
   const int64_t products = entries * batch * (3 * k->rows.at.columns + CORRELATION_PRODUCTS);
   const size_t groups = clb_launch_products(self->info) / (size_t)products;
   return groups > INT32_MAX ? INT32_MAX : clb_most((int64_t)groups, 1);
 }
 
-static clb_status covariance(clb_algebra *table, clb_view c, const clb_covariance *k,
+static clb_status covariance(clb_algebra *table, clb_view c, const clb_gp_covariance_spec *k,
                              clb_error *err) {
   opencl_algebra *self = (opencl_algebra *)table;
   if (clb_view_empty(c)) return CLB_OK;
@@ -28,8 +28,9 @@ static clb_status covariance(clb_algebra *table, clb_view c, const clb_covarianc
   return CLB_OK;
 }
 
-static clb_status covariance_slopes(clb_algebra *table, clb_view sums, const clb_covariance *k,
-                                    clb_view weights, clb_error *err) {
+static clb_status covariance_slopes(clb_algebra *table, clb_view sums,
+                                    const clb_gp_covariance_spec *k, clb_view weights,
+                                    clb_error *err) {
   opencl_algebra *self = (opencl_algebra *)table;
   if (clb_view_empty(weights)) return CLB_OK;
   CLB_TRY(clb_algebra_prepare(self, PROGRAM_COVARIANCE, err));

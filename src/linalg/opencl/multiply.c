@@ -9,12 +9,12 @@
 /* inst/kernels/linalg/multiply_plan.cl */
 typedef struct {
   int64_t first_group, split_depth, split_step, adds, negates;
-} plan;
+} multiply_plan;
 
 typedef struct {
   clb_view a, b, c;
   clb_update update;
-} product;
+} dense_product;
 
 typedef struct {
   int rows, columns, depth, part_rows, part_columns, stages; /* the kernel's build options */
@@ -95,7 +95,8 @@ static int64_t busy_tiles(clb_view c, tiling t) {
 }
 
 /* The time that a tiling takes with its best number of splits, in multiplications by one unit. */
-static double tiling_cost(const opencl_algebra *self, const product *p, tiling t, int64_t *splits) {
+static double tiling_cost(const opencl_algebra *self, const dense_product *p, tiling t,
+                          int64_t *splits) {
   const double launch = 1e6, units = (double)self->info->compute_units;
   const double tiles = (double)busy_tiles(p->c, t), depth = (double)p->a.at.columns;
   /* Triangular operands make tiles unequal, so that the last round is short. */
@@ -149,7 +150,7 @@ static clb_status prepare_tiled(opencl_algebra *self, int size, int layout, clb_
 }
 
 /* Leaves the kernel NULL if the choice did not work out, and will now be another. */
-static clb_status schedule_tiled(opencl_algebra *self, const product *p, schedule *s,
+static clb_status schedule_tiled(opencl_algebra *self, const dense_product *p, schedule *s,
                                  clb_error *err) {
   int64_t splits[TILINGS] = {1, 1, 1};
   const double small = tiling_cost(self, p, tiling_of(self, SMALL), &splits[SMALL]);
@@ -168,7 +169,7 @@ static clb_status schedule_tiled(opencl_algebra *self, const product *p, schedul
   return CLB_OK;
 }
 
-static clb_status schedule_thin(opencl_algebra *self, const product *p, schedule *s,
+static clb_status schedule_thin(opencl_algebra *self, const dense_product *p, schedule *s,
                                 clb_error *err) {
   CLB_TRY(clb_algebra_prepare(self, PROGRAM_THIN, err));
   const int64_t items = group_items(self, PROGRAM_THIN);
@@ -196,8 +197,8 @@ static int64_t groups_per_launch(const opencl_algebra *self, schedule s, int64_t
   return clb_most(1, rounds) * (int64_t)self->info->compute_units;
 }
 
-static clb_status launch(opencl_algebra *self, const product *p, schedule s, plan how,
-                         clb_error *err) {
+static clb_status launch(opencl_algebra *self, const dense_product *p, schedule s,
+                         multiply_plan how, clb_error *err) {
   const int64_t groups = tile_count(p->c, s.rows, s.columns) * s.splits;
   const int64_t most = groups_per_launch(self, s, how.split_depth, p->c.batch);
   for (; how.first_group < groups; how.first_group += most) {
@@ -215,28 +216,28 @@ static clb_status launch(opencl_algebra *self, const product *p, schedule s, pla
 
 /* The error of a running sum grows with its length, and one of floats stalls at 2^24 terms. So
  * their long sums are split, as far as the parts fit in a modest scratch space. */
-static int64_t splits_for_accuracy(const opencl_algebra *self, const product *p, schedule s) {
+static int64_t splits_for_accuracy(const opencl_algebra *self, const dense_product *p, schedule s) {
   const int64_t terms = p->a.at.columns / clb_most(s.slices, 1);
   const int64_t room = SPLIT_ELEMENTS / (p->c.at.rows * p->c.at.columns * p->c.batch);
   return self->table.placement.single ? clb_least(terms / LONGEST_FLOAT_SUM, room) : 1;
 }
 
-static clb_status run(opencl_algebra *self, const product *p, schedule s, clb_error *err) {
+static clb_status run(opencl_algebra *self, const dense_product *p, schedule s, clb_error *err) {
   const clb_view c = p->c;
   const int64_t depth = p->a.at.columns;
   s.splits = clb_most(s.splits, splits_for_accuracy(self, p, s));
-  plan how = {.split_depth = parts_of(depth, 16 * s.splits) * 16,
-              .adds = p->update != CLB_SET,
-              .negates = p->update == CLB_SUBTRACT};
+  multiply_plan how = {.split_depth = parts_of(depth, 16 * s.splits) * 16,
+                       .adds = p->update != CLB_SET,
+                       .negates = p->update == CLB_SUBTRACT};
   s.splits = parts_of(depth, how.split_depth);
   if (s.splits == 1) return launch(self, p, s, how, err);
 
-  product parts = *p;
+  dense_product parts = *p;
   CLB_TRY(clb_algebra_scratch_view(self, SCRATCH_SPLITS, c.at.rows, c.at.columns,
                                    c.batch * s.splits, &parts.c, err));
   parts.c = clb_banded(clb_members(parts.c, 0, c.batch), c.at.below, c.at.above);
   how.split_step = c.batch * parts.c.at.batch_step;
-  CLB_TRY(launch(self, &parts, s, (plan){0, how.split_depth, how.split_step, 0, 0}, err));
+  CLB_TRY(launch(self, &parts, s, (multiply_plan){0, how.split_depth, how.split_step, 0, 0}, err));
   CLB_TRY(clb_algebra_prepare(self, PROGRAM_THIN, err));
   return CLB_LAUNCH(self->kernels[KERNEL_ADD_SPLITS], element_grid(self, PROGRAM_THIN, c), err,
                     CLB_VIEW(parts.c), CLB_VIEW(c),
@@ -252,8 +253,8 @@ clb_status clb_opencl_multiply(clb_algebra *table, clb_view c, clb_update update
   /* The thin kernel wants few columns, and the tiled ones a column-major result. */
   const bool thin = clb_least(c.at.rows, c.at.columns) <= THIN;
   const bool turned = thin ? c.at.rows < c.at.columns : c.at.row_step != 1;
-  const product p = turned ? (product){clb_transposed(b), a, clb_transposed(c), update}
-                           : (product){a, clb_transposed(b), c, update};
+  const dense_product p = turned ? (dense_product){clb_transposed(b), a, clb_transposed(c), update}
+                                 : (dense_product){a, clb_transposed(b), c, update};
   schedule s = {0};
   while (s.kernel == NULL) CLB_TRY((thin ? schedule_thin : schedule_tiled)(self, &p, &s, err));
   return run(self, &p, s, err);

@@ -4,11 +4,11 @@
 
 typedef struct {
   int64_t first, last, slots, slot_size;
-} steps;
+} panel_steps;
 
 static const double absent = -0x1.5a5a5ap127;
 
-#define STEPS(s) ((clb_arg){.kind = CLB_ARG_VALUE, .value = &(s), .bytes = sizeof(steps)})
+#define STEPS(s) ((clb_arg){.kind = CLB_ARG_VALUE, .value = &(s), .bytes = sizeof(panel_steps)})
 #define SCRATCH(slot) CLB_BUFFER(self->scratch[slot])
 
 enum { PANELS_PER_BLOCK = 8, MOST_RECORDS = 256 };
@@ -20,12 +20,12 @@ static int64_t panel_width(const opencl_algebra *self, algebra_program program) 
 /* The steps of a panel's first launch. OpenCL does not promise that groups run at the same time,
  * but NVIDIA's cards do so when each can have a compute unit. */
 static clb_status first_steps(opencl_algebra *self, algebra_program program, int64_t groups,
-                              int64_t width, steps *s, clb_error *err) {
+                              int64_t width, panel_steps *s, clb_error *err) {
   const bool waits =
       self->capability > 0 && groups > 1 && groups <= (int64_t)self->info->compute_units;
-  *s = (steps){.last = waits || groups == 1 ? width : 0,
-               .slots = waits ? 2 * panel_width(self, program) : 2,
-               .slot_size = (groups + 1) * (panel_width(self, program) + 2)};
+  *s = (panel_steps){.last = waits || groups == 1 ? width : 0,
+                     .slots = waits ? 2 * panel_width(self, program) : 2,
+                     .slot_size = (groups + 1) * (panel_width(self, program) + 2)};
   clb_view exchange;
   CLB_TRY(
       clb_algebra_scratch_view(self, SCRATCH_EXCHANGE, s->slot_size, s->slots, 1, &exchange, err));
@@ -39,7 +39,7 @@ static clb_status lu_panel(opencl_algebra *self, clb_view a, int64_t first, int6
   const clb_view rows = clb_rest(a, first, 0),
                  panel = clb_block(rows, 0, first, rows.at.rows, width);
   const int64_t groups = parts_of(rows.at.rows, items);
-  steps s;
+  panel_steps s;
   CLB_TRY(first_steps(self, PROGRAM_LU, groups, width, &s, err));
   for (; s.first <= width; s.first = ++s.last) {
     CLB_TRY(CLB_LAUNCH(self->kernels[KERNEL_LU_PANEL], batch_grid(groups, items, 1), err,
@@ -90,7 +90,7 @@ static clb_status lu(clb_algebra *table, clb_view a, int *order, clb_error *err)
 static clb_status qr_panel(opencl_algebra *self, clb_view a, clb_view scales, clb_error *err) {
   const int64_t items = group_items(self, PROGRAM_QR);
   const int64_t groups = parts_of(a.at.rows, items), width = panel_width(self, PROGRAM_QR);
-  steps s;
+  panel_steps s;
   CLB_TRY(first_steps(self, PROGRAM_QR, groups, a.at.columns, &s, err));
   for (; s.first <= a.at.columns; s.first = ++s.last) {
     const bool folds = s.first == s.last &&

@@ -83,7 +83,7 @@ typedef struct {
 
 #define CLB_VIEW(v)       \
   CLB_BUFFER((v).buffer), \
-      ((clb_arg){.kind = CLB_ARG_VALUE, .value = &(v).at, .bytes = sizeof(clb_layout)})
+      ((clb_arg){.kind = CLB_ARG_VALUE, .value = &(v).at, .bytes = sizeof(clb_view_layout)})
 
 static inline int64_t parts_of(int64_t count, int64_t size) { return (count + size - 1) / size; }
 

@@ -22,7 +22,7 @@ typedef struct {
   int64_t batch;
   bool lower; /* only that triangle of the first operand is defined afterwards */
   operand operands[OPERANDS];
-} exercise;
+} algebra_exercise;
 
 static clb_status move(clb_algebra *algebra, const clb_view *x, int variant, clb_error *err) {
   (void)variant;
@@ -39,16 +39,16 @@ static clb_status multiply(clb_algebra *algebra, const clb_view *x, int variant,
                            variant & TURNS_B ? clb_transposed(x[2]) : x[2], err);
 }
 
-static exercise product(int64_t rows, int64_t columns, int64_t depth, int variant) {
+static algebra_exercise product(int64_t rows, int64_t columns, int64_t depth, int variant) {
   const operand a[] = {{.rows = rows, .columns = depth}, {.rows = depth, .columns = rows}};
   const operand b[] = {{.rows = depth, .columns = columns}, {.rows = columns, .columns = depth}};
-  return (exercise){multiply,
-                    variant,
-                    2,
-                    false,
-                    {{.rows = rows, .columns = columns},
-                     a[(variant & TURNS_A) != 0],
-                     b[(variant & TURNS_B) != 0]}};
+  return (algebra_exercise){multiply,
+                            variant,
+                            2,
+                            false,
+                            {{.rows = rows, .columns = columns},
+                             a[(variant & TURNS_A) != 0],
+                             b[(variant & TURNS_B) != 0]}};
 }
 
 static clb_status cholesky(clb_algebra *algebra, const clb_view *x, int variant, clb_error *err) {
@@ -62,13 +62,13 @@ static clb_status solve(clb_algebra *algebra, const clb_view *x, int upper, clb_
 }
 
 static clb_status covariance(clb_algebra *algebra, const clb_view *x, int kind, clb_error *err) {
-  const clb_covariance k = {(clb_covariance_kind)kind, x[1], x[2], x[3]};
+  const clb_gp_covariance_spec k = {(clb_covariance_kind)kind, x[1], x[2], x[3]};
   const bool is_square = x[0].at.rows == x[0].at.columns;
   return algebra->covariance(algebra, is_square ? clb_lower(x[0]) : x[0], &k, err);
 }
 
 static clb_status slopes(clb_algebra *algebra, const clb_view *x, int kind, clb_error *err) {
-  const clb_covariance k = {(clb_covariance_kind)kind, x[1], x[1], x[3]};
+  const clb_gp_covariance_spec k = {(clb_covariance_kind)kind, x[1], x[1], x[3]};
   return algebra->covariance_slopes(algebra, x[0], &k, x[2], err);
 }
 
@@ -97,13 +97,13 @@ typedef struct {
   clb_trial *trial;
   clb_algebra *tables[2]; /* the CPU's, then the device's */
   clb_device_info info;   /* what the device's table believes */
-} bench;
+} algebra_fixture;
 
-static size_t value_count(const exercise *task, size_t k) {
+static size_t value_count(const algebra_exercise *task, size_t k) {
   return (size_t)(task->operands[k].rows * task->operands[k].columns * task->batch);
 }
 
-static double *make_values(clb_trial *trial, const exercise *task, size_t k) {
+static double *make_values(clb_trial *trial, const algebra_exercise *task, size_t k) {
   const operand x = task->operands[k];
   const double spread = 1 / sqrt((double)x.rows);
   double *values = clb_trial_values(trial, value_count(task, k), x.mean - spread, x.mean + spread);
@@ -114,7 +114,7 @@ static double *make_values(clb_trial *trial, const exercise *task, size_t k) {
 }
 
 /* Replaces the values of the operands by those after the exercise. */
-static clb_status perform(clb_algebra *algebra, const exercise *task, double *const *values,
+static clb_status perform(clb_algebra *algebra, const algebra_exercise *task, double *const *values,
                           size_t count, clb_error *err) {
   clb_view views[OPERANDS];
   for (size_t k = 0; k < count; k++) {
@@ -131,7 +131,7 @@ static clb_status perform(clb_algebra *algebra, const exercise *task, double *co
   return CLB_OK;
 }
 
-static clb_status compare(const bench *both, exercise task, clb_error *err) {
+static clb_status compare(const algebra_fixture *both, algebra_exercise task, clb_error *err) {
   clb_trial *trial = both->trial;
   const clb_stream start = trial->stream;
   double *values[2][OPERANDS];
@@ -151,21 +151,21 @@ static clb_status compare(const bench *both, exercise task, clb_error *err) {
 
 #define SHAPE(height, width, ...) \
   { .rows = (height), .columns = (width), __VA_ARGS__ }
-#define COMPARE(...) compare(both, (exercise){__VA_ARGS__}, err)
+#define COMPARE(...) compare(both, (algebra_exercise){__VA_ARGS__}, err)
 
-static clb_status try_copies(bench *both, int64_t side, clb_error *err) {
+static clb_status try_copies(algebra_fixture *both, int64_t side, clb_error *err) {
   const int64_t rows = 2 * side + 5, columns = 4 * side + 3;
   return COMPARE(move, 0, 2, false, {SHAPE(rows, columns, ), SHAPE(columns, rows, )});
 }
 
-static clb_status try_thin_products(bench *both, int64_t side, clb_error *err) {
+static clb_status try_thin_products(algebra_fixture *both, int64_t side, clb_error *err) {
   CLB_TRY(compare(both, product(side * side + 9, 3, 21, SUBTRACTS), err));
   CLB_TRY(compare(both, product(side + 3, 4, 75, TURNS_A), err));
   /* So deep a product is split. */
   return compare(both, product(2, 1, 65 * side * side, SUBTRACTS), err);
 }
 
-static clb_status try_triangles(bench *both, int64_t side, clb_error *err) {
+static clb_status try_triangles(algebra_fixture *both, int64_t side, clb_error *err) {
   const int64_t block = 4 * side - 3, items = side * side, tall = items - 5;
   const operand triangle = SHAPE(block, block, .diagonal = 4);
   CLB_TRY(COMPARE(cholesky, 0, 2, true, {triangle}));
@@ -173,7 +173,7 @@ static clb_status try_triangles(bench *both, int64_t side, clb_error *err) {
   return COMPARE(solve, true, 1, false, {SHAPE(tall, 3, ), SHAPE(tall, tall, )});
 }
 
-static clb_status try_covariances(bench *both, int64_t side, clb_error *err) {
+static clb_status try_covariances(algebra_fixture *both, int64_t side, clb_error *err) {
   enum { INPUTS = 9, FEW = 19 };
   const int64_t many = side * side + 9;
   const operand scales = SHAPE(2 + INPUTS, 1, .mean = 2), few = SHAPE(FEW, INPUTS, );
@@ -187,12 +187,12 @@ static clb_status try_covariances(bench *both, int64_t side, clb_error *err) {
   return COMPARE(square_rows, 0, 2, false, {SHAPE(side + 3, 1, ), SHAPE(side + 3, 2 * side + 5, )});
 }
 
-static clb_status try_lu(bench *both, int64_t side, clb_error *err) {
+static clb_status try_lu(algebra_fixture *both, int64_t side, clb_error *err) {
   const int64_t n = 2 * side - 1;
   return COMPARE(lu, 0, 1, false, {SHAPE(n, n, .diagonal = 4, .turn = 3), SHAPE(n, 1, )});
 }
 
-static clb_status try_qr(bench *both, int64_t side, clb_error *err) {
+static clb_status try_qr(algebra_fixture *both, int64_t side, clb_error *err) {
   const int64_t rows = side * side + 37, width = 2 * side - 1, tall = 8 * side * side + 5;
   CLB_TRY(COMPARE(qr, false, 1, false, {SHAPE(rows, width, .diagonal = 1), SHAPE(width, 1, )}));
   /* With many groups for each compute unit, their records are folded. */
@@ -205,18 +205,19 @@ typedef struct {
   const opencl_algebra *owner;
   algebra_program program;
   tiled_product tiled; /* for PROGRAM_TILES */
-} subject;
+} algebra_subject;
 
 /* Odd sizes and even ones, which may be loaded in pairs. */
-static clb_status try_tiles(const bench *both, tiled_product tiled, clb_error *err) {
+static clb_status try_tiles(const algebra_fixture *both, tiled_product tiled, clb_error *err) {
   const int turns = (tiled.layout / 2 == 1 ? TURNS_A : 0) | (tiled.layout % 2 == 0 ? TURNS_B : 0);
   CLB_TRY(compare(both, product(tiled.rows + 9, tiled.columns + 5, 85, turns), err));
   return compare(both, product(tiled.rows + 2, tiled.columns + 6, 84, turns | SUBTRACTS), err);
 }
 
 /* The device gets a table of its own, since the owner may be in the middle of an operation. */
-static clb_status exercise_program(bench *both, const subject *tried, clb_error *err) {
-  static clb_status (*const trials[])(bench *, int64_t, clb_error *) = {
+static clb_status exercise_program(algebra_fixture *both, const algebra_subject *tried,
+                                   clb_error *err) {
+  static clb_status (*const trials[])(algebra_fixture *, int64_t, clb_error *) = {
       [PROGRAM_COPY] = try_copies,
       [PROGRAM_THIN] = try_thin_products,
       [PROGRAM_TRIANGLE] = try_triangles,
@@ -246,8 +247,8 @@ static clb_status exercise_program(bench *both, const subject *tried, clb_error 
 }
 
 static clb_status run_trial(clb_trial *trial, const void *context, clb_error *err) {
-  const subject *tried = context;
-  bench both = {.trial = trial, .info = *tried->owner->info};
+  const algebra_subject *tried = context;
+  algebra_fixture both = {.trial = trial, .info = *tried->owner->info};
   const clb_status status = exercise_program(&both, tried, err);
   for (size_t side = 0; side < 2; side++) {
     if (both.tables[side] != NULL) both.tables[side]->close(both.tables[side]);
@@ -257,7 +258,7 @@ static clb_status run_trial(clb_trial *trial, const void *context, clb_error *er
 
 clb_status clb_algebra_try_program(const opencl_algebra *self, algebra_program program,
                                    bool *agrees, clb_error *err) {
-  const subject tried = {.owner = self, .program = program};
+  const algebra_subject tried = {.owner = self, .program = program};
   const clb_candidate candidate = {
       .kernels = self->kernels + first_kernel(program),
       .kernel_count = (size_t)(first_kernel(program + 1) - first_kernel(program)),
@@ -268,7 +269,7 @@ clb_status clb_algebra_try_program(const opencl_algebra *self, algebra_program p
 
 clb_status clb_algebra_try_tiles(const opencl_algebra *self, tiled_product tiled, bool *agrees,
                                  clb_error *err) {
-  const subject tried = {self, PROGRAM_TILES, tiled};
+  const algebra_subject tried = {self, PROGRAM_TILES, tiled};
   const clb_candidate candidate = {.kernels = &self->products[tiled.tiling][tiled.layout],
                                    .kernel_count = 1,
                                    .run = run_trial,

@@ -108,8 +108,8 @@ static void add_slopes(const clb_gp_data *data, const double *slopes, const doub
 clb_status clb_gp_gradients(clb_gp_density *density, int64_t count, const double *hyperparameters,
                             double *gradients, clb_error *err) {
   clb_gp *gp = &density->gp;
-  const clb_covariance among = {gp->data.kind, gp->points, gp->points,
-                                clb_members(gp->noisy, 0, count)};
+  const clb_gp_covariance_spec among = {gp->data.kind, gp->points, gp->points,
+                                        clb_members(gp->noisy, 0, count)};
   const clb_view slopes = clb_members(density->slopes, 0, count);
   CLB_TRY(weigh_covariance(density, count, err));
   CLB_TRY(

@@ -75,13 +75,13 @@ static clb_status write_scales(clb_gp *gp, clb_view to, const double *hyperparam
 
 clb_status clb_gp_factor(clb_gp *gp, int64_t count, const double *hyperparameters, clb_error *err) {
   clb_algebra *algebra = gp->algebra;
-  const clb_covariance among = {gp->data.kind, gp->points, gp->points,
-                                clb_members(gp->noisy, 0, count)};
+  const clb_gp_covariance_spec among = {gp->data.kind, gp->points, gp->points,
+                                        clb_members(gp->noisy, 0, count)};
   CLB_TRY(write_scales(gp, among.scales, hyperparameters, true, err));
   CLB_TRY(algebra->covariance(algebra, clb_gp_lower(gp, count), &among, err));
   if (gp->new_points.at.rows > 0) {
-    const clb_covariance between = {gp->data.kind, gp->new_points, gp->points,
-                                    clb_members(gp->latent, 0, count)};
+    const clb_gp_covariance_spec between = {gp->data.kind, gp->new_points, gp->points,
+                                            clb_members(gp->latent, 0, count)};
     CLB_TRY(write_scales(gp, between.scales, hyperparameters, false, err));
     CLB_TRY(algebra->covariance(algebra, clb_gp_crossed(gp, count), &between, err));
   }

@@ -107,8 +107,8 @@ static clb_status factor_conditional(predictor *self, clb_view square, clb_error
   clb_gp *gp = &self->gp;
   clb_algebra *algebra = gp->algebra;
   const clb_view crossed = clb_gp_crossed(gp, self->count);
-  const clb_covariance among = {gp->data.kind, gp->new_points, gp->new_points,
-                                clb_members(gp->latent, 0, self->count)};
+  const clb_gp_covariance_spec among = {gp->data.kind, gp->new_points, gp->new_points,
+                                        clb_members(gp->latent, 0, self->count)};
   double jitters[RUNS];
   for (int64_t k = 0; k < RUNS; k++) jitters[k] = first_jitter;
   do {

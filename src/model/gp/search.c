@@ -31,14 +31,14 @@ typedef struct {
   double *batch, *work, *base;
   peak peaks[KEPT + 1]; /* the highest first; the last place is spare */
   size_t peak_count, evaluations;
-} search;
+} peak_search;
 
-static bool is_free(const search *self, size_t j) {
+static bool is_free(const peak_search *self, size_t j) {
   return self->model->priors[j].kind != CLB_CONSTANT;
 }
 
 /* The log posterior of a measured member, with its magnitude and sigma times exp(shift). */
-static double value_at(const search *self, size_t member, const double *logs, double shift) {
+static double value_at(const peak_search *self, size_t member, const double *logs, double shift) {
   double value = clb_gp_scaled_value(self->density, (int64_t)member, shift, self->work), unused = 0;
   for (size_t j = 0; j < self->width; j++) {
     const double own = logs[j] + (j == 0 || j == self->sigma ? shift : 0);
@@ -48,7 +48,7 @@ static double value_at(const search *self, size_t member, const double *logs, do
   return isfinite(value) ? value : -INFINITY;
 }
 
-static double best_shift(const search *self, size_t member, const double *logs) {
+static double best_shift(const peak_search *self, size_t member, const double *logs) {
   if (!is_free(self, 0) || !is_free(self, self->sigma)) return 0;
   double best = 0, highest = -INFINITY, step = 2;
   for (int k = -8; k <= 8; k++) {
@@ -68,7 +68,7 @@ static double best_shift(const search *self, size_t member, const double *logs) 
 }
 
 /* Moves each of `count` sets to its best scale. */
-static clb_status evaluate(search *self, size_t count, double *logs, double *values,
+static clb_status evaluate(peak_search *self, size_t count, double *logs, double *values,
                            clb_error *err) {
   const size_t width = self->width, batch = (size_t)self->density->batch;
   self->evaluations += count;
@@ -88,7 +88,7 @@ static clb_status evaluate(search *self, size_t count, double *logs, double *val
   return CLB_OK;
 }
 
-static void add_to_ratio(const search *self, double change, double *logs) {
+static void add_to_ratio(const peak_search *self, double change, double *logs) {
   if (is_free(self, self->sigma)) {
     logs[self->sigma] += change;
   } else if (is_free(self, 0)) {
@@ -96,14 +96,14 @@ static void add_to_ratio(const search *self, double change, double *logs) {
   }
 }
 
-static bool are_neighbours(const search *self, const double *a, const double *b) {
+static bool are_neighbours(const peak_search *self, const double *a, const double *b) {
   bool near = fabs(a[self->sigma] - a[0] - b[self->sigma] + b[0]) < 1.01 * self->ratio_step;
   for (size_t j = 1; j < self->sigma; j++) near &= fabs(a[j] - b[j]) < 1.01 * self->length_step;
   return near;
 }
 
 /* Files the peak in the spare place, unless a higher one is next to it. */
-static void keep_peak(search *self) {
+static void keep_peak(peak_search *self) {
   peak *peaks = self->peaks;
   const peak found = peaks[KEPT];
   size_t place = 0;
@@ -124,7 +124,7 @@ typedef struct {
 } plane;
 
 /* Follows the spare peak past the plane's edge for as long as it rises. */
-static clb_status go_beyond(search *self, const plane *view, double by_length, double by_ratio,
+static clb_status go_beyond(peak_search *self, const plane *view, double by_length, double by_ratio,
                             clb_error *err) {
   peak *found = &self->peaks[KEPT];
   double *next = self->cells + (size_t)MOST_LENGTHS * MOST_RATIOS * self->width, value = 0;
@@ -143,7 +143,7 @@ static clb_status go_beyond(search *self, const plane *view, double by_length, d
 }
 
 /* Keeps the cell if none of the eight around it is higher. */
-static clb_status examine(search *self, const plane *view, size_t column, size_t row,
+static clb_status examine(peak_search *self, const plane *view, size_t column, size_t row,
                           clb_error *err) {
   const size_t at = column * view->ratios + row;
   const double value = self->values[at];
@@ -172,7 +172,7 @@ static clb_status examine(search *self, const plane *view, size_t column, size_t
 
 /* The columns pass through the prior's typical length scale, since that prior may be tight. The
  * rows go from eight times the magnitude down to a thousandth. */
-static clb_status scan(search *self, size_t first, size_t last, clb_error *err) {
+static clb_status scan(peak_search *self, size_t first, size_t last, clb_error *err) {
   const double span = self->longest[first] - self->shortest[first];
   const double step = fmax(self->length_step, span / (MOST_LENGTHS - 2));
   const double below = round((self->typical[first] - self->shortest[first]) / step);
@@ -195,7 +195,7 @@ static clb_status scan(search *self, size_t first, size_t last, clb_error *err) 
   return CLB_OK;
 }
 
-static void set_ranges(const search *self) {
+static void set_ranges(const peak_search *self) {
   const clb_gp_model *model = self->model;
   for (size_t j = 0; j < self->width; j++) {
     double least = INFINITY, most = 0, latest = 0;
@@ -214,7 +214,7 @@ static void set_ranges(const search *self) {
 
 /* With a length scale for each input: all together, each alone with the others long, and each with
  * the others at the best so far. */
-static clb_status scan_planes(search *self, size_t sweeps, clb_error *err) {
+static clb_status scan_planes(peak_search *self, size_t sweeps, clb_error *err) {
   const size_t lengths = self->sigma - 1;
   CLB_TRY(scan(self, 1, lengths, err));
   if (lengths == 1 || !is_free(self, 1)) return CLB_OK;
@@ -233,20 +233,20 @@ clb_status clb_gp_search(const clb_gp_model *model, clb_gp_density *density, clb
   const size_t sides = (size_t)model->data.sides, cells = (size_t)MOST_LENGTHS * MOST_RATIOS;
   const bool fine = model->data.size <= FINE_ROWS;
   clb_arena *arena = &density->gp.arena;
-  search self = {.model = model,
-                 .density = density,
-                 .width = width,
-                 .sigma = width - 1,
-                 .length_step = log(2) / (fine ? 2 : 1),
-                 .ratio_step = log(4) / (fine ? 2 : 1),
-                 .shortest = CLB_TAKE(arena, double, width),
-                 .longest = CLB_TAKE(arena, double, width),
-                 .typical = CLB_TAKE(arena, double, width),
-                 .cells = CLB_TAKE(arena, double, ((cells + 1) * width)),
-                 .values = CLB_TAKE(arena, double, cells),
-                 .batch = CLB_TAKE(arena, double, ((size_t)density->batch * width)),
-                 .work = CLB_TAKE(arena, double, (sides * sides)),
-                 .base = CLB_TAKE(arena, double, width)};
+  peak_search self = {.model = model,
+                      .density = density,
+                      .width = width,
+                      .sigma = width - 1,
+                      .length_step = log(2) / (fine ? 2 : 1),
+                      .ratio_step = log(4) / (fine ? 2 : 1),
+                      .shortest = CLB_TAKE(arena, double, width),
+                      .longest = CLB_TAKE(arena, double, width),
+                      .typical = CLB_TAKE(arena, double, width),
+                      .cells = CLB_TAKE(arena, double, ((cells + 1) * width)),
+                      .values = CLB_TAKE(arena, double, cells),
+                      .batch = CLB_TAKE(arena, double, ((size_t)density->batch * width)),
+                      .work = CLB_TAKE(arena, double, (sides * sides)),
+                      .base = CLB_TAKE(arena, double, width)};
   for (size_t k = 0; k <= KEPT; k++) self.peaks[k].logs = CLB_TAKE(arena, double, width);
   *out = (clb_gp_peaks){.logs = CLB_TAKE(arena, double, (CLB_MOST_MODES * width))};
   if (arena->failed) return clb_no_memory(err, "a Gaussian process");

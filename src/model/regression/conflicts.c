@@ -98,14 +98,14 @@ typedef struct {
   bool holding; /* some prior in the head may keep its parameter from the data */
   double wide_pulls, wide_count, strongest_wide_pull;
   double prior_loss, data_loss; /* of those that are lost: now, and if they won */
-} tally;
+} conflict_count;
 
 static bool is_aux(const clb_glm *model, const clb_located *own) {
   return own->slot >= model->aux_slot;
 }
 
 static clb_conflict judge_coefficient(const clb_glm *model, const clb_located *own, double sd,
-                                      tally *sum) {
+                                      conflict_count *sum) {
   const evidence data = weigh(model, own, sd);
   const clb_prior *prior = own->own;
   const double gap = fabs(own->value - prior->location), odds = odds_of_escape(model, own, &data);
@@ -173,7 +173,7 @@ static void plan_switches(const clb_glm *model, clb_restarts *plan) {
 void clb_glm_plan_restarts(const clb_glm *model, const clb_glm_mode *mode, clb_restarts *plan) {
   const size_t priors = clb_glm_prior_count(model);
   const bool dispersed = clb_glm_has_dispersion(model);
-  tally sum = {0};
+  conflict_count sum = {0};
   for (size_t i = 0; i < priors; i++) {
     const clb_located own = clb_glm_located(model, i);
     plan->conflicts[i] = (clb_conflict){.switch_gain = -INFINITY};

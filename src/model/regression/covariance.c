@@ -25,7 +25,7 @@ static double decov_log_density(const clb_covariance_prior *prior, const double 
          prior->concentration * (log_product - size * log(total));
 }
 
-static void invert(size_t n, clb_covariance *covariance) {
+static void invert(size_t n, clb_group_covariance *covariance) {
   clb_set_identity(n, covariance->inverse);
   clb_set_identity(n, covariance->precision);
   covariance->log_root_determinant = 0;
@@ -38,7 +38,7 @@ static void invert(size_t n, clb_covariance *covariance) {
 }
 
 double clb_covariance_set(const clb_covariance_prior *prior, const double *coordinates, double unit,
-                          clb_covariance *out) {
+                          clb_group_covariance *out) {
   const size_t n = prior->size;
   double value = prior->sd_priors == NULL ? decov_log_density(prior, coordinates, unit) : 0;
   for (size_t j = 0; j < n; j++) {
@@ -66,8 +66,8 @@ double clb_covariance_set(const clb_covariance_prior *prior, const double *coord
   return value;
 }
 
-double clb_covariance_log_density(const clb_covariance *covariance, size_t size, size_t levels,
-                                  const double *effects, double *gradient) {
+double clb_covariance_log_density(const clb_group_covariance *covariance, size_t size,
+                                  size_t levels, const double *effects, double *gradient) {
   double squares = 0;
   if (size == 1) {
     squares = covariance->precision[0] * clb_dot(levels, effects, effects);

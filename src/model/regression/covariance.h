@@ -19,7 +19,7 @@ typedef struct {
   double *inverse;   /* of `root` */
   double *precision; /* both triangles */
   double log_root_determinant;
-} clb_covariance;
+} clb_group_covariance;
 
 static inline bool clb_sd_is_free(const clb_covariance_prior *prior, size_t j) {
   return prior->sd_priors == NULL || prior->sd_priors[j].kind != CLB_CONSTANT;
@@ -29,12 +29,12 @@ size_t clb_covariance_coordinates(const clb_covariance_prior *prior);
 
 /* Fills `out` and returns the log prior of the coordinates. decov's scale is in units of `unit`. */
 double clb_covariance_set(const clb_covariance_prior *prior, const double *coordinates, double unit,
-                          clb_covariance *out);
+                          clb_group_covariance *out);
 
 /* The log density of `levels` vectors that stand one after another, less its constant. Their
  * gradient is added to `gradient`. */
-double clb_covariance_log_density(const clb_covariance *covariance, size_t size, size_t levels,
-                                  const double *effects, double *gradient);
+double clb_covariance_log_density(const clb_group_covariance *covariance, size_t size,
+                                  size_t levels, const double *effects, double *gradient);
 
 /* Writes the lower triangle by column, and returns the place after it. */
 double *clb_covariance_report(const clb_covariance_prior *prior, const double *root, double *out);

@@ -44,16 +44,16 @@ CLB_INLINE double4 group_max(local group_memory *memory, double4 own) {
 typedef struct {
   double low, high; /* both 0 if there is a NaN */
   bool has_nan;
-} series_range;
+} group_range;
 
-CLB_INLINE series_range find_range(local group_memory *memory, global const double *values,
-                                   uint count) {
+CLB_INLINE group_range find_range(local group_memory *memory, global const double *values,
+                                  uint count) {
   double4 found = (double4)(-INFINITY, -INFINITY, 0, 0);
   FOR_EACH(i, count) {
     found = combine(found, (double4)(-values[i], values[i], isnan(values[i]), 0), false);
   }
   found = group_max(memory, found);
-  const series_range range = {found.z > 0 ? 0 : -found.x, found.z > 0 ? 0 : found.y, found.z > 0};
+  const group_range range = {found.z > 0 ? 0 : -found.x, found.z > 0 ? 0 : found.y, found.z > 0};
   return range;
 }
 
@@ -76,7 +76,7 @@ CLB_INLINE long order_key(double x) {
 /* The values of rank `rank`, from 0, and of the next one. Each round counts the values in the range
  * into bins of their bits and keeps the bin that holds the rank, so there are at most 8 rounds. */
 CLB_INLINE double2 find_rank(local group_memory *memory, global const double *values, uint count,
-                             series_range range, uint rank) {
+                             group_range range, uint rank) {
   double above = range.high;
   uint inside = count;
   while (range.low < range.high) {

@@ -8,11 +8,11 @@ typedef struct {
   double least, cutoff; /* log likelihoods: the smallest, and the smallest outside the tail */
   global double *value, *draw; /* in increasing order */
   global double *excess, *work, *work_draw;
-} tail_record;
+} group_tail;
 
 /* The order in which items find the tail varies, so ties are ranked by their draws. */
 CLB_INLINE uint sort_tail(local group_memory *memory, global const double *values, uint count,
-                          tail_record tail) {
+                          group_tail tail) {
   if (get_local_id(0) == 0) memory->found = 0;
   barrier(CLK_LOCAL_MEM_FENCE);
   FOR_EACH(i, count) {
@@ -40,7 +40,7 @@ CLB_INLINE uint sort_tail(local group_memory *memory, global const double *value
   return below;
 }
 
-CLB_INLINE clb_pareto fit_tail(local group_memory *memory, tail_record tail) {
+CLB_INLINE clb_pareto fit_tail(local group_memory *memory, group_tail tail) {
   const bool smooth =
       tail.size > 0 && clb_can_smooth(tail.size, tail.value[tail.size - 1] - tail.least);
   const uint grid = smooth ? clb_grid_size(tail.size) : 0;
@@ -71,7 +71,7 @@ CLB_INLINE clb_pareto fit_tail(local group_memory *memory, tail_record tail) {
 
 /* Leaves the log weights in `work`, and returns the tail's sum of weights and the log of the sum,
  * over all `count` draws, of weight over ratio. */
-CLB_INLINE double2 smooth_tail(local group_memory *memory, tail_record tail, clb_pareto fit,
+CLB_INLINE double2 smooth_tail(local group_memory *memory, group_tail tail, clb_pareto fit,
                                uint count) {
   double top = 0;
   FOR_FEW(i, tail.size) {
@@ -98,18 +98,18 @@ SERIES_KERNEL pointwise_loo(global double *series, uint rows, uint count, uint w
   const size_t row = get_group_id(0);
   global double *values = series + row * count, *own = scratch + row * room * CLB_TAIL_ARRAYS;
   global const double *expected = with_expected ? values + (size_t)rows * count : values;
-  const series_range range = find_range(&memory, values, count);
+  const group_range range = find_range(&memory, values, count);
   const bool finite = !range.has_nan && isfinite(range.low) && isfinite(range.high);
   const uint used = finite ? count : 0;
-  tail_record tail = {finite ? (uint)inputs[row].tail : 0,
-                      0,
-                      range.low,
-                      0,
-                      own,
-                      own + room,
-                      own + 2 * room,
-                      own + 3 * room,
-                      own + 4 * room};
+  group_tail tail = {finite ? (uint)inputs[row].tail : 0,
+                     0,
+                     range.low,
+                     0,
+                     own,
+                     own + room,
+                     own + 2 * room,
+                     own + 3 * room,
+                     own + 4 * room};
   tail.cutoff = find_rank(&memory, values, count, range, tail.size).x;
   tail.below = sort_tail(&memory, values, used, tail);
   const clb_pareto fit = fit_tail(&memory, tail);

@@ -8,7 +8,7 @@ SERIES_KERNEL pointwise_summaries(global const double *series, uint count,
   global const double *values = series + get_group_id(0) * count;
   global double *out = results + get_group_id(0) * (CLB_SUMMARY_QUANTILES + quantiles);
   const double2 moments = find_moments(&memory, values, count);
-  const series_range range = find_range(&memory, values, quantiles > 0 ? count : 0);
+  const group_range range = find_range(&memory, values, quantiles > 0 ? count : 0);
   for (uint q = 0; q < quantiles; q++) {
     const double place = (count - 1) * probabilities[q], rank = floor(place);
     const double2 around = find_rank(&memory, values, count, range, (uint)rank);

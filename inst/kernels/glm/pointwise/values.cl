@@ -16,17 +16,17 @@ kernel void pointwise_values(uint quantity, global const clb_point_row *inputs, 
   if (draw >= draw_count) return;
   const size_t place = (size_t)row * draw_count + draw, stride = (size_t)rows * draw_count;
   const clb_bits key = QUANTITY == CLB_PREDICTED ? clb_row_key(seed, first_row + row) : 0;
-  const clb_point at = {.row = inputs[row],
-                        .classes = classes,
-                        .predictors = predictors,
-                        .key = key + draw * CLB_KEY_PER_DRAW,
-                        .prepared = prepared + draw,
-                        .fixed = fixed + draw,
-                        .fixed_count = fixed_count,
-                        .table_stride = table_stride,
-                        .eta = eta + place,
-                        .out = out + place,
-                        .eta_stride = stride,
-                        .out_stride = stride};
+  const clb_row_draw at = {.row = inputs[row],
+                           .classes = classes,
+                           .predictors = predictors,
+                           .key = key + draw * CLB_KEY_PER_DRAW,
+                           .prepared = prepared + draw,
+                           .fixed = fixed + draw,
+                           .fixed_count = fixed_count,
+                           .table_stride = table_stride,
+                           .eta = eta + place,
+                           .out = out + place,
+                           .eta_stride = stride,
+                           .out_stride = stride};
   FAMILY_VALUES((clb_quantity)QUANTITY, &at);
 }

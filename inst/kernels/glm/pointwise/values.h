@@ -11,7 +11,7 @@ typedef struct {
   CLB_ETA_SPACE double *eta; /* by predictor; overwritten */
   CLB_ETA_SPACE double *out; /* by component */
   size_t eta_stride, out_stride;
-} clb_point;
+} clb_row_draw;
 
 /* A draw's key is its row's plus this times the draw's index. */
 #define CLB_KEY_PER_DRAW 0xd1b54a32d192ed03
@@ -20,25 +20,25 @@ CLB_INLINE clb_bits clb_row_key(clb_bits seed, clb_word row) {
   return clb_key_child(clb_key_child(seed, 0), row);
 }
 
-CLB_INLINE real clb_prepared(const clb_point *at, size_t index) {
+CLB_INLINE real clb_prepared(const clb_row_draw *at, size_t index) {
   return clb_load(at->prepared + index * at->table_stride);
 }
 
-CLB_INLINE void clb_put(const clb_point *at, size_t component, real value) {
+CLB_INLINE void clb_put(const clb_row_draw *at, size_t component, real value) {
   clb_store(at->out + component * at->out_stride, value);
 }
 
-CLB_INLINE void clb_put_log_lik(const clb_point *at, real term, real fixed) {
+CLB_INLINE void clb_put_log_lik(const clb_row_draw *at, real term, real fixed) {
   clb_put(at, 0, clb_times(clb_real(at->row.weight), term + (fixed + at->row.own_part)));
 }
 
-CLB_INLINE real clb_tabled_fixed(const clb_point *at, double y) {
+CLB_INLINE real clb_tabled_fixed(const clb_row_draw *at, double y) {
   return clb_load(at->fixed + (size_t)y * at->table_stride);
 }
 
 /* Defines KEY_values() for a family that has a mean. */
 #define CLB_DEFINE_VALUES(name, stem, by_y)                                                  \
-  CLB_INLINE void name##_values(clb_quantity quantity, const clb_point *at) {                \
+  CLB_INLINE void name##_values(clb_quantity quantity, const clb_row_draw *at) {             \
     const real eta = clb_load(at->eta), first = at->row.first_factor * clb_prepared(at, 0);  \
     const real second = at->row.second_factor * clb_prepared(at, 1);                         \
     const real y = clb_real(at->row.y), trials = clb_real(at->row.trials);                   \
@@ -63,7 +63,7 @@ CLB_INLINE real clb_tabled_fixed(const clb_point *at, double y) {
   }
 
 #ifdef CLB_ORDERED_VALUES
-CLB_INLINE void ordered_logistic_values(clb_quantity quantity, const clb_point *at) {
+CLB_INLINE void ordered_logistic_values(clb_quantity quantity, const clb_row_draw *at) {
   const real eta = clb_load(at->eta);
   if (quantity == CLB_LOG_LIK) {
     const size_t y = (size_t)at->row.y;
@@ -87,7 +87,7 @@ CLB_INLINE void ordered_logistic_values(clb_quantity quantity, const clb_point *
 
 #ifdef CLB_CATEGORICAL_VALUES
 /* With y = 0, categorical_term() leaves minus the chances of the other classes. */
-CLB_INLINE void categorical_values(clb_quantity quantity, const clb_point *at) {
+CLB_INLINE void categorical_values(clb_quantity quantity, const clb_row_draw *at) {
   const clb_term term = categorical_term(clb_real(quantity == CLB_LOG_LIK ? at->row.y : 0),
                                          (CLB_ETA_SPACE real *)at->eta, at->predictors,
                                          at->eta_stride * sizeof(double) / sizeof(real));

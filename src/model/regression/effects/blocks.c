@@ -147,7 +147,7 @@ static clb_status assign_blocks(clb_effects *effects, analysis *work, double all
   return CLB_OK;
 }
 
-static clb_status expand_pattern(const analysis *work, clb_pattern *pattern, clb_error *err) {
+static clb_status expand_pattern(const analysis *work, clb_sparsity *pattern, clb_error *err) {
   clb_glm *model = work->effects->model;
   const size_t n = model->data->predictors;
   pattern->size = work->size * n;

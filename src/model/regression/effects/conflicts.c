@@ -16,9 +16,9 @@ static const double hopeless_loss = 15;
 typedef struct {
   const clb_effects *effects;
   size_t first, end;
-} range;
+} sd_range;
 
-static const double *moved_by(const range *sds, double change) {
+static const double *moved_by(const sd_range *sds, double change) {
   const clb_glm *model = sds->effects->model;
   double *hyper = model->trial.x;
   clb_copy(model->hyper, model->reference.x + model->dimension - model->hyper, hyper);
@@ -26,31 +26,31 @@ static const double *moved_by(const range *sds, double change) {
   return hyper;
 }
 
-static double prior_at(const range *sds, double change) {
+static double prior_at(const sd_range *sds, double change) {
   clb_factor *factor = &sds->effects->chains->proposed;
   clb_factor_set_covariances(sds->effects, factor, moved_by(sds, change));
   return isnan(factor->log_density) ? -INFINITY : factor->log_density;
 }
 
-static double marginal_at(const range *sds, double change) {
+static double marginal_at(const sd_range *sds, double change) {
   clb_factor *factor = &sds->effects->chains->proposed;
   clb_factor_set(sds->effects, factor, moved_by(sds, change));
   return isfinite(factor->log_marginal) ? factor->log_marginal : -INFINITY;
 }
 
 /* Every prior favours the larger of two small sds by their logs' Jacobian, which is no conflict. */
-static bool prefers(const range *sds, double change, double other) {
+static bool prefers(const sd_range *sds, double change, double other) {
   const double jacobian = (double)(sds->end - sds->first) * fmax(change - other, 0);
   return fabs(change - other) > 1 &&
          prior_at(sds, change) - prior_at(sds, other) - jacobian > strong_preference;
 }
 
-static void add_move(const range *sds, double change, clb_restarts *plan) {
+static void add_move(const sd_range *sds, double change, clb_restarts *plan) {
   clb_add_restart(plan, (clb_restart){CLB_MOVE_SDS, sds->first, sds->end, change});
 }
 
 /* To where the prior wants the sds, and to the data's own scale if the prior shuns that. */
-static void plan_prior_conflict(const range *sds, clb_restarts *plan) {
+static void plan_prior_conflict(const sd_range *sds, clb_restarts *plan) {
   double favourite = 0, highest = -INFINITY;
   for (int step = -4 * FARTHEST_PRIOR; step <= 4 * FARTHEST_PRIOR; step++) {
     const double level = prior_at(sds, step / 4.0);
@@ -69,7 +69,7 @@ static void plan_prior_conflict(const range *sds, clb_restarts *plan) {
 }
 
 /* Effects with a large sd can replace a coefficient whose prior disagrees with the data. */
-static clb_status plan_leaps(const range *sds, clb_restarts *plan, clb_error *err) {
+static clb_status plan_leaps(const sd_range *sds, clb_restarts *plan, clb_error *err) {
   const double floor = marginal_at(sds, 0) - hopeless_loss;
   double before = marginal_at(sds, 1), level = marginal_at(sds, 2);
   for (int step = 2; step <= FARTHEST_LEAP; step++) {
@@ -96,9 +96,9 @@ clb_status clb_effects_plan_restarts(const clb_effects *effects, clb_restarts *p
     for (size_t j = 0; j < prior->size; j++) end += clb_sd_is_free(prior, j);
     /* decov() has one scale for all the sds of a term. */
     if (end > at + 1 || prior->sd_priors == NULL)
-      plan_prior_conflict(&(range){effects, at, end}, plan);
+      plan_prior_conflict(&(sd_range){effects, at, end}, plan);
     for (size_t j = at; j < end; j++) {
-      const range one = {effects, j, j + 1};
+      const sd_range one = {effects, j, j + 1};
       if (prior->sd_priors != NULL) plan_prior_conflict(&one, plan);
       if (lost) CLB_TRY(plan_leaps(&one, plan, err));
     }

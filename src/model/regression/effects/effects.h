@@ -18,7 +18,7 @@ typedef struct {
 /* Pieces whose joint curvature is factorised exactly. */
 typedef struct {
   size_t first_effect, first_lower;
-  clb_pattern pattern;
+  clb_sparsity pattern;
   bool overlapping;
   /* The block's coupling with the whitened head is about `coupling` times `directions`'. */
   size_t rank, most_rank;
@@ -37,7 +37,7 @@ typedef struct {
 typedef struct {
   double *hyper, *unshifted;
   bool is_set;
-  clb_covariance *covariances; /* by term, then predictor */
+  clb_group_covariance *covariances; /* by term, then predictor */
   double *diagonal, *lower;
   clb_ridge *ridges;
   double *mean;        /* where the effects' coordinates are offset from the reference */

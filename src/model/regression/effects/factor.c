@@ -10,7 +10,7 @@ void clb_factor_create(const clb_effects *effects, clb_factor *factor, clb_arena
   const size_t covariances = model->spec->term_count * predictors;
   *factor = (clb_factor){.hyper = CLB_TAKE(arena, double, model->hyper),
                          .unshifted = CLB_TAKE(arena, double, model->hyper),
-                         .covariances = CLB_TAKE(arena, clb_covariance, covariances),
+                         .covariances = CLB_TAKE(arena, clb_group_covariance, covariances),
                          .diagonal = CLB_TAKE(arena, double, n),
                          .lower = CLB_TAKE(arena, double, effects->lower_count),
                          .ridges = CLB_TAKE(arena, clb_ridge, effects->block_count),
@@ -19,9 +19,9 @@ void clb_factor_create(const clb_effects *effects, clb_factor *factor, clb_arena
                          .slot_work = CLB_TAKE(arena, double, model->aux_slot)};
   for (size_t k = 0; k < covariances && !arena->failed; k++) {
     const size_t size = model->spec->terms[k / predictors].covariance.size;
-    factor->covariances[k] = (clb_covariance){CLB_TAKE(arena, double, (size * size)),
-                                              CLB_TAKE(arena, double, (size * size)),
-                                              CLB_TAKE(arena, double, (size * size)), 0};
+    factor->covariances[k] = (clb_group_covariance){CLB_TAKE(arena, double, (size * size)),
+                                                    CLB_TAKE(arena, double, (size * size)),
+                                                    CLB_TAKE(arena, double, (size * size)), 0};
   }
   for (size_t b = 0; b < effects->block_count && !arena->failed; b++) {
     const size_t rank = effects->blocks[b].overlapping ? 0 : effects->blocks[b].most_rank;
@@ -32,8 +32,8 @@ void clb_factor_create(const clb_effects *effects, clb_factor *factor, clb_arena
   }
 }
 
-static const clb_covariance *covariance_of(const clb_glm *model, const clb_factor *factor,
-                                           const clb_group_term *term, size_t predictor) {
+static const clb_group_covariance *covariance_of(const clb_glm *model, const clb_factor *factor,
+                                                 const clb_group_term *term, size_t predictor) {
   return &factor->covariances[(size_t)(term - model->spec->terms) * model->data->predictors +
                               predictor];
 }

@@ -34,7 +34,7 @@ void clb_effects_add_curvature(clb_effects *effects, size_t a, size_t b, const d
   double *products = effects->column_work;
   for (const clb_block *block = effects->blocks; block < effects->blocks + effects->block_count;
        block++) {
-    const clb_pattern *pattern = &block->pattern;
+    const clb_sparsity *pattern = &block->pattern;
     for (size_t last = predictors - 1; last < pattern->size; last += predictors) {
       const size_t k = column_of(effects, block->first_effect + last);
       /* Only the products that are about to be read need clearing. */

@@ -121,7 +121,7 @@ typedef struct {
   size_t count;
   const double *theta;
   double *value, *gradient;
-} evaluation;
+} resident_evaluation;
 
 static clb_glm_point point_of(const clb_resident_effects *resident, size_t chain) {
   clb_glm_point point = resident->model->points[chain];
@@ -134,7 +134,7 @@ static clb_glm_point point_of(const clb_resident_effects *resident, size_t chain
 
 static void place_head(void *context, size_t chain, size_t worker) {
   (void)worker;
-  const evaluation *job = context;
+  const resident_evaluation *job = context;
   const clb_resident_effects *resident = job->resident;
   const clb_glm *model = resident->model;
   const size_t d = model->head;
@@ -161,7 +161,7 @@ static void place_head(void *context, size_t chain, size_t worker) {
 
 static void pull_back_head(void *context, size_t chain, size_t worker) {
   (void)worker;
-  const evaluation *job = context;
+  const resident_evaluation *job = context;
   const clb_resident_effects *resident = job->resident;
   const clb_glm *model = resident->model;
   const clb_factor *factor = factor_of(resident, chain);
@@ -188,12 +188,12 @@ static void pull_back_head(void *context, size_t chain, size_t worker) {
   clb_scale(d, 1 / factor->sigma_ratio, point.gradient);
 }
 
-static void for_each_chain(evaluation *job, clb_task task) {
+static void for_each_chain(resident_evaluation *job, clb_task task) {
   const clb_glm *model = job->resident->model;
   clb_parallel_for(model->head > 150 ? model->threads : 1, job->count, task, job);
 }
 
-static clb_status place(evaluation *job, clb_error *err) {
+static clb_status place(resident_evaluation *job, clb_error *err) {
   clb_resident_effects *resident = job->resident;
   CLB_TRY(factorise(resident, job->count, job->theta, err));
   CLB_TRY(clb_effect_factor_project(&resident->factor, job->count, err));
@@ -207,7 +207,7 @@ static clb_status evaluate(void *self, size_t count, const double *theta, double
   clb_resident_effects *resident = self;
   const clb_glm *model = resident->model;
   const clb_glm_point *points = model->points;
-  evaluation job = {.resident = resident, .count = count, .theta = theta, .value = value};
+  resident_evaluation job = {.resident = resident, .count = count, .theta = theta, .value = value};
   job.gradient = gradient;
   CLB_TRY(place(&job, err));
   CLB_TRY(clb_glm_begin_resident(model->pass, count, points->parameters, model->narrow,
@@ -222,7 +222,7 @@ static clb_status evaluate(void *self, size_t count, const double *theta, double
 
 static clb_status fetch(void *self, size_t count, const double *theta, clb_error *err) {
   clb_resident_effects *resident = self;
-  CLB_TRY(place(&(evaluation){.resident = resident, .count = count, .theta = theta}, err));
+  CLB_TRY(place(&(resident_evaluation){.resident = resident, .count = count, .theta = theta}, err));
   return clb_buffer_read(resident->factor.coefficients, 0,
                          count * resident->space.size * sizeof(double), resident->fetched,
                          resident->space.threads, err);
