@@ -1,4 +1,4 @@
-# What a job costs on the CPU and on a GPU, for "auto". docs/devices.md has the method.
+# What a job costs on the CPU and on a GPU, for "auto": see docs/internals/placement.md.
 
 # A fast core: multiply-adds and bytes a second, and the seconds for a formula and a sparse entry.
 fast_core <- c(products = 3e10, bytes = 1.5e10, formula = 1.2e-9, entry = 4e-10)
@@ -67,7 +67,7 @@ kernel_signature <- function(data, ...) {
 #' The cost of a regression's fit
 #'
 #' @inheritParams predictor_count
-#' @param model The model list (docs/fit-format.md).
+#' @param model The model list (docs/formats.md).
 #' @param options A result of `sampling_options()`.
 #' @returns A result of `job_cost()`.
 #' @noRd

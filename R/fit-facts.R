@@ -2,7 +2,7 @@
 #'
 #' @param fit A `clbayes_glm` or a `clbayes_multi_normal`.
 #' @param data What the fit would have kept.
-#' @returns The fit; if it has no data, with `facts` (docs/fit-format.md).
+#' @returns The fit; if it has no data, with `facts` (docs/formats.md).
 #' @noRd
 with_facts <- function(fit, data) {
   if (is.null(fit$data)) {

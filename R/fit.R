@@ -34,7 +34,7 @@ fit_format <- 2L
 #' @param started `now()` at the start of the call.
 #' @param class A character vector of subclasses.
 #' @param ... Further elements: plain data only.
-#' @returns A `clbayes_fit`; see docs/fit-format.md.
+#' @returns A `clbayes_fit`; see docs/formats.md.
 #' @noRd
 new_fit <- function(result, names, options, device, call, description, started, class = NULL, ...) {
   draws <- result$draws

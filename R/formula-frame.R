@@ -10,7 +10,7 @@
 #' @param subset An expression or `NULL`.
 #' @param na_action What the user gave as `na.action`.
 #' @param threads A count.
-#' @returns `list(frame, recipe, data)`: the last two go into the fit (docs/fit-format.md).
+#' @returns `list(frame, recipe, data)`: the last two go into the fit (docs/formats.md).
 #' @noRd
 training_frame <- function(variables, data, env, subset, na_action, threads) {
   check_columns_exist(variables, data, env)
@@ -153,7 +153,7 @@ evaluate_variables <- function(variables, columns, env, size, labels = NULL) {
 #' @inheritParams training_frame
 #' @param values The variables' values.
 #' @param source The environment that `freeze_expression()` takes.
-#' @returns A list, described in docs/fit-format.md.
+#' @returns A list, described in docs/formats.md.
 #' @noRd
 make_recipe <- function(variables, values, source) {
   labels <- vapply(seq_along(variables), variable_label, "", variables = variables)

@@ -1,6 +1,6 @@
 #' Evaluate a fit's variables on new rows
 #'
-#' @param recipe The fit's recipe (docs/fit-format.md).
+#' @param recipe The fit's recipe (docs/formats.md).
 #' @param newdata What the user gave.
 #' @param wanted A character vector: the variables to evaluate.
 #' @param by_label A character vector: variables that only label groups, and may be of any type.

@@ -73,7 +73,7 @@ terms.clbayes_glm <- function(x, ...) {
 #' A formula's terms, with `predvars` from a recipe
 #'
 #' @param formula A formula.
-#' @param recipe A recipe (docs/fit-format.md).
+#' @param recipe A recipe (docs/formats.md).
 #' @noRd
 frozen_terms <- function(formula, recipe) {
   terms <- stats::terms(formula)

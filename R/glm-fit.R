@@ -145,7 +145,7 @@ check_model_data <- function(data) {
 #' @param extras A list: the expressions `weights`, `offset` and `subset`, and the values
 #'   `na_action` and `contrasts`.
 #' @param threads A count.
-#' @returns A list: `model` and `data` (docs/fit-format.md), `design`, `moments` (of its columns),
+#' @returns A list: `model` and `data` (docs/formats.md), `design`, `moments` (of its columns),
 #'   `effects` (sparse columns or `NULL`), `response`, `offset` and `frame`.
 #' @noRd
 formula_inputs <- function(formula, data, family, extras, threads) {

@@ -1,5 +1,5 @@
 # A regression is sampled in the coefficients on which its priors are independent. `model$centring`
-# (docs/fit-format.md) says how they differ from those that the fit reports.
+# (docs/formats.md) says how they differ from those that the fit reports.
 
 #' Choose the columns, their moments and the centring that a regression's priors refer to
 #'

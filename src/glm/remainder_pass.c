@@ -1,6 +1,6 @@
 /* A pass in single precision about a reference. The CPU gives the log likelihood's value and
  * gradient there in double precision, once, and the device only what that plane leaves out:
- * docs/single-precision.md. */
+ * docs/internals/glm-single-precision.md. */
 #include <math.h>
 
 #include "base/threads.h"

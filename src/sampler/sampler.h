@@ -1,4 +1,4 @@
-/* Exact MCMC on any target. docs/sampler.md describes the method. */
+/* Exact MCMC on any target. docs/internals/sampler.md describes the method. */
 #ifndef CLB_SAMPLER_SAMPLER_H
 #define CLB_SAMPLER_SAMPLER_H
 

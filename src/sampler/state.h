@@ -1,4 +1,4 @@
-/* The sampler's state between iterations, as plain numbers. docs/checkpoints.md has the layout. */
+/* The sampler's state between iterations, as plain numbers. docs/formats.md has the layout. */
 #ifndef CLB_SAMPLER_STATE_H
 #define CLB_SAMPLER_STATE_H
 

@@ -1,5 +1,5 @@
 /* The sizes that a regression's kernels get, compiled as both C and OpenCL C. An output is one
- * linear predictor of one chain. docs/kernels.md describes the layouts. */
+ * linear predictor of one chain. docs/internals/glm-opencl.md describes the layouts. */
 #ifndef CLB_KERNELS_GLM_LAUNCH_H
 #define CLB_KERNELS_GLM_LAUNCH_H
 

@@ -1,6 +1,6 @@
 /* A row's term less the plane that touches it at a reference, from the same formula TERM. The
  * coefficients are changes from the reference, and the offsets are clb_family_anchor()'s. The
- * derivatives are changes too. docs/single-precision.md explains the method. */
+ * derivatives are changes too. docs/internals/glm-single-precision.md explains the method. */
 
 #if CATEGORICAL
 

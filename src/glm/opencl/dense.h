@@ -1,4 +1,5 @@
-/* A regression's dense columns on a device, centred and cut into panels: docs/kernels.md. */
+/* A regression's dense columns on a device, centred and cut into panels:
+ * docs/internals/glm-opencl.md. */
 #ifndef CLB_GLM_OPENCL_DENSE_H
 #define CLB_GLM_OPENCL_DENSE_H
 

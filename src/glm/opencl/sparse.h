@@ -1,5 +1,5 @@
 /* A regression's sparse columns on a device: by rows for the linear predictor, and by columns, cut
- * into short segments, for the gradient. See docs/kernels.md. */
+ * into short segments, for the gradient. See docs/internals/glm-opencl.md. */
 #ifndef CLB_GLM_OPENCL_SPARSE_H
 #define CLB_GLM_OPENCL_SPARSE_H
 

@@ -1,4 +1,4 @@
-/* Dense linear algebra on an OpenCL device. docs/algebra.md has the algorithms. */
+/* Dense linear algebra on an OpenCL device. docs/internals/linalg.md has the algorithms. */
 #ifndef CLB_LINALG_OPENCL_ALGEBRA_H
 #define CLB_LINALG_OPENCL_ALGEBRA_H
 

@@ -1,4 +1,4 @@
-/* Gaussian-process regression with the latent values integrated out: docs/gaussian-processes.md.
+/* Gaussian-process regression with the latent values integrated out: docs/internals/gp.md.
  * K stands for the covariance of the responses, noise included, and L for its Cholesky factor. */
 #ifndef CLB_MODEL_GP_GP_H
 #define CLB_MODEL_GP_GP_H

@@ -1,6 +1,7 @@
-/* Regression of several normal responses, as a target that reads no data. docs/multivariate.md
- * derives it. With p columns and q responses, the coordinates are W (p x q), the upper triangle of
- * A by columns, and, if the standard deviations are `separate` and not constant, their logs. */
+/* Regression of several normal responses, as a target that reads no data.
+ * docs/internals/multi-normal.md derives it. With p columns and q responses, the coordinates are W
+ * (p x q), the upper triangle of A by columns, and, if the standard deviations are `separate` and
+ * not constant, their logs. */
 #ifndef CLB_MODEL_MULTI_NORMAL_MULTI_NORMAL_H
 #define CLB_MODEL_MULTI_NORMAL_MULTI_NORMAL_H
 

@@ -1,5 +1,6 @@
 /* What the host tells the code that works through rows and draws, compiled as both C and OpenCL C.
- * A series is one row's values of one component over all draws. docs/predictions.md has more. */
+ * A series is one row's values of one component over all draws. docs/internals/glm-pointwise.md has
+ * more. */
 #ifndef CLB_KERNELS_GLM_POINTWISE_JOB_H
 #define CLB_KERNELS_GLM_POINTWISE_JOB_H
 

@@ -1,6 +1,6 @@
 /* The map from coordinates that are about N(0, I), whatever the hyperparameters, to the head and
- * the effects. docs/sampler.md derives it. Effects are ordered by block, then by column, with the
- * predictor fastest. */
+ * the effects. docs/internals/regression.md derives it. Effects are ordered by block, then by
+ * column, with the predictor fastest. */
 #ifndef CLB_MODEL_REGRESSION_EFFECTS_EFFECTS_H
 #define CLB_MODEL_REGRESSION_EFFECTS_EFFECTS_H
 

@@ -1,6 +1,7 @@
 /* The short half of the resident effects' map. With W = inv(L) times the columns, every low-rank
- * term of the map (docs/sampler.md) is W times a few numbers, and those follow from W'W and from
- * one product W'x. So an evaluation waits for the device once before the pass and once after it. */
+ * term of the map (docs/internals/regression.md) is W times a few numbers, and those follow from
+ * W'W and from one product W'x. So an evaluation waits for the device once before the pass and once
+ * after it. */
 #include "model/regression/effects/resident.h"
 
 #include <math.h>
