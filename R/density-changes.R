@@ -20,14 +20,14 @@ spot_checks <- 100
 watch_density <- function(fn, target, size, record) {
   parts <- definition_parts(fn)
   definition <- vapply(parts, function(part) or_null(fingerprint(part)) %||% "", "")
-  room <- min(1000, max(8, 1e6 %/% size))
-  visited <- matrix(0, 1 + size, if (record) 2 * room else 0)
+  capacity <- min(1000, max(8, 1e6 %/% size))
+  visited <- matrix(0, 1 + size, if (record) 2 * capacity else 0)
   count <- 0
   recording_target <- function(u) {
     found <- target(u)
-    if (count == 2 * room) {
-      visited[, seq_len(room)] <<- telling_points(visited, room)
-      count <<- room
+    if (count == 2 * capacity) {
+      visited[, seq_len(capacity)] <<- telling_points(visited, capacity)
+      count <<- capacity
     }
     visited[, count <<- count + 1] <<- c(found[1], u)
     found

@@ -207,8 +207,8 @@ check_arithmetic <- function(device, found) {
 }
 
 check_bandwidth <- function(device, found) {
-  room <- device_memory(device)$budget
-  bytes <- min(if (found$type == "CPU") 16e6 else 256e6, found$max_buffer / 8, room / 8)
+  capacity <- device_memory(device)$budget
+  bytes <- min(if (found$type == "CPU") 16e6 else 256e6, found$max_buffer / 8, capacity / 8)
   seconds <- probe_speed(device, rep_len(c(0.3, -1.7, 2.9), ceiling(bytes / 8)), repeats = 3)
   rates <- bytes / 1e9 / seconds
   sprintf(

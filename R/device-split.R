@@ -123,7 +123,7 @@ rows_that_fit <- function(members, wanted, data, chains) {
   rows <- double()
   for (k in seq_along(members)) {
     offered <- sum(wanted[seq_len(k)]) - sum(rows)
-    rows[k] <- rows_with_room(members[[k]], data, chains, sum(rows), offered)
+    rows[k] <- row_capacity(members[[k]], data, chains, sum(rows), offered)
   }
   rows
 }
@@ -133,10 +133,10 @@ rows_that_fit <- function(members, wanted, data, chains) {
 #' @inheritParams split_rows
 #' @param first,rows Whole numbers: the rows before the range, and in it.
 #' @noRd
-rows_with_room <- function(device, data, chains, first, rows) {
+row_capacity <- function(device, data, chains, first, rows) {
   request <- list(first = first, rows = rows, batch = chains)
   data["y"] <- list(NULL) # spares its check
-  ask <- function() .Call(ffi_rows_with_room, data, request, device_placement(device))
+  ask <- function() .Call(ffi_row_capacity, data, request, device_placement(device))
   if (ask() == rows) {
     return(rows)
   }
@@ -168,7 +168,7 @@ measured_shares <- function(members, data, chains, key) {
 
 rows_per_second <- function(device, data, chains) {
   per_row <- 1 + length(data$centre) + length(data$sparse$row) / data$rows
-  rows <- rows_with_room(device, data, chains, 0, min(data$rows, ceiling(timed_values / per_row)))
+  rows <- row_capacity(device, data, chains, 0, min(data$rows, ceiling(timed_values / per_row)))
   if (rows == 0) {
     return(0)
   }
@@ -199,6 +199,6 @@ format_split <- function(split) {
 #' @noRd
 split_placement <- function(split) {
   used <- split$rows > 0
-  shares <- Map(c, lapply(split$devices[used], device_placement), rows = split$rows[used])
-  if (length(shares) == 1) shares[[1]] else c(shares[[1]], list(shares = shares))
+  shards <- Map(c, lapply(split$devices[used], device_placement), rows = split$rows[used])
+  if (length(shards) == 1) shards[[1]] else c(shards[[1]], list(shards = shards))
 }

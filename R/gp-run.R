@@ -75,7 +75,7 @@ gp_data <- function(model, sides) {
 run_gp <- function(model, device, cores, factorisations, squares, work) {
   seconds <- gp_seconds(model, factorisations)
   with_device_fallback(resolve_device(device, seconds, cores), function(device) {
-    check_gp_room(model$rows, 8 * squares * model$rows^2, device)
+    check_gp_capacity(model$rows, 8 * squares * model$rows^2, device)
     work(device)
   })
 }
@@ -86,17 +86,17 @@ run_gp <- function(model, device, cores, factorisations, squares, work) {
 #' @param bytes A number: the most that the work needs.
 #' @param device A concrete device.
 #' @noRd
-check_gp_room <- function(size, bytes, device) {
+check_gp_capacity <- function(size, bytes, device) {
   on_host <- device$kind == "cpu"
   if (on_host && bytes < 2e8) {
     return(invisible())
   }
-  room <- if (on_host) free_host_bytes() else device_memory(device)$budget
-  if (bytes > room) {
+  capacity <- if (on_host) free_host_bytes() else device_memory(device)$budget
+  if (bytes > capacity) {
     abort(c(
       paste(
         "A Gaussian process of {format(size, big.mark = ',', scientific = FALSE)} rows needs",
-        "{signif(bytes / 1e9, 3)} GB, but {format(device)} has {signif(room / 1e9, 3)} GB."
+        "{signif(bytes / 1e9, 3)} GB, but {format(device)} has {signif(capacity / 1e9, 3)} GB."
       ),
       "Use fewer rows or a larger device, or fit a spline with {.fn fit_glm}."
     ), if (on_host) "no_host_memory" else "no_device_memory")

@@ -11,7 +11,7 @@
 # --scale multiplies the rows. Each cell has a program of its own, so --cores processes first build
 # them all into the cache, and check each against the CPU on a few rows.
 library(clbayes)
-for (file in c("helpers.R", "passes.R", "ceilings.R")) {
+for (file in c("helpers.R", "passes.R", "roofline.R")) {
   source(system.file("bench", file, package = "clbayes"))
 }
 

@@ -13,7 +13,7 @@ typedef struct {
   clb_device *device;
   size_t threads, rows;
   bool single;
-} clb_share;
+} clb_shard;
 
 typedef struct {
   clb_device *device; /* NULL for the CPU back end */
@@ -25,15 +25,15 @@ typedef struct {
   const double *reference;
 
   /* If there are any, a regression's pass takes its rows in this order. Other work ignores them. */
-  size_t share_count;
-  const clb_share *shares;
+  size_t shard_count;
+  const clb_shard *shards;
 
   bool unoptimised; /* programs are built so, after the usual build gave wrong results */
 } clb_placement;
 
 /* Whether any of the work is in single precision. */
 static inline bool clb_has_single(clb_placement placement) {
-  for (size_t k = 0; k < placement.share_count; k++) placement.single |= placement.shares[k].single;
+  for (size_t k = 0; k < placement.shard_count; k++) placement.single |= placement.shards[k].single;
   return placement.single;
 }
 

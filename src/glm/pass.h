@@ -39,7 +39,7 @@ typedef struct {
   void (*close)(clb_pass *pass);
 } clb_pass_methods;
 
-/* A device's methods in two halves, so that the host can work in between. `begin` queues the work
+/* A device's asynchronous methods, which let the host work meanwhile. `begin` queues the work
  * and `finish` waits for it. They take the same arguments, with no other call between them, and the
  * data has at least one row. A begun call may be abandoned. */
 typedef struct {
@@ -53,12 +53,12 @@ typedef struct {
   clb_status (*begin_rows)(clb_pass *pass, const double *parameters, const clb_row_values *out,
                            clb_error *err);
   clb_status (*finish_rows)(clb_pass *pass, const clb_row_values *out, clb_error *err);
-} clb_pass_halves;
+} clb_async_methods;
 
 /* The first member of each back end's own record. */
 struct clb_pass {
   const clb_pass_methods *methods;
-  const clb_pass_halves *halves; /* NULL unless the work runs apart from the host */
+  const clb_async_methods *async; /* NULL unless the work runs apart from the host */
 };
 
 /* Each prepares `data`, which must outlive the pass, for batches of up to `batch` vectors. On
@@ -72,10 +72,10 @@ CLB_MUST_USE clb_status clb_opencl_pass_open(const clb_glm_data *data, size_t ba
 CLB_MUST_USE clb_status clb_expanded_pass_open(const clb_glm_data *data, size_t batch,
                                                clb_placement placement, clb_pass **out,
                                                clb_error *err);
-/* For a placement with shares: glm/sharded_pass.c. */
-CLB_MUST_USE clb_status clb_split_pass_open(const clb_glm_data *data, size_t batch,
-                                            clb_placement placement, clb_pass **out,
-                                            clb_error *err);
+/* For a placement with shards: glm/sharded_pass.c. */
+CLB_MUST_USE clb_status clb_sharded_pass_open(const clb_glm_data *data, size_t batch,
+                                              clb_placement placement, clb_pass **out,
+                                              clb_error *err);
 
 static inline clb_status clb_whole_pass_open(const clb_glm_data *data, size_t batch,
                                              clb_placement placement, clb_pass **out,
@@ -89,7 +89,7 @@ static inline clb_status clb_whole_pass_open(const clb_glm_data *data, size_t ba
 
 static inline clb_status clb_pass_open(const clb_glm_data *data, size_t batch,
                                        clb_placement placement, clb_pass **out, clb_error *err) {
-  return placement.share_count > 0 ? clb_split_pass_open(data, batch, placement, out, err)
+  return placement.shard_count > 0 ? clb_sharded_pass_open(data, batch, placement, out, err)
                                    : clb_whole_pass_open(data, batch, placement, out, err);
 }
 

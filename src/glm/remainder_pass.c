@@ -82,14 +82,14 @@ static clb_status begin_gradient(clb_pass *base, size_t count, const double *par
                                  clb_error *err) {
   const expanded_pass *pass = (expanded_pass *)base;
   clb_parallel_for(threads_for(pass), count, take_step, &(call){pass, parameters, NULL, NULL});
-  return pass->device->halves->begin_gradient(pass->device, count, pass->steps, err);
+  return pass->device->async->begin_gradient(pass->device, count, pass->steps, err);
 }
 
 static clb_status finish_gradient(clb_pass *base, size_t count, const double *parameters,
                                   double *value, double *gradient, clb_error *err) {
   const expanded_pass *pass = (expanded_pass *)base;
   clb_pass *device = pass->device;
-  CLB_TRY(device->halves->finish_gradient(device, count, pass->steps, value, gradient, err));
+  CLB_TRY(device->async->finish_gradient(device, count, pass->steps, value, gradient, err));
   clb_parallel_for(threads_for(pass), count, add_plane, &(call){pass, parameters, value, gradient});
   return CLB_OK;
 }
@@ -180,11 +180,11 @@ static clb_status fill_pass(expanded_pass *pass, const clb_glm_data *data, size_
 clb_status clb_expanded_pass_open(const clb_glm_data *data, size_t batch, clb_placement placement,
                                   clb_pass **out, clb_error *err) {
   static const clb_pass_methods methods = {.gradient = find_gradient, .close = close_pass};
-  static const clb_pass_halves halves = {.begin_gradient = begin_gradient,
-                                         .finish_gradient = finish_gradient};
+  static const clb_async_methods async = {.begin_gradient = begin_gradient,
+                                          .finish_gradient = finish_gradient};
   expanded_pass *pass = clb_allocate(1, sizeof *pass);
   if (pass == NULL) return clb_no_memory(err, "a pass over the data");
-  pass->base = (clb_pass){.methods = &methods, .halves = &halves};
+  pass->base = (clb_pass){.methods = &methods, .async = &async};
   pass->threads = placement.threads;
   const clb_status status = fill_pass(pass, data, batch, placement, err);
   if (status != CLB_OK) {

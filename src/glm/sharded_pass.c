@@ -18,17 +18,17 @@ typedef struct {
   size_t count;
   part *parts;
   clb_arena arena;
-} split_pass;
+} sharded_pass;
 
 /* A call takes three rounds over the parts. */
 typedef enum { START_DEVICES, RUN_HOST, AWAIT_DEVICES } stage;
 typedef clb_status (*part_step)(const part *own, stage now, void *call, clb_error *err);
 
-static clb_status run_parts(const split_pass *pass, part_step step, void *call, clb_error *err) {
+static clb_status run_parts(const sharded_pass *pass, part_step step, void *call, clb_error *err) {
   const stage stages[] = {START_DEVICES, RUN_HOST, AWAIT_DEVICES};
   for (size_t s = 0; s < sizeof stages / sizeof *stages; s++) {
     for (const part *own = pass->parts; own < pass->parts + pass->count; own++) {
-      const bool on_host = own->pass->halves == NULL;
+      const bool on_host = own->pass->async == NULL;
       if (on_host == (stages[s] == RUN_HOST)) CLB_TRY(step(own, stages[s], call, err));
     }
   }
@@ -48,15 +48,15 @@ static clb_status gradient_step(const part *own, stage now, void *context, clb_e
   const gradient_call *call = context;
   clb_pass *pass = own->pass;
   if (now == START_DEVICES) {
-    return pass->halves->begin_gradient(pass, call->count, call->parameters, err);
+    return pass->async->begin_gradient(pass, call->count, call->parameters, err);
   }
-  return (now == RUN_HOST ? pass->methods->gradient : pass->halves->finish_gradient)(
+  return (now == RUN_HOST ? pass->methods->gradient : pass->async->finish_gradient)(
       pass, call->count, call->parameters, own->value, own->gradient, err);
 }
 
 static clb_status find_gradient(clb_pass *base, size_t count, const double *parameters,
                                 double *value, double *gradient, clb_error *err) {
-  const split_pass *pass = (split_pass *)base;
+  const sharded_pass *pass = (sharded_pass *)base;
   pass->parts[0].value = value;
   pass->parts[0].gradient = gradient;
   CLB_TRY(run_parts(pass, gradient_step, &(gradient_call){count, parameters}, err));
@@ -78,20 +78,20 @@ static clb_status curvature_step(const part *own, stage now, void *context, clb_
   const curvature_call *call = context;
   clb_pass *pass = own->pass;
   if (now == START_DEVICES) {
-    return pass->halves->begin_curvature(pass, call->parameters, call->a, call->b,
-                                         call->gram != NULL, err);
+    return pass->async->begin_curvature(pass, call->parameters, call->a, call->b,
+                                        call->gram != NULL, err);
   }
   double *weights = call->row_weights != NULL ? call->row_weights + own->first_row : NULL;
   CLB_TRY(now == RUN_HOST ? pass->methods->curvature(pass, call->parameters, call->a, call->b,
                                                      call->spare, weights, err)
-                          : pass->halves->finish_curvature(pass, call->spare, weights, err));
+                          : pass->async->finish_curvature(pass, call->spare, weights, err));
   if (call->gram != NULL) add_to(call->gram, call->spare, call->cells);
   return CLB_OK;
 }
 
 static clb_status find_curvature(clb_pass *base, const double *parameters, size_t a, size_t b,
                                  double *gram, double *row_weights, clb_error *err) {
-  const split_pass *pass = (split_pass *)base;
+  const sharded_pass *pass = (sharded_pass *)base;
   const size_t order = pass->data->dense_columns + 1;
   curvature_call call = {parameters, a, b, order * order, gram, NULL, NULL};
   call.row_weights = row_weights;
@@ -123,10 +123,10 @@ static clb_status rows_step(const part *own, stage now, void *context, clb_error
   const rows_call *call = context;
   clb_pass *pass = own->pass;
   if (now == START_DEVICES) {
-    return pass->halves->begin_rows(pass, call->parameters, &call->spare, err);
+    return pass->async->begin_rows(pass, call->parameters, &call->spare, err);
   }
   CLB_TRY(now == RUN_HOST ? pass->methods->rows(pass, call->parameters, &call->spare, err)
-                          : pass->halves->finish_rows(pass, &call->spare, err));
+                          : pass->async->finish_rows(pass, &call->spare, err));
   place_columns(own, own->data.predictors, call->spare.eta, call->rows, call->out.eta);
   place_columns(own, own->data.predictors, call->spare.d_eta, call->rows, call->out.d_eta);
   place_columns(own, 1, call->spare.d_y, call->rows, call->out.d_y);
@@ -135,7 +135,7 @@ static clb_status rows_step(const part *own, stage now, void *context, clb_error
 
 static clb_status find_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
                             clb_error *err) {
-  const split_pass *pass = (split_pass *)base;
+  const sharded_pass *pass = (sharded_pass *)base;
   size_t longest = 0;
   for (size_t k = 0; k < pass->count; k++) {
     if (pass->parts[k].data.rows > longest) longest = pass->parts[k].data.rows;
@@ -153,39 +153,39 @@ static clb_status find_rows(clb_pass *base, const double *parameters, const clb_
 }
 
 static void close_pass(clb_pass *base) {
-  split_pass *pass = (split_pass *)base;
+  sharded_pass *pass = (sharded_pass *)base;
   for (size_t k = 0; k < pass->count; k++) pass->parts[k].pass->methods->close(pass->parts[k].pass);
   clb_arena_release(&pass->arena);
   clb_free(pass);
 }
 
 static bool covers_rows(clb_placement placement, size_t rows) {
-  for (size_t k = 0; k < placement.share_count; k++) {
-    if (placement.shares[k].rows == 0 || placement.shares[k].rows > rows) return false;
-    rows -= placement.shares[k].rows;
+  for (size_t k = 0; k < placement.shard_count; k++) {
+    if (placement.shards[k].rows == 0 || placement.shards[k].rows > rows) return false;
+    rows -= placement.shards[k].rows;
   }
   return rows == 0;
 }
 
-static clb_status open_parts(split_pass *pass, size_t batch, clb_placement placement,
+static clb_status open_parts(sharded_pass *pass, size_t batch, clb_placement placement,
                              clb_error *err) {
   if (!covers_rows(placement, pass->data->rows)) {
     return clb_fail(err, CLB_BAD_INPUT, "The devices' shares do not add up to the rows.");
   }
-  pass->parts = CLB_TAKE(&pass->arena, part, placement.share_count);
+  pass->parts = CLB_TAKE(&pass->arena, part, placement.shard_count);
   if (pass->arena.failed) return clb_no_memory(err, "a pass over the data");
-  for (size_t k = 0, first = 0; k < placement.share_count; first += placement.shares[k++].rows) {
-    const clb_share *share = &placement.shares[k];
+  for (size_t k = 0, first = 0; k < placement.shard_count; first += placement.shards[k++].rows) {
+    const clb_shard *shard = &placement.shards[k];
     part *own = &pass->parts[k];
     own->first_row = first;
     if (k > 0) { /* the first part writes to the caller's arrays */
       own->value = CLB_TAKE(&pass->arena, double, batch);
       own->gradient = CLB_TAKE(&pass->arena, double, (batch * clb_parameter_count(pass->data)));
     }
-    CLB_TRY(clb_row_range(pass->data, first, share->rows, &pass->arena, &own->data, err));
-    const clb_placement where = {.device = share->device,
-                                 .threads = share->threads,
-                                 .single = share->single,
+    CLB_TRY(clb_row_range(pass->data, first, shard->rows, &pass->arena, &own->data, err));
+    const clb_placement where = {.device = shard->device,
+                                 .threads = shard->threads,
+                                 .single = shard->single,
                                  .reference = placement.reference};
     CLB_TRY(clb_whole_pass_open(&own->data, batch, where, &own->pass, err));
     pass->count++;
@@ -193,10 +193,10 @@ static clb_status open_parts(split_pass *pass, size_t batch, clb_placement place
   return CLB_OK;
 }
 
-clb_status clb_split_pass_open(const clb_glm_data *data, size_t batch, clb_placement placement,
-                               clb_pass **out, clb_error *err) {
+clb_status clb_sharded_pass_open(const clb_glm_data *data, size_t batch, clb_placement placement,
+                                 clb_pass **out, clb_error *err) {
   static const clb_pass_methods methods = {find_gradient, find_curvature, find_rows, close_pass};
-  split_pass *pass = clb_allocate(1, sizeof *pass);
+  sharded_pass *pass = clb_allocate(1, sizeof *pass);
   if (pass == NULL) return clb_no_memory(err, "a pass over the data");
   pass->base.methods = &methods;
   pass->data = data;

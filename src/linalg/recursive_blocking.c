@@ -6,8 +6,8 @@ clb_view clb_occupied_columns(clb_view v, clb_view pattern) {
   return clb_block(v, 0, first, v.at.rows, last - first);
 }
 
-clb_status clb_solve_by_halves(clb_algebra *table, clb_view t, bool unit, clb_view b, int64_t cut,
-                               clb_error *err) {
+clb_status clb_solve_recursively(clb_algebra *table, clb_view t, bool unit, clb_view b, int64_t cut,
+                                 clb_error *err) {
   /* A lower triangle gives its first rows first, and an upper one its last. */
   const bool lower = t.at.above == 0;
   const int64_t size = t.at.rows;

@@ -54,7 +54,7 @@ static size_t largest_divisor(size_t number, size_t limit) {
 
 static clb_status choose_grid(const clb_kernel *kernel, const size_t size[2], const size_t group[2],
                               clb_grid *grid, clb_error *err) {
-  size_t room = clb_group_for(kernel);
+  size_t capacity = clb_group_for(kernel);
   for (size_t axis = 0; axis < 2; axis++) {
     const size_t required = clb_kernel_required_group(kernel, axis);
     size_t items = group[axis] ? group[axis] : required;
@@ -65,8 +65,8 @@ static clb_status choose_grid(const clb_kernel *kernel, const size_t size[2], co
                       (double)required, (int)axis + 1);
     }
     if (items == 0) {
-      items = largest_divisor(size[axis], room);
-      room /= items;
+      items = largest_divisor(size[axis], capacity);
+      capacity /= items;
     }
     grid->items[axis] = items;
     grid->groups[axis] = clb_pieces(size[axis], items);

@@ -120,13 +120,13 @@ typedef void (*clb_build_notice)(cl_program, void *);
 /* X(kind, result, name, parameters, arguments). A CALL returns a code; an ENQUEUE does too, and
  * may make an event; a CREATE returns an object and sets `code`; a RELEASE ends one. */
 #define CLB_CL_FUNCTIONS(X) \
-  X(CALL, cl_int, clGetPlatformIDs, (cl_uint room, cl_platform_id *ids, cl_uint *count), \
-    (room, ids, count)) \
+  X(CALL, cl_int, clGetPlatformIDs, (cl_uint capacity, cl_platform_id *ids, cl_uint *count), \
+    (capacity, ids, count)) \
   X(CALL, cl_int, clGetPlatformInfo, (cl_platform_id id, CLB_QUERY_PARAMETERS), \
     (id, CLB_QUERY_ARGUMENTS)) \
   X(CALL, cl_int, clGetDeviceIDs, \
-    (cl_platform_id id, cl_ulong type, cl_uint room, cl_device_id *ids, cl_uint *count), \
-    (id, type, room, ids, count)) \
+    (cl_platform_id id, cl_ulong type, cl_uint capacity, cl_device_id *ids, cl_uint *count), \
+    (id, type, capacity, ids, count)) \
   X(CALL, cl_int, clGetDeviceInfo, (cl_device_id id, CLB_QUERY_PARAMETERS), \
     (id, CLB_QUERY_ARGUMENTS)) \
   X(CREATE, cl_context, clCreateContext, \

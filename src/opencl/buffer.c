@@ -147,7 +147,7 @@ void clb_buffers_trim(clb_device *device) {
   device->live_after_collection = device->live_after_full_collection = device->live_bytes;
 }
 
-uint64_t clb_device_room(const clb_device *device) {
+uint64_t clb_device_capacity(const clb_device *device) {
   const uint64_t held = device->live_bytes - clb_cache_idle_bytes(device);
   return held < device->budget ? device->budget - held : 0;
 }
@@ -175,13 +175,13 @@ static clb_status collect_if_grown(clb_device *device, clb_error *err) {
 static clb_status fit_budget(clb_device *device, size_t bytes, clb_error *err) {
   if (device->live_bytes + bytes <= device->budget) return CLB_OK;
   if (bytes <= device->budget) CLB_TRY(run_collector(device, true, err));
-  if (bytes > clb_device_room(device)) {
+  if (bytes > clb_device_capacity(device)) {
     return clb_fail(err, CLB_NO_DEVICE_MEMORY,
                     "%s has no room for %.6g MB: %.6g MB of its budget of %.6g MB are free. Remove "
                     "device matrices that you no longer need, raise the option "
                     "`clbayes.memory_budget`, or use `device = cpu()`.",
                     device->found.info.name, (double)bytes / 1e6,
-                    (double)clb_device_room(device) / 1e6, (double)device->budget / 1e6);
+                    (double)clb_device_capacity(device) / 1e6, (double)device->budget / 1e6);
   }
   while (device->live_bytes + bytes > device->budget && evict_idle(device)) continue;
   return CLB_OK;
@@ -209,7 +209,7 @@ static cl_int allocate(clb_buffer *buffer) {
 }
 
 /* A released buffer keeps its memory until the queued work that uses it has ended. */
-static clb_status allocate_or_make_room(clb_buffer *buffer, clb_error *err) {
+static clb_status allocate_or_evict(clb_buffer *buffer, clb_error *err) {
   clb_device *device = buffer->device;
   const uint64_t needed = device->live_bytes + buffer->bytes;
   if (needed + device->pooled_bytes > device->budget) {
@@ -234,7 +234,7 @@ static clb_status new_buffer(clb_device *device, size_t bytes, clb_buffer **out,
   if (buffer == NULL) return clb_no_memory(err, "a device buffer's record");
   *buffer = (clb_buffer){.device = device, .bytes = bytes};
   device->dependants++;
-  const clb_status status = bytes == 0 ? CLB_OK : allocate_or_make_room(buffer, err);
+  const clb_status status = bytes == 0 ? CLB_OK : allocate_or_evict(buffer, err);
   if (status == CLB_OK) {
     *out = buffer;
   } else {

@@ -32,14 +32,14 @@ static uint64_t hash_bytes(const void *data, size_t size) {
 /* Bytes that grow, followed by a zero. Once `failed` is set, nothing more is added. */
 typedef struct {
   char *bytes;
-  size_t size, room;
+  size_t size, capacity;
   bool failed;
 } growing_text;
 
 static char *extend(growing_text *text, size_t size) {
-  if (!text->failed && text->size + size >= text->room) {
-    text->room = 2 * (text->size + size) + 1024;
-    char *larger = clb_allocate(text->room, 1);
+  if (!text->failed && text->size + size >= text->capacity) {
+    text->capacity = 2 * (text->size + size) + 1024;
+    char *larger = clb_allocate(text->capacity, 1);
     text->failed = larger == NULL;
     if (larger != NULL && text->bytes != NULL) memcpy(larger, text->bytes, text->size);
     clb_free(text->bytes);

@@ -32,7 +32,7 @@ CLB_MUST_USE clb_status clb_device_finish(clb_device *device, clb_error *err);
 
 /* The most that buffers may still take once cached data is dropped. Dead R objects count as live.
  */
-uint64_t clb_device_room(const clb_device *device);
+uint64_t clb_device_capacity(const clb_device *device);
 
 /* Buffers are counted references. Releasing one that queued work uses is safe. */
 

@@ -26,16 +26,16 @@ static clb_placement one_placement(SEXP placement) {
 
 clb_placement placement_from_r(SEXP placement) {
   clb_placement result = one_placement(placement);
-  SEXP list = list_field(placement, "shares");
+  SEXP list = list_field(placement, "shards");
   if (TYPEOF(list) != VECSXP) return result;
-  result.share_count = (size_t)XLENGTH(list);
-  clb_share *shares = (clb_share *)R_alloc(result.share_count, sizeof *shares);
+  result.shard_count = (size_t)XLENGTH(list);
+  clb_shard *shards = (clb_shard *)R_alloc(result.shard_count, sizeof *shards);
   for (R_xlen_t k = 0; k < XLENGTH(list); k++) {
     const clb_placement own = one_placement(VECTOR_ELT(list, k));
-    shares[k] =
-        (clb_share){own.device, own.threads, field_size(VECTOR_ELT(list, k), "rows"), own.single};
+    shards[k] =
+        (clb_shard){own.device, own.threads, field_size(VECTOR_ELT(list, k), "rows"), own.single};
   }
-  result.shares = shares;
+  result.shards = shards;
   return result;
 }
 

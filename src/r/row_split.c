@@ -23,13 +23,13 @@ static split_range range_from_r(SEXP request, const clb_glm_data *data) {
 }
 
 /* `request` is list(first, rows, batch), with `first` counted from 0. */
-SEXP ffi_rows_with_room(SEXP data_list, SEXP request, SEXP placement) {
+SEXP ffi_row_capacity(SEXP data_list, SEXP request, SEXP placement) {
   const clb_glm_data data = glm_design_from_r(data_list);
   const split_range asked = range_from_r(request, &data);
   const clb_placement where = placement_from_r(placement);
   if (where.device == NULL) return Rf_ScalarReal((double)asked.rows);
   return Rf_ScalarReal(
-      (double)clb_rows_with_room(&data, asked.first, asked.rows, asked.batch, where));
+      (double)clb_row_capacity(&data, asked.first, asked.rows, asked.batch, where));
 }
 
 /* The shortest of several calls, since the first ones pack the data and others may be disturbed. */

@@ -16,15 +16,15 @@ enum {
 };
 
 typedef struct {
-  const clb_ceiling_steps *steps;
+  const clb_roofline_steps *steps;
   size_t count; /* of values in one task */
   double *values;
   size_t runs, ahead;
   const clb_family *family;
   size_t predictors;
-} ceiling_job;
+} roofline_job;
 
-static double fastest(clb_task task, ceiling_job *job, size_t threads, double seconds) {
+static double fastest(clb_task task, roofline_job *job, size_t threads, double seconds) {
   const size_t tasks = threads * TASKS_PER_THREAD;
   const double end = clb_now() + seconds;
   double best = HUGE_VAL, start = 0;
@@ -38,21 +38,21 @@ static double fastest(clb_task task, ceiling_job *job, size_t threads, double se
 
 static void fill_task(void *context, size_t index, size_t worker) {
   (void)worker;
-  const ceiling_job *job = context;
+  const roofline_job *job = context;
   for (size_t i = index * job->count; i < (index + 1) * job->count; i++) job->values[i] = (double)i;
 }
 
 static void read_task(void *context, size_t index, size_t worker) {
   (void)worker;
-  const ceiling_job *job = context;
+  const roofline_job *job = context;
   job->steps->read(job->values + index * job->count, job->count, job->runs, job->ahead);
 }
 
 clb_status clb_cpu_read_seconds(size_t bytes, size_t threads, double seconds, double *out,
                                 clb_error *err) {
   const size_t tasks = threads * TASKS_PER_THREAD, grain = (size_t)MOST_RUNS * CLB_LINE;
-  ceiling_job job = {.steps = clb_choose_tile_steps()->ceilings,
-                     .count = (bytes / sizeof(double) / tasks / grain + 1) * grain};
+  roofline_job job = {.steps = clb_choose_tile_steps()->roofline,
+                      .count = (bytes / sizeof(double) / tasks / grain + 1) * grain};
   job.values = clb_allocate(tasks * job.count + FURTHEST_AHEAD, sizeof(double));
   if (job.values == NULL) return clb_no_memory(err, "the block to read");
   clb_ask_for_huge_pages(job.values, tasks * job.count * sizeof(double));
@@ -70,32 +70,32 @@ clb_status clb_cpu_read_seconds(size_t bytes, size_t threads, double seconds, do
 
 static void multiply_add_task(void *context, size_t index, size_t worker) {
   (void)index, (void)worker;
-  const ceiling_job *job = context;
+  const roofline_job *job = context;
   job->steps->multiply_add(job->count, 0.7);
 }
 
 double clb_cpu_multiply_add_seconds(size_t threads, double seconds) {
-  ceiling_job job = {.steps = clb_choose_tile_steps()->ceilings, .count = PRODUCTS_IN_TASK};
+  roofline_job job = {.steps = clb_choose_tile_steps()->roofline, .count = PRODUCTS_IN_TASK};
   return fastest(multiply_add_task, &job, threads, seconds);
 }
 
 /* With two pages to spare, so that no core fetches ahead into its neighbour's room. */
-static size_t room_size(size_t predictors) { return predictors * CLB_FORMULA_ROWS + 1024; }
+static size_t scratch_size(size_t predictors) { return predictors * CLB_FORMULA_ROWS + 1024; }
 
 static void formula_task(void *context, size_t index, size_t worker) {
   (void)index;
-  const ceiling_job *job = context;
+  const roofline_job *job = context;
   job->steps->formulas[job->family->index](job->count, job->predictors, 1,
-                                           job->values + worker * room_size(job->predictors));
+                                           job->values + worker * scratch_size(job->predictors));
 }
 
 clb_status clb_cpu_formula_seconds(const clb_family *family, size_t predictors, size_t threads,
                                    double seconds, double *out, clb_error *err) {
-  ceiling_job job = {.steps = clb_choose_tile_steps()->ceilings,
-                     .count = (FORMULAS_IN_TASK / predictors / CLB_LINE + 1) * CLB_LINE,
-                     .values = clb_allocate(threads * room_size(predictors), sizeof(double)),
-                     .family = family,
-                     .predictors = predictors};
+  roofline_job job = {.steps = clb_choose_tile_steps()->roofline,
+                      .count = (FORMULAS_IN_TASK / predictors / CLB_LINE + 1) * CLB_LINE,
+                      .values = clb_allocate(threads * scratch_size(predictors), sizeof(double)),
+                      .family = family,
+                      .predictors = predictors};
   if (job.values == NULL) return clb_no_memory(err, "the predictors");
   *out = fastest(formula_task, &job, threads, seconds);
   clb_free(job.values);

@@ -13,7 +13,7 @@ pass_results <- function(problem, placement) {
 
 on_cpu <- device_placement(cpu(1))
 
-local_room <- function(bytes, env = parent.frame()) {
+local_capacity <- function(bytes, env = parent.frame()) {
   gc()
   clear_cache(disk = FALSE)
   budget <- device_memory(test_opencl())$used + bytes
@@ -26,7 +26,7 @@ logistic_rows <- function(rows, columns) {
   data.frame(y = rbinom(rows, 1, plogis(x[, 1] - 0.5 * x[, 2])), x)
 }
 
-test_that("every family's split pass gives the whole pass's results", {
+test_that("every family's sharded pass gives the whole pass's results", {
   withr::local_seed(1)
   sparse <- sparse_designs(211)
   for (key in family_keys) {
@@ -68,7 +68,7 @@ test_that("a vector's bits do not depend on the others in its call, even on one 
   expect_identical(c(one$value, one$gradient), c(all$value[3], all$gradient[11:15]))
 })
 
-test_that("a split pass survives each failure, and refuses shares that do not add up", {
+test_that("a sharded pass survives each failure, and refuses shards that do not add up", {
   withr::local_seed(4)
   problem <- pass_problem("binomial_logit", 90, 2, 2, sparse_designs(90)$slopes)
   job <- function(device) pass_results(problem, split_over(c(50, 40), list(device, cpu())))
@@ -167,8 +167,8 @@ test_that("the rows that are said to fit do fit, and take most of the room", {
     kernel_case(30000, 2, 4, sparse = kernel_sparse(30000, c(30000, 9000, rep(500, 90)), TRUE))
   )
   for (case in cases) {
-    for (room in c(1e6, 1.7e6)) {
-      local_room(room)
+    for (capacity in c(1e6, 1.7e6)) {
+      local_capacity(capacity)
       expect_message(
         split <- split_rows(device, case$data, ncol(case$parameters)),
         class = "clbayes_rows_on_cpu"
@@ -189,7 +189,7 @@ test_that("the rows that are said to fit do fit, and take most of the room", {
 test_that("data beyond the budget is fitted, predicted and cross-validated", {
   d <- logistic_rows(8000, 40)
   device <- test_opencl()
-  local_room(2e6)
+  local_capacity(2e6)
   expect_message(
     fit <- suppressWarnings(quick_fit(y ~ ., d, binomial(), draws = 150, device = device)),
     "rows on .*OpenCL.* rows on CPU",
@@ -208,7 +208,7 @@ test_that("data beyond the budget is fitted, predicted and cross-validated", {
   expect_message(found <- density(device), class = "clbayes_rows_on_cpu")
   expect_equal(found, density(cpu()), tolerance = 1e-12)
 
-  local_room(1000)
+  local_capacity(1000)
   expect_error(density(device), class = "clbayes_no_device_memory")
 })
 
@@ -217,7 +217,7 @@ test_that("several responses are fitted to data beyond the budget", {
   d$group <- gl(4, 1, nrow(d))
   model <- cbind(a, b, c) ~ x + z + group
   device <- test_opencl()
-  local_room(1.5e6)
+  local_capacity(1.5e6)
   expect_message(
     fit <- fit_responses(model, d, device = device),
     class = "clbayes_rows_on_cpu"
@@ -242,6 +242,6 @@ test_that("sparse columns beyond the budget go through the device in pieces", {
       pointwise_waic(case$data, draws, device), pointwise_variances(case$data, draws, device)
     )
   }
-  local_room(8e5)
+  local_capacity(8e5)
   expect_equal(results(test_opencl()), results(cpu()), tolerance = 1e-10)
 })

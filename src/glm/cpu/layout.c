@@ -60,13 +60,13 @@ static clb_tile_inputs inputs_from(const clb_tile_layout *layout, size_t first) 
                            .offset = data->offset == NULL ? NULL : data->offset + first};
 }
 
-/* `room` holds four arrays of CLB_MAX_TILE. The padding repeats the last row. */
-static void pad_last_tile(clb_tile_layout *layout, double *room) {
+/* `scratch` holds four arrays of CLB_MAX_TILE. The padding repeats the last row. */
+static void pad_last_tile(clb_tile_layout *layout, double *scratch) {
   if (layout->tile_count == 0) return;
   const size_t first = (layout->tile_count - 1) * layout->tile_rows;
   const size_t count = layout->data->rows - first;
   const clb_tile_inputs from = inputs_from(layout, first);
-  double *y = room, *extra = y + CLB_MAX_TILE, *weights = extra + CLB_MAX_TILE;
+  double *y = scratch, *extra = y + CLB_MAX_TILE, *weights = extra + CLB_MAX_TILE;
   double *offset = weights + CLB_MAX_TILE;
   for (size_t i = 0; i < padded(layout, count); i++) {
     const size_t source = i < count ? i : count - 1;
@@ -98,7 +98,7 @@ clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *
   const bool makes_extras = clb_family_has_extras(data) && data->trials == NULL;
   double *extras = CLB_TAKE(arena, double, makes_extras ? data->rows : 0);
   double *ones = CLB_TAKE(arena, double, CLB_MAX_TILE);
-  double *room = CLB_TAKE(arena, double, (size_t)4 * CLB_MAX_TILE);
+  double *scratch = CLB_TAKE(arena, double, (size_t)4 * CLB_MAX_TILE);
   if (can_afford_copy(data)) { /* the pages are not touched until it is filled */
     out->packed = CLB_TAKE(arena, double, padded(out, data->rows) * data->dense_columns);
   }
@@ -110,7 +110,7 @@ clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *
     extras_job job = {data, extras};
     clb_parallel_for(threads, (data->rows + PIECE - 1) / PIECE, fill_extras, &job);
   }
-  pad_last_tile(out, room);
+  pad_last_tile(out, scratch);
   if (data->sparse.columns == 0) return CLB_OK;
   return clb_sparse_tiles_make(data, out->tile_rows, padded(out, 1), arena, &out->sparse, err);
 }

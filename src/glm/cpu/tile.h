@@ -87,8 +87,8 @@ typedef struct {
 
 enum { CLB_FORMULA_ROWS = 64 };
 
-/* Evaluates a family at `count` rows. `room` has CLB_FORMULA_ROWS numbers for each predictor. */
-typedef void (*clb_formula_loop)(size_t count, size_t predictors, double y, double *room);
+/* Evaluates a family at `count` rows. `scratch` has CLB_FORMULA_ROWS numbers for each predictor. */
+typedef void (*clb_formula_loop)(size_t count, size_t predictors, double y, double *scratch);
 
 /* For testing/roofline.h. */
 typedef struct {
@@ -96,7 +96,7 @@ typedef struct {
   void (*read)(const double *x, size_t count, size_t runs, size_t ahead);
   void (*multiply_add)(size_t count, double factor);
   const clb_formula_loop *formulas; /* by the family's index */
-} clb_ceiling_steps;
+} clb_roofline_steps;
 
 typedef struct {
   size_t lanes;
@@ -122,7 +122,7 @@ typedef struct {
   /* total += part, and then part = 0. */
   void (*drain)(double *total, double *part, size_t count);
   const clb_term_steps *terms; /* by the family's index */
-  const clb_ceiling_steps *ceilings;
+  const clb_roofline_steps *roofline;
 } clb_tile_steps;
 
 extern const clb_tile_steps clb_tile_steps_2, clb_tile_steps_4, clb_tile_steps_8;

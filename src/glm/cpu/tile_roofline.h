@@ -42,24 +42,25 @@ CLB_INLINE void keep_term(clb_term term, const bool folds) {
 }
 
 /* No row waits for another, and whatever depends on the response alone leaves the loop. */
-#define DEFINE_FORMULA(key, stem, aux, support, traits)                                           \
-  static CLB_TARGET void key##_formula(size_t count, size_t predictors, double y, double *room) { \
-    (void)predictors;                                                                             \
-    const real extra = clb_real((CLB_EXTRAS & (traits)) != 0 ? room[0] : 1);                      \
-    real eta = clb_count_from(4) / 8;                                                             \
-    for (size_t done = 0; done < count; done += CLB_LANES) {                                      \
-      CLB_HIDE(eta);                                                                              \
-      keep_term(key##_term(clb_real(y), extra, eta, clb_real(y / 3), clb_real(2 * y)),            \
-                (CLB_FOLDS & (traits)) != 0);                                                     \
-    }                                                                                             \
+#define DEFINE_FORMULA(key, stem, aux, support, traits)                                \
+  static CLB_TARGET void key##_formula(size_t count, size_t predictors, double y,      \
+                                       double *scratch) {                              \
+    (void)predictors;                                                                  \
+    const real extra = clb_real((CLB_EXTRAS & (traits)) != 0 ? scratch[0] : 1);        \
+    real eta = clb_count_from(4) / 8;                                                  \
+    for (size_t done = 0; done < count; done += CLB_LANES) {                           \
+      CLB_HIDE(eta);                                                                   \
+      keep_term(key##_term(clb_real(y), extra, eta, clb_real(y / 3), clb_real(2 * y)), \
+                (CLB_FOLDS & (traits)) != 0);                                          \
+    }                                                                                  \
   }
 CLB_SINGLE_FAMILIES(DEFINE_FORMULA)
 
 /* One row's derivatives are a much later row's predictors. */
 static CLB_TARGET void categorical_formula(size_t count, size_t predictors, double y,
-                                           double *room) {
+                                           double *scratch) {
   for (size_t done = 0; done < count; done += CLB_LANES) {
-    real *eta = (real *)(void *)(room + done % CLB_FORMULA_ROWS);
+    real *eta = (real *)(void *)(scratch + done % CLB_FORMULA_ROWS);
     keep_term(categorical_term(clb_real(y), eta, predictors, CLB_FORMULA_ROWS / CLB_LANES), true);
   }
 }
@@ -67,6 +68,6 @@ static CLB_TARGET void categorical_formula(size_t count, size_t predictors, doub
 #define AS_FORMULA(key, stem, aux, support, traits) key##_formula,
 static const clb_formula_loop formulas[] = {CLB_FAMILIES(AS_FORMULA)};
 
-static const clb_ceiling_steps ceilings = {read_runs, multiply_add, formulas};
+static const clb_roofline_steps roofline = {read_runs, multiply_add, formulas};
 
 #endif

@@ -15,4 +15,4 @@ const clb_tile_steps TILE_STEPS = {.lanes = CLB_LANES,
                                    .sparse_backward = sparse_backward,
                                    .drain = drain,
                                    .terms = terms,
-                                   .ceilings = &ceilings};
+                                   .roofline = &roofline};

@@ -44,8 +44,8 @@ static double workspace_reals(const clb_glm_data *data, const clb_glm_plan *plan
   return total + (double)clb_gram_slot_count(data, plan) + (double)order * (double)order;
 }
 
-static bool has_room(const clb_glm_data *whole, size_t first, size_t rows, size_t batch,
-                     clb_placement placement) {
+static bool has_capacity(const clb_glm_data *whole, size_t first, size_t rows, size_t batch,
+                         clb_placement placement) {
   const clb_device_info *info = clb_device_describe(placement.device);
   clb_glm_data data = *whole;
   data.rows = rows;
@@ -69,17 +69,17 @@ static bool has_room(const clb_glm_data *whole, size_t first, size_t rows, size_
   const double size = (double)clb_real_bytes(placement.single);
   const double design = clb_design_bytes(&data, rows, entries, placement.single);
   return size * longest <= (double)info->max_buffer_bytes &&
-         size * reals + design <= (double)clb_device_room(placement.device);
+         size * reals + design <= (double)clb_device_capacity(placement.device);
 }
 
-size_t clb_rows_with_room(const clb_glm_data *data, size_t first, size_t count, size_t batch,
-                          clb_placement placement) {
-  if (count == 0 || has_room(data, first, count, batch, placement)) return count;
+size_t clb_row_capacity(const clb_glm_data *data, size_t first, size_t count, size_t batch,
+                        clb_placement placement) {
+  if (count == 0 || has_capacity(data, first, count, batch, placement)) return count;
   const size_t step = clb_pieces(data->rows, (size_t)STEPS * CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS;
   size_t fitting = 0, too_many = clb_pieces(count, step);
   while (too_many - fitting > 1) {
     const size_t middle = (fitting + too_many) / 2;
-    if (has_room(data, first, middle * step, batch, placement)) {
+    if (has_capacity(data, first, middle * step, batch, placement)) {
       fitting = middle;
     } else {
       too_many = middle;

@@ -9,7 +9,7 @@ static clb_grid fused_grid(const clb_glm_plan *plan, clb_glm_launch launch, size
   return (clb_grid){{launch.shares, clb_pieces(chains, plan->group_chains)}, {plan->fused_size, 1}};
 }
 
-/* glm_room.c counts these too. */
+/* capacity.c counts these too. */
 static clb_status reserve_for_sums(clb_opencl_pass *pass, const clb_glm_sizes *sizes,
                                    clb_glm_launch launch, clb_error *err) {
   const clb_glm_plan *plan = &pass->plan;

@@ -102,7 +102,7 @@ clb_status clb_glm_curvature(clb_pass *base, const double *parameters, size_t a,
 clb_status clb_glm_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
                         clb_error *err);
 
-/* And their halves. */
+/* And their asynchronous forms. */
 clb_status clb_glm_begin_gradient(clb_pass *base, size_t count, const double *parameters,
                                   clb_error *err);
 clb_status clb_glm_finish_gradient(clb_pass *base, size_t count, const double *parameters,

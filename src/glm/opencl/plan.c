@@ -40,15 +40,15 @@ static void plan_portable(const clb_glm_data *data, size_t local_bytes, clb_glm_
 
   const size_t block_bytes = (columns + 1) * CLB_BLOCK_ROWS * plan->real_bytes;
   const size_t wanted = clb_power_below(clb_clamp(PORTABLE_TILE_BYTES / block_bytes, 2, 32));
-  const size_t room = plan->global_scratch ? 4 : fitting / plan->stride;
-  const size_t blocks = clb_least(clb_tuned_count("tile_blocks", wanted), room);
+  const size_t capacity = plan->global_scratch ? 4 : fitting / plan->stride;
+  const size_t blocks = clb_least(clb_tuned_count("tile_blocks", wanted), capacity);
   plan->tile_rows = blocks * CLB_BLOCK_ROWS;
   plan->slice_size = plan->tile_rows * plan->stride;
 
   /* A processor's work-items run in turn, so slices would only add work there. */
   const size_t forward_tasks = plan->tile_rows / plan->span_rows * runs;
   const size_t slices = plan->is_cpu ? 1 : clb_least(items / forward_tasks, columns / 4);
-  plan->column_slices = plan->global_scratch ? 1 : clb_clamp(slices, 1, room / blocks);
+  plan->column_slices = plan->global_scratch ? 1 : clb_clamp(slices, 1, capacity / blocks);
   plan->slice_columns = clb_pieces(columns, plan->column_slices);
   const size_t row_slices = plan->is_cpu ? 1 : items / ((columns / 2 + 1) * runs);
   plan->row_slices = clb_least(clb_power_below(row_slices), 32);

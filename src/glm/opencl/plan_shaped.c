@@ -22,9 +22,9 @@ enum {
  * returns 0 if its form does not suit. */
 typedef struct {
   const clb_glm_data *data;
-  size_t room;    /* values in local memory */
-  size_t words;   /* in a value */
-  size_t scratch; /* values that the form needs there, which the planner sets */
+  size_t capacity; /* values in local memory */
+  size_t words;    /* in a value */
+  size_t scratch;  /* values that the form needs there, which the planner sets */
   clb_glm_plan plan;
 } draft;
 
@@ -62,7 +62,7 @@ static size_t plan_narrow(draft *d) {
   const size_t span = d->words * plan->span_rows * columns, others = 2 * span + FAMILY_REGISTERS;
   const size_t most = registers_for(UNIT_WARPS) + SPILLED_REGISTERS;
   d->scratch = (columns + 1) * (plan->fused_size + 1);
-  if (d->scratch > d->room) return 0;
+  if (d->scratch > d->capacity) return 0;
   if (clb_tuning("narrow", per_chain + others <= most && predictors <= 4) == 0) return 0;
   plan->form = CLB_FORM_NARROW;
   (void)share_chains(d, WARP * predictors);
@@ -97,7 +97,8 @@ static bool lay_out_tile(draft *d, size_t padding) {
   clb_form_shape *shape = &plan->shape;
   const size_t values = plan->tile_rows * plan->stride, slices = plan->column_slices;
   plan->slice_size = values + padding;
-  shape->spare_slice = clb_tuning("spare_slice", 1) && (slices + 1) * plan->slice_size <= d->room;
+  shape->spare_slice =
+      clb_tuning("spare_slice", 1) && (slices + 1) * plan->slice_size <= d->capacity;
   d->scratch = (slices + shape->spare_slice) * plan->slice_size;
   /* Where few work-items have rows, all help to add up the slices first. */
   const size_t helpers = clb_clamp(plan->fused_size / values, 1, 16);
@@ -106,7 +107,7 @@ static bool lay_out_tile(draft *d, size_t padding) {
   shape->summed_slices =
       clb_least(clb_tuned_count("summed_slices", long_sums ? helpers : slices), slices);
   shape->fetched_tiles = shape->capability >= 90 ? clb_tuning("fetched_tiles", 1) : 0;
-  return d->scratch <= d->room;
+  return d->scratch <= d->capacity;
 }
 
 /* Tries `lanes` work-items side by side in a panel, each with `rows` rows and `registers`. */
@@ -129,7 +130,7 @@ static bool slice_columns(draft *d, size_t lanes, size_t rows, size_t registers)
     /* At the end the scratch takes one output's sums. */
     const size_t sums = runs * panels * lanes * plan->column_slices * shape->own_columns;
     d->scratch = clb_most(d->scratch, sums);
-    if (d->scratch <= d->room) return true;
+    if (d->scratch <= d->capacity) return true;
   }
   return false;
 }
@@ -166,14 +167,14 @@ static size_t hold_patches(draft *d, size_t most_warps) {
   clb_glm_plan *plan = &d->plan;
   clb_form_shape *shape = &plan->shape;
   const size_t columns = d->data->dense_columns + 1, blocks = clb_pieces(columns, 16);
-  const size_t room = d->room / (CLB_BLOCK_ROWS * plan->stride);
+  const size_t capacity = d->capacity / (CLB_BLOCK_ROWS * plan->stride);
   shape->column_blocks = clb_most(clb_pieces(blocks, most_warps), 1);
   plan->column_slices = clb_most(clb_pieces(blocks, shape->column_blocks), 1);
-  if (plan->column_slices > room) return 0;
-  plan->row_slices = clb_most(clb_least(most_warps, room) / plan->column_slices, 1);
+  if (plan->column_slices > capacity) return 0;
+  plan->row_slices = clb_most(clb_least(most_warps, capacity) / plan->column_slices, 1);
   const size_t warps = plan->column_slices * plan->row_slices;
   const size_t row_blocks = columns <= 8 ? 4 : 2 / shape->column_blocks;
-  shape->row_blocks = clb_clamp(clb_tuning("row_blocks", row_blocks), 1, room / warps);
+  shape->row_blocks = clb_clamp(clb_tuning("row_blocks", row_blocks), 1, capacity / warps);
   plan->tile_rows = plan->row_slices * shape->row_blocks * CLB_BLOCK_ROWS;
   const size_t multiple = clb_least(most_warps, 4); /* a compute unit has four quarters */
   plan->fused_size = clb_pieces(warps, multiple) * multiple * WARP;
@@ -224,7 +225,8 @@ static size_t plan_split(draft *d) {
   for (; row_warps > 0; row_warps /= 2) {
     plan->tile_rows = row_warps * shape->row_blocks * CLB_BLOCK_ROWS;
     const size_t stage = 8 * (plan->tile_rows + 8 * shape->output_blocks * output_warps);
-    shape->stages = clb_least(d->room / stage, shape->tensor_cores ? clb_tuning("stages", 8) : 2);
+    shape->stages =
+        clb_least(d->capacity / stage, shape->tensor_cores ? clb_tuning("stages", 8) : 2);
     d->scratch = shape->stages * stage;
     plan->fused_size = row_warps * output_warps * WARP;
     if (shape->stages < 2 || plan->group_chains > plan->fused_size) continue;
@@ -241,7 +243,7 @@ static draft first_draft(const clb_glm_data *data, const clb_device_info *info, 
   /* At the end the scratch takes each work-item's sums by cutpoint. */
   const size_t prepared = clb_prepared_count(data);
   if (data->family->aux == CLB_AUX_CUTPOINTS && prepared <= MOST_PRIVATE_CUTPOINTS &&
-      prepared * 2 * plan->fused_size <= d.room) {
+      prepared * 2 * plan->fused_size <= d.capacity) {
     d.plan.private_cutpoints = prepared;
   }
   /* Other NVIDIA cards accept the instruction but run it no faster than plain arithmetic. */

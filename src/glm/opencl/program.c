@@ -23,10 +23,10 @@ typedef struct {
 
 static void add_text(option_list *options, const char *first, const char *second,
                      const char *third) {
-  const size_t room = sizeof options->text - options->length;
+  const size_t capacity = sizeof options->text - options->length;
   const int length =
-      snprintf(options->text + options->length, room, " %s%s%s", first, second, third);
-  options->length += clb_least((size_t)length, room - 1);
+      snprintf(options->text + options->length, capacity, " %s%s%s", first, second, third);
+  options->length += clb_least((size_t)length, capacity - 1);
 }
 
 static void add_number(option_list *options, const char *name, size_t value) {

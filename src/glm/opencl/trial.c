@@ -98,13 +98,13 @@ static clb_status try_gradient(clb_trial *trial, const pass_subject *tried, pair
   CLB_TRY(open_host(trial, tried, tried->like->dense_columns, both, err));
   if (has_reference) CLB_TRY(take_reference(trial, both, err));
   CLB_TRY(open_device(trial, tried, both, err));
-  const size_t room = both->chains + 1, size = clb_parameter_count(&both->host_data);
-  double *wanted = CLB_TAKE(&trial->arena, double, (room * (1 + size)));
-  double *found = CLB_TAKE(&trial->arena, double, (room * (1 + size)));
+  const size_t capacity = both->chains + 1, size = clb_parameter_count(&both->host_data);
+  double *wanted = CLB_TAKE(&trial->arena, double, (capacity * (1 + size)));
+  double *found = CLB_TAKE(&trial->arena, double, (capacity * (1 + size)));
   if (trial->arena.failed) return clb_no_memory(err, "a trial of the kernels");
-  CLB_TRY(both->host->methods->gradient(both->host, room, both->parameters, wanted, wanted + room,
-                                        err));
-  if (has_reference) CLB_TRY(leave_out_plane(trial, both, wanted, wanted + room, err));
+  CLB_TRY(both->host->methods->gradient(both->host, capacity, both->parameters, wanted,
+                                        wanted + capacity, err));
+  if (has_reference) CLB_TRY(leave_out_plane(trial, both, wanted, wanted + capacity, err));
 
   /* First two work-groups take several tiles each; then many share the rows, with a chain gone. */
   const size_t groups[] = {2 * clb_pieces(both->chains, tried->plan.group_chains),
@@ -112,9 +112,10 @@ static clb_status try_gradient(clb_trial *trial, const pass_subject *tried, pair
   for (size_t round = 0; round < 2; round++) {
     const size_t count = clb_most(both->chains - round, 1);
     ((clb_opencl_pass *)both->device)->plan.groups = groups[round];
-    CLB_TRY(clb_glm_gradient(both->device, count, both->parameters, found, found + room, err));
+    CLB_TRY(clb_glm_gradient(both->device, count, both->parameters, found, found + capacity, err));
     clb_trial_compare(trial, found, wanted, count, (double)tried->rows);
-    clb_trial_compare(trial, found + room, wanted + room, count * size, (double)tried->rows);
+    clb_trial_compare(trial, found + capacity, wanted + capacity, count * size,
+                      (double)tried->rows);
   }
   return CLB_OK;
 }

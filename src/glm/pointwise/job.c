@@ -76,7 +76,7 @@ clb_status clb_pointwise_prepare(clb_pointwise_job *job, clb_arena *arena, clb_e
   double least = HUGE_VAL;
   for (size_t i = 0; i < job->efficiency_count; i++) least = fmin(least, job->efficiencies[i]);
   /* The grid of the Pareto fit, and a last vector's spare lanes, fit in the margin. */
-  job->tail_room = (size_t)tail_length(job->draw_count, least) + 48;
+  job->tail_capacity = (size_t)tail_length(job->draw_count, least) + 48;
   job->prepared = CLB_TAKE(arena, double, (clb_prepared_count(data) * job->stride));
   job->fixed = CLB_TAKE(arena, double, (job->fixed_count * job->stride));
   if (job->reduction == CLB_OVER_ROWS) {

@@ -35,7 +35,7 @@ typedef struct {
 
   /* From clb_pointwise_prepare(). Tables have a row of `stride` values for each entry: the draws,
    * padded with the last one to whole strips. */
-  size_t stride, fixed_count, tail_room;
+  size_t stride, fixed_count, tail_capacity;
   double *prepared, *fixed;
   double *slots; /* for CLB_OVER_ROWS */
 } clb_pointwise_job;

@@ -90,7 +90,7 @@ static size_t choose_block_rows(const device_engine *run, size_t row_bytes) {
   const clb_glm_data *data = run->job->data;
   const clb_device_info *info = clb_device_describe(run->placement.device);
   const double scale = info->is_cpu ? 1.0 / 16 : 1;
-  const size_t room = clb_least((size_t)(clb_device_room(run->placement.device) / 2),
+  const size_t room = clb_least((size_t)(clb_device_capacity(run->placement.device) / 2),
                                 (size_t)info->max_buffer_bytes);
   const size_t products = run->job->draw_count * data->predictors * (data->dense_columns + 64);
   size_t rows = clb_least((size_t)(scale * block_bytes), room) / row_bytes;
@@ -108,7 +108,8 @@ static clb_status make_workspace(device_engine *run, clb_error *err) {
       [INPUTS] = sizeof(clb_point_row),
       [ETA] = job->data->predictors * series,
       [SERIES] = job->quantity == CLB_LINEAR ? 0 : run->components * series,
-      [SCRATCH] = job->reduction == CLB_LOO ? CLB_TAIL_ARRAYS * job->tail_room * sizeof(double) : 0,
+      [SCRATCH] =
+          job->reduction == CLB_LOO ? CLB_TAIL_ARRAYS * job->tail_capacity * sizeof(double) : 0,
       [RESULTS] = statistics * sizeof(double)};
   size_t row_bytes = 0;
   for (size_t k = INPUTS; k < BUFFERS; k++) row_bytes += per_row[k];
@@ -170,7 +171,7 @@ static clb_status reduce(const device_engine *run, clb_buffer *series, size_t ro
                         OWN(RESULTS));
     case CLB_LOO:
       return CLB_LAUNCH(kernel, grid, err, values, UINT(rows), draws, UINT(run->components - 1),
-                        OWN(INPUTS), OWN(SCRATCH), UINT(job->tail_room), OWN(RESULTS));
+                        OWN(INPUTS), OWN(SCRATCH), UINT(job->tail_capacity), OWN(RESULTS));
     case CLB_WAIC:
       return CLB_LAUNCH(kernel, grid, err, values, draws, OWN(RESULTS));
     default:
@@ -225,11 +226,11 @@ static clb_status run_placed(const device_engine *run, clb_error *err) {
   return CLB_OK;
 }
 
-static bool leaves_room(const device_engine *run, size_t first, size_t rows, size_t spare) {
+static bool leaves_capacity(const device_engine *run, size_t first, size_t rows, size_t spare) {
   const clb_glm_data *data = run->job->data;
   const double bytes =
       clb_design_bytes(data, rows, clb_range_entries(&data->sparse, first, rows), false);
-  return bytes + (double)spare <= (double)clb_device_room(run->placement.device);
+  return bytes + (double)spare <= (double)clb_device_capacity(run->placement.device);
 }
 
 /* Whether all the columns fit beside the workspace of a few blocks. */
@@ -239,7 +240,7 @@ static bool fits_at_once(const device_engine *run) {
   const size_t series = job->data->predictors + run->components + 1;
   const size_t block = CLB_BLOCK_ROWS * series * job->stride * sizeof(double);
   const size_t slots = job->reduction == CLB_OVER_ROWS ? slot_bytes(job) : 0;
-  return leaves_room(run, 0, job->data->rows, 2 * (block + slots));
+  return leaves_capacity(run, 0, job->data->rows, 2 * (block + slots));
 }
 
 /* Columns that the device has no room for go through it a range of rows at a time. */
@@ -248,7 +249,7 @@ static clb_status run_in_pieces(device_engine *run, clb_error *err) {
   CLB_TRY(make_workspace(run, err));
   for (size_t first = 0, rows = 0; first < data->rows; first += rows) {
     rows = data->rows - first;
-    while (rows > CLB_BLOCK_ROWS && !leaves_room(run, first, rows, 0)) {
+    while (rows > CLB_BLOCK_ROWS && !leaves_capacity(run, first, rows, 0)) {
       rows = clb_pieces(rows / 2, CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS;
     }
     clb_arena arena = {0};

@@ -31,7 +31,7 @@ typedef struct {
 } clb_series_steps;
 
 static inline size_t clb_loo_scratch_size(const clb_pointwise_job *job) {
-  return job->stride + 16 + 3 * job->tail_room;
+  return job->stride + 16 + 3 * job->tail_capacity;
 }
 
 extern const clb_series_steps clb_series_steps_2, clb_series_steps_4, clb_series_steps_8;

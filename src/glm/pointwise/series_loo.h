@@ -188,8 +188,8 @@ static CLB_TARGET void loo(const clb_pointwise_job *job, const clb_point_row *in
   }
   tail_record tail = {.size = (size_t)inputs->tail};
   tail.excess = scratch;
-  tail.work = scratch + job->tail_room;
-  tail.value = scratch + 3 * job->tail_room;
+  tail.work = scratch + job->tail_capacity;
+  tail.value = scratch + 3 * job->tail_capacity;
   sort_tail(series, count, &tail);
   const clb_pareto fit = fit_tail(&tail);
   smooth_tail(&tail, fit);
@@ -199,7 +199,8 @@ static CLB_TARGET void loo(const clb_pointwise_job *job, const clb_point_row *in
   const bool with_expected = job->quantity == CLB_LOG_LIK_EXPECTED;
   const double *expected = series + job->stride;
   const double in_tail =
-      with_expected ? weigh_tail(&tail, series, expected, count, scratch + 2 * job->tail_room) : 0;
+      with_expected ? weigh_tail(&tail, series, expected, count, scratch + 2 * job->tail_capacity)
+                    : 0;
   sums.weights = take_ratios(&tail, series, count);
   add_spread(&tail, series, count, &sums);
   clb_put_loo(sums, fit.shape, inputs->efficiency, out);

@@ -16,7 +16,7 @@ typedef struct {
   const clb_gp_covariance_spec *covariance;
   int64_t length, tasks; /* for one member */
   const clb_algebra_steps *steps;
-} covariance_job;
+} covariance_work;
 
 static const clb_algebra_steps *widest_steps(void) {
 #ifdef CLB_HAVE_X86_VECTORS
@@ -26,7 +26,8 @@ static const clb_algebra_steps *widest_steps(void) {
   return &clb_algebra_steps_2;
 }
 
-static clb_status run(const clb_algebra *self, covariance_job work, clb_task task, clb_error *err) {
+static clb_status run(const clb_algebra *self, covariance_work work, clb_task task,
+                      clb_error *err) {
   work.tasks = (work.length + PER_TASK - 1) / PER_TASK;
   work.steps = widest_steps();
   clb_parallel_for(work.tasks > 1 ? self->placement.threads : 1,
@@ -36,7 +37,7 @@ static clb_status run(const clb_algebra *self, covariance_job work, clb_task tas
 
 static void covariance_task(void *context, size_t index, size_t worker) {
   (void)worker;
-  const covariance_job *work = context;
+  const covariance_work *work = context;
   const int64_t member = (int64_t)index / work->tasks,
                 first = (int64_t)index % work->tasks * PER_TASK;
   const clb_view out = clb_members(work->out, member, 1);
@@ -53,21 +54,21 @@ static void covariance_task(void *context, size_t index, size_t worker) {
 
 static clb_status covariance(clb_algebra *self, clb_view c, const clb_gp_covariance_spec *k,
                              clb_error *err) {
-  return run(self, (covariance_job){.out = c, .covariance = k, .length = c.at.columns},
+  return run(self, (covariance_work){.out = c, .covariance = k, .length = c.at.columns},
              covariance_task, err);
 }
 
 static clb_status covariance_slopes(clb_algebra *self, clb_view sums,
                                     const clb_gp_covariance_spec *k, clb_view weights,
                                     clb_error *err) {
-  const covariance_job work = {
+  const covariance_work work = {
       .out = sums, .in = weights, .covariance = k, .length = weights.at.columns};
   return run(self, work, covariance_task, err);
 }
 
 static void square_task(void *context, size_t index, size_t worker) {
   (void)worker;
-  const covariance_job *work = context;
+  const covariance_work *work = context;
   const int64_t member = (int64_t)index / work->tasks,
                 first = (int64_t)index % work->tasks * PER_TASK;
   const int64_t rows = clb_least(PER_TASK, work->length - first);
@@ -82,7 +83,7 @@ static void square_task(void *context, size_t index, size_t worker) {
 }
 
 static clb_status square_rows(clb_algebra *self, clb_view sums, clb_view x, clb_error *err) {
-  return run(self, (covariance_job){.out = sums, .in = x, .length = x.at.rows}, square_task, err);
+  return run(self, (covariance_work){.out = sums, .in = x, .length = x.at.rows}, square_task, err);
 }
 
 typedef struct {

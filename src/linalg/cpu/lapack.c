@@ -42,8 +42,8 @@ static void multiply_block(clb_view c, clb_update update, clb_view a, clb_view b
   }
 }
 
-static clb_status multiply_by_halves(clb_algebra *self, clb_view c, clb_update update, clb_view a,
-                                     clb_view b, clb_error *err) {
+static clb_status multiply_recursively(clb_algebra *self, clb_view c, clb_update update, clb_view a,
+                                       clb_view b, clb_error *err) {
   const int64_t rows = c.at.rows, columns = c.at.columns, depth = a.at.columns;
   /* Halving the depth keeps a product symmetric. */
   if (depth >= clb_most(rows, columns) || (depth >= 512 && suits_dsyrk(c, a, b))) {
@@ -71,7 +71,7 @@ static clb_status multiply_within_bands(clb_algebra *self, clb_view c, clb_updat
   a = clb_block(a, 0, first, a.at.rows, last - first);
   b = clb_block(b, first, 0, last - first, b.at.columns);
   if (is_long(c.at.rows, c.at.columns, last - first, suits_dsyrk(c, a, b) ? 0.5 : 1))
-    return multiply_by_halves(self, c, update, a, b, err);
+    return multiply_recursively(self, c, update, a, b, err);
   multiply_block(c, update, a, b);
   return clb_poll(err);
 }
@@ -117,7 +117,8 @@ static clb_status solve_triangular(clb_algebra *self, clb_view t, bool unit, clb
   b = clb_occupied_columns(b, b);
   if (clb_view_empty(b)) return CLB_OK;
   if (is_long(t.at.rows, t.at.rows, b.at.columns, 0.5)) {
-    if (t.at.rows >= b.at.columns) return clb_solve_by_halves(self, t, unit, b, t.at.rows / 2, err);
+    if (t.at.rows >= b.at.columns)
+      return clb_solve_recursively(self, t, unit, b, t.at.rows / 2, err);
     CLB_TRY(solve_triangular(self, t, unit, left_columns(b, b.at.columns / 2), err));
     return solve_triangular(self, t, unit, clb_rest(b, 0, b.at.columns / 2), err);
   }

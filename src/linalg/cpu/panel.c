@@ -87,8 +87,8 @@ static clb_status qr(clb_algebra *self, clb_view a, clb_view scales, clb_error *
   return CLB_OK;
 }
 
-static clb_status apply_q_by_halves(clb_algebra *self, clb_view factors, clb_view scales,
-                                    bool transposed, clb_view b, clb_error *err) {
+static clb_status apply_q_recursively(clb_algebra *self, clb_view factors, clb_view scales,
+                                      bool transposed, clb_view b, clb_error *err) {
   if (b.at.columns > scales.at.rows) {
     const int64_t cut = b.at.columns / 2;
     CLB_TRY(self->apply_q(self, factors, scales, transposed, left_columns(b, cut), err));
@@ -105,7 +105,7 @@ static clb_status apply_q(clb_algebra *self, clb_view factors, clb_view scales, 
                           clb_view b, clb_error *err) {
   if (clb_view_empty(b) || clb_view_empty(scales)) return CLB_OK;
   if (b.at.columns * scales.at.rows > 1 && is_long(b.at.rows, b.at.columns, scales.at.rows, 2))
-    return apply_q_by_halves(self, factors, scales, transposed, b, err);
+    return apply_q_recursively(self, factors, scales, transposed, b, err);
   const stored s = storage(factors), x = storage(b);
   const int size = workspace_size(x.columns), count = (int)scales.at.rows;
   double *work = clb_allocate((size_t)size, sizeof(double));

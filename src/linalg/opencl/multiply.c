@@ -218,8 +218,8 @@ static clb_status launch(opencl_algebra *self, const dense_product *p, schedule 
  * their long sums are split, as far as the parts fit in a modest scratch space. */
 static int64_t splits_for_accuracy(const opencl_algebra *self, const dense_product *p, schedule s) {
   const int64_t terms = p->a.at.columns / clb_most(s.slices, 1);
-  const int64_t room = SPLIT_ELEMENTS / (p->c.at.rows * p->c.at.columns * p->c.batch);
-  return self->table.placement.single ? clb_least(terms / LONGEST_FLOAT_SUM, room) : 1;
+  const int64_t capacity = SPLIT_ELEMENTS / (p->c.at.rows * p->c.at.columns * p->c.batch);
+  return self->table.placement.single ? clb_least(terms / LONGEST_FLOAT_SUM, capacity) : 1;
 }
 
 static clb_status run(opencl_algebra *self, const dense_product *p, schedule s, clb_error *err) {

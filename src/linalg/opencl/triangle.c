@@ -41,7 +41,7 @@ static clb_status solve_triangular(clb_algebra *table, clb_view t, bool unit, cl
   const int64_t size = t.at.rows;
   const int64_t block = has_few_columns(b) ? group_items(self, PROGRAM_TRIANGLE) : block_size(self);
   if (size <= block) return solve_block(self, t, unit, b, err);
-  return clb_solve_by_halves(table, t, unit, b, halve(size, block), err);
+  return clb_solve_recursively(table, t, unit, b, halve(size, block), err);
 }
 
 static clb_status cholesky_panel(opencl_algebra *self, clb_view a, clb_error *err) {

@@ -92,11 +92,11 @@ CLB_INLINE double2 smooth_tail(local group_memory *memory, group_tail tail, clb_
 
 /* The series is overwritten. */
 SERIES_KERNEL pointwise_loo(global double *series, uint rows, uint count, uint with_expected,
-                            global const clb_point_row *inputs, global double *scratch, uint room,
-                            global double *results) {
+                            global const clb_point_row *inputs, global double *scratch,
+                            uint capacity, global double *results) {
   local group_memory memory;
   const size_t row = get_group_id(0);
-  global double *values = series + row * count, *own = scratch + row * room * CLB_TAIL_ARRAYS;
+  global double *values = series + row * count, *own = scratch + row * capacity * CLB_TAIL_ARRAYS;
   global const double *expected = with_expected ? values + (size_t)rows * count : values;
   const group_range range = find_range(&memory, values, count);
   const bool finite = !range.has_nan && isfinite(range.low) && isfinite(range.high);
@@ -106,10 +106,10 @@ SERIES_KERNEL pointwise_loo(global double *series, uint rows, uint count, uint w
                      range.low,
                      0,
                      own,
-                     own + room,
-                     own + 2 * room,
-                     own + 3 * room,
-                     own + 4 * room};
+                     own + capacity,
+                     own + 2 * capacity,
+                     own + 3 * capacity,
+                     own + 4 * capacity};
   tail.cutoff = find_rank(&memory, values, count, range, tail.size).x;
   tail.below = sort_tail(&memory, values, used, tail);
   const clb_pareto fit = fit_tail(&memory, tail);

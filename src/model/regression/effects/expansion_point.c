@@ -7,7 +7,7 @@
 #include "linalg/small.h"
 #include "model/regression/effects/effects.h"
 
-enum { LEAST_RANK_ROOM = 32 };
+enum { LEAST_RANK_CAPACITY = 32 };
 
 static double *hyper_of(const clb_glm *model) {
   return model->reference.x + model->dimension - model->hyper;
@@ -180,8 +180,8 @@ static void allocate(clb_effects *effects) {
   effects->hyper_scale = CLB_TAKE(arena, double, model->hyper);
   for (clb_block *block = effects->blocks; block < effects->blocks + effects->block_count;
        block++) {
-    const size_t room = LEAST_RANK_ROOM + 200000 / block->pattern.size;
-    block->most_rank = d < room ? d : room;
+    const size_t capacity = LEAST_RANK_CAPACITY + 200000 / block->pattern.size;
+    block->most_rank = d < capacity ? d : capacity;
     block->coupling = CLB_TAKE(arena, double, (block->pattern.size * block->most_rank));
     block->directions = CLB_TAKE(arena, double, (d * block->most_rank));
   }

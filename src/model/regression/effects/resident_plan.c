@@ -54,7 +54,7 @@ static clb_status join_patterns(planning *plan, size_t *stages, clb_error *err) 
 }
 
 /* Leaves as much again for the sampler's directions and the pass's work. */
-static bool has_room(const planning *plan, const clb_device *device) {
+static bool has_capacity(const planning *plan, const clb_device *device) {
   const clb_glm *model = plan->resident->model;
   const double n = (double)model->effect_count, lower = (double)model->effects->lower_count;
   const double terms = (double)clb_schedule_terms(&plan->constants.shape, CLB_FACTORISE);
@@ -62,7 +62,7 @@ static bool has_room(const planning *plan, const clb_device *device) {
   const double values = (double)model->chains * (n + lower);
   const double bytes = 8 * (2 * (columns + values) + 10 * n * (double)(model->chains + 1)) +
                        20 * (terms + 2 * lower);
-  return terms < UINT32_MAX / 2 && 2 * bytes < (double)clb_device_room(device) &&
+  return terms < UINT32_MAX / 2 && 2 * bytes < (double)clb_device_capacity(device) &&
          8 * (columns + values) + 12 * terms <
              (double)clb_device_describe(device)->max_buffer_bytes;
 }
@@ -202,7 +202,7 @@ clb_status clb_resident_effects_open(clb_glm *model, clb_error *err) {
                                  .column_count = resident->columns}};
   size_t stages = 0;
   clb_status status = join_patterns(&plan, &stages, err);
-  if (status == CLB_OK && pays(model, device, stages) && has_room(&plan, device)) {
+  if (status == CLB_OK && pays(model, device, stages) && has_capacity(&plan, device)) {
     status = create(&plan, device, err);
   }
   clb_arena_release(&plan.scratch);

@@ -20,12 +20,12 @@ round_seconds <- function(source, device, items, ...) {
   (run(3 * rounds) - run(rounds)) / (2 * rounds)
 }
 
-ceiling_items <- function(device) if (clbayes:::device_at(device$ids)$type == "GPU") 2^21 else 2^12
+roofline_items <- function(device) if (clbayes:::device_at(device$ids)$type == "GPU") 2^21 else 2^12
 
 #' Bytes per second
 #' @param device A concrete OpenCL device.
 read_rate <- function(device) {
-  items <- ceiling_items(device)
+  items <- roofline_items(device)
   values <- 2^27
   source <- "
     kernel void read_all(int rounds, global double *out, global const double *x, long pairs) {
@@ -45,7 +45,7 @@ read_rate <- function(device) {
 #' @param device A concrete OpenCL device.
 #' @returns Two numbers: `plain`, and the `best` with or without tensor cores.
 product_rates <- function(device) {
-  items <- ceiling_items(device)
+  items <- roofline_items(device)
   plain <- "
     kernel void multiply(int rounds, global double *out) {
       const double a = out[get_global_id(0)];
@@ -119,7 +119,7 @@ term_sources <- function(family, classes) {
 #' @param family,classes As for `term_sources()`.
 #' @param device A concrete OpenCL device.
 term_seconds <- function(family, classes, device) {
-  items <- ceiling_items(device)
+  items <- roofline_items(device)
   seconds <- vapply(term_sources(family, classes), function(source) {
     round_seconds(source, device, items, y = 1, first = 0.5)
   }, 0)
