@@ -1,5 +1,5 @@
 /* The table of families, and the parts of a log likelihood that both back ends leave to the host.
- * inst/kernels/math/common.h says how the parts fit together. */
+ * inst/kernels/glm/protocol.h says how the parts fit together. */
 #ifndef CLB_GLM_FAMILY_H
 #define CLB_GLM_FAMILY_H
 
@@ -44,7 +44,7 @@ struct clb_family {
 };
 
 /* What a program joins before a family's file. */
-#define CLB_FAMILY_PRELUDE "math/real.h", "math/scalar.h", "math/common.h"
+#define CLB_FAMILY_PRELUDE "math/real.h", "math/scalar.h", "math/common.h", "glm/protocol.h"
 
 /* NULL if there is none. */
 const clb_family *clb_family_find(const char *key);

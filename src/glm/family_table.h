@@ -10,6 +10,9 @@
 #endif
 
 /* after common.h */
+#include "kernels/glm/protocol.h"
+
+/* after protocol.h */
 #include "kernels/glm/families/binomial.h"
 #include "kernels/glm/families/categorical.h"
 #include "kernels/glm/families/gamma.h"

@@ -6,6 +6,9 @@
 #include "kernels/math/common.h"
 
 /* after common.h */
+#include "kernels/glm/protocol.h"
+
+/* after protocol.h */
 #include "kernels/glm/families/gamma.h"
 
 double clb_gamma_precisions_term(const clb_gamma_precisions *precisions, double shape,
