@@ -36,7 +36,7 @@ NULL
 
 #' A lazy elementwise operation
 #'
-#' @param operation A string from inst/kernels/matrix/operations.h.
+#' @param operation A string from inst/kernels/graph/operations.h.
 #' @param operands A list of device matrices (at least one), matrices, vectors and numbers.
 #' @param type A string: the result's type.
 #' @returns A device matrix; or an empty vector if an operand is one, as in base R.

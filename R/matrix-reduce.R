@@ -28,7 +28,7 @@
 #' @aliases Summary,device_matrix-method
 NULL
 
-# As in inst/kernels/matrix/accumulator.h.
+# As in inst/kernels/graph/accumulator.h.
 reduction_codes <- c(sum = 0L, mean = 1L, product = 2L, range = 3L, log_sum_exp = 4L)
 
 #' Reduce a device matrix

@@ -5,8 +5,8 @@
 
 #include "base/matrix.h"
 #include "base/status.h"
-#include "kernels/matrix/accumulator.h"
-#include "kernels/matrix/operations.h"
+#include "kernels/graph/accumulator.h"
+#include "kernels/graph/operations.h"
 
 enum { CLB_MAX_STEPS = 64 };
 

@@ -29,7 +29,7 @@ CLB_MUST_USE clb_status clb_device_store(const clb_expression *expression, clb_m
 CLB_MUST_USE clb_status clb_device_reduce(const clb_expression *expression,
                                           const clb_reduction_job *job, clb_error *err);
 
-/* Writes load() and compute() of matrix/expression.cl. The text holds no scalar's value and no
+/* Writes load() and compute() of graph/expression.cl. The text holds no scalar's value and no
  * size, so one kernel serves them all. */
 enum { CLB_EXPRESSION_TEXT = 512 + 96 * (CLB_MAX_STEPS + CLB_MAX_INPUTS) };
 void clb_expression_text(const clb_expression *expression, char text[CLB_EXPRESSION_TEXT]);

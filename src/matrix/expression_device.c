@@ -47,11 +47,11 @@ static clb_status get_kernel(const void *context, clb_placement where, clb_kerne
   const clb_matrix_summary *summary = wanted->summary;
   const char *const files[] = {"math/real.h",
                                "math/r_numbers.h",
-                               "matrix/operations.h",
-                               "matrix/double_float.h",
-                               "matrix/accumulator.h",
-                               "matrix/expression.cl",
-                               summary != NULL ? "matrix/reduce.cl" : "matrix/map.cl",
+                               "graph/operations.h",
+                               "graph/double_float.h",
+                               "graph/accumulator.h",
+                               "graph/expression.cl",
+                               summary != NULL ? "graph/reduce.cl" : "matrix/map.cl",
                                NULL};
   char text[CLB_EXPRESSION_TEXT], defines[64] = "", options[256];
   clb_expression_text(wanted->expression, text);

@@ -233,9 +233,9 @@ test_that("no kernel's code holds a double", {
   skip_if_not(nzchar(Sys.which("clang")), "no clang")
   folder <- system.file("kernels", package = "clbayes")
   shared <- c("operations.h", "double_float.h", "accumulator.h", "expression.cl")
-  matrices <- c(shared, "map.cl", "reduce.cl", "random.cl", "shape.cl")
+  graph <- file.path("graph", c(shared, "map.cl", "reduce.cl"))
   programs <- list(
-    c("math/r_numbers.h", "math/philox.h", file.path("matrix", matrices)),
+    c("math/r_numbers.h", "math/philox.h", graph, "matrix/random.cl", "matrix/shape.cl"),
     c("math/r_numbers.h", "matrix/sparse.cl", "matrix/user.h"),
     file.path("linalg", c("view.cl", "multiply_plan.cl", "multiply_portable.cl")),
     c("math/scalar.h", file.path("linalg", c(
@@ -243,7 +243,7 @@ test_that("no kernel's code holds a double", {
       "lu.cl", "qr.cl", "correlation.h", "covariance.cl"
     )))
   )
-  files <- grep("^(matrix|linalg)/", list.files(folder, recursive = TRUE), value = TRUE)
+  files <- grep("^(graph|matrix|linalg)/", list.files(folder, recursive = TRUE), value = TRUE)
   expect_match(setdiff(files, unlist(programs)), "tensor|nvidia")
   sizes <- list(
     c(INDEX = "uint", UNROLL = 2, KIND = 2),

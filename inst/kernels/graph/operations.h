@@ -1,6 +1,6 @@
 /* The elementwise operations, with base R's answers in the special cases. It follows common.h. */
-#ifndef CLB_KERNELS_MATRIX_OPERATIONS_H
-#define CLB_KERNELS_MATRIX_OPERATIONS_H
+#ifndef CLB_KERNELS_GRAPH_OPERATIONS_H
+#define CLB_KERNELS_GRAPH_OPERATIONS_H
 
 #ifdef __OPENCL_VERSION__
 #pragma OPENCL FP_CONTRACT OFF /* R rounds after each operation */

@@ -1,9 +1,9 @@
 /* What each reduction keeps of the values that it has seen. It follows wide.h. */
-#ifndef CLB_KERNELS_MATRIX_ACCUMULATOR_H
-#define CLB_KERNELS_MATRIX_ACCUMULATOR_H
+#ifndef CLB_KERNELS_GRAPH_ACCUMULATOR_H
+#define CLB_KERNELS_GRAPH_ACCUMULATOR_H
 
 #ifndef __OPENCL_VERSION__
-#include "kernels/matrix/double_float.h"
+#include "kernels/graph/double_float.h"
 #endif
 
 typedef enum {
