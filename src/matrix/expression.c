@@ -15,25 +15,27 @@ clb_status clb_expression_store(const clb_expression *expression, clb_matrix **o
 }
 
 /* By halves, so that rounding errors grow with the logarithm of the count. */
-static clb_tally merge_all(clb_matrix_reduction kind, const clb_tally *tallies, size_t count,
-                           size_t stride) {
+static clb_accumulator merge_all(clb_matrix_reduction kind, const clb_accumulator *partials,
+                                 size_t count, size_t stride) {
   if (count <= 32) {
-    clb_tally tally = tally_empty(kind);
-    for (size_t k = 0; k < count; k++) tally = tally_merge(kind, tally, tallies[k * stride]);
-    return tally;
+    clb_accumulator total = accumulator_empty(kind);
+    for (size_t k = 0; k < count; k++) total = accumulator_merge(kind, total, partials[k * stride]);
+    return total;
   }
   const size_t half = count / 2;
-  return tally_merge(kind, merge_all(kind, tallies, half, stride),
-                     merge_all(kind, tallies + half * stride, count - half, stride));
+  return accumulator_merge(kind, merge_all(kind, partials, half, stride),
+                           merge_all(kind, partials + half * stride, count - half, stride));
 }
 
-void clb_finish_tallies(const clb_reduction_job *job, const clb_tally *tallies, size_t slices) {
+void clb_finish_partials(const clb_reduction_job *job, const clb_accumulator *partials,
+                         size_t slices) {
   const clb_matrix_reduction kind = job->summary.kind;
   for (size_t result = 0; result < job->results; result++) {
-    const clb_tally tally = merge_all(kind, slices ? tallies + result : NULL, slices, job->results);
-    job->out[result] = tally_value(kind, tally);
+    const clb_accumulator total =
+        merge_all(kind, slices ? partials + result : NULL, slices, job->results);
+    job->out[result] = accumulator_value(kind, total);
     if (clb_is_suspect(job->out[result])) atomic_store(job->suspect, true);
-    if (job->summary.margin == CLB_WHOLE) job->out[1] = tally.second;
+    if (job->summary.margin == CLB_WHOLE) job->out[1] = total.second;
   }
 }
 
@@ -69,10 +71,10 @@ clb_status clb_expression_reduce(const clb_expression *expression, clb_matrix_su
                            &suspect};
   job.out = out;
   if (rows * columns == 0) {
-    clb_finish_tallies(&job, NULL, 0);
+    clb_finish_partials(&job, NULL, 0);
     return CLB_OK;
   }
   CLB_TRY(run(expression, &job, err));
-  const bool may_have_overflowed = tally_is_sum(summary.kind) && atomic_load(&suspect);
+  const bool may_have_overflowed = accumulator_is_sum(summary.kind) && atomic_load(&suspect);
   return may_have_overflowed ? mend_overflow(expression, job, err) : CLB_OK;
 }

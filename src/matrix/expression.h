@@ -52,7 +52,8 @@ CLB_MUST_USE clb_status clb_expression_store(const clb_expression *expression, c
                                              clb_error *err);
 
 /* Writes one value for each row or column to the host; for CLB_WHOLE, the value and then the
- * tally's second number. The order of the additions depends only on the shape and the device. */
+ * accumulator's second number. The order of the additions depends only on the shape and the device.
+ */
 CLB_MUST_USE clb_status clb_expression_reduce(const clb_expression *expression,
                                               clb_matrix_summary summary, double *out,
                                               clb_error *err);

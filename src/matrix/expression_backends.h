@@ -17,8 +17,9 @@ typedef struct {
 
 static inline bool clb_is_suspect(double x) { return !isfinite(x) && !clb_is_na(x); }
 
-/* Merges the tallies at result + slice * results, and writes the job's output. */
-void clb_finish_tallies(const clb_reduction_job *job, const clb_tally *tallies, size_t slices);
+/* Merges the accumulators at result + slice * results, and writes the job's output. */
+void clb_finish_partials(const clb_reduction_job *job, const clb_accumulator *partials,
+                         size_t slices);
 
 CLB_MUST_USE clb_status clb_host_store(const clb_expression *expression, clb_matrix *out,
                                        clb_error *err);

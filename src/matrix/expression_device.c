@@ -12,8 +12,8 @@ enum {
   MANY_STEPS = 32,
   ROWS_TOGETHER = 32,
   LEAST_TURNS = 4,
-  FOLD_FACTOR = 64,   /* tallies that one item of `fold` merges */
-  HOST_TALLIES = 2200 /* so few are merged sooner by the host than by one more launch */
+  FOLD_FACTOR = 64,    /* accumulators that one item of `fold` merges */
+  HOST_PARTIALS = 2200 /* so few are merged sooner by the host than by one more launch */
 };
 
 static clb_placement place_of(const clb_expression *expression) {
@@ -116,7 +116,8 @@ clb_status clb_device_store(const clb_expression *expression, clb_matrix *out, c
   return status;
 }
 
-/* A reduction under way: `slices` tallies for each result, or the values once it is `finished`. */
+/* A reduction under way: `slices` accumulators for each result, or the values once it is
+ * `finished`. */
 typedef struct {
   const clb_expression *expression;
   const clb_reduction_job *job;
@@ -125,13 +126,13 @@ typedef struct {
   clb_buffer *buffer;
   size_t slices;
   bool finished;
-  clb_tally *tallies; /* on the host */
+  clb_accumulator *partials; /* on the host */
 } reducer;
 
 static clb_status make_room(reducer *state, size_t slices, clb_error *err) {
   state->slices = slices;
   state->finished = slices == 1 && state->job->summary.margin != CLB_WHOLE;
-  const size_t size = state->finished ? sizeof(clb_wide) : sizeof(clb_tally);
+  const size_t size = state->finished ? sizeof(clb_double_float) : sizeof(clb_accumulator);
   state->buffer = NULL;
   return clb_buffer_create(device_of(state->expression), state->job->results * slices * size,
                            &state->buffer, err);
@@ -157,7 +158,7 @@ static clb_status first_stage(reducer *state, clb_error *err) {
   CLB_TRY(build((expression_request){expression, &job->summary, "reduce"}, &state->where,
                 &state->kernel, err));
   const size_t items = clb_group_for(state->kernel), unroll = unroll_for(expression);
-  /* Fewer groups for rows, which leave many more tallies to be merged. */
+  /* Fewer groups for rows, which leave many more accumulators to be merged. */
   const size_t groups_per_unit = job->summary.margin == CLB_BY_ROW ? 4 : 8;
   const size_t wanted = groups_per_unit * CLB_MATRIX_GROUP *
                         clb_device_describe(device_of(expression))->compute_units;
@@ -184,22 +185,22 @@ static clb_status fold_stage(reducer *state, clb_error *err) {
   state->kernel = NULL;
   const expression_request wanted = {state->expression, &state->job->summary, "fold"};
   CLB_TRY(get_kernel(&wanted, state->where, &state->kernel, err));
-  clb_buffer *tallies = state->buffer;
+  clb_buffer *partials = state->buffer;
   const size_t results = state->job->results, count = results * state->slices;
   clb_status status = make_room(state, clb_pieces(state->slices, FOLD_FACTOR), err);
   if (status == CLB_OK) {
     const size_t kept = results * state->slices, items = clb_group_for(state->kernel);
     status = CLB_LAUNCH(state->kernel, clb_line(clb_pieces(kept, items), items), err,
                         CLB_VALUE(uint64_t, count), CLB_VALUE(uint64_t, kept),
-                        CLB_VALUE(int32_t, state->finished), CLB_BUFFER(tallies),
+                        CLB_VALUE(int32_t, state->finished), CLB_BUFFER(partials),
                         CLB_BUFFER(state->buffer));
   }
-  clb_buffer_release(tallies);
+  clb_buffer_release(partials);
   return status;
 }
 
-/* A device's clb_wide has the size of a double in either precision. */
-static void read_wide(bool single, void *to, const void *from, size_t count) {
+/* A device's clb_double_float has the size of a double in either precision. */
+static void read_double_floats(bool single, void *to, const void *from, size_t count) {
   if (!single) {
     memcpy(to, from, count * sizeof(double));
     return;
@@ -235,42 +236,42 @@ static void keep_results(void *context, size_t first, size_t bytes, const void *
       __builtin_prefetch(from + k);
     }
     const size_t run = clb_least(RUN, count - done);
-    read_wide(place_of(state->expression).single, out + done, from + done, run);
+    read_double_floats(place_of(state->expression).single, out + done, from + done, run);
     if (run == RUN && are_finite(out + done)) continue;
     for (size_t k = done; k < done + run; k++) suspect |= clb_is_suspect(out[k]);
   }
   if (suspect) atomic_store(state->job->suspect, true);
 }
 
-static void keep_tallies(void *context, size_t first, size_t bytes, const void *in) {
+static void keep_partials(void *context, size_t first, size_t bytes, const void *in) {
   const reducer *state = context;
-  read_wide(place_of(state->expression).single, (char *)state->tallies + first, in,
-            bytes / sizeof(double));
+  read_double_floats(place_of(state->expression).single, (char *)state->partials + first, in,
+                     bytes / sizeof(double));
 }
 
 static clb_status reduce(reducer *state, clb_error *err) {
   const clb_reduction_job *job = state->job;
   const size_t threads = state->expression->inputs[0]->placement.threads;
   CLB_TRY(first_stage(state, err));
-  while (!state->finished && job->results * state->slices > HOST_TALLIES) {
+  while (!state->finished && job->results * state->slices > HOST_PARTIALS) {
     CLB_TRY(fold_stage(state, err));
   }
   if (state->finished) {
     const clb_sink sink = {keep_results, state, job->out, job->results * sizeof(double)};
-    return clb_buffer_consume(state->buffer, 0, job->results * sizeof(clb_wide), sink, threads,
-                              err);
+    return clb_buffer_consume(state->buffer, 0, job->results * sizeof(clb_double_float), sink,
+                              threads, err);
   }
-  const size_t bytes = job->results * state->slices * sizeof(clb_tally);
-  CLB_TRY(clb_buffer_consume(state->buffer, 0, bytes, (clb_sink){keep_tallies, state, NULL, 0}, 1,
+  const size_t bytes = job->results * state->slices * sizeof(clb_accumulator);
+  CLB_TRY(clb_buffer_consume(state->buffer, 0, bytes, (clb_sink){keep_partials, state, NULL, 0}, 1,
                              err));
-  clb_finish_tallies(job, state->tallies, state->slices);
+  clb_finish_partials(job, state->partials, state->slices);
   return CLB_OK;
 }
 
 clb_status clb_device_reduce(const clb_expression *expression, const clb_reduction_job *job,
                              clb_error *err) {
-  clb_tally tallies[HOST_TALLIES];
-  reducer state = {.expression = expression, .job = job, .tallies = tallies};
+  clb_accumulator partials[HOST_PARTIALS];
+  reducer state = {.expression = expression, .job = job, .partials = partials};
   const clb_status status = reduce(&state, err);
   clb_kernel_release(state.kernel);
   clb_buffer_release(state.buffer);

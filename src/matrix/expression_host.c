@@ -35,7 +35,7 @@ typedef struct {
   double *registers; /* a block for each step and worker */
   double *out;
   const clb_reduction_job *job;
-  clb_tally *tallies;
+  clb_accumulator *partials;
   size_t results_per_task, slice_length, slices;
 } host_run;
 
@@ -109,43 +109,45 @@ clb_status clb_host_store(const clb_expression *expression, clb_matrix *out, clb
 }
 
 static bool is_plain_sum(clb_matrix_summary summary) {
-  return tally_is_sum(summary.kind) && !summary.skip_missing;
+  return accumulator_is_sum(summary.kind) && !summary.skip_missing;
 }
 
-/* Adds all the values to one tally. */
-static void add_run(clb_matrix_summary summary, clb_tally *tally, const double *values,
+/* Adds all the values to one accumulator. */
+static void add_run(clb_matrix_summary summary, clb_accumulator *total, const double *values,
                     size_t count) {
-  clb_tally part = tally_empty(summary.kind);
+  clb_accumulator part = accumulator_empty(summary.kind);
   size_t k = 0;
   if (is_plain_sum(summary)) {
     double sums[LANES] = {0};
     for (; k + LANES <= count; k += LANES) {
       for (size_t lane = 0; lane < LANES; lane++) sums[lane] += values[k + lane];
     }
-    part = (clb_tally){(sums[0] + sums[1]) + (sums[2] + sums[3]), (double)k};
+    part = (clb_accumulator){(sums[0] + sums[1]) + (sums[2] + sums[3]), (double)k};
   }
   for (; k < count; k++) {
     if (!(summary.skip_missing && isnan(values[k])))
-      part = tally_add(summary.kind, part, values[k]);
+      part = accumulator_add(summary.kind, part, values[k]);
   }
-  *tally = tally_merge(summary.kind, *tally, part);
+  *total = accumulator_merge(summary.kind, *total, part);
 }
 
-/* Adds each value to its own tally. */
-static void add_each(clb_matrix_summary summary, clb_tally *tallies, const double *values,
+/* Adds each value to its own accumulator. */
+static void add_each(clb_matrix_summary summary, clb_accumulator *partials, const double *values,
                      size_t count) {
   if (is_plain_sum(summary)) {
-    for (size_t k = 0; k < count; k++) tallies[k] = tally_add(CLB_SUM, tallies[k], values[k]);
+    for (size_t k = 0; k < count; k++)
+      partials[k] = accumulator_add(CLB_SUM, partials[k], values[k]);
     return;
   }
   for (size_t k = 0; k < count; k++) {
     if (summary.skip_missing && isnan(values[k])) continue;
-    tallies[k] = tally_add(summary.kind, tallies[k], values[k]);
+    partials[k] = accumulator_add(summary.kind, partials[k], values[k]);
   }
 }
 
-/* Adds the elements from `first` to before `end`, which may span columns, to a slice's tallies. */
-static void add_span(const host_run *run, size_t worker, clb_tally *tallies, size_t first,
+/* Adds the elements from `first` to before `end`, which may span columns, to a slice's
+ * accumulators. */
+static void add_span(const host_run *run, size_t worker, clb_accumulator *partials, size_t first,
                      size_t end) {
   const clb_matrix_summary summary = run->job->summary;
   const size_t height = summary.margin == CLB_BY_ROW ? run->job->results : run->job->length;
@@ -161,9 +163,9 @@ static void add_span(const host_run *run, size_t worker, clb_tally *tallies, siz
     for (size_t done = 0; done < count;) {
       const size_t part = clb_least(count - done, height - i);
       if (summary.margin == CLB_BY_ROW) {
-        add_each(summary, tallies + i, values + done, part);
+        add_each(summary, partials + i, values + done, part);
       } else {
-        add_run(summary, tallies + j, values + done, part);
+        add_run(summary, partials + j, values + done, part);
       }
       done += part;
       i += part;
@@ -181,15 +183,15 @@ static void reduce_task(void *context, size_t task, size_t worker) {
   const size_t low = task / run->slices * run->results_per_task;
   const size_t high = clb_least(low + run->results_per_task, results);
   const size_t from = slice * run->slice_length, to = clb_least(from + run->slice_length, length);
-  clb_tally *tallies = run->tallies + slice * results;
-  for (size_t r = low; r < high; r++) tallies[r] = tally_empty(run->job->summary.kind);
+  clb_accumulator *partials = run->partials + slice * results;
+  for (size_t r = low; r < high; r++) partials[r] = accumulator_empty(run->job->summary.kind);
   if (run->job->summary.margin != CLB_BY_ROW) { /* whole columns, or a part of one */
-    add_span(run, worker, tallies, low * length + from, (high - 1) * length + to);
+    add_span(run, worker, partials, low * length + from, (high - 1) * length + to);
   } else if (high - low == results) {
-    add_span(run, worker, tallies, from * results, to * results);
+    add_span(run, worker, partials, from * results, to * results);
   } else {
     for (size_t j = from; j < to; j++) {
-      add_span(run, worker, tallies, low + j * results, high + j * results);
+      add_span(run, worker, partials, low + j * results, high + j * results);
     }
   }
 }
@@ -205,11 +207,11 @@ clb_status clb_host_reduce(const clb_expression *expression, const clb_reduction
     run.slice_length = TASK;
   }
   run.slices = clb_pieces(job->length, run.slice_length);
-  run.tallies = clb_allocate(job->results * run.slices, sizeof(clb_tally));
-  if (run.tallies == NULL) return clb_no_memory(err, "a reduction");
+  run.partials = clb_allocate(job->results * run.slices, sizeof(clb_accumulator));
+  if (run.partials == NULL) return clb_no_memory(err, "a reduction");
   const size_t tasks = run.slices * clb_pieces(job->results, run.results_per_task);
   const clb_status status = run_tasks(&run, tasks, reduce_task, err);
-  if (status == CLB_OK) clb_finish_tallies(job, run.tallies, run.slices);
-  clb_free(run.tallies);
+  if (status == CLB_OK) clb_finish_partials(job, run.partials, run.slices);
+  clb_free(run.partials);
   return status;
 }

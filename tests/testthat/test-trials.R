@@ -105,7 +105,7 @@ test_that("miscompiled kernels of device matrices get a safer build", {
   })
   expect_recovers(
     job, mistake("] = compute(&in, x[u]);", "] = compute(&in, x[0]);"),
-    mistake("out[at] = tally_value(KIND, tally);", "out[at] = tally.second;"),
+    mistake("out[at] = accumulator_value(KIND, total);", "out[at] = total.second;"),
     mistake("= tile[k % TILE][k / TILE];", "= tile[k / TILE][k % TILE];"),
     mistake("row + column * rows] = sum;", "row + column * rows] = -sum;")
   )

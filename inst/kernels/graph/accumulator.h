@@ -1,4 +1,4 @@
-/* What each reduction keeps of the values that it has seen. It follows wide.h. */
+/* What each reduction keeps of the values that it has seen. It follows double_float.h. */
 #ifndef CLB_KERNELS_GRAPH_ACCUMULATOR_H
 #define CLB_KERNELS_GRAPH_ACCUMULATOR_H
 
@@ -15,62 +15,68 @@ typedef enum {
 } clb_matrix_reduction;
 
 typedef struct {
-  clb_wide first, second;
-} clb_tally;
+  clb_double_float first, second;
+} clb_accumulator;
 
-CLB_SHARED bool tally_is_sum(clb_matrix_reduction kind) {
+CLB_SHARED bool accumulator_is_sum(clb_matrix_reduction kind) {
   return kind == CLB_SUM || kind == CLB_MEAN;
 }
 
-CLB_SHARED clb_tally tally_of(real first, real second) {
-  return (clb_tally){wide_of(first), wide_of(second)};
+CLB_SHARED clb_accumulator accumulator_of(real first, real second) {
+  return (clb_accumulator){double_float_of(first), double_float_of(second)};
 }
 
-CLB_SHARED clb_tally tally_empty(clb_matrix_reduction kind) {
-  if (kind == CLB_RANGE) return tally_of(CLB_INFINITY, -CLB_INFINITY);
-  if (kind == CLB_LOG_SUM_EXP) return tally_of(-CLB_INFINITY, 0);
-  return tally_of(kind == CLB_PRODUCT ? 1 : 0, 0);
+CLB_SHARED clb_accumulator accumulator_empty(clb_matrix_reduction kind) {
+  if (kind == CLB_RANGE) return accumulator_of(CLB_INFINITY, -CLB_INFINITY);
+  if (kind == CLB_LOG_SUM_EXP) return accumulator_of(-CLB_INFINITY, 0);
+  return accumulator_of(kind == CLB_PRODUCT ? 1 : 0, 0);
 }
 
-CLB_SHARED clb_tally tally_scaled(clb_wide x, clb_wide exponent) {
-  if (!isfinite(wide_rounded(x))) return (clb_tally){x, wide_of(0)};
+CLB_SHARED clb_accumulator accumulator_scaled(clb_double_float x, clb_double_float exponent) {
+  if (!isfinite(double_float_rounded(x))) return (clb_accumulator){x, double_float_of(0)};
   int more = 0;
-  const clb_wide fraction = wide_fraction(x, &more);
-  return (clb_tally){fraction, wide_add(exponent, wide_of((real)more))};
+  const clb_double_float fraction = double_float_fraction(x, &more);
+  return (clb_accumulator){fraction, double_float_add(exponent, double_float_of((real)more))};
 }
 
-CLB_SHARED clb_tally tally_merge(clb_matrix_reduction kind, clb_tally a, clb_tally b) {
-  if (tally_is_sum(kind)) {
-    return (clb_tally){wide_add(a.first, b.first), wide_add(a.second, b.second)};
+CLB_SHARED clb_accumulator accumulator_merge(clb_matrix_reduction kind, clb_accumulator a,
+                                             clb_accumulator b) {
+  if (accumulator_is_sum(kind)) {
+    return (clb_accumulator){double_float_add(a.first, b.first),
+                             double_float_add(a.second, b.second)};
   }
   if (kind == CLB_PRODUCT) {
-    return tally_scaled(wide_multiply(a.first, b.first), wide_add(a.second, b.second));
+    return accumulator_scaled(double_float_multiply(a.first, b.first),
+                              double_float_add(a.second, b.second));
   }
-  const real x = wide_rounded(a.first), y = wide_rounded(b.first);
+  const real x = double_float_rounded(a.first), y = double_float_rounded(b.first);
   if (kind == CLB_RANGE) {
-    if (isnan(y)) return clb_is_na(x) ? tally_of(x, x) : tally_of(y, y); /* NA outranks NaN */
-    const real top = wide_rounded(a.second), other_top = wide_rounded(b.second);
-    return tally_of(y < x ? y : x, other_top > top ? other_top : top);
+    if (isnan(y))
+      return clb_is_na(x) ? accumulator_of(x, x) : accumulator_of(y, y); /* NA outranks NaN */
+    const real top = double_float_rounded(a.second), other_top = double_float_rounded(b.second);
+    return accumulator_of(y < x ? y : x, other_top > top ? other_top : top);
   }
   const real ratio = exp(x == y ? 0 : -fabs(x - y)); /* equal infinities have no difference */
   const bool rises = y > x || isnan(y);
-  const clb_tally high = rises ? b : a, low = rises ? a : b;
-  return (clb_tally){high.first, wide_multiply_add(low.second, ratio, high.second)};
+  const clb_accumulator high = rises ? b : a, low = rises ? a : b;
+  return (clb_accumulator){high.first, double_float_multiply_add(low.second, ratio, high.second)};
 }
 
-CLB_SHARED clb_tally tally_add(clb_matrix_reduction kind, clb_tally tally, real x) {
-  const clb_tally one = kind == CLB_PRODUCT ? tally_scaled(wide_of(x), wide_of(0))
-                                            : tally_of(x, kind == CLB_RANGE ? x : 1);
-  return tally_merge(kind, tally, one);
+CLB_SHARED clb_accumulator accumulator_add(clb_matrix_reduction kind, clb_accumulator total,
+                                           real x) {
+  const clb_accumulator one = kind == CLB_PRODUCT
+                                  ? accumulator_scaled(double_float_of(x), double_float_of(0))
+                                  : accumulator_of(x, kind == CLB_RANGE ? x : 1);
+  return accumulator_merge(kind, total, one);
 }
 
-CLB_SHARED clb_wide tally_value(clb_matrix_reduction kind, clb_tally tally) {
-  const real first = wide_rounded(tally.first), second = wide_rounded(tally.second);
-  if (isnan(first) || kind == CLB_SUM || kind == CLB_RANGE) return tally.first;
-  if (kind == CLB_MEAN) return wide_of(first / second);
+CLB_SHARED clb_double_float accumulator_value(clb_matrix_reduction kind, clb_accumulator total) {
+  const real first = double_float_rounded(total.first), second = double_float_rounded(total.second);
+  if (isnan(first) || kind == CLB_SUM || kind == CLB_RANGE) return total.first;
+  if (kind == CLB_MEAN) return double_float_of(first / second);
   if (kind == CLB_PRODUCT)
-    return wide_of(ldexp(first, (int)fmax(fmin(second, (real)4e3), (real)-4e3)));
-  return wide_add(tally.first, wide_of(log(second)));
+    return double_float_of(ldexp(first, (int)fmax(fmin(second, (real)4e3), (real)-4e3)));
+  return double_float_add(total.first, double_float_of(log(second)));
 }
 
 #endif

@@ -14,56 +14,66 @@
 
 typedef struct {
   real high, low;
-} clb_wide;
+} clb_double_float;
 
 /* Adding a negative zero changes nothing, so the compiler can leave that out. */
-CLB_SHARED clb_wide wide_of(real x) { return (clb_wide){x, -0.0}; }
-CLB_SHARED real wide_rounded(clb_wide x) { return x.high; }
+CLB_SHARED clb_double_float double_float_of(real x) { return (clb_double_float){x, -0.0}; }
+CLB_SHARED real double_float_rounded(clb_double_float x) { return x.high; }
 
 /* `result` is the rounded result of arithmetic on a and b, and `error` is what it lacks. */
-CLB_SHARED clb_wide wide_result(clb_wide a, clb_wide b, real result, real error) {
+CLB_SHARED clb_double_float double_float_result(clb_double_float a, clb_double_float b, real result,
+                                                real error) {
   const real high = result + error;
-  if (isfinite(high)) return (clb_wide){high, error - (high - result)};
-  return wide_of(clb_carry_na(a.high, b.high, result));
+  if (isfinite(high)) return (clb_double_float){high, error - (high - result)};
+  return double_float_of(clb_carry_na(a.high, b.high, result));
 }
 
-CLB_SHARED clb_wide wide_add(clb_wide a, clb_wide b) {
+CLB_SHARED clb_double_float double_float_add(clb_double_float a, clb_double_float b) {
   const real sum = a.high + b.high, taken = sum - a.high;
-  return wide_result(a, b, sum, (a.high - (sum - taken)) + (b.high - taken) + (a.low + b.low));
+  return double_float_result(a, b, sum,
+                             (a.high - (sum - taken)) + (b.high - taken) + (a.low + b.low));
 }
 
-CLB_SHARED clb_wide wide_multiply(clb_wide a, clb_wide b) {
+CLB_SHARED clb_double_float double_float_multiply(clb_double_float a, clb_double_float b) {
   const real product = a.high * b.high;
   const real error = fma(a.high, b.high, -product);
-  return wide_result(a, b, product, fma(a.high, b.low, fma(a.low, b.high, error)));
+  return double_float_result(a, b, product, fma(a.high, b.low, fma(a.low, b.high, error)));
 }
 
-CLB_SHARED clb_wide wide_multiply_add(clb_wide a, real factor, clb_wide term) {
-  return wide_add((clb_wide){a.high * factor, a.low * factor}, term);
+CLB_SHARED clb_double_float double_float_multiply_add(clb_double_float a, real factor,
+                                                      clb_double_float term) {
+  return double_float_add((clb_double_float){a.high * factor, a.low * factor}, term);
 }
 
-CLB_SHARED clb_wide wide_fraction(clb_wide x, int *exponent) {
+CLB_SHARED clb_double_float double_float_fraction(clb_double_float x, int *exponent) {
   const real high = frexp(x.high, exponent);
-  return (clb_wide){high, ldexp(x.low, -*exponent)};
+  return (clb_double_float){high, ldexp(x.low, -*exponent)};
 }
 
-CLB_SHARED clb_wide wide_count(clb_long count) {
+CLB_SHARED clb_double_float double_float_count(clb_long count) {
   const real high = (real)count;
-  return (clb_wide){high, (real)(long)(count - (clb_long)high)};
+  return (clb_double_float){high, (real)(long)(count - (clb_long)high)};
 }
 
 #else
 
-typedef real clb_wide;
+typedef real clb_double_float;
 
-CLB_SHARED clb_wide wide_of(real x) { return x; }
-CLB_SHARED real wide_rounded(clb_wide x) { return x; }
-CLB_SHARED clb_wide wide_add(clb_wide a, clb_wide b) { return a + b; }
-CLB_SHARED clb_wide wide_multiply(clb_wide a, clb_wide b) { return a * b; }
-CLB_SHARED clb_wide wide_fraction(clb_wide x, int *exponent) { return frexp(x, exponent); }
-CLB_SHARED clb_wide wide_count(clb_long count) { return (clb_wide)count; }
+CLB_SHARED clb_double_float double_float_of(real x) { return x; }
+CLB_SHARED real double_float_rounded(clb_double_float x) { return x; }
+CLB_SHARED clb_double_float double_float_add(clb_double_float a, clb_double_float b) {
+  return a + b;
+}
+CLB_SHARED clb_double_float double_float_multiply(clb_double_float a, clb_double_float b) {
+  return a * b;
+}
+CLB_SHARED clb_double_float double_float_fraction(clb_double_float x, int *exponent) {
+  return frexp(x, exponent);
+}
+CLB_SHARED clb_double_float double_float_count(clb_long count) { return (clb_double_float)count; }
 
-CLB_SHARED clb_wide wide_multiply_add(clb_wide a, real factor, clb_wide term) {
+CLB_SHARED clb_double_float double_float_multiply_add(clb_double_float a, real factor,
+                                                      clb_double_float term) {
   return fma(a, factor, term);
 }
 

@@ -1,23 +1,24 @@
 /* Reduces an expression by KIND, in an order that depends only on the shape and the device.
- * A result's elements are shared among `slices`, whose tallies lie at result + slice * results.
- * With `finish` set there is one slice, and `out` gets its value instead. */
+ * A result's elements are shared among `slices`, whose accumulators lie at result + slice *
+ * results. With `finish` set there is one slice, and `out` gets its value instead. */
 
-CLB_SHARED void store(global clb_wide *out, size_t at, clb_tally tally, int finish) {
+CLB_SHARED void store(global clb_double_float *out, size_t at, clb_accumulator total, int finish) {
   if (finish) {
-    out[at] = tally_value(KIND, tally);
+    out[at] = accumulator_value(KIND, total);
   } else {
-    out[2 * at] = tally.first;
-    out[2 * at + 1] = tally.second;
+    out[2 * at] = total.first;
+    out[2 * at + 1] = total.second;
   }
 }
 
 /* Adds x, and says whether it counts. A sum is of x times `scale`. */
-CLB_SHARED bool include(clb_tally *tally, real x, real scale, int skip_missing) {
+CLB_SHARED bool include(clb_accumulator *total, real x, real scale, int skip_missing) {
   const bool skip = skip_missing && isnan(x);
-  if (tally_is_sum(KIND)) {
-    tally->first = wide_add(tally->first, wide_of(skip ? 0 : clb_carry_na(x, x, x * scale)));
+  if (accumulator_is_sum(KIND)) {
+    total->first =
+        double_float_add(total->first, double_float_of(skip ? 0 : clb_carry_na(x, x, x * scale)));
   } else if (!skip) {
-    *tally = tally_add(KIND, *tally, x);
+    *total = accumulator_add(KIND, *total, x);
   }
   return !skip;
 }
@@ -35,7 +36,7 @@ CLB_SHARED bool include(clb_tally *tally, real x, real scale, int skip_missing) 
  * neighbouring elements, so for rows a team's items lie `apart`. */
 kernel void reduce(INPUT_PARAMETERS, ulong rows, ulong results, ulong length, uint slices,
                    uint width, real scale, int skip_missing, int finish,
-                   global clb_wide *restrict out) {
+                   global clb_double_float *restrict out) {
   const inputs in = INPUTS;
   const uint item = get_local_id(0);
 #ifdef BY_ROW
@@ -51,44 +52,45 @@ kernel void reduce(INPUT_PARAMETERS, ulong rows, ulong results, ulong length, ui
 #endif
   const bool active = team < results * slices;
   const INDEX end = active ? length : 0;
-  clb_tally tally = tally_empty(KIND);
+  clb_accumulator total = accumulator_empty(KIND);
   operands x[UNROLL];
   INDEX at = first, count = 0;
   for (; at + (UNROLL - 1) * gap < end; at += slices * width * UNROLL) {
     EACH(u) x[u] = LOAD(result, at + u * gap);
-    EACH(u) count += include(&tally, compute(&in, x[u]), scale, skip_missing);
+    EACH(u) count += include(&total, compute(&in, x[u]), scale, skip_missing);
   }
   if (at < end) {
     EACH(u) x[u] = LOAD(result, at + u * gap < end ? at + u * gap : at);
     EACH(u) {
-      if (at + u * gap < end) count += include(&tally, compute(&in, x[u]), scale, skip_missing);
+      if (at + u * gap < end) count += include(&total, compute(&in, x[u]), scale, skip_missing);
     }
   }
-  if (tally_is_sum(KIND)) tally.second = wide_count(count);
-  local clb_wide firsts[256], seconds[256];
+  if (accumulator_is_sum(KIND)) total.second = double_float_count(count);
+  local clb_double_float firsts[256], seconds[256];
   for (uint reach = width / 2; reach > 0; reach /= 2) {
     if (lane >= reach && lane < 2 * reach) {
-      firsts[item] = tally.first;
-      seconds[item] = tally.second;
+      firsts[item] = total.first;
+      seconds[item] = total.second;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     if (lane < reach) {
       const uint other = item + reach * apart;
-      tally = tally_merge(KIND, tally, (clb_tally){firsts[other], seconds[other]});
+      total = accumulator_merge(KIND, total, (clb_accumulator){firsts[other], seconds[other]});
     }
   }
-  if (active && lane == 0) store(out, result + slice * results, tally, finish);
+  if (active && lane == 0) store(out, result + slice * results, total, finish);
 }
 
-/* Merges `count` tallies into `kept`, a multiple of the number of results. */
-kernel void fold(ulong count, ulong kept, int finish, global const clb_tally *restrict tallies,
-                 global clb_wide *restrict out) {
+/* Merges `count` accumulators into `kept`, a multiple of the number of results. */
+kernel void fold(ulong count, ulong kept, int finish,
+                 global const clb_accumulator *restrict partials,
+                 global clb_double_float *restrict out) {
   const size_t first = get_global_id(0);
   if (first >= kept) return;
-  clb_tally tally = tally_empty(KIND);
+  clb_accumulator total = accumulator_empty(KIND);
 #pragma unroll 8
   for (size_t at = first; at < count; at += kept) {
-    tally = tally_merge(KIND, tally, tallies[at]);
+    total = accumulator_merge(KIND, total, partials[at]);
   }
-  store(out, first, tally, finish);
+  store(out, first, total, finish);
 }
