@@ -87,11 +87,11 @@ term_sources <- function(family, classes) {
     sprintf(
       "double all[%1$d];
        CLB_CLASS_LOOP for (int a = 0; a < %1$d; a++) all[a] = eta - a;
-       clb_term term = categorical_term(y, all, %1$d, 1);
+       clb_term term = categorical_lpdf(y, all, %1$d, 1);
        CLB_CLASS_LOOP for (int a = 0; a < %1$d; a++) term.d_eta += all[a];", classes - 1
     )
   } else {
-    sprintf("const clb_term term = %s_term(y, 1, eta, first, first + 1.5);", family)
+    sprintf("const clb_term term = %s_lpdf(y, 1, eta, first, first + 1.5);", family)
   }
   has_first <- !stem %in% c("binomial", "poisson", "categorical")
   # These families share logarithms between rows.

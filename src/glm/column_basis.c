@@ -14,7 +14,7 @@ enum { BLOCK_ROWS = 256, BLOCKS_PER_POLL = 256 };
  * its typical value is within this factor of 1. */
 static const double least_own_share = 1e-3, widest_scale = 1e12;
 
-/* The weighted cross product of [1 X] is the curvature of a linear model with a sigma of 1. */
+/* The weighted cross product of [1 X] is the information of a linear model with a sigma of 1. */
 static clb_status cross_product(const clb_glm_data *data, size_t threads, clb_arena *arena,
                                 double *gram, clb_error *err) {
   const clb_glm_data linear = {.rows = data->rows,
@@ -31,7 +31,7 @@ static clb_status cross_product(const clb_glm_data *data, size_t threads, clb_ar
   parameters[clb_coefficient_count(&linear)] = 1;
   clb_pass *pass = NULL;
   CLB_TRY(clb_cpu_pass_open(&linear, 1, threads, &pass, err));
-  const clb_status status = pass->methods->curvature(pass, parameters, 0, 0, gram, NULL, err);
+  const clb_status status = pass->methods->information(pass, parameters, 0, 0, gram, NULL, err);
   pass->methods->close(pass);
   return status;
 }

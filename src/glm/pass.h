@@ -26,12 +26,12 @@ typedef struct {
   clb_status (*gradient)(clb_pass *pass, size_t count, const double *parameters, double *value,
                          double *gradient, clb_error *err);
 
-  /* The curvature between predictors a and b at one parameter vector. A row's W is its weight
+  /* The information between predictors a and b at one parameter vector. A row's W is its weight
    * times -d2 loglik / d eta_a d eta_b, or the expectation of that in a family where it can be
    * negative. `gram` gets both triangles of [1 X]' W [1 X] for the centred dense columns X, and
    * `row_weights` gets W. Either may be NULL. */
-  clb_status (*curvature)(clb_pass *pass, const double *parameters, size_t a, size_t b,
-                          double *gram, double *row_weights, clb_error *err);
+  clb_status (*information)(clb_pass *pass, const double *parameters, size_t a, size_t b,
+                            double *gram, double *row_weights, clb_error *err);
 
   clb_status (*rows)(clb_pass *pass, const double *parameters, const clb_row_values *out,
                      clb_error *err);
@@ -47,9 +47,10 @@ typedef struct {
                                clb_error *err);
   clb_status (*finish_gradient)(clb_pass *pass, size_t count, const double *parameters,
                                 double *value, double *gradient, clb_error *err);
-  clb_status (*begin_curvature)(clb_pass *pass, const double *parameters, size_t a, size_t b,
-                                bool with_gram, clb_error *err);
-  clb_status (*finish_curvature)(clb_pass *pass, double *gram, double *row_weights, clb_error *err);
+  clb_status (*begin_information)(clb_pass *pass, const double *parameters, size_t a, size_t b,
+                                  bool with_gram, clb_error *err);
+  clb_status (*finish_information)(clb_pass *pass, double *gram, double *row_weights,
+                                   clb_error *err);
   clb_status (*begin_rows)(clb_pass *pass, const double *parameters, const clb_row_values *out,
                            clb_error *err);
   clb_status (*finish_rows)(clb_pass *pass, const clb_row_values *out, clb_error *err);
@@ -69,9 +70,9 @@ CLB_MUST_USE clb_status clb_opencl_pass_open(const clb_glm_data *data, size_t ba
                                              clb_placement placement, clb_pass **out,
                                              clb_error *err);
 /* For single precision with a reference: glm/remainder_pass.c. */
-CLB_MUST_USE clb_status clb_expanded_pass_open(const clb_glm_data *data, size_t batch,
-                                               clb_placement placement, clb_pass **out,
-                                               clb_error *err);
+CLB_MUST_USE clb_status clb_remainder_pass_open(const clb_glm_data *data, size_t batch,
+                                                clb_placement placement, clb_pass **out,
+                                                clb_error *err);
 /* For a placement with shards: glm/sharded_pass.c. */
 CLB_MUST_USE clb_status clb_sharded_pass_open(const clb_glm_data *data, size_t batch,
                                               clb_placement placement, clb_pass **out,
@@ -81,7 +82,7 @@ static inline clb_status clb_whole_pass_open(const clb_glm_data *data, size_t ba
                                              clb_placement placement, clb_pass **out,
                                              clb_error *err) {
   if (placement.single && placement.reference != NULL) {
-    return clb_expanded_pass_open(data, batch, placement, out, err);
+    return clb_remainder_pass_open(data, batch, placement, out, err);
   }
   return placement.device == NULL ? clb_cpu_pass_open(data, batch, placement.threads, out, err)
                                   : clb_opencl_pass_open(data, batch, placement, out, err);

@@ -26,10 +26,10 @@ typedef struct {
 
   /* By vector of the call at hand. */
   double *steps, *plane;
-} expanded_pass;
+} remainder_pass;
 
 typedef struct {
-  const expanded_pass *pass;
+  const remainder_pass *pass;
   const double *parameters;
   double *value, *gradient;
 } call;
@@ -40,7 +40,7 @@ static size_t first_auxiliary(const clb_glm_data *data) {
 
 static void take_step(void *context, size_t k, size_t worker) {
   (void)worker;
-  const expanded_pass *pass = ((const call *)context)->pass;
+  const remainder_pass *pass = ((const call *)context)->pass;
   const clb_glm_data *data = &pass->changes;
   const size_t size = clb_parameter_count(data), aux = first_auxiliary(data);
   const double *own = ((const call *)context)->parameters + k * size;
@@ -58,7 +58,7 @@ static void take_step(void *context, size_t k, size_t worker) {
 static void add_plane(void *context, size_t k, size_t worker) {
   (void)worker;
   const call *job = context;
-  const expanded_pass *pass = job->pass;
+  const remainder_pass *pass = job->pass;
   const clb_glm_data *data = &pass->changes;
   const size_t size = clb_parameter_count(data), aux = first_auxiliary(data);
   double *gradient = job->gradient + k * size;
@@ -73,21 +73,21 @@ static void add_plane(void *context, size_t k, size_t worker) {
   clb_add_scaled(data->family->aux == CLB_AUX_POSITIVE ? aux : size, 1, pass->slopes, gradient);
 }
 
-static size_t threads_for(const expanded_pass *pass) {
+static size_t threads_for(const remainder_pass *pass) {
   const size_t order = pass->basis != NULL ? pass->changes.dense_columns : 0;
   return clb_parameter_count(&pass->changes) + order * order > THREADED_SIZE ? pass->threads : 1;
 }
 
 static clb_status begin_gradient(clb_pass *base, size_t count, const double *parameters,
                                  clb_error *err) {
-  const expanded_pass *pass = (expanded_pass *)base;
+  const remainder_pass *pass = (remainder_pass *)base;
   clb_parallel_for(threads_for(pass), count, take_step, &(call){pass, parameters, NULL, NULL});
   return pass->device->async->begin_gradient(pass->device, count, pass->steps, err);
 }
 
 static clb_status finish_gradient(clb_pass *base, size_t count, const double *parameters,
                                   double *value, double *gradient, clb_error *err) {
-  const expanded_pass *pass = (expanded_pass *)base;
+  const remainder_pass *pass = (remainder_pass *)base;
   clb_pass *device = pass->device;
   CLB_TRY(device->async->finish_gradient(device, count, pass->steps, value, gradient, err));
   clb_parallel_for(threads_for(pass), count, add_plane, &(call){pass, parameters, value, gradient});
@@ -101,7 +101,7 @@ static clb_status find_gradient(clb_pass *base, size_t count, const double *para
 }
 
 static void close_pass(clb_pass *base) {
-  expanded_pass *pass = (expanded_pass *)base;
+  remainder_pass *pass = (remainder_pass *)base;
   if (pass->device != NULL) pass->device->methods->close(pass->device);
   clb_arena_release(&pass->arena);
   clb_free(pass);
@@ -121,7 +121,7 @@ static void anchor_block(void *context, size_t block, size_t worker) {
 
 /* The device's pass adds the parts of the log likelihood that the host keeps, so the plane must
  * not hold them too. */
-static clb_status leave_out_fixed_parts(expanded_pass *pass, const clb_glm_data *data,
+static clb_status leave_out_fixed_parts(remainder_pass *pass, const clb_glm_data *data,
                                         clb_error *err) {
   const size_t aux = first_auxiliary(data);
   clb_family_constants constants;
@@ -134,7 +134,7 @@ static clb_status leave_out_fixed_parts(expanded_pass *pass, const clb_glm_data 
   return CLB_OK;
 }
 
-static clb_status expand(expanded_pass *pass, const clb_glm_data *data, double *anchors,
+static clb_status expand(remainder_pass *pass, const clb_glm_data *data, double *anchors,
                          clb_error *err) {
   clb_pass *exact = NULL;
   CLB_TRY(clb_cpu_pass_open(data, 1, pass->threads, &exact, err));
@@ -158,7 +158,7 @@ static clb_status expand(expanded_pass *pass, const clb_glm_data *data, double *
   return leave_out_fixed_parts(pass, data, err);
 }
 
-static clb_status fill_pass(expanded_pass *pass, const clb_glm_data *data, size_t batch,
+static clb_status fill_pass(remainder_pass *pass, const clb_glm_data *data, size_t batch,
                             clb_placement placement, clb_error *err) {
   const size_t size = clb_parameter_count(data);
   clb_arena *arena = &pass->arena;
@@ -177,12 +177,12 @@ static clb_status fill_pass(expanded_pass *pass, const clb_glm_data *data, size_
   return clb_opencl_pass_open(&pass->changes, batch, placement, &pass->device, err);
 }
 
-clb_status clb_expanded_pass_open(const clb_glm_data *data, size_t batch, clb_placement placement,
-                                  clb_pass **out, clb_error *err) {
+clb_status clb_remainder_pass_open(const clb_glm_data *data, size_t batch, clb_placement placement,
+                                   clb_pass **out, clb_error *err) {
   static const clb_pass_methods methods = {.gradient = find_gradient, .close = close_pass};
   static const clb_async_methods async = {.begin_gradient = begin_gradient,
                                           .finish_gradient = finish_gradient};
-  expanded_pass *pass = clb_allocate(1, sizeof *pass);
+  remainder_pass *pass = clb_allocate(1, sizeof *pass);
   if (pass == NULL) return clb_no_memory(err, "a pass over the data");
   pass->base = (clb_pass){.methods = &methods, .async = &async};
   pass->threads = placement.threads;

@@ -71,36 +71,36 @@ typedef struct {
   const double *parameters;
   size_t a, b, cells;
   double *gram, *spare, *row_weights;
-} curvature_call;
+} information_call;
 
 /* Parts end in the same order on every call, so each is added to the sum as it comes. */
-static clb_status curvature_step(const part *own, stage now, void *context, clb_error *err) {
-  const curvature_call *call = context;
+static clb_status information_step(const part *own, stage now, void *context, clb_error *err) {
+  const information_call *call = context;
   clb_pass *pass = own->pass;
   if (now == START_DEVICES) {
-    return pass->async->begin_curvature(pass, call->parameters, call->a, call->b,
-                                        call->gram != NULL, err);
+    return pass->async->begin_information(pass, call->parameters, call->a, call->b,
+                                          call->gram != NULL, err);
   }
   double *weights = call->row_weights != NULL ? call->row_weights + own->first_row : NULL;
-  CLB_TRY(now == RUN_HOST ? pass->methods->curvature(pass, call->parameters, call->a, call->b,
-                                                     call->spare, weights, err)
-                          : pass->async->finish_curvature(pass, call->spare, weights, err));
+  CLB_TRY(now == RUN_HOST ? pass->methods->information(pass, call->parameters, call->a, call->b,
+                                                       call->spare, weights, err)
+                          : pass->async->finish_information(pass, call->spare, weights, err));
   if (call->gram != NULL) add_to(call->gram, call->spare, call->cells);
   return CLB_OK;
 }
 
-static clb_status find_curvature(clb_pass *base, const double *parameters, size_t a, size_t b,
-                                 double *gram, double *row_weights, clb_error *err) {
+static clb_status find_information(clb_pass *base, const double *parameters, size_t a, size_t b,
+                                   double *gram, double *row_weights, clb_error *err) {
   const sharded_pass *pass = (sharded_pass *)base;
   const size_t order = pass->data->dense_columns + 1;
-  curvature_call call = {parameters, a, b, order * order, gram, NULL, NULL};
+  information_call call = {parameters, a, b, order * order, gram, NULL, NULL};
   call.row_weights = row_weights;
   if (gram != NULL) {
     call.spare = clb_allocate(call.cells, sizeof(double));
-    if (call.spare == NULL) return clb_no_memory(err, "the curvature");
+    if (call.spare == NULL) return clb_no_memory(err, "the information");
     memset(gram, 0, call.cells * sizeof *gram);
   }
-  const clb_status status = run_parts(pass, curvature_step, &call, err);
+  const clb_status status = run_parts(pass, information_step, &call, err);
   clb_free(call.spare);
   return status;
 }
@@ -195,7 +195,7 @@ static clb_status open_parts(sharded_pass *pass, size_t batch, clb_placement pla
 
 clb_status clb_sharded_pass_open(const clb_glm_data *data, size_t batch, clb_placement placement,
                                  clb_pass **out, clb_error *err) {
-  static const clb_pass_methods methods = {find_gradient, find_curvature, find_rows, close_pass};
+  static const clb_pass_methods methods = {find_gradient, find_information, find_rows, close_pass};
   sharded_pass *pass = clb_allocate(1, sizeof *pass);
   if (pass == NULL) return clb_no_memory(err, "a pass over the data");
   pass->base.methods = &methods;

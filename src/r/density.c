@@ -70,7 +70,7 @@ SEXP ffi_pass_curvature(SEXP data_list, SEXP parameters, SEXP request, SEXP plac
   clb_pass *pass = NULL;
   clb_error err;
   raise_on_failure(clb_pass_open(&data, 1, placement_from_r(placement), &pass, &err), &err);
-  const clb_status status = pass->methods->curvature(pass, at, a, b, gram, weights, &err);
+  const clb_status status = pass->methods->information(pass, at, a, b, gram, weights, &err);
   pass->methods->close(pass);
   raise_on_failure(status, &err);
   UNPROTECT(1);

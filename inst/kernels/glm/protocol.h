@@ -4,7 +4,7 @@
  * only arithmetic, comparisons and the names in math/, so that `real` can also be a vector.
  *
  * A row's log likelihood is the sum of three parts:
- *   KEY_term(y, extra, eta, first, second)   the part that depends on the linear predictor
+ *   KEY_lpdf(y, extra, eta, first, second)   the part that depends on the linear predictor
  *   STEM_fixed(y, first, second)             depends on the auxiliaries, and perhaps on y
  *   STEM_row(y, trials).value                depends on the response only
  * KEY is the family's key, such as binomial_logit, and STEM is its file's name. A pass over the
@@ -15,17 +15,17 @@
  * hands the sums to clb_family_finish(). categorical.h has several predictors and its own call.
  *
  * For predictions, a program defines CLB_PREDICTS and joins random.h before the family's file. That
- * adds KEY_mean(), STEM_variance() and STEM_draw(). */
+ * adds KEY_mean(), STEM_variance() and STEM_rng(). */
 #ifndef CLB_KERNELS_GLM_PROTOCOL_H
 #define CLB_KERNELS_GLM_PROTOCOL_H
 
 typedef struct {
   real value;
   real d_eta;
-  real d_first;   /* by the log of a positive auxiliary, or by cutpoint y - 1 */
-  real d_second;  /* by cutpoint y */
-  real d_y;       /* of the whole log likelihood, for a continuous response */
-  real curvature; /* -d2 / d eta2, or its expectation where it can be negative */
+  real d_first;     /* by the log of a positive auxiliary, or by cutpoint y - 1 */
+  real d_second;    /* by cutpoint y */
+  real d_y;         /* of the whole log likelihood, for a continuous response */
+  real information; /* -d2 / d eta2, or its expectation where it can be negative */
   /* In a family that folds, and without trials, value = linear - log1p(excess) with excess below
    * the number of classes. Rows of weight 1 can then share one logarithm, through clb_fold(). */
   real linear;

@@ -1,4 +1,4 @@
-/* A row's term less the plane that touches it at a reference, from the same formula TERM. The
+/* A row's term less the plane that touches it at a reference, from the same formula LPDF. The
  * coefficients are changes from the reference, and the offsets are clb_family_anchor()'s. The
  * derivatives are changes too. docs/internals/glm-single-precision.md explains the method. */
 
@@ -39,7 +39,7 @@ INLINE clb_term row_term(clb_glm_sizes sizes, row_data data, uint row, row_input
   }
   const real base = LOG_CHANCE(PREDICTORS);
   EACH_PREDICTOR(a) eta[a] += LOG_CHANCE(a) - base;
-  change.value = categorical_term(0, eta, PREDICTORS, 1).value - base + mean;
+  change.value = categorical_lpdf(0, eta, PREDICTORS, 1).value - base + mean;
   EACH_PREDICTOR(a) eta[a] += CHANCE(a);
   return change;
 }
@@ -51,7 +51,7 @@ INLINE clb_term row_term(clb_glm_sizes sizes, row_data data, uint row, row_input
 #define PANEL_WIDTH 0.2
 #define MOST_PANELS 32
 
-/* The straight way from the reference to a chain's auxiliaries, as TERM reads them. */
+/* The straight way from the reference to a chain's auxiliaries, as LPDF reads them. */
 typedef struct {
   global const real *prepared;
   real start;                   /* a positive auxiliary at the reference */
@@ -132,8 +132,8 @@ INLINE clb_term row_term(clb_glm_sizes sizes, row_data data, uint row, row_input
 #elif REREADS_CHAIN
   chain = load_chain(chain.prepared);
 #endif
-  const clb_term start = TERM(y, extra, anchor, chain.first[0], chain.second[0]);
-  const clb_term end = TERM(y, extra, anchor + step, chain.first[2], chain.second[2]);
+  const clb_term start = LPDF(y, extra, anchor, chain.first[0], chain.second[0]);
+  const clb_term end = LPDF(y, extra, anchor + step, chain.first[2], chain.second[2]);
   clb_term change = clb_zero_term();
   *eta = end.d_eta - start.d_eta;
   change.d_first = end.d_first - start.d_first;
@@ -144,7 +144,7 @@ INLINE clb_term row_term(clb_glm_sizes sizes, row_data data, uint row, row_input
       QUADRATIC || (!LOGISTIC && fabs(step) <= PANEL_WIDTH * (RECIPROCAL ? anchor : 1));
   real rises = steepening(start, end, step, chain);
   if (near && reach <= PANEL_WIDTH) {
-    const clb_term middle = TERM(y, extra, anchor + 0.5 * step, chain.first[1], chain.second[1]);
+    const clb_term middle = LPDF(y, extra, anchor + 0.5 * step, chain.first[1], chain.second[1]);
     change.value = (rises + 4 * steepening(start, middle, step, chain)) * (1.0 / 6);
   } else if (near && reach <= MOST_PANELS * PANEL_WIDTH) {
     const uint pieces = 2 * (uint)ceil(reach / PANEL_WIDTH);
@@ -152,7 +152,7 @@ INLINE clb_term row_term(clb_glm_sizes sizes, row_data data, uint row, row_input
       const real share = (real)k / pieces;
       real first, second;
       auxiliaries_at(chain, share, &first, &second);
-      const clb_term there = TERM(y, extra, anchor + share * step, first, second);
+      const clb_term there = LPDF(y, extra, anchor + share * step, first, second);
       rises += (k % 2 == 1 ? 4 : 2) * steepening(start, there, step, chain);
     }
     change.value = rises / (3 * pieces);

@@ -1,14 +1,14 @@
 /* Values per row for one chain, from the linear predictors that glm_predict() made. A work-group
- * takes `group_rows` rows. `curvature`, between predictors a and b, is padded with zeros like X.
+ * takes `group_rows` rows. `information`, between predictors a and b, is padded with zeros like X.
  * It and `d_y` may be null, and so may `d_eta` unless GLOBAL_SCRATCH is set. */
 GLM_KERNEL glm_row_terms(clb_glm_sizes sizes, uint group_rows, global const real *coefficients,
                          global const real *y, global const real *extra, global const real *weights,
                          global const real *eta, uint a, uint b, global real *d_eta,
-                         global real *d_y, global real *curvature, SCRATCH_SPACE real *scratch) {
+                         global real *d_y, global real *information, SCRATCH_SPACE real *scratch) {
   const ulong rows = sizes.all_rows, row = get_group_id(0) * (ulong)group_rows + get_local_id(0);
   if (get_local_id(0) >= group_rows) return;
   if (row >= rows) {
-    if (curvature && row < pieces(rows, CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS) curvature[row] = 0;
+    if (information && row < pieces(rows, CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS) information[row] = 0;
     return;
   }
   const real weight = weights ? weights[row] : 1;
@@ -24,17 +24,17 @@ GLM_KERNEL glm_row_terms(clb_glm_sizes sizes, uint group_rows, global const real
   const ulong stride = group_rows;
 #endif
   for (uint k = 0; k < sizes.predictors; k++) own[k * stride] = eta[k * rows + row];
-  clb_term term = categorical_term(y[row], own, sizes.predictors, stride);
-  term.curvature = categorical_curvature(y[row], own[a * stride], own[b * stride], a, b);
+  clb_term term = categorical_lpdf(y[row], own, sizes.predictors, stride);
+  term.information = categorical_information(y[row], own[a * stride], own[b * stride], a, b);
   for (uint k = 0; d_eta && k < sizes.predictors; k++) {
     d_eta[k * rows + row] = clb_times(weight, own[k * stride]);
   }
 #else
   global const real *prepared =
       prepared_of(sizes, coefficients, 0) + (CUTPOINTS ? (uint)y[row] : 0);
-  const clb_term term = TERM(y[row], extra ? extra[row] : 1, eta[row], prepared[0], prepared[1]);
+  const clb_term term = LPDF(y[row], extra ? extra[row] : 1, eta[row], prepared[0], prepared[1]);
   if (d_eta) d_eta[row] = clb_times(weight, term.d_eta);
 #endif
   if (d_y) d_y[row] = clb_times(weight, term.d_y);
-  if (curvature) curvature[row] = clb_times(weight, term.curvature);
+  if (information) information[row] = clb_times(weight, term.information);
 }

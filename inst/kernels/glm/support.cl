@@ -1,4 +1,4 @@
-/* The kernels that lay out X, and those of the curvature. They are the same for every family. */
+/* The kernels that lay out X, and those of the information. They are the same for every family. */
 
 #if PACKS
 /* Centres a column-major matrix and cuts it into panels. */

@@ -1,4 +1,4 @@
-/* The family's formula TERM at one row of one chain. remainder.cl can take this file's place. */
+/* The family's formula LPDF at one row of one chain. remainder.cl can take this file's place. */
 
 /* A chain's prepared auxiliaries, the first two of them in registers. */
 typedef struct {
@@ -17,7 +17,7 @@ INLINE clb_term row_term(clb_glm_sizes sizes, row_data data, uint row, row_input
                          chain_inputs chain, CLB_ETA_SPACE real *eta) {
   if (PRESENT(HAS_OFFSET, data.offset)) EACH_PREDICTOR(a) eta[a] += inputs.offset;
 #if CATEGORICAL
-  return categorical_term(inputs.y, eta, PREDICTORS, 1);
+  return categorical_lpdf(inputs.y, eta, PREDICTORS, 1);
 #else
 #if CUTPOINTS
   const real first = chain.all[(uint)inputs.y], second = chain.all[(uint)inputs.y + 1];
@@ -26,7 +26,7 @@ INLINE clb_term row_term(clb_glm_sizes sizes, row_data data, uint row, row_input
 #else
   const real first = chain.first, second = chain.second;
 #endif
-  const clb_term term = TERM(inputs.y, inputs.extra, *eta, first, second);
+  const clb_term term = LPDF(inputs.y, inputs.extra, *eta, first, second);
   *eta = term.d_eta;
   return term;
 #endif

@@ -16,12 +16,12 @@ static const double least_task_work = 2e5, work_between_polls = 5e8; /* in multi
 
 /* Leaves the weighted derivatives in `eta`. */
 static void describe(const clb_cpu_pass *pass, const clb_tile *tile, size_t a, size_t b,
-                     double *eta, double *d_y, double *curvature) {
+                     double *eta, double *d_y, double *information) {
   const clb_glm_data *data = pass->layout.data;
   const clb_term_rows rows = {
       tile->dense.rows, tile->inputs.y,   tile->inputs.extra, tile->inputs.weights,
       pass->prepared,   data->predictors, data->classes,      eta};
-  pass->layout.steps->terms[data->family->index].describe(&rows, a, b, d_y, curvature);
+  pass->layout.steps->terms[data->family->index].describe(&rows, a, b, d_y, information);
 }
 
 static void copy_rows(const clb_tile *tile, size_t rows, const double *from, size_t columns,
@@ -35,21 +35,21 @@ typedef struct {
   const clb_cpu_pass *pass;
   size_t a, b;
   clb_row_values values;
-  double *curvature;
+  double *information;
 } rows_job;
 
 static void describe_share(void *context, size_t share, size_t worker) {
   const rows_job *job = context;
   const clb_cpu_pass *pass = job->pass;
   const clb_glm_data *data = pass->layout.data;
-  double *eta = clb_cpu_pass_eta(pass, worker), d_y[CLB_MAX_TILE], curvature[CLB_MAX_TILE];
+  double *eta = clb_cpu_pass_eta(pass, worker), d_y[CLB_MAX_TILE], information[CLB_MAX_TILE];
   for (size_t index = pass->share_start[share]; index < pass->share_start[share + 1]; index++) {
     const clb_tile tile = clb_cpu_pass_start_tile(pass, index, worker);
     copy_rows(&tile, data->rows, eta, data->predictors, job->values.eta);
-    describe(pass, &tile, job->a, job->b, eta, d_y, curvature);
+    describe(pass, &tile, job->a, job->b, eta, d_y, information);
     copy_rows(&tile, data->rows, eta, data->predictors, job->values.d_eta);
     copy_rows(&tile, data->rows, d_y, 1, job->values.d_y);
-    copy_rows(&tile, data->rows, curvature, 1, job->curvature);
+    copy_rows(&tile, data->rows, information, 1, job->information);
   }
 }
 
@@ -172,14 +172,14 @@ static clb_status sum_gram(gram_job *job, double *gram, clb_error *err) {
   return CLB_OK;
 }
 
-clb_status clb_cpu_pass_curvature(clb_pass *base, const double *parameters, size_t a, size_t b,
-                                  double *gram, double *row_weights, clb_error *err) {
+clb_status clb_cpu_pass_information(clb_pass *base, const double *parameters, size_t a, size_t b,
+                                    double *gram, double *row_weights, clb_error *err) {
   clb_cpu_pass *pass = (clb_cpu_pass *)base;
   CLB_TRY(clb_layout_pack(&pass->layout, pass->threads, err));
   clb_cpu_pass_load(pass, 1, parameters);
   if (gram == NULL) {
     rows_job job = {.pass = pass, .a = a, .b = b};
-    job.curvature = row_weights;
+    job.information = row_weights;
     clb_parallel_for(pass->threads, pass->share_count, describe_share, &job);
     return CLB_OK;
   }
@@ -190,7 +190,7 @@ clb_status clb_cpu_pass_curvature(clb_pass *base, const double *parameters, size
   job.sums = CLB_TAKE(&arena, double, job.shares *job.share_size);
   job.weighted = CLB_TAKE(&arena, double, pass->threads *job.weighted_size);
   const clb_status status =
-      arena.failed ? clb_no_memory(err, "the curvature") : sum_gram(&job, gram, err);
+      arena.failed ? clb_no_memory(err, "the information") : sum_gram(&job, gram, err);
   clb_arena_release(&arena);
   return status;
 }

@@ -205,8 +205,8 @@ static clb_status prepare(clb_cpu_pass *pass, const clb_glm_data *data, size_t b
 
 clb_status clb_cpu_pass_open(const clb_glm_data *data, size_t batch, size_t threads, clb_pass **out,
                              clb_error *err) {
-  static const clb_pass_methods methods = {find_gradient, clb_cpu_pass_curvature, clb_cpu_pass_rows,
-                                           close_pass};
+  static const clb_pass_methods methods = {find_gradient, clb_cpu_pass_information,
+                                           clb_cpu_pass_rows, close_pass};
   if (data->device_dense != NULL) {
     return clb_fail(err, CLB_BAD_INPUT,
                     "The predictors are on an OpenCL device, so the CPU cannot use them. Use that "

@@ -80,8 +80,8 @@ typedef struct {
   /* Adds the value to sums[0], and d_first and d_second to sums[2] and sums[3]; with cutpoints, so
    * that sums[3 + 2 k] + sums[4 + 2 k] is the derivative by cutpoint k. */
   void (*sum)(const clb_term_rows *rows, double *sums, clb_fetch *fetch);
-  /* Writes the weighted d_y, and curvature between predictors a and b. Needs `weights`. */
-  void (*describe)(const clb_term_rows *rows, size_t a, size_t b, double *d_y, double *curvature);
+  /* Writes the weighted d_y, and information between predictors a and b. Needs `weights`. */
+  void (*describe)(const clb_term_rows *rows, size_t a, size_t b, double *d_y, double *information);
   clb_fixed_summer sum_fixed;
 } clb_term_steps;
 

@@ -50,7 +50,7 @@ CLB_INLINE void keep_term(clb_term term, const bool folds) {
     real eta = clb_count_from(4) / 8;                                                  \
     for (size_t done = 0; done < count; done += CLB_LANES) {                           \
       CLB_HIDE(eta);                                                                   \
-      keep_term(key##_term(clb_real(y), extra, eta, clb_real(y / 3), clb_real(2 * y)), \
+      keep_term(key##_lpdf(clb_real(y), extra, eta, clb_real(y / 3), clb_real(2 * y)), \
                 (CLB_FOLDS & (traits)) != 0);                                          \
     }                                                                                  \
   }
@@ -61,7 +61,7 @@ static CLB_TARGET void categorical_formula(size_t count, size_t predictors, doub
                                            double *scratch) {
   for (size_t done = 0; done < count; done += CLB_LANES) {
     real *eta = (real *)(void *)(scratch + done % CLB_FORMULA_ROWS);
-    keep_term(categorical_term(clb_real(y), eta, predictors, CLB_FORMULA_ROWS / CLB_LANES), true);
+    keep_term(categorical_lpdf(clb_real(y), eta, predictors, CLB_FORMULA_ROWS / CLB_LANES), true);
   }
 }
 

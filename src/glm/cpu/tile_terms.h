@@ -97,17 +97,17 @@ CLB_INLINE void finish_sums(const running_sums *running, const clb_aux_kind aux,
 }
 
 CLB_INLINE void store_description(const clb_term_rows *rows, size_t row, clb_term term, double *d_y,
-                                  double *curvature) {
+                                  double *information) {
   clb_store(rows->eta + row, weighted(rows, false, row, term.d_eta));
   clb_store(d_y + row, weighted(rows, false, row, term.d_y));
-  clb_store(curvature + row, weighted(rows, false, row, term.curvature));
+  clb_store(information + row, weighted(rows, false, row, term.information));
 }
 
 /* A tile has at most 128 rows in a lane, so a folded excess stays below 4^128. */
 #define DEFINE_TERM_STEPS(key, stem, aux, support, traits)                                         \
   CLB_INLINE clb_term key##_at(const clb_term_rows *rows, const bool folds, size_t row) {          \
     const term_arguments at = arguments_at(rows, aux, row);                                        \
-    return key##_term(clb_load(rows->y + row), folds ? clb_real(1) : clb_load(rows->extra + row),  \
+    return key##_lpdf(clb_load(rows->y + row), folds ? clb_real(1) : clb_load(rows->extra + row),  \
                       clb_load(rows->eta + row), at.first, at.second);                             \
   }                                                                                                \
   CLB_INLINE void key##_sum_as(const clb_term_rows rows, const bool plain, double *sums,           \
@@ -136,17 +136,17 @@ CLB_INLINE void store_description(const clb_term_rows *rows, size_t row, clb_ter
     }                                                                                              \
   }                                                                                                \
   static CLB_TARGET void key##_describe(const clb_term_rows *rows, size_t a, size_t b,             \
-                                        double *d_y, double *curvature) {                          \
+                                        double *d_y, double *information) {                        \
     (void)a, (void)b;                                                                              \
     for (size_t row = 0; row < rows->count; row += CLB_LANES) {                                    \
-      store_description(rows, row, key##_at(rows, false, row), d_y, curvature);                    \
+      store_description(rows, row, key##_at(rows, false, row), d_y, information);                  \
     }                                                                                              \
   }
 
 CLB_SINGLE_FAMILIES(DEFINE_TERM_STEPS)
 
 CLB_INLINE clb_term categorical_at(const clb_term_rows *rows, size_t row) {
-  return categorical_term(clb_load(rows->y + row), (real *)(void *)(rows->eta + row),
+  return categorical_lpdf(clb_load(rows->y + row), (real *)(void *)(rows->eta + row),
                           rows->predictors, CLB_TILE_STRIDE / CLB_LANES);
 }
 
@@ -176,13 +176,13 @@ static CLB_TARGET void categorical_sum(const clb_term_rows *rows, double *sums, 
 }
 
 static CLB_TARGET void categorical_describe(const clb_term_rows *rows, size_t a, size_t b,
-                                            double *d_y, double *curvature) {
+                                            double *d_y, double *information) {
   for (size_t row = 0; row < rows->count; row += CLB_LANES) {
     categorical_at(rows, row);
     const real d_a = clb_load(rows->eta + a * CLB_TILE_STRIDE + row);
     const real d_b = clb_load(rows->eta + b * CLB_TILE_STRIDE + row);
-    const real bend = categorical_curvature(clb_load(rows->y + row), d_a, d_b, a, b);
-    clb_store(curvature + row, weighted(rows, false, row, bend));
+    const real bend = categorical_information(clb_load(rows->y + row), d_a, d_b, a, b);
+    clb_store(information + row, weighted(rows, false, row, bend));
     clb_store(d_y + row, clb_real(0));
     categorical_weigh(rows, row);
   }

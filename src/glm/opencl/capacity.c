@@ -51,7 +51,7 @@ static bool has_capacity(const clb_glm_data *whole, size_t first, size_t rows, s
   data.rows = rows;
   const size_t entries = clb_range_entries(&whole->sparse, first, rows);
   const size_t derivatives = data.predictors * (data.sparse.columns > 0 ? batch : 1);
-  /* The response, the curvature's weights, and whichever of three other columns there are. A pass
+  /* The response, the information's weights, and whichever of three other columns there are. A pass
    * about a reference has its anchors in place of the weights and the linear predictors. */
   const size_t columns =
       2U + clb_family_has_extras(&data) + (data.weights != NULL) + (data.offset != NULL);

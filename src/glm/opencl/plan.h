@@ -62,7 +62,7 @@ clb_glm_launch clb_glm_launch_for(const clb_glm_data *data, const clb_glm_plan *
 size_t clb_segment_lane_bits(const clb_glm_data *data, const clb_glm_plan *plan, size_t segments,
                              size_t entries);
 
-/* The values that the curvature's partial sums take: glm_rows.c. */
+/* The values that the information's partial sums take: glm_rows.c. */
 size_t clb_gram_slot_count(const clb_glm_data *data, const clb_glm_plan *plan);
 
 typedef enum {

@@ -77,7 +77,7 @@ static void add_fused_options(option_list *options, const clb_glm_data *data,
                               const clb_glm_plan *plan) {
   const clb_family *family = data->family;
   const bool categorical = family->support == CLB_SUPPORT_CLASSES;
-  add_text(options, "-DTERM=", family->key, "_term");
+  add_text(options, "-DLPDF=", family->key, "_lpdf");
   add_number(options, "-DREADS_Y", clb_family_reads_y(data));
   if (data->reference != NULL) add_remainder_options(options, data);
   add_number(options, "-DCATEGORICAL", categorical);

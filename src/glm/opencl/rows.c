@@ -1,4 +1,4 @@
-/* Values per row and the curvature, at one parameter vector. */
+/* Values per row and the information, at one parameter vector. */
 #include <string.h>
 
 #include "base/monitor.h"
@@ -10,7 +10,7 @@ static const double gram_launch_work = 1e10;
 
 static size_t padded_rows(size_t rows) { return clb_pieces(rows, CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS; }
 
-/* A categorical family asks for the curvature of every pair of predictors at one vector, so the
+/* A categorical family asks for the information of every pair of predictors at one vector, so the
  * linear predictors are kept. */
 static clb_status predict(clb_opencl_pass *pass, const double *parameters, clb_error *err) {
   const clb_glm_data *data = pass->data;
@@ -37,7 +37,7 @@ static clb_status predict(clb_opencl_pass *pass, const double *parameters, clb_e
 }
 
 typedef struct {
-  bool d_eta, d_y, curvature; /* at most one of the last two, which share CLB_GLM_ROW_VALUES */
+  bool d_eta, d_y, information; /* at most one of the last two, which share CLB_GLM_ROW_VALUES */
   size_t a, b;
 } wanted_terms;
 
@@ -60,7 +60,7 @@ static clb_status evaluate_rows(clb_opencl_pass *pass, wanted_terms wanted, clb_
       CLB_BUFFER(buffers[CLB_GLM_ETA]), CLB_VALUE(uint32_t, wanted.a),
       CLB_VALUE(uint32_t, wanted.b), CLB_BUFFER(d_eta ? buffers[CLB_GLM_D_ETA] : NULL),
       CLB_BUFFER(wanted.d_y ? buffers[CLB_GLM_ROW_VALUES] : NULL),
-      CLB_BUFFER(wanted.curvature ? buffers[CLB_GLM_ROW_VALUES] : NULL), clb_glm_scratch(pass));
+      CLB_BUFFER(wanted.information ? buffers[CLB_GLM_ROW_VALUES] : NULL), clb_glm_scratch(pass));
 }
 
 static clb_status fetch(clb_opencl_pass *pass, clb_glm_buffer which, size_t count, double *out,
@@ -151,37 +151,37 @@ static clb_status form_gram(clb_opencl_pass *pass, bool paced, clb_error *err) {
                     CLB_BUFFER(pass->buffers[CLB_GLM_GRAM]));
 }
 
-static clb_status queue_curvature(clb_opencl_pass *pass, const double *parameters, size_t a,
-                                  size_t b, clb_error *err) {
+static clb_status queue_information(clb_opencl_pass *pass, const double *parameters, size_t a,
+                                    size_t b, clb_error *err) {
   CLB_TRY(predict(pass, parameters, err));
-  return evaluate_rows(pass, (wanted_terms){.curvature = true, .a = a, .b = b}, err);
+  return evaluate_rows(pass, (wanted_terms){.information = true, .a = a, .b = b}, err);
 }
 
-clb_status clb_glm_begin_curvature(clb_pass *base, const double *parameters, size_t a, size_t b,
-                                   bool with_gram, clb_error *err) {
+clb_status clb_glm_begin_information(clb_pass *base, const double *parameters, size_t a, size_t b,
+                                     bool with_gram, clb_error *err) {
   clb_opencl_pass *pass = (clb_opencl_pass *)base;
-  CLB_TRY(queue_curvature(pass, parameters, a, b, err));
+  CLB_TRY(queue_information(pass, parameters, a, b, err));
   if (with_gram) CLB_TRY(form_gram(pass, false, err));
   return clb_device_flush(pass->placement.device, err);
 }
 
-clb_status clb_glm_finish_curvature(clb_pass *base, double *gram, double *row_weights,
-                                    clb_error *err) {
+clb_status clb_glm_finish_information(clb_pass *base, double *gram, double *row_weights,
+                                      clb_error *err) {
   clb_opencl_pass *pass = (clb_opencl_pass *)base;
   const size_t order = pass->data->dense_columns + 1;
   CLB_TRY(fetch(pass, CLB_GLM_GRAM, order * order, gram, err));
   return fetch(pass, CLB_GLM_ROW_VALUES, pass->data->rows, row_weights, err);
 }
 
-clb_status clb_glm_curvature(clb_pass *base, const double *parameters, size_t a, size_t b,
-                             double *gram, double *row_weights, clb_error *err) {
+clb_status clb_glm_information(clb_pass *base, const double *parameters, size_t a, size_t b,
+                               double *gram, double *row_weights, clb_error *err) {
   clb_opencl_pass *pass = (clb_opencl_pass *)base;
   const size_t order = pass->data->dense_columns + 1;
   if (pass->data->rows == 0) {
     if (gram != NULL) memset(gram, 0, order * order * sizeof *gram);
     return CLB_OK;
   }
-  CLB_TRY(queue_curvature(pass, parameters, a, b, err));
+  CLB_TRY(queue_information(pass, parameters, a, b, err));
   if (gram != NULL) CLB_TRY(form_gram(pass, true, err));
-  return clb_glm_finish_curvature(base, gram, row_weights, err);
+  return clb_glm_finish_information(base, gram, row_weights, err);
 }

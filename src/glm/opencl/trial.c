@@ -5,8 +5,8 @@
 #include "glm/opencl/trial_data.h"
 #include "linalg/small.h"
 
-/* The curvature's kernels take any number of columns, and this many fill two of their squares. */
-enum { USUAL_ROWS = 301, CURVATURE_COLUMNS = CLB_GRAM_SIDE + 3 };
+/* The information's kernels take any number of columns, and this many fill two of their squares. */
+enum { USUAL_ROWS = 301, INFORMATION_COLUMNS = CLB_GRAM_SIDE + 3 };
 
 typedef struct {
   const clb_glm_data *like;
@@ -129,13 +129,13 @@ static clb_status describe_rows(clb_pass *pass, const pair *both, double *out, c
   const bool is_continuous = support == CLB_SUPPORT_REAL || support == CLB_SUPPORT_POSITIVE;
   const clb_row_values rows = {eta, eta + values, is_continuous ? eta + 2 * values : NULL};
   CLB_TRY(pass->methods->rows(pass, both->parameters, &rows, err));
-  return pass->methods->curvature(pass, both->parameters, 0, data->predictors - 1, out, weights,
-                                  err);
+  return pass->methods->information(pass, both->parameters, 0, data->predictors - 1, out, weights,
+                                    err);
 }
 
 static clb_status try_rows(clb_trial *trial, const pass_subject *tried, pair *both,
                            clb_error *err) {
-  const size_t columns = clb_least(tried->like->dense_columns, CURVATURE_COLUMNS);
+  const size_t columns = clb_least(tried->like->dense_columns, INFORMATION_COLUMNS);
   CLB_TRY(open_host(trial, tried, columns, both, err));
   CLB_TRY(open_device(trial, tried, both, err));
   const size_t gram = (columns + 1) * (columns + 1);

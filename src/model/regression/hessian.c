@@ -55,8 +55,8 @@ static clb_status add_coefficients(assembly *job, clb_error *err) {
   for (size_t a = 0; a < model->data->predictors; a++) {
     for (size_t b = 0; b <= a; b++) {
       model->passes++;
-      CLB_TRY(model->pass->methods->curvature(model->pass, model->reference.parameters, a, b,
-                                              job->gram, sparse ? job->weights : NULL, err));
+      CLB_TRY(model->pass->methods->information(model->pass, model->reference.parameters, a, b,
+                                                job->gram, sparse ? job->weights : NULL, err));
       if (sparse) clb_parallel_for(model->threads, model->width, multiply_by_sparse, job);
       place_pair(job, a, b);
       if (a != b) place_pair(job, b, a);
@@ -158,8 +158,8 @@ static clb_status information_by_qr(const assembly *job, clb_error *err) {
   const size_t n = job->size, width = model->width;
   double *weights = clb_allocate(model->data->rows, sizeof(double));
   if (weights == NULL) return clb_no_memory(err, "the rows' weights");
-  clb_status status = model->pass->methods->curvature(model->pass, model->reference.parameters, 0,
-                                                      0, NULL, weights, err);
+  clb_status status = model->pass->methods->information(model->pass, model->reference.parameters, 0,
+                                                        0, NULL, weights, err);
   if (status == CLB_OK) status = clb_glm_design_root(model, weights, job->spare, err);
   clb_free(weights);
   CLB_TRY(status);

@@ -136,8 +136,8 @@ static clb_status refuse_zero_mean(clb_error *err) {
 static clb_status mark_rows(clb_glm *model, bool by_mean, double *counts, clb_error *err) {
   const clb_glm_data *data = model->data;
   if (by_mean) {
-    CLB_TRY(model->pass->methods->curvature(model->pass, model->reference.parameters, 0, 0, NULL,
-                                            counts, err));
+    CLB_TRY(model->pass->methods->information(model->pass, model->reference.parameters, 0, 0, NULL,
+                                              counts, err));
   }
   for (size_t i = 0; i < data->rows; i++) {
     const double weight = data->weights == NULL ? 1 : data->weights[i];

@@ -19,7 +19,7 @@ CLB_INLINE clb_term binomial_fixed(real y, real first, real second) {
   return clb_zero_term();
 }
 
-CLB_INLINE clb_term binomial_logit_term(real y, real extra, real eta, real first, real second) {
+CLB_INLINE clb_term binomial_logit_lpdf(real y, real extra, real eta, real first, real second) {
   (void)first, (void)second;
   const real failures = extra - y;
   const clb_logistic chance = clb_logistic_at(eta);
@@ -28,7 +28,7 @@ CLB_INLINE clb_term binomial_logit_term(real y, real extra, real eta, real first
   term.excess = chance.tail;
   term.value = term.linear - extra * clb_log1p(chance.tail);
   term.d_eta = y * chance.at_minus_x - failures * chance.at_x;
-  term.curvature = extra * chance.at_x * chance.at_minus_x;
+  term.information = extra * chance.at_x * chance.at_minus_x;
   return term;
 }
 
@@ -52,7 +52,7 @@ CLB_INLINE real binomial_mills_ratio(real x) {
 }
 
 /* Written for the likelier and the rarer outcome, whose log probability never underflows. */
-CLB_INLINE clb_term binomial_probit_term(real y, real extra, real eta, real first, real second) {
+CLB_INLINE clb_term binomial_probit_lpdf(real y, real extra, real eta, real first, real second) {
   (void)first, (void)second;
   const real far = clb_abs(eta), ratio = binomial_mills_ratio(far);
   const real log_height = -0.5 * far * far - CLB_LOG_ROOT_TWO_PI, height = clb_exp(log_height);
@@ -71,14 +71,14 @@ CLB_INLINE clb_term binomial_probit_term(real y, real extra, real eta, real firs
   const real outward = likely * likely_slope - rare * rare_slope;
   term.d_eta = clb_select(eta < 0, -outward, outward);
   /* The difference cancels far out, where the expansion 1 - 1 / eta^2 is exact to rounding. */
-  const real rare_curvature =
+  const real rare_information =
       clb_select(far > 1e3, 1 - ratio * ratio, rare_slope * (rare_slope - far));
-  term.curvature = rare * rare_curvature + likely * likely_slope * (likely_slope + far);
+  term.information = rare * rare_information + likely * likely_slope * (likely_slope + far);
   return term;
 }
 
 /* Success has the chance 1 - exp(-rate). For a small rate that is rate (1 + shortfall). */
-CLB_INLINE clb_term binomial_cloglog_term(real y, real extra, real eta, real first, real second) {
+CLB_INLINE clb_term binomial_cloglog_lpdf(real y, real extra, real eta, real first, real second) {
   (void)first, (void)second;
   const real rate = clb_exp(eta), survival = clb_exp(-rate);
   const clb_mask small = rate < CLB_EXP_RANGE;
@@ -89,7 +89,7 @@ CLB_INLINE clb_term binomial_cloglog_term(real y, real extra, real eta, real fir
   clb_term term = clb_zero_term();
   term.value = y * (clb_select(small, eta, 0.0) + clb_log1p(shortfall)) - failing;
   term.d_eta = y * slope - failing;
-  term.curvature = y * clb_times(slope, bend) + failing;
+  term.information = y * clb_times(slope, bend) + failing;
   return term;
 }
 
@@ -113,7 +113,7 @@ CLB_INLINE real binomial_variance(real mean, real first, real second) {
   return mean * (1 - mean);
 }
 
-CLB_INLINE real binomial_draw(real mean, real trials, real first, real second, clb_bits key) {
+CLB_INLINE real binomial_rng(real mean, real trials, real first, real second, clb_bits key) {
   (void)first, (void)second;
   return clb_draw_binomial(key, trials, mean);
 }

@@ -17,26 +17,26 @@ CLB_INLINE clb_term gamma_fixed(real y, real first, real second) {
   return term;
 }
 
-CLB_INLINE clb_term gamma_log_term(real y, real extra, real eta, real first, real second) {
+CLB_INLINE clb_term gamma_log_lpdf(real y, real extra, real eta, real first, real second) {
   (void)second;
   const real log_ratio = extra - eta, ratio = clb_exp(log_ratio);
   clb_term term = clb_zero_term();
   term.value = term.d_first = -first * clb_exp_gap(log_ratio, ratio);
   term.d_eta = first * clb_exp_less_one(log_ratio, ratio);
   term.d_y = -(term.d_eta + 1) / y;
-  term.curvature = first * ratio;
+  term.information = first * ratio;
   return term;
 }
 
 /* eta must be positive; elsewhere the logarithm is not finite. */
-CLB_INLINE clb_term gamma_inverse_term(real y, real extra, real eta, real first, real second) {
+CLB_INLINE clb_term gamma_inverse_lpdf(real y, real extra, real eta, real first, real second) {
   (void)extra, (void)second;
   const real ratio = y * eta, mean = 1 / eta;
   clb_term term = clb_zero_term();
   term.value = term.d_first = first * (clb_log(ratio) + (1 - ratio));
   term.d_eta = first * (mean - y);
   term.d_y = (first - 1) / y - first * eta;
-  term.curvature = first * mean * mean;
+  term.information = first * mean * mean;
   return term;
 }
 
@@ -51,7 +51,7 @@ CLB_INLINE real gamma_variance(real mean, real first, real second) {
   return mean * mean / first;
 }
 
-CLB_INLINE real gamma_draw(real mean, real trials, real first, real second, clb_bits key) {
+CLB_INLINE real gamma_rng(real mean, real trials, real first, real second, clb_bits key) {
   (void)trials, (void)second;
   return mean * (clb_draw_gamma(key, first) / first);
 }

@@ -18,7 +18,7 @@ CLB_INLINE clb_term gaussian_fixed(real y, real first, real second) {
   return term;
 }
 
-CLB_INLINE clb_term gaussian_identity_term(real y, real extra, real eta, real first, real second) {
+CLB_INLINE clb_term gaussian_identity_lpdf(real y, real extra, real eta, real first, real second) {
   (void)extra, (void)second;
   const real score = (y - eta) * first;
   clb_term term = clb_zero_term();
@@ -26,15 +26,15 @@ CLB_INLINE clb_term gaussian_identity_term(real y, real extra, real eta, real fi
   term.value = -0.5 * term.d_first;
   term.d_eta = score * first;
   term.d_y = -term.d_eta;
-  term.curvature = first * first;
+  term.information = first * first;
   return term;
 }
 
-CLB_INLINE clb_term gaussian_log_term(real y, real extra, real eta, real first, real second) {
+CLB_INLINE clb_term gaussian_log_lpdf(real y, real extra, real eta, real first, real second) {
   const real mean = clb_exp(eta);
-  clb_term term = gaussian_identity_term(y, extra, mean, first, second);
+  clb_term term = gaussian_identity_lpdf(y, extra, mean, first, second);
   term.d_eta *= mean;
-  term.curvature = (mean * first) * (mean * first);
+  term.information = (mean * first) * (mean * first);
   return term;
 }
 
@@ -49,7 +49,7 @@ CLB_INLINE real gaussian_variance(real mean, real first, real second) {
   return second * second;
 }
 
-CLB_INLINE real gaussian_draw(real mean, real trials, real first, real second, clb_bits key) {
+CLB_INLINE real gaussian_rng(real mean, real trials, real first, real second, clb_bits key) {
   (void)trials, (void)first;
   return mean + second * clb_draw_normal(key);
 }

@@ -23,7 +23,7 @@ CLB_INLINE clb_term neg_binomial_2_fixed(real y, real first, real second) {
   return term;
 }
 
-CLB_INLINE clb_term neg_binomial_2_log_term(real y, real extra, real eta, real first, real second) {
+CLB_INLINE clb_term neg_binomial_2_log_lpdf(real y, real extra, real eta, real first, real second) {
   (void)extra;
   const real odds = eta - second;
   const clb_logistic share = clb_logistic_at(odds);
@@ -32,7 +32,7 @@ CLB_INLINE clb_term neg_binomial_2_log_term(real y, real extra, real eta, real f
   term.value = y * (clb_below_zero(odds) - spread) + at_zero;
   term.d_eta = y * share.at_minus_x - first * share.at_x;
   term.d_first = at_zero - term.d_eta;
-  term.curvature = (y + first) * share.at_x * share.at_minus_x;
+  term.information = (y + first) * share.at_x * share.at_minus_x;
   return term;
 }
 
@@ -45,7 +45,7 @@ CLB_INLINE real neg_binomial_2_variance(real mean, real first, real second) {
   return mean + mean * mean / first;
 }
 
-CLB_INLINE real neg_binomial_2_draw(real mean, real trials, real first, real second, clb_bits key) {
+CLB_INLINE real neg_binomial_2_rng(real mean, real trials, real first, real second, clb_bits key) {
   (void)trials, (void)second;
   const real rate = mean * (clb_draw_gamma(clb_key_child(key, 0), first) / first);
   return clb_draw_poisson(clb_key_child(key, 1), rate);

@@ -21,7 +21,7 @@ CLB_INLINE clb_term ordered_logistic_fixed(real y, real first, real second) {
   return term;
 }
 
-CLB_INLINE clb_term ordered_logistic_term(real y, real extra, real eta, real first, real second) {
+CLB_INLINE clb_term ordered_logistic_lpdf(real y, real extra, real eta, real first, real second) {
   (void)y, (void)extra;
   const real above = eta - first, below = second - eta;
   const real low_tail = clb_exp(-clb_abs(above)), high_tail = clb_exp(-clb_abs(below));
@@ -34,7 +34,7 @@ CLB_INLINE clb_term ordered_logistic_term(real y, real extra, real eta, real fir
   term.d_first = -clb_select(above < 0, 1.0, low_tail) * low;
   term.d_second = clb_select(below < 0, 1.0, high_tail) * high;
   term.d_eta = -(term.d_first + term.d_second);
-  term.curvature = low_tail * low * low + high_tail * high * high;
+  term.information = low_tail * low * low + high_tail * high * high;
   return term;
 }
 

@@ -14,13 +14,13 @@ CLB_INLINE clb_term poisson_fixed(real y, real first, real second) {
   return clb_zero_term();
 }
 
-CLB_INLINE clb_term poisson_log_term(real y, real extra, real eta, real first, real second) {
+CLB_INLINE clb_term poisson_log_lpdf(real y, real extra, real eta, real first, real second) {
   (void)first, (void)second;
   const real log_ratio = eta - extra, ratio = clb_exp(log_ratio);
   clb_term term = clb_zero_term();
   term.value = -clb_select(y == 0, ratio, y * clb_exp_gap(log_ratio, ratio));
   term.d_eta = -clb_select(y == 0, ratio, y * clb_exp_less_one(log_ratio, ratio));
-  term.curvature = clb_select(y == 0, ratio, y * ratio);
+  term.information = clb_select(y == 0, ratio, y * ratio);
   return term;
 }
 
@@ -33,7 +33,7 @@ CLB_INLINE real poisson_variance(real mean, real first, real second) {
   return mean;
 }
 
-CLB_INLINE real poisson_draw(real mean, real trials, real first, real second, clb_bits key) {
+CLB_INLINE real poisson_rng(real mean, real trials, real first, real second, clb_bits key) {
   (void)trials, (void)first, (void)second;
   return clb_draw_poisson(key, mean);
 }

@@ -47,13 +47,13 @@ CLB_INLINE real clb_tabled_fixed(const clb_row_draw *at, double y) {
           ((by_y) ? at->row.y >= (double)at->fixed_count : at->row.first_factor != 1)        \
               ? stem##_fixed(y, first, second).value                                         \
               : clb_tabled_fixed(at, (by_y) ? at->row.y : 0);                                \
-      clb_put_log_lik(at, name##_term(y, clb_real(at->row.extra), eta, first, second).value, \
+      clb_put_log_lik(at, name##_lpdf(y, clb_real(at->row.extra), eta, first, second).value, \
                       fixed);                                                                \
       if (quantity == CLB_LOG_LIK) return;                                                   \
     }                                                                                        \
     const real mean = name##_mean(eta);                                                      \
     if (quantity == CLB_PREDICTED) {                                                         \
-      clb_put(at, 0, stem##_draw(mean, trials, first, second, at->key));                     \
+      clb_put(at, 0, stem##_rng(mean, trials, first, second, at->key));                      \
     } else if (quantity == CLB_MEAN_VARIANCE) {                                              \
       clb_put(at, 0, trials *mean);                                                          \
       clb_put(at, 1, trials *stem##_variance(mean, first, second));                          \
@@ -67,7 +67,7 @@ CLB_INLINE void ordered_logistic_values(clb_quantity quantity, const clb_row_dra
   const real eta = clb_load(at->eta);
   if (quantity == CLB_LOG_LIK) {
     const size_t y = (size_t)at->row.y;
-    const clb_term term = ordered_logistic_term(clb_real(at->row.y), clb_real(1), eta,
+    const clb_term term = ordered_logistic_lpdf(clb_real(at->row.y), clb_real(1), eta,
                                                 clb_prepared(at, y), clb_prepared(at, y + 1));
     clb_put_log_lik(at, term.value, clb_tabled_fixed(at, at->row.y));
   } else if (quantity == CLB_PREDICTED) {
@@ -86,9 +86,9 @@ CLB_INLINE void ordered_logistic_values(clb_quantity quantity, const clb_row_dra
 #endif
 
 #ifdef CLB_CATEGORICAL_VALUES
-/* With y = 0, categorical_term() leaves minus the chances of the other classes. */
+/* With y = 0, categorical_lpdf() leaves minus the chances of the other classes. */
 CLB_INLINE void categorical_values(clb_quantity quantity, const clb_row_draw *at) {
-  const clb_term term = categorical_term(clb_real(quantity == CLB_LOG_LIK ? at->row.y : 0),
+  const clb_term term = categorical_lpdf(clb_real(quantity == CLB_LOG_LIK ? at->row.y : 0),
                                          (CLB_ETA_SPACE real *)at->eta, at->predictors,
                                          at->eta_stride * sizeof(double) / sizeof(real));
   if (quantity == CLB_LOG_LIK) {
