@@ -11,7 +11,7 @@ typedef struct {
   const user_density *density;
   size_t count;
   const double *theta;
-  double *value, *gradient;
+  double *lp, *gradient;
 } batch;
 
 static SEXP call_function(void *context) {
@@ -25,22 +25,22 @@ static SEXP call_function(void *context) {
     if (TYPEOF(found) != REALSXP || (size_t)XLENGTH(found) != n + 1) {
       raise_bad_input("Expected a log density and %.0f derivatives.", (double)n);
     }
-    job->value[k] = REAL_RO(found)[0];
+    job->lp[k] = REAL_RO(found)[0];
     clb_copy(n, REAL_RO(found) + 1, job->gradient + k * n);
     UNPROTECT(3);
   }
   return R_NilValue;
 }
 
-static clb_status evaluate(void *self, size_t count, const double *theta, double *value,
-                           double *gradient, clb_error *err) {
+static clb_status log_density(void *self, size_t count, const double *theta, double *lp,
+                              double *gradient, clb_error *err) {
   batch job = {.density = self, .count = count, .theta = theta};
-  job.value = value;
+  job.lp = lp;
   job.gradient = gradient;
   return call_guarded(call_function, &job, err);
 }
 
-static void report(void *self, size_t chain, const double *theta, double *values) {
+static void write_array(void *self, size_t chain, const double *theta, double *values) {
   (void)chain;
   clb_copy(((const user_density *)self)->dimension, theta, values);
 }
@@ -54,10 +54,10 @@ SEXP ffi_fit_density(SEXP function, SEXP start, SEXP control, SEXP placement) {
   const clb_control settings = control_from_r(control, placement_from_r(placement).threads);
   const clb_target target = {.self = &density,
                              .dimension = density.dimension,
-                             .evaluate = evaluate,
-                             .report = report,
+                             .log_density = log_density,
+                             .write_array = write_array,
                              .outputs = density.dimension,
-                             .centre = REAL_RO(start)};
+                             .mode = REAL_RO(start)};
   clb_result result;
   SEXP out = PROTECT(fit_result_create(&settings, target.outputs, 0, &result));
   clb_error err;

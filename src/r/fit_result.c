@@ -191,7 +191,7 @@ void fit_result_finish(SEXP list, const clb_result *result) {
   SET_VECTOR_ELT(list, ALGORITHM, Rf_mkString(algorithm_names[result->algorithm]));
   SET_VECTOR_ELT(list, REASON, Rf_mkString(reason));
   SET_VECTOR_ELT(list, SECOND_MODE, Rf_ScalarLogical(result->second_mode));
-  SET_VECTOR_ELT(list, ROUGH, Rf_ScalarLogical(result->rough));
+  SET_VECTOR_ELT(list, ROUGH, Rf_ScalarLogical(result->needs_rerun));
   SET_VECTOR_ELT(list, WARMUP, Rf_ScalarReal((double)result->warmup));
   SET_VECTOR_ELT(list, STALL, Rf_ScalarReal((double)result->longest_stall));
   memcpy(set_reals(list, PASSES, Rf_mkNamed(REALSXP, phases + CLB_SETUP)),

@@ -80,7 +80,7 @@ SEXP ffi_fit_multi_normal(SEXP model, SEXP control, SEXP placement) {
   clb_arena arena = {0};
   clb_target target;
   clb_error err;
-  clb_status status = clb_multi_normal_rivals(&spec, settings.chains, &arena, &target, &err);
+  clb_status status = clb_multi_normal_modes(&spec, settings.chains, &arena, &target, &err);
   if (status == CLB_OK) status = clb_sample(&target, &settings, &result, &err);
   clb_arena_release(&arena);
   raise_on_failure(status, &err);

@@ -8,11 +8,11 @@
 
 typedef struct {
   double *z, *gradient;
-  double value;
+  double lp;    /* the log density */
   bool outside; /* its mode's cell: a trajectory may pass through it, and no move may end there */
 } clb_chain_point;
 
-/* What all chains share. */
+/* What warm-up has settled, which all chains share. */
 typedef struct {
   const clb_target *target;
   size_t moving; /* coordinates with a gradient */
@@ -20,7 +20,7 @@ typedef struct {
   size_t steps, max_depth;
   clb_proposal proposal; /* over the last proposal.size coordinates */
   size_t sweeps;         /* of Metropolis moves over its blocks, in each iteration */
-  double stride;         /* if positive, odd sweeps are random walks of this size */
+  double walk_scale;     /* if positive, odd sweeps are random walks of this size */
 } clb_adaptation;
 
 typedef struct clb_tree clb_tree;
@@ -45,25 +45,25 @@ typedef struct {
 /* An energy error beyond this is a divergence. */
 #define CLB_DIVERGENCE 1000.0
 
-static inline size_t clb_metropolis_moves(const clb_adaptation *tuning) {
-  return tuning->sweeps * tuning->proposal.blocks;
+static inline size_t clb_metropolis_moves(const clb_adaptation *adaptation) {
+  return adaptation->sweeps * adaptation->proposal.blocks;
 }
 
 /* Puts `trial` at `current`, in the coordinates that the host moves. */
-void clb_chain_reset_trial(clb_chain *chain, const clb_adaptation *tuning);
+void clb_chain_reset_trial(clb_chain *chain, const clb_adaptation *adaptation);
 
-void clb_chain_begin(clb_chain *chain, const clb_adaptation *tuning);
+void clb_chain_begin(clb_chain *chain, const clb_adaptation *adaptation);
 /* True when the iteration is over, and its draw is `current`. */
-bool clb_chain_resume(clb_chain *chain, const clb_adaptation *tuning);
+bool clb_chain_resume(clb_chain *chain, const clb_adaptation *adaptation);
 
 /* The Hamiltonian moves, which start with the momentum drawn and `trial` at `current`. */
-void clb_split_begin(clb_chain *chain, const clb_adaptation *tuning);
-bool clb_split_resume(clb_chain *chain, const clb_adaptation *tuning);
-void clb_nuts_begin(clb_chain *chain, const clb_adaptation *tuning);
-bool clb_nuts_resume(clb_chain *chain, const clb_adaptation *tuning);
+void clb_split_begin(clb_chain *chain, const clb_adaptation *adaptation);
+bool clb_split_resume(clb_chain *chain, const clb_adaptation *adaptation);
+void clb_nuts_begin(clb_chain *chain, const clb_adaptation *adaptation);
+bool clb_nuts_resume(clb_chain *chain, const clb_adaptation *adaptation);
 
 /* NULL if the arena fails. */
-clb_tree *clb_tree_create(const clb_adaptation *tuning, clb_arena *arena);
+clb_tree *clb_tree_create(const clb_adaptation *adaptation, clb_arena *arena);
 
 static inline void clb_swap_points(clb_chain_point *a, clb_chain_point *b) {
   const clb_chain_point held = *a;

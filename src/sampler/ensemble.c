@@ -6,22 +6,22 @@
 #include "base/threads.h"
 #include "linalg/small.h"
 
-clb_status clb_ensemble_forget_tuning(clb_ensemble *ensemble, clb_error *err) {
+clb_status clb_ensemble_reset_adaptation(clb_ensemble *ensemble, clb_error *err) {
   const clb_target *target = ensemble->target;
   const size_t moving = target->dimension - target->hyper;
-  ensemble->tuning = (clb_adaptation){.target = target,
-                                      .moving = moving,
-                                      .algorithm = CLB_SPLIT_HMC,
-                                      .max_depth = ensemble->control->max_depth};
-  CLB_TRY(clb_map_start(&ensemble->map, target, &ensemble->arena, err));
-  return clb_proposal_start(&ensemble->tuning.proposal, target->hyper, target->centre + moving,
+  ensemble->adaptation = (clb_adaptation){.target = target,
+                                          .moving = moving,
+                                          .algorithm = CLB_SPLIT_HMC,
+                                          .max_depth = ensemble->control->max_depth};
+  CLB_TRY(clb_metric_start(&ensemble->metric, target, &ensemble->arena, err));
+  return clb_proposal_start(&ensemble->adaptation.proposal, target->hyper, target->mode + moving,
                             target->hyper_scale, &ensemble->arena, err);
 }
 
 clb_status clb_ensemble_use_nuts(clb_ensemble *ensemble, clb_error *err) {
-  ensemble->tuning.algorithm = CLB_NUTS;
+  ensemble->adaptation.algorithm = CLB_NUTS;
   for (size_t k = 0; k < ensemble->control->chains; k++) {
-    ensemble->chains[k].tree = clb_tree_create(&ensemble->tuning, &ensemble->arena);
+    ensemble->chains[k].tree = clb_tree_create(&ensemble->adaptation, &ensemble->arena);
   }
   return ensemble->arena.failed ? clb_no_memory(err, "NUTS") : CLB_OK;
 }
@@ -37,10 +37,10 @@ clb_status clb_ensemble_start(clb_ensemble *ensemble, const clb_target *target,
   const size_t n = target->dimension, chains = control->chains;
   *ensemble = (clb_ensemble){.target = target, .control = control, .running = chains};
   clb_arena *arena = &ensemble->arena;
-  CLB_TRY(clb_ensemble_forget_tuning(ensemble, err));
+  CLB_TRY(clb_ensemble_reset_adaptation(ensemble, err));
   ensemble->theta = CLB_TAKE(arena, double, (chains * n));
   ensemble->gradient = CLB_TAKE(arena, double, (chains * n));
-  ensemble->value = CLB_TAKE(arena, double, chains);
+  ensemble->lp = CLB_TAKE(arena, double, chains);
   ensemble->chain_in_slot = CLB_TAKE(arena, size_t, chains);
   ensemble->iterations_done = CLB_TAKE(arena, size_t, chains);
   ensemble->chains = CLB_TAKE(arena, clb_chain, chains);
@@ -57,43 +57,45 @@ clb_status clb_ensemble_start(clb_ensemble *ensemble, const clb_target *target,
 
 /* Threads pay only when a chain's own arithmetic takes several microseconds. */
 static size_t chain_threads(const clb_ensemble *ensemble) {
-  const clb_map *map = &ensemble->map;
-  const size_t work = map->dense * map->dense + (16 + 4 * map->rank) * map->dimension;
+  const clb_metric *metric = &ensemble->metric;
+  const size_t work =
+      metric->dense_size * metric->dense_size + (16 + 4 * metric->rank) * metric->dimension;
   return work + 16 * ensemble->target->effects > 30000 ? ensemble->control->threads : 1;
 }
 
 static bool wants_gradient(const clb_ensemble *ensemble) {
-  return ensemble->tuning.algorithm != CLB_INDEPENDENCE;
+  return ensemble->adaptation.algorithm != CLB_INDEPENDENCE;
 }
 
 static clb_status evaluate_slots(clb_ensemble *ensemble, size_t count, clb_error *err) {
   const clb_target *target = ensemble->target;
   ensemble->passes++;
-  return target->evaluate(target->self, count, ensemble->theta, ensemble->value,
-                          wants_gradient(ensemble) ? ensemble->gradient : NULL, err);
+  return target->log_density(target->self, count, ensemble->theta, ensemble->lp,
+                             wants_gradient(ensemble) ? ensemble->gradient : NULL, err);
 }
 
 static void send(const clb_ensemble *ensemble, const clb_chain *chain, size_t slot) {
-  clb_map_forward(&ensemble->map, chain->trial.z, ensemble->theta + slot * ensemble->map.dimension);
+  clb_metric_to_target(&ensemble->metric, chain->trial.z,
+                       ensemble->theta + slot * ensemble->metric.dimension);
 }
 
 static bool is_outside(const clb_ensemble *ensemble, size_t chain, size_t slot) {
   const clb_target *target = ensemble->target;
   if (ensemble->partition == NULL) return false;
-  double *outputs = ensemble->reports + chain * (target->outputs + target->effects);
-  target->report(target->self, chain, ensemble->theta + slot * target->dimension, outputs);
+  double *outputs = ensemble->written + chain * (target->outputs + target->effects);
+  target->write_array(target->self, chain, ensemble->theta + slot * target->dimension, outputs);
   return clb_partition_cell(ensemble->partition, outputs) != ensemble->cell;
 }
 
 static void receive(const clb_ensemble *ensemble, clb_chain *chain, size_t slot) {
-  const clb_map *map = &ensemble->map;
-  double value = ensemble->value[slot];
+  const clb_metric *metric = &ensemble->metric;
+  double value = ensemble->lp[slot];
   if (wants_gradient(ensemble)) {
     double *gradient = chain->trial.gradient;
-    clb_map_pull_back(map, ensemble->gradient + slot * map->dimension, gradient);
-    if (!isfinite(clb_dot(map->moving, gradient, gradient))) value = -INFINITY;
+    clb_metric_adjoint(metric, ensemble->gradient + slot * metric->dimension, gradient);
+    if (!isfinite(clb_dot(metric->moving, gradient, gradient))) value = -INFINITY;
   }
-  chain->trial.value = isfinite(value) ? value : -INFINITY;
+  chain->trial.lp = isfinite(value) ? value : -INFINITY;
   chain->trial.outside = isfinite(value) && is_outside(ensemble, chain->index, slot);
 }
 
@@ -111,7 +113,7 @@ static size_t fill_slots(const clb_ensemble *ensemble, const bool *idle) {
   for (size_t k = 0; k < ensemble->running; k++) {
     if (idle != NULL && idle[k]) {
       if (ensemble->target->hyper == 0) continue;
-      clb_chain_reset_trial(&ensemble->chains[k], &ensemble->tuning);
+      clb_chain_reset_trial(&ensemble->chains[k], &ensemble->adaptation);
     }
     ensemble->chain_in_slot[slots] = k;
     send(ensemble, &ensemble->chains[k], slots++);
@@ -129,11 +131,11 @@ clb_status clb_ensemble_evaluate_some(clb_ensemble *ensemble, const bool *idle, 
   return clb_poll(err);
 }
 
-static void halve_towards_centre(const clb_ensemble *ensemble, double *z) {
-  const size_t moving = ensemble->map.moving;
+static void halve_towards_mode(const clb_ensemble *ensemble, double *z) {
+  const size_t moving = ensemble->metric.moving;
   clb_scale(moving, 0.5, z);
-  for (size_t j = moving; j < ensemble->map.dimension; j++) {
-    z[j] = (z[j] + ensemble->target->centre[j]) / 2;
+  for (size_t j = moving; j < ensemble->metric.dimension; j++) {
+    z[j] = (z[j] + ensemble->target->mode[j]) / 2;
   }
 }
 
@@ -145,14 +147,14 @@ clb_status clb_ensemble_settle(clb_ensemble *ensemble, double floor, clb_error *
     bool settled = true;
     for (size_t k = 0; k < chains; k++) {
       clb_chain_point *trial = &ensemble->chains[k].trial;
-      if (isfinite(trial->value) && trial->value >= floor && !trial->outside) continue;
-      halve_towards_centre(ensemble, trial->z);
+      if (isfinite(trial->lp) && trial->lp >= floor && !trial->outside) continue;
+      halve_towards_mode(ensemble, trial->z);
       settled = false;
     }
     if (!settled) continue;
     for (size_t k = 0; k < chains; k++) {
       clb_swap_points(&ensemble->chains[k].current, &ensemble->chains[k].trial);
-      if (target->keep != NULL) target->keep(target->self, k);
+      if (target->accept != NULL) target->accept(target->self, k);
     }
     return CLB_OK;
   }
@@ -174,18 +176,18 @@ static void advance_slot(void *context, size_t slot, size_t worker) {
   size_t *done = &ensemble->iterations_done[chain->index];
   if (*done == job->run->iterations) return;
   receive(ensemble, chain, slot);
-  if (clb_chain_resume(chain, &ensemble->tuning)) {
-    chain->statistics[CLB_LOG_DENSITY] = chain->current.value;
+  if (clb_chain_resume(chain, &ensemble->adaptation)) {
+    chain->statistics[CLB_LOG_DENSITY] = chain->current.lp;
     job->run->listen(job->run->context, chain, *done);
     if (++*done == job->run->iterations) return;
-    clb_chain_begin(chain, &ensemble->tuning);
+    clb_chain_begin(chain, &ensemble->adaptation);
   }
   send(ensemble, chain, slot);
 }
 
 /* Frees the slots of chains that are done, unless the target ties slots to chains. */
 static size_t drop_finished(clb_ensemble *ensemble, size_t slots, size_t iterations) {
-  const size_t n = ensemble->map.dimension;
+  const size_t n = ensemble->metric.dimension;
   if (ensemble->target->hyper > 0) return slots;
   for (size_t slot = slots; slot-- > 0;) {
     if (ensemble->iterations_done[ensemble->chain_in_slot[slot]] < iterations) continue;
@@ -207,7 +209,7 @@ clb_status clb_ensemble_run_some(clb_ensemble *ensemble, const clb_run *run, con
   for (size_t k = 0; k < chains; k++) {
     const bool moves = idle == NULL || !idle[k];
     ensemble->iterations_done[k] = moves ? 0 : run->iterations;
-    if (moves) clb_chain_begin(&ensemble->chains[k], &ensemble->tuning);
+    if (moves) clb_chain_begin(&ensemble->chains[k], &ensemble->adaptation);
   }
   running job = {ensemble, run};
   for (size_t slots = fill_slots(ensemble, idle), done = 0; done < chains * run->iterations;) {

@@ -11,8 +11,8 @@ typedef struct {
   const clb_target *target;
   const clb_control *control;
   clb_arena arena; /* owns everything below */
-  clb_map map;
-  clb_adaptation tuning;
+  clb_metric metric;
+  clb_adaptation adaptation;
   clb_chain *chains;
   size_t running; /* the leading chains that clb_ensemble_run() moves */
   size_t passes;
@@ -20,10 +20,10 @@ typedef struct {
   /* If set, the chains keep to one of its cells. */
   const clb_partition *partition;
   size_t cell;
-  double *reports; /* by chain, if the target has rivals */
+  double *written; /* by chain, if the target has several modes */
 
   /* By slot of an evaluation. */
-  double *theta, *value, *gradient;
+  double *theta, *lp, *gradient;
   size_t *chain_in_slot;
   size_t *iterations_done; /* by chain */
 } clb_ensemble;
@@ -32,8 +32,8 @@ typedef struct {
 CLB_MUST_USE clb_status clb_ensemble_start(clb_ensemble *ensemble, const clb_target *target,
                                            const clb_control *control, clb_error *err);
 
-/* Puts the map and the tuning back to the target's own. */
-CLB_MUST_USE clb_status clb_ensemble_forget_tuning(clb_ensemble *ensemble, clb_error *err);
+/* Puts the metric and the adaptation back to the target's own. */
+CLB_MUST_USE clb_status clb_ensemble_reset_adaptation(clb_ensemble *ensemble, clb_error *err);
 CLB_MUST_USE clb_status clb_ensemble_use_nuts(clb_ensemble *ensemble, clb_error *err);
 /* Makes one chain the first, and stops the others. */
 void clb_ensemble_keep_one(clb_ensemble *ensemble, size_t chain);
@@ -44,7 +44,7 @@ CLB_MUST_USE clb_status clb_ensemble_evaluate(clb_ensemble *ensemble, size_t cou
 CLB_MUST_USE clb_status clb_ensemble_evaluate_some(clb_ensemble *ensemble, const bool *idle,
                                                    clb_error *err);
 
-/* Makes each chain's `trial` point its current one, first drawing it towards the centre until the
+/* Makes each chain's `trial` point its current one, first drawing it towards the mode until the
  * density there is finite and at least `floor`. */
 CLB_MUST_USE clb_status clb_ensemble_settle(clb_ensemble *ensemble, double floor, clb_error *err);
 
@@ -57,11 +57,11 @@ typedef struct {
   void *context;
   const char *stage;    /* for the progress bar */
   size_t before, total; /* the stage's iterations before this run, and in all */
-  bool reports;         /* the listener needs the target's report of a draw, and not the point */
+  bool writes;          /* the listener needs write_array() of a draw, and not the point */
 } clb_run;
 
 static inline bool clb_ensemble_is_resident(const clb_ensemble *ensemble) {
-  return ensemble->target->resident != NULL && ensemble->tuning.algorithm == CLB_SPLIT_HMC;
+  return ensemble->target->resident != NULL && ensemble->adaptation.algorithm == CLB_SPLIT_HMC;
 }
 
 CLB_MUST_USE clb_status clb_ensemble_run(clb_ensemble *ensemble, const clb_run *run,
@@ -76,12 +76,13 @@ CLB_MUST_USE clb_status clb_lockstep_run(clb_ensemble *ensemble, const clb_run *
 
 /* Steps of the set-up and warm-up, each in its own file. */
 
-/* Centres and whitens the map at the target's mode. `found` is false if there seems to be none;
- * the map is then as it was. */
-CLB_MUST_USE clb_status clb_find_mode(clb_ensemble *ensemble, bool *found, clb_error *err);
+/* Sets the metric to the Laplace approximation. `found` is false if there seems to be no mode; the
+ * metric is then as it was. */
+CLB_MUST_USE clb_status clb_find_laplace(clb_ensemble *ensemble, bool *found, clb_error *err);
 
-/* Stretches the map along the directions in which the target is still much wider than N(0, I). */
-CLB_MUST_USE clb_status clb_find_ridges(clb_ensemble *ensemble, clb_error *err);
+/* Gives the metric a low-rank update along the directions in which the target is still far from
+ * N(0, I). */
+CLB_MUST_USE clb_status clb_find_lanczos_directions(clb_ensemble *ensemble, clb_error *err);
 
 /* Tunes independence Metropolis and starts the chains, if it `works` well enough here. */
 CLB_MUST_USE clb_status clb_tune_independence(clb_ensemble *ensemble, clb_result *result,

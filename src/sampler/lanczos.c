@@ -1,5 +1,5 @@
-/* Finds the directions in which the mapped target is far from N(0, I), such as the cluster means of
- * two factors that mostly keep to the same clusters. Block Lanczos on differences of gradients
+/* Finds the directions in which the whitened target is far from N(0, I), such as the cluster means
+ * of two factors that mostly keep to the same clusters. Block Lanczos on differences of gradients
  * gives the extreme eigenvectors of the Hessian without forming it. */
 #include <math.h>
 
@@ -7,14 +7,14 @@
 #include "sampler/ensemble.h"
 
 enum { BLOCK = 4, FIRST_LOOK = 8 * BLOCK, MOST_VECTORS = 320, MOST_VALUES = 20000000 };
-/* Curvatures between these are close enough to 1. */
+/* Eigenvalues between these are close enough to 1. */
 static const double flat = 0.3, steep = 5;
 
 typedef struct {
   clb_ensemble *ensemble;
   size_t n, capacity;
   size_t size, multiplied; /* vectors in the basis, and those whose product is known */
-  double *basis, *centre_gradient;
+  double *basis, *mode_gradient;
   double *projected; /* capacity x capacity: basis' H basis */
   double *vectors, *values;
 } krylov;
@@ -23,11 +23,11 @@ static void set_trial(const krylov *space, clb_chain *chain, const double *direc
   const clb_target *target = space->ensemble->target;
   clb_clear(space->n, chain->trial.z);
   if (direction != NULL) clb_add_scaled(space->n, 1e-3, direction, chain->trial.z);
-  clb_copy(target->hyper, target->centre + space->n, chain->trial.z + space->n);
+  clb_copy(target->hyper, target->mode + space->n, chain->trial.z + space->n);
 }
 
 /* Adds the part of x that is new to the basis. `parts`, if given, gets x's coordinates. One sweep
- * would lose orthogonality as eigenvectors converge, and the map's gradient relies on it. */
+ * would lose orthogonality as eigenvectors converge, and the metric's adjoint relies on it. */
 static void extend(krylov *space, double *x, double *parts) {
   const size_t n = space->n;
   for (size_t sweep = 0; sweep < 2; sweep++) {
@@ -56,11 +56,11 @@ static clb_status multiply_until(krylov *space, size_t goal, clb_error *err) {
     CLB_TRY(clb_ensemble_evaluate(ensemble, count, err));
     for (size_t k = 0; k < count; k++) {
       clb_chain_point *trial = &ensemble->chains[k].trial;
-      if (!isfinite(trial->value)) {
+      if (!isfinite(trial->lp)) {
         space->size = space->multiplied;
         return CLB_OK;
       }
-      clb_add_scaled(n, -1, space->centre_gradient, trial->gradient);
+      clb_add_scaled(n, -1, space->mode_gradient, trial->gradient);
       clb_scale(n, -1e3, trial->gradient);
       extend(space, trial->gradient, space->projected + space->multiplied++ * space->capacity);
     }
@@ -68,8 +68,8 @@ static clb_status multiply_until(krylov *space, size_t goal, clb_error *err) {
   return CLB_OK;
 }
 
-static bool is_extreme(double curvature) {
-  return (curvature > 0 && curvature < flat) || curvature > steep;
+static bool is_extreme(double eigenvalue) {
+  return (eigenvalue > 0 && eigenvalue < flat) || eigenvalue > steep;
 }
 
 static clb_status count_extremes(krylov *space, size_t *count, clb_error *err) {
@@ -83,17 +83,17 @@ static clb_status count_extremes(krylov *space, size_t *count, clb_error *err) {
   return CLB_OK;
 }
 
-static clb_status stretch_map(const krylov *space, size_t count, clb_error *err) {
+static clb_status set_low_rank(const krylov *space, size_t count, clb_error *err) {
   const size_t n = space->n, m = space->multiplied;
-  clb_map *map = &space->ensemble->map;
-  map->directions = CLB_TAKE(&space->ensemble->arena, double, (n * count));
-  map->stretch = CLB_TAKE(&space->ensemble->arena, double, count);
-  if (space->ensemble->arena.failed) return clb_no_memory(err, "the sampler's map");
+  clb_metric *metric = &space->ensemble->metric;
+  metric->directions = CLB_TAKE(&space->ensemble->arena, double, (n * count));
+  metric->low_rank_weights = CLB_TAKE(&space->ensemble->arena, double, count);
+  if (space->ensemble->arena.failed) return clb_no_memory(err, "the mass matrix");
   for (size_t j = 0; j < m; j++) {
     if (!is_extreme(space->values[j])) continue;
     clb_product(false, false, n, 1, m, space->basis, space->vectors + j * m,
-                map->directions + map->rank * n);
-    map->stretch[map->rank++] = 1 / sqrt(space->values[j]) - 1;
+                metric->directions + metric->rank * n);
+    metric->low_rank_weights[metric->rank++] = 1 / sqrt(space->values[j]) - 1;
   }
   return CLB_OK;
 }
@@ -102,7 +102,7 @@ static clb_status explore(krylov *space, clb_error *err) {
   clb_chain *chain = space->ensemble->chains;
   set_trial(space, chain, NULL);
   CLB_TRY(clb_ensemble_evaluate(space->ensemble, 1, err));
-  clb_copy(space->n, chain->trial.gradient, space->centre_gradient);
+  clb_copy(space->n, chain->trial.gradient, space->mode_gradient);
   for (size_t k = 0; k < BLOCK; k++) {
     clb_stream_normals(&chain->stream, space->n, chain->momentum);
     extend(space, chain->momentum, NULL);
@@ -114,11 +114,11 @@ static clb_status explore(krylov *space, clb_error *err) {
     CLB_TRY(count_extremes(space, &found, err));
     if (found > 0) goal = 2 * (size_t)FIRST_LOOK + 6 * found;
   }
-  return stretch_map(space, found, err);
+  return set_low_rank(space, found, err);
 }
 
-clb_status clb_find_ridges(clb_ensemble *ensemble, clb_error *err) {
-  const size_t n = ensemble->map.moving;
+clb_status clb_find_lanczos_directions(clb_ensemble *ensemble, clb_error *err) {
+  const size_t n = ensemble->metric.moving;
   size_t capacity = MOST_VALUES / n < FIRST_LOOK ? FIRST_LOOK : MOST_VALUES / n;
   if (capacity > MOST_VECTORS) capacity = MOST_VECTORS;
   if (capacity > n) capacity = n;
@@ -127,12 +127,12 @@ clb_status clb_find_ridges(clb_ensemble *ensemble, clb_error *err) {
                   .n = n,
                   .capacity = capacity,
                   .basis = CLB_TAKE(&arena, double, (n * capacity)),
-                  .centre_gradient = CLB_TAKE(&arena, double, n),
+                  .mode_gradient = CLB_TAKE(&arena, double, n),
                   .projected = CLB_TAKE(&arena, double, (capacity * capacity)),
                   .vectors = CLB_TAKE(&arena, double, (capacity * capacity)),
                   .values = CLB_TAKE(&arena, double, capacity)};
   const clb_status status =
-      arena.failed ? clb_no_memory(err, "the sampler's map") : explore(&space, err);
+      arena.failed ? clb_no_memory(err, "the mass matrix") : explore(&space, err);
   clb_arena_release(&arena);
   return status;
 }

@@ -1,5 +1,5 @@
-/* The mode and curvature of a target that gives only gradients. Rounds of L-BFGS alternate with a
- * Hessian from differences, which whitens the map, so the parameters' scales do not matter. */
+/* The Laplace approximation of a target that gives only gradients. Rounds of L-BFGS alternate with
+ * a Hessian from differences, which refits the metric, so the parameters' scales do not matter. */
 #include <math.h>
 
 #include "linalg/small.h"
@@ -56,7 +56,7 @@ static void take_trial(mode_search *state) {
   clb_swap_points(&state->best, trial);
 }
 
-static clb_status visit_centre(mode_search *state, clb_error *err) {
+static clb_status visit_origin(mode_search *state, clb_error *err) {
   clb_chain_point *trial = &state->ensemble->chains->trial;
   clb_clear(state->n, trial->z);
   CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, err));
@@ -64,34 +64,35 @@ static clb_status visit_centre(mode_search *state, clb_error *err) {
   return CLB_OK;
 }
 
-/* Leaves the map's centre, and `best`, at the highest point found. */
-static clb_status climb(mode_search *state, size_t iterations, bool *level, clb_error *err) {
+/* Leaves the metric's location, and `best`, at the highest point found. */
+static clb_status run_lbfgs(mode_search *state, size_t iterations, bool *converged,
+                            clb_error *err) {
   const size_t n = state->n;
   clb_ensemble *ensemble = state->ensemble;
   clb_chain_point *trial = &ensemble->chains->trial;
-  CLB_TRY(visit_centre(state, err));
+  CLB_TRY(visit_origin(state, err));
   state->pairs = 0;
-  *level = false;
-  for (size_t i = 0; i < iterations && isfinite(state->best.value) && !*level; i++) {
+  *converged = false;
+  for (size_t i = 0; i < iterations && isfinite(state->best.lp) && !*converged; i++) {
     choose_direction(state);
-    const double slope = clb_dot(n, state->direction, state->best.gradient);
-    *level = slope < 1e-3;
+    const double derivative = clb_dot(n, state->direction, state->best.gradient);
+    *converged = derivative < 1e-3;
     bool gained = false;
-    for (int halvings = 0; halvings < 60 && !gained && !*level; halvings += 2) {
+    for (int halvings = 0; halvings < 60 && !gained && !*converged; halvings += 2) {
       const double fraction = ldexp(1, -halvings);
       clb_copy(n, state->best.z, trial->z);
       clb_add_scaled(n, fraction, state->direction, trial->z);
       CLB_TRY(clb_ensemble_evaluate(ensemble, 1, err));
-      gained = trial->value > state->best.value + 1e-4 * fraction * slope;
+      gained = trial->lp > state->best.lp + 1e-4 * fraction * derivative;
     }
     if (!gained) break;
     take_trial(state);
   }
-  clb_map_recentre(&ensemble->map, state->best.z, state->direction);
+  clb_metric_relocate(&ensemble->metric, state->best.z, state->direction);
   return CLB_OK;
 }
 
-/* Minus the Hessian at the centre. A column whose step leaves the support is not finite. */
+/* Minus the Hessian at the origin. A column whose step leaves the support is not finite. */
 static clb_status differentiate(mode_search *state, clb_error *err) {
   const size_t n = state->n, chains = state->ensemble->control->chains;
   const double step = 1e-4;
@@ -106,7 +107,7 @@ static clb_status differentiate(mode_search *state, clb_error *err) {
       const clb_chain_point *trial = &state->ensemble->chains[k].trial;
       for (size_t j = 0; j < n; j++) {
         state->hessian[j + (first + k) * n] =
-            isfinite(trial->value) ? (state->best.gradient[j] - trial->gradient[j]) / step : NAN;
+            isfinite(trial->lp) ? (state->best.gradient[j] - trial->gradient[j]) / step : NAN;
       }
     }
   }
@@ -119,52 +120,52 @@ static clb_status differentiate(mode_search *state, clb_error *err) {
   return CLB_OK;
 }
 
-/* Rescales the coordinates so that the Hessian's rows at the centre have lengths nearer to 1. Its
+/* Rescales the coordinates so that the Hessian's rows at the origin have lengths nearer to 1. Its
  * products with a few random signs estimate those lengths, whatever the dimension. */
 static clb_status balance(mode_search *state, clb_error *err) {
   const size_t n = state->n;
   const double step = 1e-4;
   clb_chain_point *trial = &state->ensemble->chains->trial;
   double *squares = state->direction;
-  CLB_TRY(visit_centre(state, err));
+  CLB_TRY(visit_origin(state, err));
   clb_clear(n, squares);
   for (size_t probe = 0; probe < PROBES; probe++) {
     for (size_t j = 0; j < n; j++) {
       trial->z[j] = clb_stream_uniform(&state->stream) < 0.5 ? -step : step;
     }
     CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, err));
-    if (!isfinite(trial->value) || !isfinite(state->best.value)) return CLB_OK;
+    if (!isfinite(trial->lp) || !isfinite(state->best.lp)) return CLB_OK;
     for (size_t j = 0; j < n; j++) {
       squares[j] += pow((trial->gradient[j] - state->best.gradient[j]) / step, 2) / PROBES;
     }
   }
   for (size_t j = 0; j < n; j++) {
     if (squares[j] == 0) continue;
-    clb_map_rescale(&state->ensemble->map, j, fmin(fmax(pow(squares[j], -0.25), 1e-4), 100));
+    clb_metric_rescale(&state->ensemble->metric, j, fmin(fmax(pow(squares[j], -0.25), 1e-4), 100));
   }
   return CLB_OK;
 }
 
-static clb_status balance_and_climb(mode_search *state, size_t iterations, bool *level,
-                                    clb_error *err) {
+static clb_status balance_and_maximise(mode_search *state, size_t iterations, bool *converged,
+                                       clb_error *err) {
   for (size_t i = 0; i < BALANCINGS; i++) CLB_TRY(balance(state, err));
-  return climb(state, iterations, level, err);
+  return run_lbfgs(state, iterations, converged, err);
 }
 
 /* With too many coordinates for a Hessian, only their scales are found. */
 static clb_status alternate_scales(mode_search *state, bool *found, clb_error *err) {
   double before = -INFINITY;
   for (size_t round = 0; round < ROUNDS && !*found; round++) {
-    bool level = false;
-    CLB_TRY(balance_and_climb(state, 200, &level, err));
-    *found = state->best.value < before + 1;
-    before = state->best.value;
+    bool converged = false;
+    CLB_TRY(balance_and_maximise(state, 200, &converged, err));
+    *found = state->best.lp < before + 1;
+    before = state->best.lp;
   }
   return CLB_OK;
 }
 
-/* The mode of a hierarchical model lies deep in the neck of a funnel, where its curvature says
- * nothing about the rest. Draws from the normal approximation then fall far below it. Nor can
+/* The mode of a hierarchical model lies deep in the neck of a funnel, where its Hessian says
+ * nothing about the rest. Draws from the Laplace approximation then fall far below it. Nor can
  * chains start around a mode that lies on the edge of the support. */
 static clb_status is_typical(mode_search *state, bool *typical, clb_error *err) {
   const size_t n = state->n;
@@ -174,13 +175,13 @@ static clb_status is_typical(mode_search *state, bool *typical, clb_error *err) 
     clb_stream_normals(&state->stream, n, trial->z);
     const double expected = clb_dot(n, trial->z, trial->z) / 2;
     CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, err));
-    if (isfinite(trial->value)) {
-      wild += state->best.value - trial->value > 3 * expected + 10;
+    if (isfinite(trial->lp)) {
+      wild += state->best.lp - trial->lp > 3 * expected + 10;
       continue;
     }
     clb_scale(n, 1e-6, trial->z);
     CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, err));
-    wild += !isfinite(trial->value);
+    wild += !isfinite(trial->lp);
   }
   *typical = wild < TRIAL_DRAWS / 6;
   return CLB_OK;
@@ -188,34 +189,34 @@ static clb_status is_typical(mode_search *state, bool *typical, clb_error *err) 
 
 static clb_status alternate(mode_search *state, bool *found, clb_error *err) {
   const size_t n = state->n;
-  if (state->ensemble->map.dense == 0) return alternate_scales(state, found, err);
-  double *root = state->hessian + n * n;
+  if (state->ensemble->metric.dense_size == 0) return alternate_scales(state, found, err);
+  double *cholesky = state->hessian + n * n;
   for (size_t round = 0; round < ROUNDS; round++) {
-    bool level = false;
-    CLB_TRY(climb(state, 15 + 2 * n, &level, err));
-    if (!isfinite(state->best.value)) return CLB_OK;
+    bool converged = false;
+    CLB_TRY(run_lbfgs(state, 15 + 2 * n, &converged, err));
+    if (!isfinite(state->best.lp)) return CLB_OK;
     CLB_TRY(differentiate(state, err));
     if (!clb_all_finite(n * n, state->hessian)) return CLB_OK;
-    clb_copy(n * n, state->hessian, root);
-    const bool concave = clb_cholesky(n, root);
+    clb_copy(n * n, state->hessian, cholesky);
+    const bool concave = clb_cholesky(n, cholesky);
     if (!concave) {
       CLB_TRY(clb_symmetric_power(n, state->hessian, 1, 1e-4, err));
-      clb_copy(n * n, state->hessian, root);
-      if (!clb_cholesky(n, root)) return CLB_OK;
+      clb_copy(n * n, state->hessian, cholesky);
+      if (!clb_cholesky(n, cholesky)) return CLB_OK;
     }
-    clb_map_whiten(&state->ensemble->map, root);
+    clb_metric_whiten(&state->ensemble->metric, cholesky);
     double *gradient = state->best.gradient;
-    clb_upper_transposed_solve(n, root, gradient);
+    clb_upper_transposed_solve(n, cholesky, gradient);
     *found = concave && clb_dot(n, gradient, gradient) < 0.01;
     if (*found) return CLB_OK;
   }
   return CLB_OK;
 }
 
-clb_status clb_find_mode(clb_ensemble *ensemble, bool *found, clb_error *err) {
-  clb_map *map = &ensemble->map;
+clb_status clb_find_laplace(clb_ensemble *ensemble, bool *found, clb_error *err) {
+  clb_metric *metric = &ensemble->metric;
   clb_arena *arena = &ensemble->arena;
-  const size_t n = map->dimension;
+  const size_t n = metric->dimension;
   mode_search state = {
       .ensemble = ensemble,
       .n = n,
@@ -224,15 +225,15 @@ clb_status clb_find_mode(clb_ensemble *ensemble, bool *found, clb_error *err) {
       .direction = CLB_TAKE(arena, double, n),
       .moves = CLB_TAKE(arena, double, (n * HISTORY)),
       .changes = CLB_TAKE(arena, double, (n * HISTORY)),
-      .hessian = CLB_TAKE(arena, double, 2 * map->dense * map->dense)};
+      .hessian = CLB_TAKE(arena, double, 2 * metric->dense_size * metric->dense_size)};
   if (arena->failed) return clb_no_memory(err, "the search for the mode");
   *found = false;
   CLB_TRY(alternate(&state, found, err));
   if (*found && !ensemble->target->costly_gradient) CLB_TRY(is_typical(&state, found, err));
   if (!*found) {
-    for (size_t j = 0; j < n; j++) map->scale[j] = 1;
-    clb_copy(n, ensemble->target->centre, map->centre);
-    clb_set_identity(map->dense, map->factor);
+    for (size_t j = 0; j < n; j++) metric->scale[j] = 1;
+    clb_copy(n, ensemble->target->mode, metric->location);
+    clb_set_identity(metric->dense_size, metric->factor);
   }
   return CLB_OK;
 }

@@ -13,23 +13,24 @@ typedef struct {
   const clb_resident *resident;
   const clb_run *run;
   size_t count, iteration;
-  clb_adaptation tuning; /* with only the host's coordinates moving */
-  clb_map map;           /* of those, without the directions */
+  clb_adaptation adaptation; /* with only the host's coordinates moving */
+  clb_metric metric;         /* of those, without the directions */
   clb_move *moves;
-  double *along, *kinetic, *stretched;
+  double *along, *kinetic, *updated;
   bool *over;
 } lockstep;
 
-/* Completes the device's products with the directions, and stretches the host's part along them. */
-static void stretch(const lockstep *step, size_t chain, double *x) {
-  const clb_map *map = &step->ensemble->map;
-  const size_t n = step->map.moving;
-  double *along = step->along + chain * map->rank;
-  for (size_t k = 0; k < map->rank; k++) {
-    along[k] = map->stretch[k] * (along[k] + clb_dot(n, map->directions + k * map->moving, x));
+/* Completes the device's products with the directions, and updates the host's part with them. */
+static void apply_low_rank(const lockstep *step, size_t chain, double *x) {
+  const clb_metric *metric = &step->ensemble->metric;
+  const size_t n = step->metric.moving;
+  double *along = step->along + chain * metric->rank;
+  for (size_t k = 0; k < metric->rank; k++) {
+    along[k] = metric->low_rank_weights[k] *
+               (along[k] + clb_dot(n, metric->directions + k * metric->moving, x));
   }
-  for (size_t k = 0; k < map->rank; k++) {
-    clb_add_scaled(n, along[k], map->directions + k * map->moving, x);
+  for (size_t k = 0; k < metric->rank; k++) {
+    clb_add_scaled(n, along[k], metric->directions + k * metric->moving, x);
   }
 }
 
@@ -53,17 +54,17 @@ static clb_status move(const lockstep *step, unsigned kind, clb_error *err) {
   return CLB_OK;
 }
 
-static clb_status forward(const lockstep *step, clb_error *err) {
-  const clb_map *whole = &step->ensemble->map;
+static clb_status to_target(const lockstep *step, clb_error *err) {
+  const clb_metric *whole = &step->ensemble->metric;
   for (size_t k = 0; k < step->count; k++) {
     const double *z = step->ensemble->chains[k].trial.z;
     double *theta = step->ensemble->theta + k * whole->dimension;
-    clb_copy(step->map.moving, z, step->stretched);
-    stretch(step, k, step->stretched);
-    clb_map_forward(&step->map, step->stretched, theta);
+    clb_copy(step->metric.moving, z, step->updated);
+    apply_low_rank(step, k, step->updated);
+    clb_metric_to_target(&step->metric, step->updated, theta);
     clb_copy(whole->dimension - whole->moving, z + whole->moving, theta + whole->moving);
   }
-  return step->resident->chains->forward(step->resident->chains, step->count, step->along, err);
+  return step->resident->chains->to_target(step->resident->chains, step->count, step->along, err);
 }
 
 /* Within a trajectory, a gradient that is not finite shows in the next step's value. */
@@ -71,32 +72,34 @@ static clb_status evaluate(const lockstep *step, unsigned kind, bool decisive, c
   clb_ensemble *ensemble = step->ensemble;
   clb_resident_chains *chains = step->resident->chains;
   CLB_TRY(move(step, kind, err));
-  CLB_TRY(forward(step, err));
+  CLB_TRY(to_target(step, err));
   ensemble->passes++;
-  CLB_TRY(step->resident->evaluate(step->resident->self, step->count, ensemble->theta,
-                                   ensemble->value, ensemble->gradient, err));
-  CLB_TRY(chains->pull_back(chains, step->count, step->along, err));
+  CLB_TRY(step->resident->log_density(step->resident->self, step->count, ensemble->theta,
+                                      ensemble->lp, ensemble->gradient, err));
+  CLB_TRY(chains->adjoint(chains, step->count, step->along, err));
   for (size_t k = 0; k < step->count; k++) {
     double *gradient = ensemble->chains[k].trial.gradient;
-    clb_map_pull_back(&step->map, ensemble->gradient + k * ensemble->map.dimension, gradient);
-    stretch(step, k, gradient);
+    clb_metric_adjoint(&step->metric, ensemble->gradient + k * ensemble->metric.dimension,
+                       gradient);
+    apply_low_rank(step, k, gradient);
   }
   CLB_TRY(chains->finish(chains, step->count, step->along, decisive ? step->kinetic : NULL, err));
   for (size_t k = 0; k < step->count; k++) {
     clb_chain *chain = &ensemble->chains[k];
     chain->resident_energy = decisive ? step->kinetic[k] : 0;
-    const double probe = ensemble->value[k] + chain->resident_energy +
-                         clb_dot(step->map.moving, chain->trial.gradient, chain->trial.gradient);
-    chain->trial.value = isfinite(probe) ? ensemble->value[k] : -INFINITY;
+    const double probe = ensemble->lp[k] + chain->resident_energy +
+                         clb_dot(step->metric.moving, chain->trial.gradient, chain->trial.gradient);
+    chain->trial.lp = isfinite(probe) ? ensemble->lp[k] : -INFINITY;
   }
   return clb_poll(err);
 }
 
 static clb_status iterate(const lockstep *step, clb_error *err) {
   clb_chain *chains = step->ensemble->chains;
-  const size_t jumps = clb_metropolis_moves(&step->tuning), moves = jumps + step->tuning.steps;
+  const size_t jumps = clb_metropolis_moves(&step->adaptation),
+               moves = jumps + step->adaptation.steps;
   for (size_t k = 0; k < step->count; k++) {
-    clb_chain_begin(&chains[k], &step->tuning);
+    clb_chain_begin(&chains[k], &step->adaptation);
     step->over[k] = false;
   }
   for (size_t made = 0; made < moves; made++) {
@@ -105,7 +108,7 @@ static clb_status iterate(const lockstep *step, clb_error *err) {
                      err));
     for (size_t k = 0; k < step->count; k++) {
       const double *before = chains[k].current.z;
-      if (!step->over[k]) step->over[k] = clb_chain_resume(&chains[k], &step->tuning);
+      if (!step->over[k]) step->over[k] = clb_chain_resume(&chains[k], &step->adaptation);
       step->moves[k].accepted = chains[k].current.z != before;
     }
   }
@@ -114,19 +117,19 @@ static clb_status iterate(const lockstep *step, clb_error *err) {
 
 static void return_to_current(const lockstep *step) {
   for (size_t k = 0; k < step->count; k++)
-    clb_chain_reset_trial(&step->ensemble->chains[k], &step->tuning);
+    clb_chain_reset_trial(&step->ensemble->chains[k], &step->adaptation);
 }
 
 /* The points are evaluated afresh, so that a run depends only on what a checkpoint stores. */
 static clb_status load(const lockstep *step, clb_error *err) {
-  const clb_map *map = &step->ensemble->map;
+  const clb_metric *metric = &step->ensemble->metric;
   const size_t first = step->resident->first;
   clb_resident_chains *chains = step->resident->chains;
-  const clb_resident_map part = {map->centre + first, map->scale + first,
-                                 map->rank > 0 ? map->directions + first : NULL, map->rank,
-                                 map->moving};
+  const clb_resident_metric part = {metric->location + first, metric->scale + first,
+                                    metric->rank > 0 ? metric->directions + first : NULL,
+                                    metric->rank, metric->moving};
   step->resident->reset(step->resident->self);
-  CLB_TRY(chains->set_map(chains, &part, err));
+  CLB_TRY(chains->set_metric(chains, &part, err));
   for (size_t k = 0; k < step->count; k++) {
     CLB_TRY(chains->write(chains, k, step->ensemble->chains[k].current.z + first, err));
   }
@@ -153,7 +156,7 @@ static void listen(void *context, size_t k, size_t worker) {
   (void)worker;
   const lockstep *step = context;
   clb_chain *chain = &step->ensemble->chains[k];
-  chain->statistics[CLB_LOG_DENSITY] = chain->current.value;
+  chain->statistics[CLB_LOG_DENSITY] = chain->current.lp;
   step->run->listen(step->run->context, chain, step->iteration);
 }
 
@@ -161,9 +164,9 @@ static clb_status end_iteration(lockstep *step, clb_error *err) {
   const clb_run *run = step->run;
   return_to_current(step);
   CLB_TRY(move(step, CLB_MOVE_STAY, err));
-  if (!run->reports || step->iteration + 1 == run->iterations) CLB_TRY(read_points(step, err));
-  if (run->reports) {
-    CLB_TRY(forward(step, err));
+  if (!run->writes || step->iteration + 1 == run->iterations) CLB_TRY(read_points(step, err));
+  if (run->writes) {
+    CLB_TRY(to_target(step, err));
     CLB_TRY(step->resident->fetch(step->resident->self, step->count, step->ensemble->theta, err));
   }
   clb_parallel_for(step->ensemble->control->threads, step->count, listen, step);
@@ -187,15 +190,15 @@ clb_status clb_lockstep_run(clb_ensemble *ensemble, const clb_run *run, clb_erro
                    .resident = ensemble->target->resident,
                    .run = run,
                    .count = count,
-                   .tuning = ensemble->tuning,
-                   .map = ensemble->map,
+                   .adaptation = ensemble->adaptation,
+                   .metric = ensemble->metric,
                    .moves = CLB_TAKE(&arena, clb_move, count),
-                   .along = CLB_TAKE(&arena, double, (count * ensemble->map.rank)),
+                   .along = CLB_TAKE(&arena, double, (count * ensemble->metric.rank)),
                    .kinetic = CLB_TAKE(&arena, double, count),
-                   .stretched = CLB_TAKE(&arena, double, first),
+                   .updated = CLB_TAKE(&arena, double, first),
                    .over = CLB_TAKE(&arena, bool, count)};
-  step.tuning.moving = step.map.moving = step.map.dimension = first;
-  step.map.rank = 0;
+  step.adaptation.moving = step.metric.moving = step.metric.dimension = first;
+  step.metric.rank = 0;
   const clb_status status =
       arena.failed ? clb_no_memory(err, "the chains") : run_iterations(&step, err);
   clb_arena_release(&arena);

@@ -7,58 +7,58 @@
 
 enum { OUTLINE_DRAWS = 32, WEIGHING_DRAWS = 160, WEIGHING_ROUNDS = 200 };
 
-/* A mode whose normal approximation is this many log units lighter than another's is not tuned. */
+/* A mode whose Laplace approximation is this many log units lighter than another's is not tuned. */
 static const double hopeless_gap = 10;
 /* Less than one of the usual 4000 draws. */
 static const double least_share = 1e-4;
 /* The user is told if a mode with this share forgets its chains more slowly than at this rate. */
 static const double notable_share = 0.01, least_jump_rate = 0.02;
 
-clb_status clb_rivals_start(clb_rivals *rivals, const clb_target *target,
-                            const clb_control *control, clb_error *err) {
-  for (; target != NULL && rivals->partition.count < CLB_MOST_MODES; target = target->rival) {
-    const uint64_t mode = rivals->partition.count++;
-    clb_ensemble *ensemble = &rivals->ensembles[mode];
+clb_status clb_modes_start(clb_modes *modes, const clb_target *target, const clb_control *control,
+                           clb_error *err) {
+  for (; target != NULL && modes->partition.count < CLB_MOST_MODES; target = target->next_mode) {
+    const uint64_t mode = modes->partition.count++;
+    clb_ensemble *ensemble = &modes->ensembles[mode];
     CLB_TRY(clb_ensemble_start(ensemble, target, control, err));
-    if (mode > 0 || target->rival != NULL) {
-      ensemble->reports = CLB_TAKE(&ensemble->arena, double,
+    if (mode > 0 || target->next_mode != NULL) {
+      ensemble->written = CLB_TAKE(&ensemble->arena, double,
                                    (control->chains * (target->outputs + target->effects)));
-      if (ensemble->reports == NULL) return clb_no_memory(err, "the rival modes");
+      if (ensemble->written == NULL) return clb_no_memory(err, "the posterior's modes");
     }
     for (size_t k = 0; k < control->chains; k++) {
       ensemble->chains[k].stream = clb_stream_start(control->seed, (mode << 32) + k);
     }
   }
-  clb_arena *arena = &rivals->ensembles->arena;
-  rivals->mode_of = CLB_TAKE(arena, size_t, control->chains);
-  rivals->destination_of = CLB_TAKE(arena, size_t, control->chains);
-  rivals->idle = CLB_TAKE(arena, bool, control->chains);
+  clb_arena *arena = &modes->ensembles->arena;
+  modes->mode_of = CLB_TAKE(arena, size_t, control->chains);
+  modes->destination_of = CLB_TAKE(arena, size_t, control->chains);
+  modes->idle = CLB_TAKE(arena, bool, control->chains);
   if (arena->failed) return clb_no_memory(err, "the chains");
-  clb_rivals_reset(rivals);
+  clb_modes_reset(modes);
   return CLB_OK;
 }
 
-void clb_rivals_release(clb_rivals *rivals) {
-  for (size_t m = 0; m < rivals->partition.count; m++) {
-    clb_arena_release(&rivals->ensembles[m].arena);
+void clb_modes_release(clb_modes *modes) {
+  for (size_t m = 0; m < modes->partition.count; m++) {
+    clb_arena_release(&modes->ensembles[m].arena);
   }
 }
 
-void clb_rivals_reset(clb_rivals *rivals) {
-  rivals->trapped = false;
-  for (size_t m = 0; m < rivals->partition.count; m++) {
-    rivals->partition.live[m] = true;
-    rivals->share[m] = m == 0;
-    rivals->ensembles[m].partition = NULL;
+void clb_modes_reset(clb_modes *modes) {
+  modes->trapped = false;
+  for (size_t m = 0; m < modes->partition.count; m++) {
+    modes->partition.live[m] = true;
+    modes->share[m] = m == 0;
+    modes->ensembles[m].partition = NULL;
   }
-  for (size_t k = 0; k < rivals->ensembles->control->chains; k++) rivals->mode_of[k] = 0;
+  for (size_t k = 0; k < modes->ensembles->control->chains; k++) modes->mode_of[k] = 0;
 }
 
-void clb_rivals_confine(clb_rivals *rivals) {
-  const bool several = clb_partition_cells(&rivals->partition) > 1;
-  for (size_t m = 0; m < rivals->partition.count; m++) {
-    rivals->ensembles[m].partition = several ? &rivals->partition : NULL;
-    rivals->ensembles[m].cell = m;
+void clb_modes_confine(clb_modes *modes) {
+  const bool several = clb_partition_cells(&modes->partition) > 1;
+  for (size_t m = 0; m < modes->partition.count; m++) {
+    modes->ensembles[m].partition = several ? &modes->partition : NULL;
+    modes->ensembles[m].cell = m;
   }
 }
 
@@ -68,45 +68,45 @@ static size_t largest(size_t count, const double *values) {
   return best;
 }
 
-const clb_ensemble *clb_rivals_heaviest(const clb_rivals *rivals) {
-  return &rivals->ensembles[largest(rivals->partition.count, rivals->share)];
+const clb_ensemble *clb_modes_heaviest(const clb_modes *modes) {
+  return &modes->ensembles[largest(modes->partition.count, modes->share)];
 }
 
 static void place_standard(const clb_ensemble *ensemble, double *z) {
-  const clb_proposal *proposal = &ensemble->tuning.proposal;
-  clb_proposal_from_standard(proposal, z + ensemble->map.dimension - proposal->size);
+  const clb_proposal *proposal = &ensemble->adaptation.proposal;
+  clb_proposal_from_standard(proposal, z + ensemble->metric.dimension - proposal->size);
 }
 
-/* The log mass of a mode's normal approximation, and the outputs of some draws from it. */
+/* The log mass of a mode's Laplace approximation, and the outputs of some draws from it. */
 static clb_status outline(clb_ensemble *ensemble, double *log_mass, double *outputs,
                           clb_error *err) {
-  const size_t n = ensemble->map.dimension, width = ensemble->target->outputs;
+  const size_t n = ensemble->metric.dimension, width = ensemble->target->outputs;
   clb_chain *chain = ensemble->chains;
   clb_clear(n, chain->trial.z);
   place_standard(ensemble, chain->trial.z);
   CLB_TRY(clb_ensemble_evaluate(ensemble, 1, err));
-  *log_mass = chain->trial.value + clb_log_volume(ensemble);
+  *log_mass = chain->trial.lp + clb_log_volume(ensemble);
   for (size_t i = 0; i < OUTLINE_DRAWS; i++) {
     clb_stream_normals(&chain->stream, n, chain->trial.z);
     place_standard(ensemble, chain->trial.z);
-    clb_map_forward(&ensemble->map, chain->trial.z, ensemble->theta);
-    ensemble->target->report(ensemble->target->self, 0, ensemble->theta, ensemble->reports);
-    clb_copy(width, ensemble->reports, outputs + i * width);
+    clb_metric_to_target(&ensemble->metric, chain->trial.z, ensemble->theta);
+    ensemble->target->write_array(ensemble->target->self, 0, ensemble->theta, ensemble->written);
+    clb_copy(width, ensemble->written, outputs + i * width);
   }
   return CLB_OK;
 }
 
-static clb_status divide(clb_rivals *rivals, double *outputs, clb_error *err) {
-  clb_partition *partition = &rivals->partition;
-  const size_t width = rivals->ensembles->target->outputs, size = OUTLINE_DRAWS * width;
+static clb_status divide(clb_modes *modes, double *outputs, clb_error *err) {
+  clb_partition *partition = &modes->partition;
+  const size_t width = modes->ensembles->target->outputs, size = OUTLINE_DRAWS * width;
   double log_mass[CLB_MOST_MODES] = {0};
   for (size_t m = 0; m < partition->count; m++) {
-    CLB_TRY(outline(&rivals->ensembles[m], &log_mass[m], outputs + m * size, err));
+    CLB_TRY(outline(&modes->ensembles[m], &log_mass[m], outputs + m * size, err));
   }
   const double floor = log_mass[largest(partition->count, log_mass)] - hopeless_gap;
   for (size_t m = 0; m < partition->count; m++) {
     /* A target that brings its own approximation has been weighed by its model. */
-    if (rivals->ensembles[m].target->root == NULL && log_mass[m] < floor) {
+    if (modes->ensembles[m].target->precision_cholesky == NULL && log_mass[m] < floor) {
       partition->live[m] = false;
     }
     for (size_t earlier = 0; earlier < m && partition->live[m]; earlier++) {
@@ -116,31 +116,31 @@ static clb_status divide(clb_rivals *rivals, double *outputs, clb_error *err) {
       if (distance < 1) partition->live[log_mass[m] > log_mass[earlier] ? earlier : m] = false;
     }
   }
-  clb_rivals_confine(rivals);
+  clb_modes_confine(modes);
   return CLB_OK;
 }
 
-clb_status clb_rivals_divide(clb_rivals *rivals, clb_error *err) {
-  const size_t count = rivals->partition.count;
+clb_status clb_modes_divide(clb_modes *modes, clb_error *err) {
+  const size_t count = modes->partition.count;
   if (count == 1) return CLB_OK;
   double *outputs =
-      clb_allocate(count * OUTLINE_DRAWS * rivals->ensembles->target->outputs, sizeof(double));
-  if (outputs == NULL) return clb_no_memory(err, "the rival modes");
-  const clb_status status = divide(rivals, outputs, err);
+      clb_allocate(count * OUTLINE_DRAWS * modes->ensembles->target->outputs, sizeof(double));
+  if (outputs == NULL) return clb_no_memory(err, "the posterior's modes");
+  const clb_status status = divide(modes, outputs, err);
   clb_free(outputs);
   return status;
 }
 
 /* Draws from each live mode, and the log density of their counterparts in every mode. */
 typedef struct {
-  clb_rivals *rivals;
+  clb_modes *modes;
   size_t iterations, draws; /* for each mode */
   double *densities;        /* by the draw's mode, the draw, and the counterpart's mode */
   double log_mass[CLB_MOST_MODES];
 } weighing;
 
 static double *densities_of(const weighing *job, size_t mode, size_t draw) {
-  return job->densities + (mode * job->draws + draw) * job->rivals->partition.count;
+  return job->densities + (mode * job->draws + draw) * job->modes->partition.count;
 }
 
 static void ignore(void *context, clb_chain *chain, size_t iteration) {
@@ -149,8 +149,8 @@ static void ignore(void *context, clb_chain *chain, size_t iteration) {
 
 static clb_status look_across(const weighing *job, size_t from, size_t to, size_t first_draw,
                               clb_error *err) {
-  const clb_ensemble *origin = &job->rivals->ensembles[from];
-  clb_ensemble *destination = &job->rivals->ensembles[to];
+  const clb_ensemble *origin = &job->modes->ensembles[from];
+  clb_ensemble *destination = &job->modes->ensembles[to];
   const size_t chains = origin->control->chains;
   for (size_t k = 0; k < chains; k++) {
     clb_place_counterpart(origin, &origin->chains[k].current, destination, &destination->chains[k]);
@@ -160,16 +160,15 @@ static clb_status look_across(const weighing *job, size_t from, size_t to, size_
   for (size_t k = 0; k < chains; k++) {
     const clb_chain_point *point =
         to == from ? &origin->chains[k].current : &destination->chains[k].trial;
-    densities_of(job, from, first_draw + k)[to] =
-        point->outside ? -INFINITY : point->value + volume;
+    densities_of(job, from, first_draw + k)[to] = point->outside ? -INFINITY : point->lp + volume;
   }
   return CLB_OK;
 }
 
 /* The mean log density is a first estimate of the log mass: the modes' entropies are alike. */
 static clb_status survey(weighing *job, size_t mode, clb_error *err) {
-  const clb_partition *partition = &job->rivals->partition;
-  clb_ensemble *ensemble = &job->rivals->ensembles[mode];
+  const clb_partition *partition = &job->modes->partition;
+  clb_ensemble *ensemble = &job->modes->ensembles[mode];
   const size_t chains = ensemble->control->chains;
   for (size_t i = 0; i < job->iterations; i++) {
     const clb_run step = {1, ignore, NULL, "Weighing the modes", i, job->iterations, false};
@@ -199,7 +198,7 @@ static void normalise(const clb_partition *partition, double *weights) {
 /* A round of bridge sampling (Meng and Wong, 1996). At the true masses, each mode claims as many of
  * the pooled draws as it gave. */
 static void bridge(weighing *job) {
-  const clb_partition *partition = &job->rivals->partition;
+  const clb_partition *partition = &job->modes->partition;
   double claimed[CLB_MOST_MODES] = {0}, claims[CLB_MOST_MODES] = {0};
   for (size_t from = 0; from < partition->count; from++) {
     for (size_t i = 0; i < job->draws && partition->live[from]; i++) {
@@ -216,9 +215,9 @@ static void bridge(weighing *job) {
 
 /* How often a draw of one mode would jump to the heaviest of the others. */
 static double acceptance_from(const weighing *job, size_t mode) {
-  const size_t count = job->rivals->partition.count;
+  const size_t count = job->modes->partition.count;
   double others[CLB_MOST_MODES] = {0}, mean = 0;
-  clb_copy(count, job->rivals->share, others);
+  clb_copy(count, job->modes->share, others);
   others[mode] = -1;
   const size_t to = largest(count, others);
   for (size_t i = 0; i < job->draws; i++) {
@@ -229,19 +228,19 @@ static double acceptance_from(const weighing *job, size_t mode) {
 }
 
 static clb_status weigh(weighing *job, clb_error *err) {
-  clb_rivals *rivals = job->rivals;
-  clb_partition *partition = &rivals->partition;
+  clb_modes *modes = job->modes;
+  clb_partition *partition = &modes->partition;
   for (size_t m = 0; m < partition->count; m++) {
     if (partition->live[m]) CLB_TRY(survey(job, m, err));
   }
   for (size_t round = 0; round < WEIGHING_ROUNDS; round++) bridge(job);
-  clb_copy(partition->count, job->log_mass, rivals->share);
-  normalise(partition, rivals->share);
-  const size_t heaviest = largest(partition->count, rivals->share);
+  clb_copy(partition->count, job->log_mass, modes->share);
+  normalise(partition, modes->share);
+  const size_t heaviest = largest(partition->count, modes->share);
   for (size_t m = 0; m < partition->count; m++) {
-    const double share = rivals->share[m];
+    const double share = modes->share[m];
     if (m != heaviest && share > notable_share) {
-      rivals->trapped |= acceptance_from(job, m) < least_jump_rate;
+      modes->trapped |= acceptance_from(job, m) < least_jump_rate;
     }
     partition->live[m] = share >= least_share;
   }
@@ -249,31 +248,30 @@ static clb_status weigh(weighing *job, clb_error *err) {
 }
 
 /* In proportion to the shares, so that the draws are about right even where jumps fail. */
-static void deal_chains(clb_rivals *rivals) {
-  const size_t chains = rivals->ensembles->control->chains;
+static void deal_chains(clb_modes *modes) {
+  const size_t chains = modes->ensembles->control->chains;
   double reached = 0;
-  for (size_t m = 0; m < rivals->partition.count; m++) {
-    if (!rivals->partition.live[m]) continue;
-    for (size_t k = (size_t)round(reached * (double)chains); k < chains; k++)
-      rivals->mode_of[k] = m;
-    reached += rivals->share[m];
+  for (size_t m = 0; m < modes->partition.count; m++) {
+    if (!modes->partition.live[m]) continue;
+    for (size_t k = (size_t)round(reached * (double)chains); k < chains; k++) modes->mode_of[k] = m;
+    reached += modes->share[m];
   }
 }
 
-clb_status clb_rivals_weigh(clb_rivals *rivals, clb_result *result, clb_error *err) {
-  const size_t count = rivals->partition.count, chains = rivals->ensembles->control->chains;
-  for (size_t m = 0; m < count; m++) rivals->share[m] = rivals->partition.live[m];
-  if (clb_partition_cells(&rivals->partition) > 1) {
-    weighing job = {.rivals = rivals, .iterations = (WEIGHING_DRAWS + chains - 1) / chains};
+clb_status clb_modes_weigh(clb_modes *modes, clb_result *result, clb_error *err) {
+  const size_t count = modes->partition.count, chains = modes->ensembles->control->chains;
+  for (size_t m = 0; m < count; m++) modes->share[m] = modes->partition.live[m];
+  if (clb_partition_cells(&modes->partition) > 1) {
+    weighing job = {.modes = modes, .iterations = (WEIGHING_DRAWS + chains - 1) / chains};
     job.draws = job.iterations * chains;
     job.densities = clb_allocate(count * count * job.draws, sizeof(double));
-    if (job.densities == NULL) return clb_no_memory(err, "the rival modes");
+    if (job.densities == NULL) return clb_no_memory(err, "the posterior's modes");
     const clb_status status = weigh(&job, err);
     clb_free(job.densities);
     CLB_TRY(status);
     result->warmup += job.iterations;
   }
-  clb_rivals_confine(rivals);
-  deal_chains(rivals);
+  clb_modes_confine(modes);
+  deal_chains(modes);
   return CLB_OK;
 }

@@ -1,5 +1,5 @@
-/* A posterior with several modes has an ensemble for each, with its own coordinates and tuning. An
- * ensemble keeps to its mode's cell, and a chain passes from one to another by Metropolis jumps.
+/* A posterior with several modes has an ensemble for each, with its own coordinates and adaptation.
+ * An ensemble keeps to its mode's cell, and a chain passes from one to another by Metropolis jumps.
  * With one mode, all of this comes down to the one ensemble. */
 #ifndef CLB_SAMPLER_MODES_H
 #define CLB_SAMPLER_MODES_H
@@ -15,26 +15,26 @@ typedef struct {
   size_t *mode_of;              /* by chain */
   size_t *destination_of;       /* by chain: where its latest jump aimed */
   bool *idle;                   /* by chain: whether it sits out the step in hand */
-} clb_rivals;
+} clb_modes;
 
-/* Call clb_rivals_release() afterwards, whatever the status. */
-CLB_MUST_USE clb_status clb_rivals_start(clb_rivals *rivals, const clb_target *target,
-                                         const clb_control *control, clb_error *err);
-void clb_rivals_release(clb_rivals *rivals);
+/* Call clb_modes_release() afterwards, whatever the status. */
+CLB_MUST_USE clb_status clb_modes_start(clb_modes *modes, const clb_target *target,
+                                        const clb_control *control, clb_error *err);
+void clb_modes_release(clb_modes *modes);
 
 /* Makes every mode live again, and frees the ensembles from their cells. */
-void clb_rivals_reset(clb_rivals *rivals);
+void clb_modes_reset(clb_modes *modes);
 /* Keeps the ensembles to their cells, if there are several. */
-void clb_rivals_confine(clb_rivals *rivals);
-const clb_ensemble *clb_rivals_heaviest(const clb_rivals *rivals);
+void clb_modes_confine(clb_modes *modes);
+const clb_ensemble *clb_modes_heaviest(const clb_modes *modes);
 
-/* Once each map is at its mode: drops the modes that are repeats or far too light, and divides the
- * posterior among the rest. */
-CLB_MUST_USE clb_status clb_rivals_divide(clb_rivals *rivals, clb_error *err);
+/* Once each metric is at its mode: drops the modes that are repeats or far too light, and divides
+ * the posterior among the rest. */
+CLB_MUST_USE clb_status clb_modes_divide(clb_modes *modes, clb_error *err);
 
 /* Once each is tuned: estimates the shares, drops the modes with next to none, and deals the chains
  * out to the rest. */
-CLB_MUST_USE clb_status clb_rivals_weigh(clb_rivals *rivals, clb_result *result, clb_error *err);
+CLB_MUST_USE clb_status clb_modes_weigh(clb_modes *modes, clb_result *result, clb_error *err);
 
 /* jumps.c */
 
@@ -47,7 +47,7 @@ double clb_log_volume(const clb_ensemble *ensemble);
 
 /* As clb_ensemble_run(), with a jump before each iteration. `*listened` is set to the ensemble
  * whose chains the listener is about to hear. */
-CLB_MUST_USE clb_status clb_rivals_run(clb_rivals *rivals, const clb_run *run,
-                                       const clb_ensemble **listened, clb_error *err);
+CLB_MUST_USE clb_status clb_modes_run(clb_modes *modes, const clb_run *run,
+                                      const clb_ensemble **listened, clb_error *err);
 
 #endif

@@ -27,8 +27,8 @@ static clb_chain_point new_point(size_t dimension, clb_arena *arena) {
                            0, false};
 }
 
-clb_tree *clb_tree_create(const clb_adaptation *tuning, clb_arena *arena) {
-  const size_t n = tuning->target->dimension, capacity = tuning->max_depth + 1;
+clb_tree *clb_tree_create(const clb_adaptation *adaptation, clb_arena *arena) {
+  const size_t n = adaptation->target->dimension, capacity = adaptation->max_depth + 1;
   clb_tree *tree = CLB_TAKE(arena, clb_tree, 1);
   subtree *stack = CLB_TAKE(arena, subtree, capacity);
   if (arena->failed) return NULL;
@@ -49,25 +49,25 @@ static void swap_vectors(double **a, double **b) {
   *b = held;
 }
 
-static void copy_point(const clb_adaptation *tuning, const clb_chain_point *from,
+static void copy_point(const clb_adaptation *adaptation, const clb_chain_point *from,
                        clb_chain_point *to) {
-  clb_copy(tuning->target->dimension, from->z, to->z);
-  clb_copy(tuning->moving, from->gradient, to->gradient);
-  to->value = from->value;
+  clb_copy(adaptation->target->dimension, from->z, to->z);
+  clb_copy(adaptation->moving, from->gradient, to->gradient);
+  to->lp = from->lp;
 }
 
-static void push_leaf(clb_chain *chain, const clb_adaptation *tuning, double energy) {
+static void push_leaf(clb_chain *chain, const clb_adaptation *adaptation, double energy) {
   subtree *leaf = &chain->tree->stack[chain->tree->height++];
-  clb_copy(tuning->moving, chain->momentum, leaf->first_momentum);
-  clb_copy(tuning->moving, chain->momentum, leaf->last_momentum);
-  clb_copy(tuning->moving, chain->momentum, leaf->momentum_sum);
-  copy_point(tuning, &chain->trial, &leaf->candidate);
+  clb_copy(adaptation->moving, chain->momentum, leaf->first_momentum);
+  clb_copy(adaptation->moving, chain->momentum, leaf->last_momentum);
+  clb_copy(adaptation->moving, chain->momentum, leaf->momentum_sum);
+  copy_point(adaptation, &chain->trial, &leaf->candidate);
   leaf->energy = energy;
   leaf->log_weight = chain->trial.outside ? -1e300 : chain->start_energy - energy;
   leaf->leaves = 1;
 }
 
-/* Whether the stretch whose momenta add up to sum + more has turned back at either end. */
+/* Whether the subtree whose momenta add up to sum + more has turned back at either end. */
 static bool turns(size_t n, const double *sum, const double *more, const double *one_end,
                   const double *other_end) {
   return clb_dot(n, sum, one_end) + clb_dot(n, more, one_end) <= 0 ||
@@ -121,30 +121,30 @@ static void begin_leaf(clb_chain *chain, size_t n) {
   clb_add_scaled(n, chain->tree->direction * chain->step_size, chain->momentum, chain->trial.z);
 }
 
-void clb_nuts_begin(clb_chain *chain, const clb_adaptation *tuning) {
+void clb_nuts_begin(clb_chain *chain, const clb_adaptation *adaptation) {
   clb_tree *tree = chain->tree;
   chain->statistics[CLB_STEP_SIZE] = chain->step_size;
   tree->height = 0;
   tree->direction = 1;
-  push_leaf(chain, tuning, chain->start_energy);
-  copy_point(tuning, &chain->current, &tree->far_end);
-  clb_copy(tuning->moving, chain->momentum, tree->far_momentum);
+  push_leaf(chain, adaptation, chain->start_energy);
+  copy_point(adaptation, &chain->current, &tree->far_end);
+  clb_copy(adaptation->moving, chain->momentum, tree->far_momentum);
   choose_end(chain);
-  begin_leaf(chain, tuning->moving);
+  begin_leaf(chain, adaptation->moving);
 }
 
 /* Adds the leaf just evaluated, and says whether the trajectory is over. */
-static bool grow(clb_chain *chain, const clb_adaptation *tuning) {
-  const size_t n = tuning->moving;
+static bool grow(clb_chain *chain, const clb_adaptation *adaptation) {
+  const size_t n = adaptation->moving;
   clb_tree *tree = chain->tree;
   half_kick(chain, n);
-  const double energy = clb_dot(n, chain->momentum, chain->momentum) / 2 - chain->trial.value;
+  const double energy = clb_dot(n, chain->momentum, chain->momentum) / 2 - chain->trial.lp;
   if (!isfinite(energy) || energy - chain->start_energy > CLB_DIVERGENCE) {
     chain->statistics[CLB_DIVERGENT] = 1;
     return true;
   }
   chain->statistics[CLB_ACCEPT] += exp(fmin(chain->start_energy - energy, 0));
-  push_leaf(chain, tuning, energy);
+  push_leaf(chain, adaptation, energy);
   while (tree->height > 1 &&
          tree->stack[tree->height - 1].leaves == tree->stack[tree->height - 2].leaves) {
     const bool turned = join(chain, n);
@@ -152,14 +152,14 @@ static bool grow(clb_chain *chain, const clb_adaptation *tuning) {
     if (turned) return true;
   }
   if (tree->height > 1) return false;
-  if (chain->statistics[CLB_DEPTH] >= (double)tuning->max_depth) return true;
+  if (chain->statistics[CLB_DEPTH] >= (double)adaptation->max_depth) return true;
   choose_end(chain);
   return false;
 }
 
-bool clb_nuts_resume(clb_chain *chain, const clb_adaptation *tuning) {
-  if (!grow(chain, tuning)) {
-    begin_leaf(chain, tuning->moving);
+bool clb_nuts_resume(clb_chain *chain, const clb_adaptation *adaptation) {
+  if (!grow(chain, adaptation)) {
+    begin_leaf(chain, adaptation->moving);
     return false;
   }
   double *statistics = chain->statistics;

@@ -1,6 +1,6 @@
-/* Divides the posterior into one cell for each mode, by the values that a draw reports, which are
- * the same in every mode's coordinates. Any division gives exact draws; a good one has its borders
- * where there is no mass. */
+/* Divides the posterior into one cell for each mode, by the values that write_array() gives, which
+ * are the same in every mode's coordinates. Any division gives exact draws; a good one has its
+ * borders where there is no mass. */
 #ifndef CLB_SAMPLER_PARTITION_H
 #define CLB_SAMPLER_PARTITION_H
 

@@ -17,39 +17,39 @@ static double draw_t(clb_stream *stream) {
 
 static double log_t(double t) { return -3.5 * log1p(t * t / (6 * width * width)); }
 
-clb_status clb_proposal_start(clb_proposal *proposal, size_t size, const double *centre,
+clb_status clb_proposal_start(clb_proposal *proposal, size_t size, const double *location,
                               const double *scale, clb_arena *arena, clb_error *err) {
   *proposal = (clb_proposal){.size = size,
                              .blocks = (size + LARGEST_BLOCK - 1) / LARGEST_BLOCK,
-                             .centre = CLB_TAKE(arena, double, size),
+                             .location = CLB_TAKE(arena, double, size),
                              .factor = CLB_TAKE(arena, double, (size * size)),
                              .spare = CLB_TAKE(arena, double, (size * (size + 2)))};
   if (arena->failed) return clb_no_memory(err, "the sampler's proposals");
   for (size_t j = 0; j < size; j++) {
-    proposal->centre[j] = centre == NULL ? 0 : centre[j];
+    proposal->location[j] = location == NULL ? 0 : location[j];
     proposal->factor[j + j * size] = scale == NULL ? 1 : scale[j];
   }
   return CLB_OK;
 }
 
 void clb_proposal_to_standard(const clb_proposal *proposal, double *x) {
-  clb_add_scaled(proposal->size, -1, proposal->centre, x);
+  clb_add_scaled(proposal->size, -1, proposal->location, x);
   clb_upper_transposed_solve(proposal->size, proposal->factor, x);
 }
 
 void clb_proposal_from_standard(const clb_proposal *proposal, double *x) {
   clb_upper_transposed_times(proposal->size, proposal->factor, x);
-  clb_add_scaled(proposal->size, 1, proposal->centre, x);
+  clb_add_scaled(proposal->size, 1, proposal->location, x);
 }
 
-double clb_proposal_move(const clb_proposal *proposal, size_t block, double stride,
+double clb_proposal_move(const clb_proposal *proposal, size_t block, double walk_scale,
                          clb_stream *stream, double *x) {
   const size_t n = proposal->size;
   clb_proposal_to_standard(proposal, x);
   double correction = 0;
   for (size_t j = block * n / proposal->blocks; j < (block + 1) * n / proposal->blocks; j++) {
-    if (stride > 0) {
-      x[j] += stride * clb_stream_normal(stream);
+    if (walk_scale > 0) {
+      x[j] += walk_scale * clb_stream_normal(stream);
     } else {
       correction += log_t(x[j]);
       x[j] = draw_t(stream);
@@ -92,5 +92,5 @@ void clb_proposal_refit(clb_proposal *proposal, size_t count, const double *poin
   clb_scale(n * n, 1 / (total + inertia), covariance);
   if (!clb_small_cholesky(n, covariance)) return;
   clb_copy(n * n, covariance, proposal->factor);
-  clb_copy(n, mean, proposal->centre);
+  clb_copy(n, mean, proposal->location);
 }

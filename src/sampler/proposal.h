@@ -1,4 +1,4 @@
-/* Metropolis proposals for coordinates that move without a gradient: centre + factor' t, where t
+/* Metropolis proposals for coordinates that move without a gradient: location + factor' t, where t
  * holds independent Student t variables. */
 #ifndef CLB_SAMPLER_PROPOSAL_H
 #define CLB_SAMPLER_PROPOSAL_H
@@ -11,23 +11,23 @@
 typedef struct {
   size_t size;
   size_t blocks; /* a move changes one of this many runs of t */
-  double *centre;
+  double *location;
   double *factor; /* upper triangular */
   double *spare;  /* size x (size + 2), for refits */
 } clb_proposal;
 
-/* `scale` may be NULL for ones, and `centre` for zeros. */
+/* `scale` may be NULL for ones, and `location` for zeros. */
 CLB_MUST_USE clb_status clb_proposal_start(clb_proposal *proposal, size_t size,
-                                           const double *centre, const double *scale,
+                                           const double *location, const double *scale,
                                            clb_arena *arena, clb_error *err);
 
 /* In place: from x to t, and back. */
 void clb_proposal_to_standard(const clb_proposal *proposal, double *x);
 void clb_proposal_from_standard(const clb_proposal *proposal, double *x);
 
-/* Redraws one block of x, or with a positive `stride` takes a random-walk step in it. Returns the
- * log of q(old | new) / q(new | old). */
-double clb_proposal_move(const clb_proposal *proposal, size_t block, double stride,
+/* Redraws one block of x, or with a positive `walk_scale` takes a random-walk step in it. Returns
+ * the log of q(old | new) / q(new | old). */
+double clb_proposal_move(const clb_proposal *proposal, size_t block, double walk_scale,
                          clb_stream *stream, double *x);
 
 /* Fits it to `count` points with weights (NULL for equal ones). The present covariance counts as

@@ -51,10 +51,10 @@ void clb_record_draw(void *recorder, clb_chain *chain, size_t iteration) {
     clb_clear(target->effects, record->effect_squares);
   }
   if (clb_ensemble_is_resident(out->ensemble)) {
-    target->resident->report(target->resident->self, chain->index, record->values);
+    target->resident->write_array(target->resident->self, chain->index, record->values);
   } else {
-    clb_map_forward(&out->ensemble->map, chain->current.z, record->theta);
-    target->report(target->self, chain->index, record->theta, record->values);
+    clb_metric_to_target(&out->ensemble->metric, chain->current.z, record->theta);
+    target->write_array(target->self, chain->index, record->theta, record->values);
   }
   for (size_t j = 0; j < target->outputs; j++) {
     out->result->draws[place + control->draws * clb_kept_chains(control) * j] = record->values[j];
@@ -90,5 +90,5 @@ void clb_recorder_pool(const clb_recorder *recorder) {
     if (records[k].longest_stall > result->longest_stall)
       result->longest_stall = records[k].longest_stall;
   }
-  result->rough = divergences > 0 || result->longest_stall > LONGEST_HEALTHY_STALL;
+  result->needs_rerun = divergences > 0 || result->longest_stall > LONGEST_HEALTHY_STALL;
 }

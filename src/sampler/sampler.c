@@ -11,7 +11,7 @@ static const double saving_share = 0.05;
 
 typedef struct {
   const clb_control *control;
-  clb_rivals rivals;
+  clb_modes modes;
   const char *switch_reasons[CLB_MOST_MODES];
   clb_recorder recorder;
   clb_result *result;
@@ -21,9 +21,9 @@ typedef struct {
 
 static void charge(sampling_run *run, clb_phase phase) {
   const double now = clb_now();
-  for (size_t m = 0; m < run->rivals.partition.count; m++) {
-    run->result->passes[phase] += (double)run->rivals.ensembles[m].passes;
-    run->rivals.ensembles[m].passes = 0;
+  for (size_t m = 0; m < run->modes.partition.count; m++) {
+    run->result->passes[phase] += (double)run->modes.ensembles[m].passes;
+    run->modes.ensembles[m].passes = 0;
   }
   run->result->seconds[phase] += now - run->phase_start;
   run->phase_start = now;
@@ -31,7 +31,7 @@ static void charge(sampling_run *run, clb_phase phase) {
 
 static clb_status set_up(sampling_run *run, clb_error *err) {
   if (run->control->resume.sizes[CLB_STREAMS] > 0) {
-    CLB_TRY(clb_state_load(&run->rivals, &run->recorder, &run->tuned, err));
+    CLB_TRY(clb_state_load(&run->modes, &run->recorder, &run->tuned, err));
     if (run->tuned) return CLB_OK;
     if (!run->control->may_retune) {
       return clb_fail(err, CLB_BAD_INPUT,
@@ -39,16 +39,17 @@ static clb_status set_up(sampling_run *run, clb_error *err) {
                       "has changed. Restore the inputs, or start the fit afresh.");
     }
   }
-  for (size_t m = 0; m < run->rivals.partition.count; m++) {
-    clb_ensemble *ensemble = &run->rivals.ensembles[m];
+  for (size_t m = 0; m < run->modes.partition.count; m++) {
+    clb_ensemble *ensemble = &run->modes.ensembles[m];
     bool found = true;
-    if (ensemble->target->root == NULL) CLB_TRY(clb_find_mode(ensemble, &found, err));
+    if (ensemble->target->precision_cholesky == NULL)
+      CLB_TRY(clb_find_laplace(ensemble, &found, err));
     if (!found && run->control->algorithm == CLB_AUTOMATIC) {
       run->switch_reasons[m] = "no mode was found";
     }
-    if (ensemble->target->coupled) CLB_TRY(clb_find_ridges(ensemble, err));
+    if (ensemble->target->coupled) CLB_TRY(clb_find_lanczos_directions(ensemble, err));
   }
-  return clb_rivals_divide(&run->rivals, err);
+  return clb_modes_divide(&run->modes, err);
 }
 
 static clb_status tune(clb_ensemble *ensemble, clb_result *result, clb_error *err) {
@@ -61,33 +62,33 @@ static clb_status tune(clb_ensemble *ensemble, clb_result *result, clb_error *er
 }
 
 static clb_status tune_modes(sampling_run *run, clb_error *err) {
-  clb_rivals *rivals = &run->rivals;
-  for (size_t m = 0; m < rivals->partition.count; m++) {
-    if (!rivals->partition.live[m]) continue;
+  clb_modes *modes = &run->modes;
+  for (size_t m = 0; m < modes->partition.count; m++) {
+    if (!modes->partition.live[m]) continue;
     clb_result own = {
         .algorithm = run->switch_reasons[m] == NULL ? run->control->algorithm : CLB_NUTS,
         .switch_reason = run->switch_reasons[m]};
-    CLB_TRY(tune(&rivals->ensembles[m], &own, err));
+    CLB_TRY(tune(&modes->ensembles[m], &own, err));
     run->switch_reasons[m] = own.switch_reason;
     run->result->warmup += own.warmup;
   }
-  CLB_TRY(clb_rivals_weigh(rivals, run->result, err));
-  run->result->switch_reason = run->switch_reasons[clb_rivals_heaviest(rivals) - rivals->ensembles];
+  CLB_TRY(clb_modes_weigh(modes, run->result, err));
+  run->result->switch_reason = run->switch_reasons[clb_modes_heaviest(modes) - modes->ensembles];
   return CLB_OK;
 }
 
-static void keep_one_chain(clb_rivals *rivals, size_t chain) {
-  for (size_t m = 0; m < rivals->partition.count; m++) {
-    clb_ensemble_keep_one(&rivals->ensembles[m], chain);
+static void keep_one_chain(clb_modes *modes, size_t chain) {
+  for (size_t m = 0; m < modes->partition.count; m++) {
+    clb_ensemble_keep_one(&modes->ensembles[m], chain);
   }
-  rivals->mode_of[0] = rivals->mode_of[chain];
+  modes->mode_of[0] = modes->mode_of[chain];
 }
 
 static clb_status save_if_due(sampling_run *run, clb_error *err) {
   const double start = clb_now();
   if (!run->control->checkpoints || start < run->next_save) return CLB_OK;
   charge(run, CLB_SAMPLING);
-  CLB_TRY(clb_state_save(&run->rivals, &run->recorder, err));
+  CLB_TRY(clb_state_save(&run->modes, &run->recorder, err));
   run->next_save = start + (clb_now() - start) / saving_share;
   return CLB_OK;
 }
@@ -99,7 +100,7 @@ static clb_status fill_draws(sampling_run *run, clb_error *err) {
     const size_t length = draws - *done < SEGMENT ? draws - *done : SEGMENT;
     const clb_run segment = {length, clb_record_draw, &run->recorder, "Sampling", *done, draws,
                              true};
-    CLB_TRY(clb_rivals_run(&run->rivals, &segment, &run->recorder.ensemble, err));
+    CLB_TRY(clb_modes_run(&run->modes, &segment, &run->recorder.ensemble, err));
     *done += length;
   }
   clb_recorder_pool(&run->recorder);
@@ -113,15 +114,15 @@ static clb_status draw(sampling_run *run, clb_error *err) {
   clb_result *result = run->result;
   for (size_t *attempt = &run->recorder.attempt;; ++*attempt) {
     CLB_TRY(fill_draws(run, err));
-    result->rough &=
+    result->needs_rerun &=
         result->algorithm == CLB_SPLIT_HMC && control->warmup == 0 && *attempt < CLB_MOST_ATTEMPTS;
-    if (control->attempts > 0 ? *attempt >= control->attempts : !result->rough) return CLB_OK;
-    for (size_t m = 0; m < run->rivals.partition.count; m++) {
-      clb_adaptation *tuning = &run->rivals.ensembles[m].tuning;
-      if (tuning->algorithm != CLB_SPLIT_HMC) continue;
-      tuning->steps *= 2;
-      tuning->sweeps *= 2;
-      if (tuning->stride == 0) tuning->stride = 1;
+    if (control->attempts > 0 ? *attempt >= control->attempts : !result->needs_rerun) return CLB_OK;
+    for (size_t m = 0; m < run->modes.partition.count; m++) {
+      clb_adaptation *adaptation = &run->modes.ensembles[m].adaptation;
+      if (adaptation->algorithm != CLB_SPLIT_HMC) continue;
+      adaptation->steps *= 2;
+      adaptation->sweeps *= 2;
+      if (adaptation->walk_scale == 0) adaptation->walk_scale = 1;
     }
     result->warmup += control->draws;
     result->done = 0;
@@ -129,25 +130,25 @@ static clb_status draw(sampling_run *run, clb_error *err) {
 }
 
 static clb_status run_phases(sampling_run *run, clb_error *err) {
-  clb_rivals *rivals = &run->rivals;
-  CLB_TRY(clb_recorder_start(&run->recorder, rivals->ensembles, run->result, err));
+  clb_modes *modes = &run->modes;
+  CLB_TRY(clb_recorder_start(&run->recorder, modes->ensembles, run->result, err));
   CLB_TRY(set_up(run, err));
   charge(run, CLB_SETUP);
   if (!run->tuned) CLB_TRY(tune_modes(run, err));
-  run->result->algorithm = clb_rivals_heaviest(rivals)->tuning.algorithm;
-  run->result->second_mode = rivals->trapped || rivals->ensembles->target->second_mode;
-  if (run->control->only_chain > 0) keep_one_chain(rivals, run->control->only_chain - 1);
+  run->result->algorithm = clb_modes_heaviest(modes)->adaptation.algorithm;
+  run->result->second_mode = modes->trapped || modes->ensembles->target->second_mode;
+  if (run->control->only_chain > 0) keep_one_chain(modes, run->control->only_chain - 1);
   charge(run, CLB_WARMUP);
   CLB_TRY(draw(run, err));
   charge(run, CLB_SAMPLING);
-  return clb_state_save(rivals, &run->recorder, err);
+  return clb_state_save(modes, &run->recorder, err);
 }
 
 clb_status clb_sample(const clb_target *target, const clb_control *control, clb_result *result,
                       clb_error *err) {
   sampling_run run = {.control = control, .result = result, .phase_start = clb_now()};
-  clb_status status = clb_rivals_start(&run.rivals, target, control, err);
+  clb_status status = clb_modes_start(&run.modes, target, control, err);
   if (status == CLB_OK) status = run_phases(&run, err);
-  clb_rivals_release(&run.rivals);
+  clb_modes_release(&run.modes);
   return status;
 }

@@ -66,7 +66,7 @@ struct clb_result {
   size_t warmup, longest_stall;
   size_t done;      /* draws of each chain so far */
   bool second_mode; /* as the target says */
-  bool rough;       /* the draws call for another attempt */
+  bool needs_rerun; /* the draws call for another attempt */
   /* The sampler adds to these, so a model can enter its own set-up first. */
   double passes[CLB_PHASE_COUNT], seconds[CLB_PHASE_COUNT];
 

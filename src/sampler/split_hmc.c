@@ -19,26 +19,26 @@ static void kick_and_rotate(clb_chain *chain, size_t n, double kick) {
   }
 }
 
-void clb_split_begin(clb_chain *chain, const clb_adaptation *tuning) {
+void clb_split_begin(clb_chain *chain, const clb_adaptation *adaptation) {
   /* Jitter breaks resonances between steps. A single step has none, and it only correlates draws.
    */
-  const double jitter = tuning->steps == 1 ? 0.1 : 0.3;
+  const double jitter = adaptation->steps == 1 ? 0.1 : 0.3;
   const double turn = quarter_turn * (1 + jitter * (2 * clb_stream_uniform(&chain->stream) - 1));
-  chain->step_size = chain->statistics[CLB_STEP_SIZE] = turn / (double)tuning->steps;
-  kick_and_rotate(chain, tuning->moving, chain->step_size / 2);
+  chain->step_size = chain->statistics[CLB_STEP_SIZE] = turn / (double)adaptation->steps;
+  kick_and_rotate(chain, adaptation->moving, chain->step_size / 2);
 }
 
-bool clb_split_resume(clb_chain *chain, const clb_adaptation *tuning) {
-  const size_t n = tuning->moving;
+bool clb_split_resume(clb_chain *chain, const clb_adaptation *adaptation) {
+  const size_t n = adaptation->moving;
   double *statistics = chain->statistics;
-  if (isfinite(chain->trial.value) && statistics[CLB_STEPS] < (double)tuning->steps) {
+  if (isfinite(chain->trial.lp) && statistics[CLB_STEPS] < (double)adaptation->steps) {
     kick_and_rotate(chain, n, chain->step_size); /* this step's last half and the next's first */
     return false;
   }
   clb_add_scaled(n, chain->step_size / 2, chain->trial.gradient, chain->momentum);
   clb_add_scaled(n, chain->step_size / 2, chain->trial.z, chain->momentum);
-  const double energy = clb_dot(n, chain->momentum, chain->momentum) / 2 + chain->resident_energy -
-                        chain->trial.value;
+  const double energy =
+      clb_dot(n, chain->momentum, chain->momentum) / 2 + chain->resident_energy - chain->trial.lp;
   const double error = isfinite(energy) ? energy - chain->start_energy : INFINITY;
   statistics[CLB_ENERGY_ERROR] = error;
   statistics[CLB_DIVERGENT] = error > CLB_DIVERGENCE;

@@ -37,37 +37,38 @@ static void pass_constant(cursor *walk, double expected) {
   walk->broken |= value != expected;
 }
 
-static void pass_tuning(cursor *walk, clb_ensemble *ensemble) {
-  clb_map *map = &ensemble->map;
-  clb_adaptation *tuning = &ensemble->tuning;
-  clb_proposal *proposal = &tuning->proposal;
+static void pass_adaptation(cursor *walk, clb_ensemble *ensemble) {
+  clb_metric *metric = &ensemble->metric;
+  clb_adaptation *adaptation = &ensemble->adaptation;
+  clb_proposal *proposal = &adaptation->proposal;
   pass_constant(walk, state_format);
-  pass_constant(walk, (double)map->dimension);
-  pass_constant(walk, (double)map->moving);
-  pass_constant(walk, (double)map->dense);
-  size_t algorithm = tuning->algorithm;
+  pass_constant(walk, (double)metric->dimension);
+  pass_constant(walk, (double)metric->moving);
+  pass_constant(walk, (double)metric->dense_size);
+  size_t algorithm = adaptation->algorithm;
   pass_count(walk, &algorithm, CLB_SPLIT_HMC, CLB_INDEPENDENCE);
-  tuning->algorithm = (clb_algorithm)algorithm;
-  pass_count(walk, &tuning->steps, 0, 1024);
-  pass_count(walk, &tuning->sweeps, algorithm == CLB_INDEPENDENCE, 1024);
-  pass_reals(walk, 1, &tuning->stride);
-  pass_count(walk, &map->rank, 0, map->moving);
+  adaptation->algorithm = (clb_algorithm)algorithm;
+  pass_count(walk, &adaptation->steps, 0, 1024);
+  pass_count(walk, &adaptation->sweeps, algorithm == CLB_INDEPENDENCE, 1024);
+  pass_reals(walk, 1, &adaptation->walk_scale);
+  pass_count(walk, &metric->rank, 0, metric->moving);
   if (walk->in != NULL && !walk->broken) {
     clb_error ignored; /* the arena remembers a failure */
-    map->directions = CLB_TAKE(&ensemble->arena, double, (map->moving * map->rank));
-    map->stretch = CLB_TAKE(&ensemble->arena, double, map->rank);
-    const size_t size = algorithm == CLB_INDEPENDENCE ? map->dimension : proposal->size;
+    metric->directions = CLB_TAKE(&ensemble->arena, double, (metric->moving * metric->rank));
+    metric->low_rank_weights = CLB_TAKE(&ensemble->arena, double, metric->rank);
+    const size_t size = algorithm == CLB_INDEPENDENCE ? metric->dimension : proposal->size;
     walk->broken =
         clb_proposal_start(proposal, size, NULL, NULL, &ensemble->arena, &ignored) != CLB_OK;
   }
   pass_count(walk, &proposal->blocks, proposal->size > 0, proposal->size);
-  pass_reals(walk, proposal->size, proposal->centre);
+  pass_reals(walk, proposal->size, proposal->location);
   pass_reals(walk, proposal->size * proposal->size, proposal->factor);
-  pass_reals(walk, map->moving, map->centre);
-  pass_reals(walk, map->moving, map->scale);
-  for (size_t j = 0; j < map->dense; j++) pass_reals(walk, j + 1, map->factor + j * map->dense);
-  pass_reals(walk, map->rank, map->stretch);
-  pass_reals(walk, map->moving * map->rank, map->directions);
+  pass_reals(walk, metric->moving, metric->location);
+  pass_reals(walk, metric->moving, metric->scale);
+  for (size_t j = 0; j < metric->dense_size; j++)
+    pass_reals(walk, j + 1, metric->factor + j * metric->dense_size);
+  pass_reals(walk, metric->rank, metric->low_rank_weights);
+  pass_reals(walk, metric->moving * metric->rank, metric->directions);
 }
 
 static void pass_stream(cursor *walk, clb_stream *stream) {
@@ -84,7 +85,7 @@ static void pass_stream(cursor *walk, clb_stream *stream) {
 
 static void pass_position(cursor *walk, clb_chain *chain, size_t dimension) {
   pass_reals(walk, 1, &chain->step_size);
-  pass_reals(walk, 1, &chain->current.value);
+  pass_reals(walk, 1, &chain->current.lp);
   pass_reals(walk, dimension, chain->current.z);
 }
 
@@ -110,16 +111,16 @@ static void pass_flag(cursor *walk, bool *flag) {
   *flag = value > 0;
 }
 
-static void pass_division(cursor *walk, clb_rivals *rivals) {
-  clb_partition *partition = &rivals->partition;
+static void pass_division(cursor *walk, clb_modes *modes) {
+  clb_partition *partition = &modes->partition;
   pass_constant(walk, -(double)partition->count); /* which no layout number equals */
-  pass_flag(walk, &rivals->trapped);
-  pass_reals(walk, partition->count, rivals->share);
+  pass_flag(walk, &modes->trapped);
+  pass_reals(walk, partition->count, modes->share);
   for (size_t m = 0; m < partition->count; m++) {
     pass_flag(walk, &partition->live[m]);
-    walk->broken |= partition->live[m] && !(rivals->share[m] > 0 && rivals->share[m] <= 1);
+    walk->broken |= partition->live[m] && !(modes->share[m] > 0 && modes->share[m] <= 1);
     for (clb_border *border = partition->borders[m]; border < partition->borders[m] + m; border++) {
-      pass_count(walk, &border->output, 0, rivals->ensembles->target->outputs - 1);
+      pass_count(walk, &border->output, 0, modes->ensembles->target->outputs - 1);
       pass_reals(walk, 1, &border->sign);
       pass_reals(walk, 1, &border->threshold);
     }
@@ -127,39 +128,40 @@ static void pass_division(cursor *walk, clb_rivals *rivals) {
 }
 
 /* A chain has a position in every live mode, of which only one counts. */
-static void pass_positions(cursor *walk, clb_rivals *rivals, size_t chain) {
-  const clb_partition *partition = &rivals->partition;
-  if (partition->count > 1) pass_count(walk, &rivals->mode_of[chain], 0, partition->count - 1);
-  walk->broken |= !partition->live[rivals->mode_of[chain]];
+static void pass_positions(cursor *walk, clb_modes *modes, size_t chain) {
+  const clb_partition *partition = &modes->partition;
+  if (partition->count > 1) pass_count(walk, &modes->mode_of[chain], 0, partition->count - 1);
+  walk->broken |= !partition->live[modes->mode_of[chain]];
   for (size_t m = 0; m < partition->count; m++) {
-    clb_ensemble *ensemble = &rivals->ensembles[m];
-    if (partition->live[m]) pass_position(walk, &ensemble->chains[chain], ensemble->map.dimension);
+    clb_ensemble *ensemble = &modes->ensembles[m];
+    if (partition->live[m])
+      pass_position(walk, &ensemble->chains[chain], ensemble->metric.dimension);
   }
 }
 
-static void pass_part(cursor *walk, size_t part, clb_rivals *rivals, clb_recorder *recorder) {
-  if (part == CLB_TUNING && rivals->partition.count > 1) pass_division(walk, rivals);
-  for (size_t m = 0; m < rivals->partition.count && part == CLB_TUNING; m++) {
-    if (rivals->partition.live[m]) pass_tuning(walk, &rivals->ensembles[m]);
+static void pass_part(cursor *walk, size_t part, clb_modes *modes, clb_recorder *recorder) {
+  if (part == CLB_TUNING && modes->partition.count > 1) pass_division(walk, modes);
+  for (size_t m = 0; m < modes->partition.count && part == CLB_TUNING; m++) {
+    if (modes->partition.live[m]) pass_adaptation(walk, &modes->ensembles[m]);
   }
   if (part == CLB_RECORDS) pass_records(walk, recorder);
-  for (size_t k = 0; k < rivals->ensembles->running; k++) {
-    if (part == CLB_STREAMS) pass_stream(walk, &rivals->ensembles->chains[k].stream);
-    if (part == CLB_POSITIONS) pass_positions(walk, rivals, k);
+  for (size_t k = 0; k < modes->ensembles->running; k++) {
+    if (part == CLB_STREAMS) pass_stream(walk, &modes->ensembles->chains[k].stream);
+    if (part == CLB_POSITIONS) pass_positions(walk, modes, k);
   }
 }
 
-clb_status clb_state_save(clb_rivals *rivals, clb_recorder *recorder, clb_error *err) {
-  const clb_ensemble *ensemble = rivals->ensembles;
+clb_status clb_state_save(clb_modes *modes, clb_recorder *recorder, clb_error *err) {
+  const clb_ensemble *ensemble = modes->ensembles;
   clb_result *result = recorder->result;
   const size_t parts = result->done < ensemble->control->draws ? CLB_STATE_PARTS : CLB_RECORDS;
   clb_state state = {0};
   clb_arena arena = {0};
   for (size_t part = 0; part < parts && !arena.failed; part++) {
     cursor measure = {0};
-    pass_part(&measure, part, rivals, recorder);
+    pass_part(&measure, part, modes, recorder);
     cursor write = {.out = CLB_TAKE(&arena, double, measure.at)};
-    pass_part(&write, part, rivals, recorder);
+    pass_part(&write, part, modes, recorder);
     state.values[part] = write.out;
     state.sizes[part] = write.at;
   }
@@ -169,11 +171,11 @@ clb_status clb_state_save(clb_rivals *rivals, clb_recorder *recorder, clb_error 
   return status;
 }
 
-static bool read_part(size_t part, clb_rivals *rivals, clb_recorder *recorder) {
-  const clb_state *state = &rivals->ensembles->control->resume;
+static bool read_part(size_t part, clb_modes *modes, clb_recorder *recorder) {
+  const clb_state *state = &modes->ensembles->control->resume;
   cursor read = {.in = state->values[part], .size = state->sizes[part]};
   if (read.size == 0) return false;
-  pass_part(&read, part, rivals, recorder);
+  pass_part(&read, part, modes, recorder);
   return !read.broken && read.at == read.size;
 }
 
@@ -181,36 +183,36 @@ static bool read_part(size_t part, clb_rivals *rivals, clb_recorder *recorder) {
 static clb_status check_positions(clb_ensemble *ensemble, bool *fits, clb_error *err) {
   const size_t chains = ensemble->control->chains;
   for (size_t k = 0; k < chains; k++) {
-    clb_copy(ensemble->map.dimension, ensemble->chains[k].current.z, ensemble->chains[k].trial.z);
+    clb_copy(ensemble->metric.dimension, ensemble->chains[k].current.z,
+             ensemble->chains[k].trial.z);
   }
   CLB_TRY(clb_ensemble_evaluate(ensemble, chains, err));
   for (size_t k = 0; k < chains; k++) {
     const clb_chain *chain = &ensemble->chains[k];
-    *fits &=
-        fabs(chain->trial.value - chain->current.value) < 1e-6 + 1e-11 * fabs(chain->current.value);
+    *fits &= fabs(chain->trial.lp - chain->current.lp) < 1e-6 + 1e-11 * fabs(chain->current.lp);
   }
   return *fits ? clb_ensemble_settle(ensemble, -INFINITY, err) : CLB_OK;
 }
 
-clb_status clb_state_load(clb_rivals *rivals, clb_recorder *recorder, bool *tuned, clb_error *err) {
-  const bool has_records = rivals->ensembles->control->resume.sizes[CLB_RECORDS] > 0;
-  if (!read_part(CLB_STREAMS, rivals, recorder) ||
-      (has_records && !read_part(CLB_RECORDS, rivals, recorder))) {
+clb_status clb_state_load(clb_modes *modes, clb_recorder *recorder, bool *tuned, clb_error *err) {
+  const bool has_records = modes->ensembles->control->resume.sizes[CLB_RECORDS] > 0;
+  if (!read_part(CLB_STREAMS, modes, recorder) ||
+      (has_records && !read_part(CLB_RECORDS, modes, recorder))) {
     return clb_fail(err, CLB_BAD_INPUT,
                     "The sampler's stored state is damaged. Start the fit afresh.");
   }
-  *tuned = read_part(CLB_TUNING, rivals, recorder) && read_part(CLB_POSITIONS, rivals, recorder);
-  const clb_partition *partition = &rivals->partition;
+  *tuned = read_part(CLB_TUNING, modes, recorder) && read_part(CLB_POSITIONS, modes, recorder);
+  const clb_partition *partition = &modes->partition;
   for (size_t m = 0; m < partition->count; m++) {
-    clb_ensemble *ensemble = &rivals->ensembles[m];
+    clb_ensemble *ensemble = &modes->ensembles[m];
     if (ensemble->arena.failed) return clb_no_memory(err, "the sampler's state");
     if (*tuned && partition->live[m]) CLB_TRY(check_positions(ensemble, tuned, err));
   }
-  (*tuned ? clb_rivals_confine : clb_rivals_reset)(rivals);
+  (*tuned ? clb_modes_confine : clb_modes_reset)(modes);
   for (size_t m = 0; m < partition->count; m++) {
-    clb_ensemble *ensemble = &rivals->ensembles[m];
-    if (!*tuned) CLB_TRY(clb_ensemble_forget_tuning(ensemble, err));
-    if (ensemble->tuning.algorithm == CLB_NUTS) CLB_TRY(clb_ensemble_use_nuts(ensemble, err));
+    clb_ensemble *ensemble = &modes->ensembles[m];
+    if (!*tuned) CLB_TRY(clb_ensemble_reset_adaptation(ensemble, err));
+    if (ensemble->adaptation.algorithm == CLB_NUTS) CLB_TRY(clb_ensemble_use_nuts(ensemble, err));
   }
   return CLB_OK;
 }

@@ -1,5 +1,5 @@
-/* Warm-up: windows of iterations that tune the steps and refit the map, until nothing is left to
- * gain. Split HMC is tried first, and NUTS takes over where it does badly. */
+/* Warm-up: windows of iterations that adapt the step size and the mass matrix, until nothing is
+ * left to gain. Split HMC is tried first, and NUTS takes over where it does badly. */
 #include <math.h>
 
 #include "linalg/small.h"
@@ -19,8 +19,8 @@ typedef struct {
 
 /* Nesterov's dual averaging of the log step size, with Hoffman and Gelman's constants. */
 typedef struct {
-  double anchor, shortfall, mean;
-} step_search;
+  double mu, mean_error, mean;
+} dual_averaging;
 
 typedef struct {
   clb_ensemble *ensemble;
@@ -28,35 +28,37 @@ typedef struct {
   double acceptance;
   size_t iterations, planned;
   size_t rung;
-  warmup_counts *tallies;
-  step_search *searches;
+  warmup_counts *totals;
+  dual_averaging *averagings;
 } warmup;
 
-static void search_step(step_search *search, clb_chain *chain, double acceptance, double count) {
+static void update_step_size(dual_averaging *averaging, clb_chain *chain, double acceptance,
+                             double count) {
   const double miss = acceptance - chain->statistics[CLB_ACCEPT];
-  search->shortfall += (miss - search->shortfall) / (count + 10);
-  const double log_step = fmin(search->anchor - sqrt(count) * search->shortfall / 0.05, 20);
-  search->mean += (log_step - search->mean) * pow(count, -0.75);
+  averaging->mean_error += (miss - averaging->mean_error) / (count + 10);
+  const double log_step = fmin(averaging->mu - sqrt(count) * averaging->mean_error / 0.05, 20);
+  averaging->mean += (log_step - averaging->mean) * pow(count, -0.75);
   chain->step_size = exp(log_step);
 }
 
 static void listen(void *context, clb_chain *chain, size_t iteration) {
   warmup *state = context;
-  warmup_counts *sum = &state->tallies[chain->index];
+  warmup_counts *sum = &state->totals[chain->index];
   sum->accept += chain->statistics[CLB_ACCEPT];
   sum->divergent += chain->statistics[CLB_DIVERGENT];
   sum->redraw += chain->redraw_acceptance;
   sum->walk += chain->walk_acceptance;
   clb_window_add(&state->window, chain);
-  if (state->ensemble->tuning.algorithm == CLB_NUTS) {
-    search_step(&state->searches[chain->index], chain, state->acceptance, (double)iteration + 1);
+  if (state->ensemble->adaptation.algorithm == CLB_NUTS) {
+    update_step_size(&state->averagings[chain->index], chain, state->acceptance,
+                     (double)iteration + 1);
   }
 }
 
 /* Runs all chains, and gives the means over their iterations. */
 static clb_status run(warmup *state, size_t iterations, warmup_counts *mean, clb_error *err) {
   const size_t chains = state->ensemble->control->chains;
-  for (size_t k = 0; k < chains; k++) state->tallies[k] = (warmup_counts){0};
+  for (size_t k = 0; k < chains; k++) state->totals[k] = (warmup_counts){0};
   const size_t end = state->iterations + iterations;
   if (state->planned < end) state->planned = end;
   const clb_run plan = {iterations,        listen,         state, "Warm-up",
@@ -66,64 +68,65 @@ static clb_status run(warmup *state, size_t iterations, warmup_counts *mean, clb
   *mean = (warmup_counts){0};
   const double share = 1 / (double)(chains * iterations);
   for (size_t k = 0; k < chains; k++) {
-    mean->accept += share * state->tallies[k].accept;
-    mean->divergent += share * state->tallies[k].divergent;
-    mean->redraw += share * state->tallies[k].redraw;
-    mean->walk += share * state->tallies[k].walk;
+    mean->accept += share * state->totals[k].accept;
+    mean->divergent += share * state->totals[k].divergent;
+    mean->redraw += share * state->totals[k].redraw;
+    mean->walk += share * state->totals[k].walk;
   }
-  clb_adaptation *tuning = &state->ensemble->tuning;
-  if (tuning->stride > 0) tuning->stride = fmin(tuning->stride * exp(2 * (mean->walk - 0.35)), 3);
+  clb_adaptation *adaptation = &state->ensemble->adaptation;
+  if (adaptation->walk_scale > 0)
+    adaptation->walk_scale = fmin(adaptation->walk_scale * exp(2 * (mean->walk - 0.35)), 3);
   return CLB_OK;
 }
 
 /* Chains start further apart than the target is wide, so that R-hat means something. */
 static clb_status scatter_chains(clb_ensemble *ensemble, clb_error *err) {
-  const clb_map *map = &ensemble->map;
+  const clb_metric *metric = &ensemble->metric;
   const clb_target *target = ensemble->target;
-  clb_chain_point *centre = &ensemble->chains->trial;
-  clb_clear(map->moving, centre->z);
-  clb_copy(target->hyper, target->centre + map->moving, centre->z + map->moving);
+  clb_chain_point *origin = &ensemble->chains->trial;
+  clb_clear(metric->moving, origin->z);
+  clb_copy(target->hyper, target->mode + metric->moving, origin->z + metric->moving);
   CLB_TRY(clb_ensemble_evaluate(ensemble, 1, err));
   /* Where a tail is much steeper than a normal's, no step size could leave a start far down it. */
-  const double floor = centre->value - 30 - 4 * (double)map->dimension;
+  const double floor = origin->lp - 30 - 4 * (double)metric->dimension;
   for (size_t k = 0; k < ensemble->control->chains; k++) {
     clb_chain *chain = &ensemble->chains[k];
-    clb_stream_normals(&chain->stream, map->moving, chain->trial.z);
-    clb_scale(map->dense, 2, chain->trial.z);
-    (void)clb_proposal_draw(&ensemble->tuning.proposal, &chain->stream,
-                            chain->trial.z + map->moving);
+    clb_stream_normals(&chain->stream, metric->moving, chain->trial.z);
+    clb_scale(metric->dense_size, 2, chain->trial.z);
+    (void)clb_proposal_draw(&ensemble->adaptation.proposal, &chain->stream,
+                            chain->trial.z + metric->moving);
   }
   return clb_ensemble_settle(ensemble, floor, err);
 }
 
 /* Gets every chain moving, however many steps that takes. */
 static clb_status approach(warmup *state, size_t iterations, clb_error *err) {
-  clb_adaptation *tuning = &state->ensemble->tuning;
-  tuning->steps = 4;
+  clb_adaptation *adaptation = &state->ensemble->adaptation;
+  adaptation->steps = 4;
   for (size_t i = 0; i < iterations; i++) {
     warmup_counts mean;
     CLB_TRY(run(state, 1, &mean, err));
     bool stuck = false;
     for (size_t k = 0; k < state->ensemble->control->chains; k++) {
-      stuck |= state->tallies[k].accept < 0.1;
+      stuck |= state->totals[k].accept < 0.1;
     }
-    if (stuck && tuning->steps < ladder[RUNGS - 1]) tuning->steps *= 2;
-    if (!stuck && tuning->steps > 2) tuning->steps /= 2;
+    if (stuck && adaptation->steps < ladder[RUNGS - 1]) adaptation->steps *= 2;
+    if (!stuck && adaptation->steps > 2) adaptation->steps /= 2;
   }
-  for (state->rung = 0; ladder[state->rung] < tuning->steps;) state->rung++;
+  for (state->rung = 0; ladder[state->rung] < adaptation->steps;) state->rung++;
   return CLB_OK;
 }
 
 /* Enough Metropolis sweeps for most iterations to accept one, with random walks beside the
  * redraws if those seldom succeed. */
-static void choose_sweeps(clb_adaptation *tuning, double redraw_acceptance) {
-  if (tuning->proposal.size == 0) return;
+static void choose_sweeps(clb_adaptation *adaptation, double redraw_acceptance) {
+  if (adaptation->proposal.size == 0) return;
   const bool walking = redraw_acceptance < 0.2;
-  tuning->sweeps = walking ? MOST_SWEEPS : (size_t)ceil(0.95 / redraw_acceptance);
-  tuning->stride = walking ? (tuning->stride > 0 ? tuning->stride : 1) : 0;
+  adaptation->sweeps = walking ? MOST_SWEEPS : (size_t)ceil(0.95 / redraw_acceptance);
+  adaptation->walk_scale = walking ? (adaptation->walk_scale > 0 ? adaptation->walk_scale : 1) : 0;
 }
 
-/* One window of split HMC, which climbs or descends the ladder at each of its checks. `outcome`
+/* One window of split HMC, which goes up or down the ladder at each of its checks. `outcome`
  * has the acceptance at the last rung tried, and the other means over the whole window. */
 static clb_status split_window(warmup *state, size_t iterations, warmup_counts *outcome,
                                clb_error *err) {
@@ -135,7 +138,7 @@ static clb_status split_window(warmup *state, size_t iterations, warmup_counts *
     const size_t rung = state->rung;
     const size_t length = (check + 1) * iterations / CHECKS - check * iterations / CHECKS;
     if (length == 0) continue;
-    state->ensemble->tuning.steps = ladder[rung];
+    state->ensemble->adaptation.steps = ladder[rung];
     warmup_counts mean;
     CLB_TRY(run(state, length, &mean, err));
     /* A divergence costs the user a warning, so it counts for many rejections. */
@@ -150,7 +153,7 @@ static clb_status split_window(warmup *state, size_t iterations, warmup_counts *
       state->rung--;
     }
   }
-  state->ensemble->tuning.steps = ladder[state->rung];
+  state->ensemble->adaptation.steps = ladder[state->rung];
   return CLB_OK;
 }
 
@@ -161,7 +164,7 @@ static const char *find_trouble(const warmup *state, const warmup_counts *outcom
     return "split HMC rejected too many proposals in warm-up";
   }
   /* Hyperparameters can slow the other coordinates down, and NUTS would not help with that. */
-  const double limit = state->ensemble->map.moving > 100 ? 0.7 : 0.55;
+  const double limit = state->ensemble->metric.moving > 100 ? 0.7 : 0.55;
   if (target->hyper == 0 && clb_window_autocorrelation(&state->window) > limit) {
     return "split HMC mixed slowly in warm-up";
   }
@@ -182,20 +185,20 @@ static clb_status tune_split(warmup *state, size_t window_length, const char **t
     *trouble = find_trouble(state, &outcome);
     if (has_hyper) {
       clb_window_refit_proposal(&state->window, done == 1 ? 200 : 60);
-      if (done > 1) choose_sweeps(&ensemble->tuning, outcome.redraw);
+      if (done > 1) choose_sweeps(&ensemble->adaptation, outcome.redraw);
     }
     const bool ideal = !has_hyper && state->rung == 0 && outcome.accept > 0.93;
     const bool good = *trouble == NULL && (!has_hyper || outcome.redraw >= 0.2);
     if (asked > 0 ? done == USUAL_WINDOWS : good && (ideal || done >= USUAL_WINDOWS)) break;
-    if (done < MOST_WINDOWS) CLB_TRY(clb_window_refit_map(&state->window, err));
+    if (done < MOST_WINDOWS) CLB_TRY(clb_window_refit_metric(&state->window, err));
   }
   return CLB_OK;
 }
 
-static void restart_step_search(warmup *state, double step_size) {
+static void restart_dual_averaging(warmup *state, double step_size) {
   for (size_t k = 0; k < state->ensemble->control->chains; k++) {
     state->ensemble->chains[k].step_size = step_size;
-    state->searches[k] = (step_search){.anchor = log(2 * step_size), .mean = log(step_size)};
+    state->averagings[k] = (dual_averaging){.mu = log(2 * step_size), .mean = log(step_size)};
   }
 }
 
@@ -205,7 +208,7 @@ static clb_status tune_nuts(warmup *state, size_t iterations, clb_error *err) {
   CLB_TRY(clb_ensemble_use_nuts(ensemble, err));
   const size_t start = state->iterations;
   state->planned = start + iterations;
-  restart_step_search(state, 0.25);
+  restart_dual_averaging(state, 0.25);
   for (size_t w = 0, reached = 0; w < NUTS_WINDOWS; w++) {
     reached += nuts_windows[w];
     const size_t length = start + reached * iterations / NUTS_ITERATIONS - state->iterations;
@@ -214,13 +217,13 @@ static clb_status tune_nuts(warmup *state, size_t iterations, clb_error *err) {
     warmup_counts mean;
     CLB_TRY(run(state, length, &mean, err));
     double log_step = 0;
-    for (size_t k = 0; k < chains; k++) log_step += state->searches[k].mean / (double)chains;
-    restart_step_search(state, exp(log_step));
+    for (size_t k = 0; k < chains; k++) log_step += state->averagings[k].mean / (double)chains;
+    restart_dual_averaging(state, exp(log_step));
     if (w + 1 == NUTS_WINDOWS) {
-      choose_sweeps(&ensemble->tuning, mean.redraw);
+      choose_sweeps(&ensemble->adaptation, mean.redraw);
     } else {
       if (ensemble->target->hyper > 0) clb_window_refit_proposal(&state->window, 60);
-      CLB_TRY(clb_window_refit_map(&state->window, err));
+      CLB_TRY(clb_window_refit_metric(&state->window, err));
     }
   }
   return CLB_OK;
@@ -236,13 +239,13 @@ clb_status clb_warm_up(clb_ensemble *ensemble, clb_result *result, clb_error *er
   const size_t capacity = split_length + nuts_length / 2 + 1;
   warmup state = {.ensemble = ensemble,
                   .acceptance = funnels ? 0.95 : 0.8,
-                  .tallies = CLB_TAKE(&ensemble->arena, warmup_counts, chains),
-                  .searches = CLB_TAKE(&ensemble->arena, step_search, chains)};
+                  .totals = CLB_TAKE(&ensemble->arena, warmup_counts, chains),
+                  .averagings = CLB_TAKE(&ensemble->arena, dual_averaging, chains)};
   if (control->acceptance > 0) state.acceptance = control->acceptance;
   CLB_TRY(clb_window_start(&state.window, ensemble, capacity, err));
   if (ensemble->target->hyper > 0) {
-    ensemble->tuning.sweeps = 2;
-    ensemble->tuning.stride = 1;
+    ensemble->adaptation.sweeps = 2;
+    ensemble->adaptation.walk_scale = 1;
   }
   CLB_TRY(scatter_chains(ensemble, err));
 

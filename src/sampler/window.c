@@ -14,14 +14,15 @@ enum { SUM_Z, SUM_Z2, SUM_GRADIENT, SUM_GRADIENT2, SUM_JUMP2, PREVIOUS_Z, SUM_KI
 clb_status clb_window_start(clb_window *window, clb_ensemble *ensemble, size_t capacity,
                             clb_error *err) {
   const size_t chains = ensemble->control->chains, draws = capacity * chains;
-  const size_t full = ensemble->map.dense <= LARGEST_FULL_REFIT ? ensemble->map.dense : 0;
+  const size_t full =
+      ensemble->metric.dense_size <= LARGEST_FULL_REFIT ? ensemble->metric.dense_size : 0;
   clb_arena *arena = &ensemble->arena;
   *window =
       (clb_window){.ensemble = ensemble,
                    .capacity = capacity,
                    .full = full,
                    .count = CLB_TAKE(arena, size_t, chains),
-                   .sums = CLB_TAKE(arena, double, (chains * SUM_KINDS * ensemble->map.moving)),
+                   .sums = CLB_TAKE(arena, double, (chains * SUM_KINDS * ensemble->metric.moving)),
                    .z = CLB_TAKE(arena, double, (draws * full)),
                    .gradient = CLB_TAKE(arena, double, (draws * full)),
                    .hyper = CLB_TAKE(arena, double, (draws * ensemble->target->hyper))};
@@ -31,11 +32,11 @@ clb_status clb_window_start(clb_window *window, clb_ensemble *ensemble, size_t c
 void clb_window_clear(clb_window *window) {
   const size_t chains = window->ensemble->control->chains;
   for (size_t k = 0; k < chains; k++) window->count[k] = 0;
-  clb_clear(chains * SUM_KINDS * window->ensemble->map.moving, window->sums);
+  clb_clear(chains * SUM_KINDS * window->ensemble->metric.moving, window->sums);
 }
 
 void clb_window_add(clb_window *window, const clb_chain *chain) {
-  const size_t n = window->ensemble->map.moving, hyper = window->ensemble->target->hyper;
+  const size_t n = window->ensemble->metric.moving, hyper = window->ensemble->target->hyper;
   const size_t earlier = window->count[chain->index];
   if (earlier == window->capacity) return;
   const size_t draw = earlier * window->ensemble->control->chains + chain->index;
@@ -61,7 +62,7 @@ static size_t draw_count(const clb_window *window) {
 }
 
 static double mean_of(const clb_window *window, size_t kind, size_t j) {
-  const size_t n = window->ensemble->map.moving;
+  const size_t n = window->ensemble->metric.moving;
   double total = 0;
   for (size_t k = 0; k < window->ensemble->control->chains; k++) {
     total += window->sums[(k * SUM_KINDS + kind) * n + j];
@@ -77,7 +78,7 @@ static double variance_of(const clb_window *window, size_t kind, size_t j) {
 
 double clb_window_autocorrelation(const clb_window *window) {
   double largest = 0;
-  for (size_t j = 0; j < window->ensemble->map.moving; j++) {
+  for (size_t j = 0; j < window->ensemble->metric.moving; j++) {
     const double variance = variance_of(window, SUM_Z, j);
     largest = fmax(largest, variance > 0 ? 1 - mean_of(window, SUM_JUMP2, j) / variance / 2 : 1);
   }
@@ -125,40 +126,40 @@ static double corrected_mean(const clb_window *window, size_t j, double correcti
 
 static clb_status refit(clb_window *window, double *memory, clb_error *err) {
   clb_ensemble *ensemble = window->ensemble;
-  clb_map *map = &ensemble->map;
-  const size_t n = map->moving, full = window->full;
+  clb_metric *metric = &ensemble->metric;
+  const size_t n = metric->moving, full = window->full;
   const double ridge = prior_draws / (double)draw_count(window);
-  double *origin = memory, *scale = origin + map->dimension, *root = scale + n;
+  double *origin = memory, *scale = origin + metric->dimension, *cholesky = scale + n;
 
-  CLB_TRY(fit_precision(window, root, root + full * full, err));
-  if (!clb_cholesky(full, root)) clb_set_identity(full, root);
+  CLB_TRY(fit_precision(window, cholesky, cholesky + full * full, err));
+  if (!clb_cholesky(full, cholesky)) clb_set_identity(full, cholesky);
   for (size_t j = 0; j < n; j++) {
     origin[j] = mean_of(window, SUM_GRADIENT, j);
     scale[j] = j < full ? 1
                         : sqrt(sqrt((variance_of(window, SUM_Z, j) + ridge) /
                                     (variance_of(window, SUM_GRADIENT, j) + ridge)));
   }
-  clb_upper_transposed_solve(full, root, origin);
-  clb_upper_solve(full, root, origin);
+  clb_upper_transposed_solve(full, cholesky, origin);
+  clb_upper_solve(full, cholesky, origin);
   for (size_t j = 0; j < n; j++) {
     origin[j] = corrected_mean(window, j, origin[j] * scale[j] * scale[j]);
   }
 
-  clb_map_recentre(map, origin, ensemble->theta);
-  if (full > 0) clb_map_whiten(map, root);
-  for (size_t j = full; j < n; j++) clb_map_rescale(map, j, scale[j]);
+  clb_metric_relocate(metric, origin, ensemble->theta);
+  if (full > 0) clb_metric_whiten(metric, cholesky);
+  for (size_t j = full; j < n; j++) clb_metric_rescale(metric, j, scale[j]);
   for (size_t k = 0; k < ensemble->control->chains; k++) {
     double *z = ensemble->chains[k].trial.z;
-    clb_copy(map->dimension, ensemble->chains[k].current.z, z);
+    clb_copy(metric->dimension, ensemble->chains[k].current.z, z);
     for (size_t j = 0; j < n; j++) z[j] = (z[j] - origin[j]) / scale[j];
-    clb_upper_times(full, root, z);
+    clb_upper_times(full, cholesky, z);
   }
   return clb_ensemble_settle(ensemble, -INFINITY, err);
 }
 
-clb_status clb_window_refit_map(clb_window *window, clb_error *err) {
+clb_status clb_window_refit_metric(clb_window *window, clb_error *err) {
   if (draw_count(window) < 10) return CLB_OK;
-  const size_t size = 2 * window->ensemble->map.dimension + 3 * window->full * window->full;
+  const size_t size = 2 * window->ensemble->metric.dimension + 3 * window->full * window->full;
   double *memory = clb_allocate(size, sizeof(double));
   if (memory == NULL) return clb_no_memory(err, "the warm-up");
   const clb_status status = refit(window, memory, err);
@@ -167,6 +168,6 @@ clb_status clb_window_refit_map(clb_window *window, clb_error *err) {
 }
 
 void clb_window_refit_proposal(const clb_window *window, double inertia) {
-  clb_proposal_refit(&window->ensemble->tuning.proposal, draw_count(window), window->hyper, NULL,
-                     inertia);
+  clb_proposal_refit(&window->ensemble->adaptation.proposal, draw_count(window), window->hyper,
+                     NULL, inertia);
 }

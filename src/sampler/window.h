@@ -1,4 +1,4 @@
-/* What a stretch of warm-up learns from the draws of all chains, and the refit that follows. */
+/* What a window of warm-up learns from the draws of all chains, and the refit that follows. */
 #ifndef CLB_SAMPLER_WINDOW_H
 #define CLB_SAMPLER_WINDOW_H
 
@@ -22,8 +22,8 @@ void clb_window_add(clb_window *window, const clb_chain *chain);
 /* The largest lag-1 autocorrelation of any coordinate with a gradient. */
 double clb_window_autocorrelation(const clb_window *window);
 
-/* Fits the map to the draws and their gradients, and moves the chains to the new coordinates. */
-CLB_MUST_USE clb_status clb_window_refit_map(clb_window *window, clb_error *err);
+/* Fits the metric to the draws and their gradients, and moves the chains to the new coordinates. */
+CLB_MUST_USE clb_status clb_window_refit_metric(clb_window *window, clb_error *err);
 void clb_window_refit_proposal(const clb_window *window, double inertia);
 
 #endif

@@ -13,18 +13,19 @@
 #include "base/status.h"
 #include "kernels/glm/effects/launch.h"
 
-/* The resident coordinates' part of the sampler's linear map: see sampler/metric.h. */
+/* The resident coordinates' part of the mass matrix: see sampler/metric.h. */
 typedef struct {
-  const double *centre, *scale, *directions;
+  const double *location, *scale, *directions;
   size_t rank, stride; /* the number of directions, and the distance between them */
-} clb_resident_map;
+} clb_resident_metric;
 
 /* The chains' current and trial points, and their momenta. `along` has a number for each chain and
  * direction: the products with the directions when it is written, and the multiples of them to
  * add when it is read. */
 typedef struct clb_resident_chains clb_resident_chains;
 struct clb_resident_chains {
-  clb_status (*set_map)(clb_resident_chains *self, const clb_resident_map *map, clb_error *err);
+  clb_status (*set_metric)(clb_resident_chains *self, const clb_resident_metric *metric,
+                           clb_error *err);
 
   /* One chain's current point. */
   clb_status (*write)(clb_resident_chains *self, size_t chain, const double *z, clb_error *err);
@@ -35,11 +36,11 @@ struct clb_resident_chains {
   clb_status (*move)(clb_resident_chains *self, size_t count, const clb_move *moves, double *along,
                      double *kinetic, clb_error *err);
   /* Hands the trial points to the target, in its coordinates. */
-  clb_status (*forward)(clb_resident_chains *self, size_t count, const double *along,
-                        clb_error *err);
+  clb_status (*to_target)(clb_resident_chains *self, size_t count, const double *along,
+                          clb_error *err);
   /* Takes the target's gradients back, in two halves. Unless NULL, `kinetic` gets the energies
    * after a closing half kick; they are not finite where a gradient is not. */
-  clb_status (*pull_back)(clb_resident_chains *self, size_t count, double *along, clb_error *err);
+  clb_status (*adjoint)(clb_resident_chains *self, size_t count, double *along, clb_error *err);
   clb_status (*finish)(clb_resident_chains *self, size_t count, const double *along,
                        double *kinetic, clb_error *err);
 };
@@ -52,14 +53,14 @@ typedef struct {
   /* Forgets all that it knows of the chains, since the host may have moved them. */
   void (*reset)(void *self);
 
-  /* As a target's, at the points that forward() handed over. The resident places of `theta` and
+  /* As a target's, at the points that to_target() handed over. The resident places of `theta` and
    * `gradient` are not used. */
-  clb_status (*evaluate)(void *self, size_t count, const double *theta, double *value,
-                         double *gradient, clb_error *err);
+  clb_status (*log_density)(void *self, size_t count, const double *theta, double *lp,
+                            double *gradient, clb_error *err);
 
-  /* Fetches the values to keep of those points, which worker threads then report(). */
+  /* Fetches the values to keep of those points, for worker threads to call write_array(). */
   clb_status (*fetch)(void *self, size_t count, const double *theta, clb_error *err);
-  void (*report)(void *self, size_t chain, double *values);
+  void (*write_array)(void *self, size_t chain, double *values);
 } clb_resident;
 
 #endif

@@ -1,4 +1,4 @@
-/* What a model shows the sampler: a log density over unconstrained coordinates. */
+/* What a model shows the sampler: a log density over unconstrained parameters. */
 #ifndef CLB_TARGET_TARGET_H
 #define CLB_TARGET_TARGET_H
 
@@ -18,29 +18,29 @@ struct clb_target {
   /* The log density, up to a constant, at `count` points that stand one after another; `count` is
    * at most the number of chains. A point outside the support gets a value that is not finite.
    * `gradient` has `dimension` places a point, and is NULL only if `costly_gradient` is set. */
-  clb_status (*evaluate)(void *self, size_t count, const double *theta, double *value,
-                         double *gradient, clb_error *err);
+  clb_status (*log_density)(void *self, size_t count, const double *theta, double *lp,
+                            double *gradient, clb_error *err);
 
   /* Writes the values to keep of a draw: `outputs`, then `effects`, of which a fit may keep fewer
    * draws. Worker threads call it, never two at once for one chain. */
-  void (*report)(void *self, size_t chain, const double *theta, double *values);
+  void (*write_array)(void *self, size_t chain, const double *theta, double *values);
   size_t outputs, effects;
 
   /* A point where the density is finite. */
-  const double *centre;
+  const double *mode;
 
-  /* Optional: a normal approximation about `centre`. For the first `dense` coordinates, R'R is its
-   * precision, where R is the upper triangular `root`; the others are about N(centre, 1). If
-   * `root` is NULL the sampler finds the mode and its curvature. */
-  const double *root;
-  size_t dense;
+  /* Optional: the Laplace approximation about `mode`. The first `dense_size` parameters have the
+   * precision R'R, where R is the upper triangular `precision_cholesky`; the others are about
+   * N(mode, 1). If that is NULL the sampler finds the mode and its Hessian. */
+  const double *precision_cholesky;
+  size_t dense_size;
 
   /* Optional: the last `hyper` coordinates have no gradient and move by Metropolis steps, with
    * standard deviations of about `hyper_scale`. Point k of every evaluation then belongs to chain
-   * k, and keep() says that the chain accepted its latest values of them. */
+   * k, and accept() says that the chain accepted its latest values of them. */
   size_t hyper;
   const double *hyper_scale;
-  void (*keep)(void *self, size_t chain);
+  void (*accept)(void *self, size_t chain);
 
   /* Optional: split HMC leaves most coordinates on a device. */
   const clb_resident *resident;
@@ -51,10 +51,10 @@ struct clb_target {
   /* Optional: the same posterior, with the same outputs, about another of its modes. The
    * coordinates may differ, and `log_jacobian` is then the constant that each one's density leaves
    * out. */
-  const clb_target *rival;
+  const clb_target *next_mode;
   double log_jacobian;
 
-  bool coupled;         /* the coordinates after `dense` may hide long ridges */
+  bool coupled;         /* the parameters after `dense_size` may be strongly correlated */
   bool costly_gradient; /* try independence Metropolis first */
   bool funnels;         /* take small steps, and use NUTS at the first sign of trouble */
   bool second_mode;     /* modes with mass were left out, and the user must be told */

@@ -13,11 +13,12 @@ typedef struct {
 
 static size_t vector_bytes(const effect_chains *own) { return own->space->size * sizeof(double); }
 
-static clb_status set_map(clb_resident_chains *self, const clb_resident_map *map, clb_error *err) {
+static clb_status set_map(clb_resident_chains *self, const clb_resident_metric *map,
+                          clb_error *err) {
   effect_chains *own = (effect_chains *)self;
   clb_effect_space *space = own->space;
   const size_t bytes = vector_bytes(own);
-  CLB_TRY(clb_buffer_write(own->map, 0, bytes, map->centre, space->threads, err));
+  CLB_TRY(clb_buffer_write(own->map, 0, bytes, map->location, space->threads, err));
   CLB_TRY(clb_buffer_write(own->map, bytes, bytes, map->scale, space->threads, err));
   if (map->rank == own->rank && map->directions == own->host_directions) return CLB_OK;
   CLB_TRY(clb_effect_reserve_sums(space, map->rank + 1, err));

@@ -23,7 +23,7 @@ typedef struct {
   const clb_target *target;
   clb_resident_chains *chains;
   size_t count, size;
-  clb_resident_map map;
+  clb_resident_metric map;
   clb_move *moves;
   double *z, *gradient, *momentum, *multiples, *kinetic;
   double *found, *found_kinetic; /* the device's latest results */
@@ -104,11 +104,11 @@ static void place_point(const shadow *own, size_t chain, double *theta) {
   const size_t first = target->resident->first;
   clb_multiply_each(target->hyper, target->hyper_scale, theta + first + own->size,
                     theta + first + own->size);
-  clb_add_scaled(target->dimension, 1, target->centre, theta);
+  clb_add_scaled(target->dimension, 1, target->mode, theta);
   clb_copy(own->size, own->z + chain * own->size, theta + first);
   add_multiples(own, chain, theta + first);
   clb_multiply_each(own->size, own->map.scale, theta + first, theta + first);
-  clb_add_scaled(own->size, 1, own->map.centre, theta + first);
+  clb_add_scaled(own->size, 1, own->map.location, theta + first);
 }
 
 static clb_status try_evaluation(const shadow *own, clb_error *err) {
@@ -121,24 +121,24 @@ static clb_status try_evaluation(const shadow *own, clb_error *err) {
   if (own->trial->arena.failed) return clb_no_memory(err, "a trial of the kernels");
   for (size_t chain = 0; chain < count; chain++) place_point(own, chain, theta + chain * dimension);
   /* The host goes first, or it would take the device's factor for its own. */
-  CLB_TRY(target->evaluate(target->self, count, theta, wanted, wanted + count, err));
-  CLB_TRY(own->chains->forward(own->chains, count, own->multiples, err));
+  CLB_TRY(target->log_density(target->self, count, theta, wanted, wanted + count, err));
+  CLB_TRY(own->chains->to_target(own->chains, count, own->multiples, err));
   resident->reset(resident->self);
-  CLB_TRY(resident->evaluate(resident->self, count, theta, found, found + count, err));
+  CLB_TRY(resident->log_density(resident->self, count, theta, found, found + count, err));
   clb_trial_compare(own->trial, found, wanted, count, slack + (double)own->size);
   for (size_t chain = 0, at = count; chain < count; chain++, at += dimension) {
     compare_vector(own, found + at, wanted + at, resident->first);
     clb_multiply_each(own->size, own->map.scale, wanted + at + resident->first,
                       own->gradient + chain * own->size);
   }
-  CLB_TRY(own->chains->pull_back(own->chains, count, own->found, err));
+  CLB_TRY(own->chains->adjoint(own->chains, count, own->found, err));
   compare_products(own, own->gradient);
   return CLB_OK;
 }
 
 static clb_status try_trajectory(const shadow *own, clb_error *err) {
   clb_resident_chains *chains = own->chains;
-  CLB_TRY(chains->set_map(chains, &own->map, err));
+  CLB_TRY(chains->set_metric(chains, &own->map, err));
   for (size_t k = 0; k < own->count; k++) {
     CLB_TRY(chains->write(chains, k, own->z + k * own->size, err));
   }
@@ -153,8 +153,8 @@ static clb_status try_trajectory(const shadow *own, clb_error *err) {
   CLB_TRY(try_move(own, CLB_MOVE_STEP, err));
   CLB_TRY(try_finish(own, err));
   /* The device knows directions by their address, and these are about to be freed. */
-  const clb_resident_map plain = {.centre = own->map.centre, .scale = own->map.scale};
-  return chains->set_map(chains, &plain, err);
+  const clb_resident_metric plain = {.location = own->map.location, .scale = own->map.scale};
+  return chains->set_metric(chains, &plain, err);
 }
 
 static clb_status run_trial(clb_trial *trial, const void *context, clb_error *err) {
@@ -174,7 +174,7 @@ static clb_status run_trial(clb_trial *trial, const void *context, clb_error *er
                 .kinetic = CLB_TAKE(arena, double, count),
                 .found = CLB_TAKE(arena, double, (count * RANK + 2 * size)),
                 .found_kinetic = CLB_TAKE(arena, double, count)};
-  own.map.centre = clb_trial_values(trial, size, -0.1, 0.1);
+  own.map.location = clb_trial_values(trial, size, -0.1, 0.1);
   own.map.scale = clb_trial_values(trial, size, 0.5, 1);
   own.map.directions = clb_trial_values(trial, RANK * size, -unit, unit);
   own.z = clb_trial_values(trial, count * size, -0.3, 0.3);

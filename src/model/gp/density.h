@@ -10,10 +10,10 @@ typedef struct {
   /* sides x sides. With w = (-coefficients, 1), the coefficients' log prior is -w'prior w / 2. */
   const double *prior;
   int64_t batch, gradient_batch;
-  clb_view gram, mixing, directions, work, slopes;
+  clb_view gram, mixing, directions, work, derivatives;
   /* For each member, the upper factor of sides' K^-1 sides + prior, with 1 as its last entry. */
-  double *roots;
-  double *host_mixing, *host_slopes;
+  double *choleskys;
+  double *host_mixing, *host_derivatives;
 } clb_gp_density;
 
 /* Call clb_gp_close() on its `gp`, whatever this returns. */

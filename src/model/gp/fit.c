@@ -17,8 +17,8 @@ typedef struct {
   clb_gp_density density;
   uint64_t seed;
   size_t width, dimension, outputs; /* hyperparameters; the free ones; all and the coefficients */
-  double *hyperparameters, *slopes; /* of a batch */
-  double *recent;                   /* a ring of outputs, each with a spare place */
+  double *hyperparameters, *derivatives; /* of a batch */
+  double *recent;                        /* a ring of outputs, each with a spare place */
   size_t capacity, evaluated, moves;
 } posterior;
 
@@ -38,16 +38,17 @@ typedef struct {
 static const double wall_steepness = 8;
 
 typedef struct {
-  double log_value, log_slope; /* the log, and its derivative by the coordinate */
-  double log_slope_gradient;   /* the derivative of the log of that */
+  double log_value, d_log_value; /* the log, and its derivative by the coordinate */
+  double d_log_jacobian;         /* the derivative of the log of that */
 } unfolded;
 
 static unfolded unfold(const mode_view *view, size_t j, double coordinate) {
   if (j + 1 < view->shared->width) return (unfolded){coordinate, 1, 0};
   const double x = wall_steepness * sinh(coordinate), by = wall_steepness * cosh(coordinate);
-  const double softplus = fmax(x, 0) + log1p(exp(-fabs(x))), slope = by / (1 + exp(-x)) / softplus;
-  return (unfolded){log(view->sigma_scale * softplus / wall_steepness), slope,
-                    tanh(coordinate) + by / (1 + exp(x)) - slope};
+  const double softplus = fmax(x, 0) + log1p(exp(-fabs(x))),
+               derivative = by / (1 + exp(-x)) / softplus;
+  return (unfolded){log(view->sigma_scale * softplus / wall_steepness), derivative,
+                    tanh(coordinate) + by / (1 + exp(x)) - derivative};
 }
 
 static void constrain(const mode_view *view, const double *theta, double *hyperparameters) {
@@ -79,11 +80,11 @@ static void finish_member(const mode_view *view, size_t member, const double *th
   posterior *self = view->shared;
   for (size_t j = 0, i = 0; j < self->width; j++) {
     if (!is_free(self, j)) continue;
-    double slope = self->slopes[member * self->width + j];
+    double derivative = self->derivatives[member * self->width + j];
     const unfolded own = unfold(view, j, theta[i]);
-    *value += clb_prior_log_scale_density(&self->model->priors[j], own.log_value, &slope) +
-              log(own.log_slope);
-    if (gradient != NULL) gradient[i] = slope * own.log_slope + own.log_slope_gradient;
+    *value += clb_prior_log_scale_density(&self->model->priors[j], own.log_value, &derivative) +
+              log(own.d_log_value);
+    if (gradient != NULL) gradient[i] = derivative * own.d_log_value + own.d_log_jacobian;
     i++;
   }
   double *record = recent(self, self->evaluated++);
@@ -92,8 +93,8 @@ static void finish_member(const mode_view *view, size_t member, const double *th
   clb_gp_draw_coefficients(&self->density, (int64_t)member, &stream, record + self->width);
 }
 
-static clb_status evaluate(void *context, size_t count, const double *theta, double *value,
-                           double *gradient, clb_error *err) {
+static clb_status log_density(void *context, size_t count, const double *theta, double *value,
+                              double *gradient, clb_error *err) {
   const mode_view *view = context;
   posterior *self = view->shared;
   const size_t batch =
@@ -108,7 +109,7 @@ static clb_status evaluate(void *context, size_t count, const double *theta, dou
         clb_gp_values(&self->density, (int64_t)members, self->hyperparameters, value + first, err));
     if (gradient != NULL) {
       CLB_TRY(clb_gp_gradients(&self->density, (int64_t)members, self->hyperparameters,
-                               self->slopes, err));
+                               self->derivatives, err));
     }
     for (size_t k = 0; k < members; k++) {
       const size_t at = (first + k) * self->dimension;
@@ -120,7 +121,7 @@ static clb_status evaluate(void *context, size_t count, const double *theta, dou
 }
 
 /* Coefficients that are no longer remembered are NaN, for clb_gp_complete(). */
-static void report(void *context, size_t chain, const double *theta, double *values) {
+static void write_array(void *context, size_t chain, const double *theta, double *values) {
   (void)chain;
   const mode_view *view = context;
   const posterior *self = view->shared;
@@ -165,21 +166,21 @@ static clb_status sample_modes(posterior *self, const clb_control *control, clb_
   clb_target targets[CLB_MOST_MODES];
   mode_view views[CLB_MOST_MODES];
   for (size_t m = 0; m < peaks.count; m++) {
-    double *centre = peaks.logs + m * self->width;
-    views[m] = (mode_view){self, 2 * exp(centre[self->width - 1])};
-    centre[self->width - 1] = asinh(0.5);
+    double *mode = peaks.logs + m * self->width;
+    views[m] = (mode_view){self, 2 * exp(mode[self->width - 1])};
+    mode[self->width - 1] = asinh(0.5);
     for (size_t j = 0, filled = 0; j < self->width; j++) {
-      if (is_free(self, j)) centre[filled++] = centre[j];
+      if (is_free(self, j)) mode[filled++] = mode[j];
     }
     targets[m] = (clb_target){.self = &views[m],
                               .dimension = self->dimension,
-                              .evaluate = evaluate,
-                              .report = report,
+                              .log_density = log_density,
+                              .write_array = write_array,
                               .outputs = self->outputs,
-                              .centre = centre,
-                              .dense = self->dimension,
+                              .mode = mode,
+                              .dense_size = self->dimension,
                               .affordable_moves = self->moves,
-                              .rival = m + 1 < peaks.count ? &targets[m + 1] : NULL,
+                              .next_mode = m + 1 < peaks.count ? &targets[m + 1] : NULL,
                               .costly_gradient = true};
   }
   return clb_sample(targets, control, result, err);
@@ -189,12 +190,12 @@ static clb_status sample(posterior *self, const clb_control *control, clb_result
                          clb_error *err) {
   clb_arena *arena = &self->density.gp.arena;
   self->hyperparameters = CLB_TAKE(arena, double, ((size_t)self->density.batch * self->width));
-  self->slopes = CLB_TAKE(arena, double, ((size_t)self->density.batch * self->width));
+  self->derivatives = CLB_TAKE(arena, double, ((size_t)self->density.batch * self->width));
   self->recent = CLB_TAKE(arena, double, (self->capacity * (self->outputs + 1)));
   if (arena->failed) return clb_no_memory(err, "a Gaussian process");
   if (self->dimension > 0) return sample_modes(self, control, result, err);
   double none = 0, value = 0;
-  CLB_TRY(evaluate(&(mode_view){self, 0}, 1, &none, &value, NULL, err));
+  CLB_TRY(log_density(&(mode_view){self, 0}, 1, &none, &value, NULL, err));
   if (!isfinite(value)) return clb_gp_indefinite(err);
   hold_constant(self, clb_kept_chains(control) * control->draws, value, result);
   return CLB_OK;

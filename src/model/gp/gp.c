@@ -95,7 +95,7 @@ clb_status clb_gp_read_diagonals(clb_gp *gp, int64_t count, clb_error *err) {
   return gp->algebra->read(gp->algebra, clb_diagonal(clb_gp_lower(gp, count)), gp->diagonals, err);
 }
 
-double clb_gp_log_root(const clb_gp *gp, int64_t member) {
+double clb_gp_half_log_determinant(const clb_gp *gp, int64_t member) {
   double sum = 0;
   for (int64_t i = 0; i < gp->data.size; i++) sum += log(gp->diagonals[member * gp->data.size + i]);
   return sum;

@@ -69,7 +69,7 @@ CLB_MUST_USE clb_status clb_gp_factor(clb_gp *gp, int64_t count, const double *h
 /* Waits, and fills `diagonals`. */
 CLB_MUST_USE clb_status clb_gp_read_diagonals(clb_gp *gp, int64_t count, clb_error *err);
 /* After that: half the log determinant of a member's K. It is not finite if K had no factor. */
-double clb_gp_log_root(const clb_gp *gp, int64_t member);
+double clb_gp_half_log_determinant(const clb_gp *gp, int64_t member);
 
 #define clb_gp_indefinite(err)                                                                 \
   clb_fail(                                                                                    \

@@ -154,7 +154,7 @@ static clb_status predict_batch(predictor *self, clb_error *err) {
                                 err));
   CLB_TRY(clb_gp_read_diagonals(gp, self->count, err));
   for (int64_t k = 0; k < self->count; k++) {
-    if (!isfinite(clb_gp_log_root(gp, k))) return clb_gp_indefinite(err);
+    if (!isfinite(clb_gp_half_log_determinant(gp, k))) return clb_gp_indefinite(err);
   }
   return predict_new(self, err);
 }

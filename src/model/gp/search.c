@@ -17,7 +17,7 @@ static const double hopeless_gap = 12;
 
 typedef struct {
   double value;
-  double ceiling; /* the most that it is likely to reach between the cells */
+  double bound; /* the most that it is likely to reach between the cells */
   double *logs;
 } peak;
 
@@ -137,7 +137,7 @@ static clb_status go_beyond(peak_search *self, const plane *view, double by_leng
     if (!(gain > 0)) break;
     clb_copy(self->width, next, found->logs);
     found->value = value;
-    found->ceiling += gain;
+    found->bound += gain;
   }
   return CLB_OK;
 }
@@ -158,7 +158,7 @@ static clb_status examine(peak_search *self, const plane *view, size_t column, s
   }
   /* A parabola would gain at most an eighth of the falls. */
   self->peaks[KEPT].value = value;
-  self->peaks[KEPT].ceiling = value + falls / 4;
+  self->peaks[KEPT].bound = value + falls / 4;
   clb_copy(self->width, self->cells + at * self->width, self->peaks[KEPT].logs);
   if (view->ratios > 1 && (row == 0 || row + 1 == view->ratios)) {
     CLB_TRY(go_beyond(self, view, 0, (row == 0 ? 1 : -1) * self->ratio_step, err));
@@ -254,7 +254,7 @@ clb_status clb_gp_search(const clb_gp_model *model, clb_gp_density *density, clb
   CLB_TRY(scan_planes(&self, fine ? 2 : 1, err));
   out->evaluations = self.evaluations;
   for (size_t k = 0; k < self.peak_count && out->count < CLB_MOST_MODES; k++) {
-    if (self.peaks[k].ceiling < self.peaks->value - hopeless_gap) continue;
+    if (self.peaks[k].bound < self.peaks->value - hopeless_gap) continue;
     clb_copy(width, self.peaks[k].logs, out->logs + width * out->count++);
   }
   return out->count > 0 ? CLB_OK : clb_gp_indefinite(err);

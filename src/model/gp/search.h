@@ -1,4 +1,5 @@
-/* Looks over a Gaussian process's hyperparameters for every peak that may have mass. */
+/* A multi-start search of a Gaussian process's hyperparameters for every peak that may have mass.
+ */
 #ifndef CLB_MODEL_GP_SEARCH_H
 #define CLB_MODEL_GP_SEARCH_H
 

@@ -21,22 +21,23 @@ typedef struct {
   size_t count;
 } conflict;
 
-/* The model with its reference moved by Z, which a draw then reports as the first one would. */
+/* The model with its expansion point moved by Z, whose draws are then written as the first one's
+ * are. */
 typedef struct {
   clb_multi_normal_spec spec;
   clb_target own;
   double *z;
 } moved_model;
 
-static clb_status evaluate(void *self, size_t count, const double *theta, double *value,
-                           double *gradient, clb_error *err) {
+static clb_status log_density(void *self, size_t count, const double *theta, double *value,
+                              double *gradient, clb_error *err) {
   const clb_target *own = &((const moved_model *)self)->own;
-  return own->evaluate(own->self, count, theta, value, gradient, err);
+  return own->log_density(own->self, count, theta, value, gradient, err);
 }
 
-static void report(void *self, size_t chain, const double *theta, double *values) {
+static void write_array(void *self, size_t chain, const double *theta, double *values) {
   const moved_model *model = self;
-  model->own.report(model->own.self, chain, theta, values);
+  model->own.write_array(model->own.self, chain, theta, values);
   clb_add_scaled(model->spec.columns * model->spec.responses, 1, model->z, values);
 }
 
@@ -52,15 +53,16 @@ static void subtract_fit(const conflict *sides, const double *z, double *residua
 static void measure(const conflict *sides, double *work) {
   const clb_multi_normal_spec *spec = sides->spec;
   const size_t p = sides->p, q = sides->q, rows = p + q;
-  double *root = work, *spread = root + p * p, *z = spread + p * p, *residuals = z + rows * q;
-  clb_product(true, false, p, p, p, sides->m, sides->m, root);
-  for (size_t j = 0; j < p; j++) root[j * (p + 1)] += ridge;
-  if (!clb_cholesky(p, root) || !clb_upper_invert(p, root)) return;
-  clb_product(false, false, p, p, p, sides->k, root, spread);
+  double *cholesky = work, *spread = cholesky + p * p, *z = spread + p * p,
+         *residuals = z + rows * q;
+  clb_product(true, false, p, p, p, sides->m, sides->m, cholesky);
+  for (size_t j = 0; j < p; j++) cholesky[j * (p + 1)] += ridge;
+  if (!clb_cholesky(p, cholesky) || !clb_upper_invert(p, cholesky)) return;
+  clb_product(false, false, p, p, p, sides->k, cholesky, spread);
   for (size_t r = 0; r < q; r++) {
     clb_product(true, false, p, 1, p, sides->m, spec->residuals + r * rows, z + r * p);
-    clb_upper_transposed_times(p, root, z + r * p);
-    clb_upper_times(p, root, z + r * p);
+    clb_upper_transposed_times(p, cholesky, z + r * p);
+    clb_upper_times(p, cholesky, z + r * p);
   }
   clb_product(false, false, p, q, p, sides->k, z, sides->estimates);
   clb_add_scaled(p * q, 1, spec->coefficients, sides->estimates);
@@ -115,13 +117,13 @@ static clb_status add_start(conflict *sides, clb_error *err) {
   if (sides->count++ == 0) {
     target = sides->last;
   } else {
-    sides->last->rival = target;
+    sides->last->next_mode = target;
   }
   *target = model->own;
   target->self = model;
-  target->evaluate = evaluate;
-  target->report = report;
-  /* The reference's factor is the unit of the likelihood, of W and of A's columns. */
+  target->log_density = log_density;
+  target->write_array = write_array;
+  /* The expansion point's factor is the scale of the likelihood, of W and of A's columns. */
   for (size_t r = 0; r < q; r++) {
     target->log_jacobian += ((double)(p + r) - spec->total_weight) * log(factor[r * (q + 1)]);
   }
@@ -160,8 +162,8 @@ static clb_status add_starts(conflict *sides, size_t tense, clb_error *err) {
   return CLB_OK;
 }
 
-clb_status clb_multi_normal_rivals(const clb_multi_normal_spec *spec, size_t chains,
-                                   clb_arena *arena, clb_target *target, clb_error *err) {
+clb_status clb_multi_normal_modes(const clb_multi_normal_spec *spec, size_t chains,
+                                  clb_arena *arena, clb_target *target, clb_error *err) {
   const size_t p = spec->columns, q = spec->responses;
   CLB_TRY(clb_multi_normal_target(spec, chains, arena, target, err));
   if (p == 0) return CLB_OK;

@@ -5,9 +5,9 @@
 
 #include "model/multi_normal/multi_normal.h"
 
-/* As clb_multi_normal_target(), with a rival for each side of any such conflict. */
-CLB_MUST_USE clb_status clb_multi_normal_rivals(const clb_multi_normal_spec *spec, size_t chains,
-                                                clb_arena *arena, clb_target *target,
-                                                clb_error *err);
+/* As clb_multi_normal_target(), with a further mode for each side of any such conflict. */
+CLB_MUST_USE clb_status clb_multi_normal_modes(const clb_multi_normal_spec *spec, size_t chains,
+                                               clb_arena *arena, clb_target *target,
+                                               clb_error *err);
 
 #endif

@@ -20,7 +20,7 @@ typedef struct {
   double step;         /* of an entry of A above the diagonal, per unit of its coordinate */
   double log_step;     /* the same for a logarithm */
   double *start_sd;    /* the lengths of U0's columns */
-  covariance *points;  /* by point of an evaluation, or by chain in a report */
+  covariance *points;  /* by point of an evaluation, or by chain in write_array() */
   double *z, *stacked; /* by point: Z, and K Z above M Z; then the derivatives by them */
   double *whitened, *solved;
 } multi_normal;
@@ -98,18 +98,18 @@ static double log_coefficient_prior(const multi_normal *model, double *stacked) 
   for (size_t k = 0; k < model->q; k++) {
     for (size_t j = 0; j < model->p; j++) {
       const size_t at = j + k * model->p;
-      double *slot = stacked + at + k * model->p;
-      const double coefficient = spec->coefficients[at] + *slot;
-      *slot = 0;
-      value += clb_prior_log_density(&spec->coefficient_priors[at], coefficient, slot);
+      double *term = stacked + at + k * model->p;
+      const double coefficient = spec->coefficients[at] + *term;
+      *term = 0;
+      value += clb_prior_log_density(&spec->coefficient_priors[at], coefficient, term);
     }
   }
   return value;
 }
 
 /* From the derivative by Z to those by W and U. */
-static void pull_back_coefficients(const multi_normal *model, const double *w,
-                                   const covariance *point, const double *d_z, double *d_w) {
+static void adjoint_coefficients(const multi_normal *model, const double *w,
+                                 const covariance *point, const double *d_z, double *d_w) {
   const size_t p = model->p, q = model->q;
   const double *factor = model->spec->follow ? point->u : model->spec->factor;
   clb_clear(p * q, d_w);
@@ -169,8 +169,8 @@ static double log_covariance_prior(const multi_normal *model, const covariance *
   return value;
 }
 
-static clb_status evaluate(void *self, size_t count, const double *theta, double *value,
-                           double *gradient, clb_error *err) {
+static clb_status log_density(void *self, size_t count, const double *theta, double *value,
+                              double *gradient, clb_error *err) {
   (void)err;
   const multi_normal *model = self;
   const size_t p = model->p, q = model->q, size = p * q, n = model->dimension;
@@ -187,13 +187,13 @@ static clb_status evaluate(void *self, size_t count, const double *theta, double
   if (p > 0) clb_product(true, false, p, count * q, 2 * p, basis, model->stacked, model->z);
   for (size_t c = 0; c < count; c++) {
     const covariance *point = &model->points[c];
-    pull_back_coefficients(model, theta + c * n, point, model->z + c * size, gradient + c * n);
+    adjoint_coefficients(model, theta + c * n, point, model->z + c * size, gradient + c * n);
     value[c] += log_covariance_prior(model, point, gradient + c * n + size);
   }
   return CLB_OK;
 }
 
-static void report(void *self, size_t chain, const double *theta, double *values) {
+static void write_array(void *self, size_t chain, const double *theta, double *values) {
   const multi_normal *model = self;
   const size_t q = model->q;
   const covariance *point = &model->points[chain];
@@ -246,15 +246,16 @@ clb_status clb_multi_normal_target(const clb_multi_normal_spec *spec, size_t cha
   const double *origin = CLB_TAKE(arena, double, n);
   double *gradient = CLB_TAKE(arena, double, n), value = 0;
   if (arena->failed) return clb_no_memory(err, "the model");
-  CLB_TRY(evaluate(model, 1, origin, &value, gradient, err));
+  CLB_TRY(log_density(model, 1, origin, &value, gradient, err));
   const bool central = clb_dot(n, gradient, gradient) < 0.25 * (double)n;
   const bool search = spec->search || !central || n <= ALWAYS_SEARCHED;
-  *target = (clb_target){.self = model,
-                         .dimension = n,
-                         .evaluate = evaluate,
-                         .report = report,
-                         .outputs = clb_multi_normal_outputs(spec),
-                         .centre = origin,
-                         .root = search ? NULL : origin}; /* of no dense coordinates */
+  *target =
+      (clb_target){.self = model,
+                   .dimension = n,
+                   .log_density = log_density,
+                   .write_array = write_array,
+                   .outputs = clb_multi_normal_outputs(spec),
+                   .mode = origin,
+                   .precision_cholesky = search ? NULL : origin}; /* of no dense coordinates */
   return CLB_OK;
 }

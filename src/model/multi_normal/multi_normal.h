@@ -26,7 +26,7 @@ typedef struct {
   double regularization;
 } clb_multi_normal_spec;
 
-/* A draw reports Z, the standard deviations, and the correlations below the diagonal by column. */
+/* A draw holds Z, the standard deviations, and the correlations below the diagonal by column. */
 static inline size_t clb_multi_normal_outputs(const clb_multi_normal_spec *spec) {
   return spec->columns * spec->responses + spec->responses * (spec->responses + 1) / 2;
 }

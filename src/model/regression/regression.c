@@ -201,29 +201,29 @@ static clb_status make_target(clb_glm *model, clb_target *target, clb_error *err
   clb_copy(model->dimension, model->reference.x, model->start);
   *target = (clb_target){.self = model,
                          .dimension = model->dimension,
-                         .evaluate = evaluate,
-                         .report = report,
+                         .log_density = evaluate,
+                         .write_array = report,
                          .outputs = clb_glm_output_count(model->spec),
                          .effects = clb_glm_effect_count(model->spec),
-                         .centre = model->start,
-                         .root = model->head_root,
-                         .dense = model->head,
+                         .mode = model->start,
+                         .precision_cholesky = model->head_root,
+                         .dense_size = model->head,
                          .log_jacobian = log_jacobian,
                          .funnels = clb_glm_has_horseshoe(model)};
   if (model->effects == NULL && model->sigma_map == NULL) return CLB_OK;
 
   /* These maps already whiten the head; a small one is left dense for warm-up to refine. */
-  target->dense = model->head <= 100 ? model->head : 0;
-  double *identity = CLB_TAKE(&model->arena, double, (target->dense * target->dense));
+  target->dense_size = model->head <= 100 ? model->head : 0;
+  double *identity = CLB_TAKE(&model->arena, double, (target->dense_size * target->dense_size));
   if (identity == NULL) return clb_no_memory(err, "the model");
-  clb_set_identity(target->dense, identity);
+  clb_set_identity(target->dense_size, identity);
   clb_clear(model->head + model->effect_count, model->start);
-  target->root = identity;
+  target->precision_cholesky = identity;
   target->log_jacobian -= clb_upper_log_determinant(model->head, model->head_root);
   if (model->effects == NULL) return CLB_OK;
   target->hyper = model->hyper;
   target->hyper_scale = model->effects->hyper_scale;
-  target->keep = keep;
+  target->accept = keep;
   target->coupled = model->effects->coupled;
   return CLB_OK;
 }
@@ -245,7 +245,7 @@ clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, c
   *passes = (double)model->passes;
   for (size_t m = 1; m < found.count; m++) {
     CLB_TRY(add_rival(model, &found.modes[m], err));
-    target->rival = &model->rival_target;
+    target->next_mode = &model->rival_target;
     target = &model->rival_target;
     model = model->rival;
     *passes += (double)model->passes;

@@ -248,7 +248,7 @@ void clb_resident_effects_bind(clb_resident_effects *resident) {
   resident->table = (clb_resident){.self = resident,
                                    .first = resident->model->head,
                                    .reset = reset,
-                                   .evaluate = evaluate,
+                                   .log_density = evaluate,
                                    .fetch = fetch,
-                                   .report = report};
+                                   .write_array = report};
 }
