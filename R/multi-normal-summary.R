@@ -23,7 +23,7 @@ summarise_responses <- function(model, inputs, options) {
     device <- split_rows(device, dense_only, 1)
     c(.Call(ffi_dense_gram, dense_only, device_placement(device)), list(device = device))
   })
-  root <- gram_root(border_gram(found$gram, data)) %||% .Call(ffi_design_root, data)
+  root <- gram_root(border_gram(found$gram, data)) %||% .Call(ffi_design_qr, data)
   if (!all(is.finite(root))) abort("The weighted data is too large to square. Rescale it.")
   if (!is.null(design$sparse)) {
     dense <- length(design$order) - design$sparse$columns

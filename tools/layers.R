@@ -4,9 +4,8 @@
 # Includes that break the table's rule. Mend one and delete its line; add none.
 exceptions <- c(
   "src/model/gp/fit.h includes sampler/sampler.h",
-  "src/model/regression/design_qr.c includes opencl/runtime.h",
   "src/posterior/ranks.c includes kernels/glm/pointwise/job.h",
-  "src/target/resident.h includes kernels/glm/effects/launch.h"
+  "src/target/resident.h includes kernels/glm/group_level/launch.h"
 )
 
 # For each folder, those that it may include. A folder of kernels counts as its namesake in src.

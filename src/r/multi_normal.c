@@ -1,7 +1,7 @@
 #include "model/multi_normal/modes.h"
 
 #include "base/monitor.h"
-#include "glm/design_root.h"
+#include "glm/design_qr.h"
 #include "glm/family.h"
 #include "glm/pass.h"
 #include "r/fit_result.h"
@@ -34,22 +34,22 @@ SEXP ffi_dense_gram(SEXP data_list, SEXP placement) {
 }
 
 /* The R of the QR factorisation of the weighted intercept, centred dense and sparse columns. */
-SEXP ffi_design_root(SEXP data_list) {
+SEXP ffi_design_qr(SEXP data_list) {
   const clb_glm_data data = glm_design_from_r(data_list);
   const int order = (int)clb_coefficient_count(&data);
-  SEXP root = PROTECT(Rf_allocMatrix(REALSXP, order, order));
+  SEXP upper = PROTECT(Rf_allocMatrix(REALSXP, order, order));
   clb_arena arena = {0};
   clb_sparse_rows rows = {0};
   clb_error err;
   clb_status status = clb_sparse_rows_build(&rows, &data, &arena, &err);
   if (status == CLB_OK) {
     const clb_design design = {&data, &rows, data.sparse.columns, data.weights};
-    status = clb_design_root(&design, REAL(root), &err);
+    status = clb_design_qr(&design, REAL(upper), &err);
   }
   clb_arena_release(&arena);
   raise_on_failure(status, &err);
   UNPROTECT(1);
-  return root;
+  return upper;
 }
 
 static clb_multi_normal_spec spec_from_r(SEXP model) {

@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 #include "base/status.h"
-#include "kernels/glm/effects/launch.h"
+#include "kernels/glm/group_level/launch.h"
 
 /* The resident coordinates' part of the mass matrix: see sampler/metric.h. */
 typedef struct {

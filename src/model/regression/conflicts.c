@@ -21,30 +21,30 @@ typedef struct {
 
 static double information_of(const clb_glm *model, const clb_located *own) {
   if (own->scalar == NULL)
-    return model->effects->data_diagonal[clb_effect_in_slot(model->effects, own->slot)];
+    return model->effects->data_diagonal[clb_effect_at(model->effects, own->index)];
   const size_t n = clb_glm_compact_count(model), j = (size_t)(own->scalar - model->scalars);
   const double *column = model->information + j * n;
-  return model->information_is_root ? clb_dot(j + 1, column, column) : column[j];
+  return model->information_is_factor ? clb_dot(j + 1, column, column) : column[j];
 }
 
 static double rows_of(const clb_glm *model, const clb_located *own) {
   if (own->scalar != NULL) return model->total_weight;
   const int *start =
-      model->data->sparse.start + (own->slot % model->stride - 1 - model->data->dense_columns);
+      model->data->sparse.start + (own->index % model->stride - 1 - model->data->dense_columns);
   return start[1] - start[0];
 }
 
 static evidence weigh(const clb_glm *model, const clb_located *own, double sd) {
   const bool logged = own->scalar != NULL && own->scalar->transform == CLB_EXP;
-  const double curvature =
-      clb_prior_curvature(own->stand_in, own->value) + (logged ? pow(own->value, -2) : 0);
-  const double share = fmin(curvature * sd * sd, 1), information = information_of(model, own);
+  const double precision =
+      clb_prior_curvature(own->surrogate, own->value) + (logged ? pow(own->value, -2) : 0);
+  const double share = fmin(precision * sd * sd, 1), information = information_of(model, own);
   /* The difference from 1 is lost to rounding where the prior has nearly all the precision. */
   const double se = share < 1 - 1e-9 ? sd / sqrt(1 - share) : 1 / sqrt(information);
   double by_prior = 0;
-  (void)clb_prior_log_density(own->stand_in, own->value, &by_prior);
+  (void)clb_prior_log_density(own->surrogate, own->value, &by_prior);
   const double by_data =
-      (share > 0.5 ? model->reference.parameter_gradient[own->slot] : 0) - by_prior;
+      (share > 0.5 ? model->expansion_point.parameter_gradient[own->index] : 0) - by_prior;
   return (evidence){own->value - own->own->location + by_data * se * se, se, by_data * se, share,
                     sqrt(rows_of(model, own) / information)};
 }
@@ -95,13 +95,13 @@ static double prior_loss(const clb_glm *model, const clb_located *own) {
 
 /* A sum over the priors. */
 typedef struct {
-  bool holding; /* some prior in the head may keep its parameter from the data */
+  bool holding; /* some prior in the population block may keep its parameter from the data */
   double wide_pulls, wide_count, strongest_wide_pull;
   double prior_loss, data_loss; /* of those that are lost: now, and if they won */
 } conflict_count;
 
 static bool is_aux(const clb_glm *model, const clb_located *own) {
-  return own->slot >= model->aux_slot;
+  return own->index >= model->first_dpar;
 }
 
 static clb_conflict judge_coefficient(const clb_glm *model, const clb_located *own, double sd,
@@ -177,7 +177,7 @@ void clb_glm_plan_restarts(const clb_glm *model, const clb_glm_mode *mode, clb_r
   for (size_t i = 0; i < priors; i++) {
     const clb_located own = clb_glm_located(model, i);
     plan->conflicts[i] = (clb_conflict){.switch_gain = -INFINITY};
-    if (own.stand_in == NULL) continue;
+    if (own.surrogate == NULL) continue;
     plan->conflicts[i] = dispersed && is_aux(model, &own)
                              ? judge_dispersion(&own)
                              : judge_coefficient(model, &own, mode->sds[i], &sum);

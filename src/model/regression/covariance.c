@@ -4,7 +4,7 @@
 
 #include "linalg/small.h"
 
-size_t clb_covariance_coordinates(const clb_covariance_prior *prior) {
+size_t clb_covariance_dimension(const clb_covariance_prior *prior) {
   size_t count = prior->size * (prior->size - 1) / 2;
   for (size_t j = 0; j < prior->size; j++) count += clb_sd_is_free(prior, j);
   return count;
@@ -13,14 +13,14 @@ size_t clb_covariance_coordinates(const clb_covariance_prior *prior) {
 /* The root mean square of the standard deviations is Gamma and the variances' shares are
  * Dirichlet. The Jacobian from the log standard deviations is the product of the shares. */
 static double decov_log_density(const clb_covariance_prior *prior, const double *log_sd,
-                                double unit) {
+                                double residual_scale) {
   const double size = (double)prior->size;
   double total = 0, log_product = 0;
   for (size_t j = 0; j < prior->size; j++) {
     total += exp(2 * log_sd[j]);
     log_product += 2 * log_sd[j];
   }
-  const double spread = sqrt(total / size) / (unit * prior->scale);
+  const double spread = sqrt(total / size) / (residual_scale * prior->scale);
   return prior->shape * log(spread) - spread +
          prior->concentration * (log_product - size * log(total));
 }
@@ -28,38 +28,39 @@ static double decov_log_density(const clb_covariance_prior *prior, const double 
 static void invert(size_t n, clb_group_covariance *covariance) {
   clb_set_identity(n, covariance->inverse);
   clb_set_identity(n, covariance->precision);
-  covariance->log_root_determinant = 0;
+  covariance->log_determinant = 0;
   for (size_t j = 0; j < n; j++) {
-    clb_upper_solve(n, covariance->root, covariance->inverse + j * n);
-    clb_upper_transposed_solve(n, covariance->root, covariance->precision + j * n);
-    clb_upper_solve(n, covariance->root, covariance->precision + j * n);
-    covariance->log_root_determinant += log(covariance->root[j + j * n]);
+    clb_upper_solve(n, covariance->cholesky, covariance->inverse + j * n);
+    clb_upper_transposed_solve(n, covariance->cholesky, covariance->precision + j * n);
+    clb_upper_solve(n, covariance->cholesky, covariance->precision + j * n);
+    covariance->log_determinant += log(covariance->cholesky[j + j * n]);
   }
 }
 
-double clb_covariance_set(const clb_covariance_prior *prior, const double *coordinates, double unit,
-                          clb_group_covariance *out) {
+double clb_covariance_set(const clb_covariance_prior *prior, const double *unconstrained,
+                          double residual_scale, clb_group_covariance *out) {
   const size_t n = prior->size;
-  double value = prior->sd_priors == NULL ? decov_log_density(prior, coordinates, unit) : 0;
+  double value =
+      prior->sd_priors == NULL ? decov_log_density(prior, unconstrained, residual_scale) : 0;
   for (size_t j = 0; j < n; j++) {
     double unused = 0;
     if (!clb_sd_is_free(prior, j)) {
-      out->root[j + j * n] = prior->sd_priors[j].location;
+      out->cholesky[j + j * n] = prior->sd_priors[j].location;
       continue;
     }
     if (prior->sd_priors != NULL) {
-      value += clb_prior_log_scale_density(&prior->sd_priors[j], *coordinates, &unused);
+      value += clb_prior_log_scale_density(&prior->sd_priors[j], *unconstrained, &unused);
     }
-    out->root[j + j * n] = exp(*coordinates++);
+    out->cholesky[j + j * n] = exp(*unconstrained++);
   }
   /* Under LKJ the partial correlations are independent Betas (Lewandowski, Kurowicka and Joe,
    * 2009). Each takes its share of the length that is left on the diagonal. */
   for (size_t j = 1; j < n; j++) {
-    for (size_t i = 0; i < j; i++, coordinates++) {
+    for (size_t i = 0; i < j; i++, unconstrained++) {
       const double beta = prior->regularization + (double)(n - 2 - i) / 2;
-      out->root[i + j * n] = out->root[j + j * n] * tanh(*coordinates);
-      out->root[j + j * n] /= cosh(*coordinates);
-      value -= 2 * beta * log(cosh(*coordinates));
+      out->cholesky[i + j * n] = out->cholesky[j + j * n] * tanh(*unconstrained);
+      out->cholesky[j + j * n] /= cosh(*unconstrained);
+      value -= 2 * beta * log(cosh(*unconstrained));
     }
   }
   invert(n, out);
@@ -84,13 +85,14 @@ double clb_covariance_log_density(const clb_group_covariance *covariance, size_t
       squares += standard * standard;
     }
   }
-  return -squares / 2 - (double)levels * covariance->log_root_determinant;
+  return -squares / 2 - (double)levels * covariance->log_determinant;
 }
 
-double *clb_covariance_report(const clb_covariance_prior *prior, const double *root, double *out) {
+double *clb_covariance_write(const clb_covariance_prior *prior, const double *cholesky,
+                             double *out) {
   const size_t n = prior->size;
   for (size_t j = 0; j < n; j++) {
-    for (size_t i = j; i < n; i++) out[i - j] = clb_dot(j + 1, root + i * n, root + j * n);
+    for (size_t i = j; i < n; i++) out[i - j] = clb_dot(j + 1, cholesky + i * n, cholesky + j * n);
     /* Rounding noise in a constant would be diagnosed like a parameter. */
     if (!clb_sd_is_free(prior, j))
       *out = prior->sd_priors[j].location * prior->sd_priors[j].location;

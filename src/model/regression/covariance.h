@@ -1,4 +1,4 @@
-/* The covariance of a group term's coefficients, from unconstrained coordinates: the logs of the
+/* The covariance of a group term's coefficients, from unconstrained parameters: the logs of the
  * free standard deviations, then the atanh of the partial correlations, column by column. */
 #ifndef CLB_MODEL_REGRESSION_COVARIANCE_H
 #define CLB_MODEL_REGRESSION_COVARIANCE_H
@@ -15,21 +15,22 @@ typedef struct {
 } clb_covariance_prior;
 
 typedef struct {
-  double *root;      /* upper triangular, with root'root the covariance */
-  double *inverse;   /* of `root` */
+  double *cholesky;  /* upper triangular, with R'R the covariance */
+  double *inverse;   /* of `cholesky` */
   double *precision; /* both triangles */
-  double log_root_determinant;
+  double log_determinant;
 } clb_group_covariance;
 
 static inline bool clb_sd_is_free(const clb_covariance_prior *prior, size_t j) {
   return prior->sd_priors == NULL || prior->sd_priors[j].kind != CLB_CONSTANT;
 }
 
-size_t clb_covariance_coordinates(const clb_covariance_prior *prior);
+size_t clb_covariance_dimension(const clb_covariance_prior *prior);
 
-/* Fills `out` and returns the log prior of the coordinates. decov's scale is in units of `unit`. */
-double clb_covariance_set(const clb_covariance_prior *prior, const double *coordinates, double unit,
-                          clb_group_covariance *out);
+/* Fills `out` and returns the log prior of the unconstrained parameters. decov's scale is in units
+ * of `residual_scale`. */
+double clb_covariance_set(const clb_covariance_prior *prior, const double *unconstrained,
+                          double residual_scale, clb_group_covariance *out);
 
 /* The log density of `levels` vectors that stand one after another, less its constant. Their
  * gradient is added to `gradient`. */
@@ -37,6 +38,7 @@ double clb_covariance_log_density(const clb_group_covariance *covariance, size_t
                                   size_t levels, const double *effects, double *gradient);
 
 /* Writes the lower triangle by column, and returns the place after it. */
-double *clb_covariance_report(const clb_covariance_prior *prior, const double *root, double *out);
+double *clb_covariance_write(const clb_covariance_prior *prior, const double *cholesky,
+                             double *out);
 
 #endif

@@ -13,35 +13,36 @@ typedef struct {
   bool absolute; /* the global scale is not multiplied by sigma */
 } clb_horseshoe_prior;
 
-/* One slope under the stand-in normal prior. */
+/* One slope under the surrogate normal prior. */
 typedef struct {
-  size_t slot;  /* in the pass's parameter vector */
+  size_t index; /* in the pass's parameter vector */
   double scale; /* multiplies the slope, and so both the global scale and the slab */
-  double mean, root_precision;
+  double mean, inverse_sd;
   double data_precision; /* the likelihood's part of that precision */
 } clb_shrunk_slope;
 
-/* Its coordinates are the logs of each local scale, the global scale and the slab's variance. */
+/* Its unconstrained parameters are the logs of each local scale, the global scale and the slab's
+ * variance. */
 typedef struct {
   clb_horseshoe_prior prior;
   size_t count;
   clb_shrunk_slope *slopes;
 } clb_horseshoe;
 
-/* The global scale is in units of `unit`: sigma, or 1. An absolute prior ignores it. */
+/* The global scale is in units of `residual_scale`: sigma, or 1. An absolute prior ignores it. */
 
-/* The log prior of the last two coordinates. It adds to their gradients. */
-double clb_horseshoe_shared_density(const clb_horseshoe_prior *prior, const double *coordinates,
+/* The log prior of the last two unconstrained parameters. It adds to their gradients. */
+double clb_horseshoe_shared_density(const clb_horseshoe_prior *prior, const double *unconstrained,
                                     double *by_global, double *by_slab);
 
-/* Turns the stand-in's slopes in `parameters` into the horseshoe's. */
-void clb_horseshoe_forward(const clb_horseshoe *horseshoe, const double *coordinates, double unit,
-                           double *parameters);
+/* Turns the surrogate's slopes in `parameters` into the horseshoe's. */
+void clb_horseshoe_constrain(const clb_horseshoe *horseshoe, const double *unconstrained,
+                             double residual_scale, double *parameters);
 
-/* Returns the log prior with its Jacobians. Turns `gradient` into that for the stand-in's slopes,
- * writes `coordinate_gradient`, and adds to `*unit_gradient`. */
-double clb_horseshoe_pull_back(const clb_horseshoe *horseshoe, const double *coordinates,
-                               double unit, const double *parameters, double *gradient,
-                               double *coordinate_gradient, double *unit_gradient);
+/* Returns the log prior with its Jacobians. Turns `gradient` into that for the surrogate's slopes,
+ * writes `unconstrained_gradient`, and adds to `*by_residual_scale`. */
+double clb_horseshoe_adjoint(const clb_horseshoe *horseshoe, const double *unconstrained,
+                             double residual_scale, const double *parameters, double *gradient,
+                             double *unconstrained_gradient, double *by_residual_scale);
 
 #endif

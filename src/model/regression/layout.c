@@ -1,18 +1,18 @@
-/* Decides which coordinate stands for which parameter. */
+/* Decides which unconstrained parameter stands for which parameter. */
 #include <string.h>
 
 #include "glm/family.h"
 #include "model/regression/model.h"
 
-/* Sparse population-level coefficients join the dense head up to the first count. Priors that the
- * effects' map cannot carry keep them there up to the second. */
+/* Sparse population-level coefficients join the dense population block up to the first count.
+ * Priors that the effects' reparameterisation cannot carry keep them there up to the second. */
 enum { NARROW_BY_CHOICE = 400, NARROW_BY_NEED = 4000 };
 
 static bool uses_horseshoe(const clb_glm *model) {
   return model->fixed > 0 && model->spec->slope_priors[0].kind == CLB_HORSESHOE;
 }
 
-void clb_glm_use_priors(clb_glm *model, bool stand_ins) {
+void clb_glm_use_priors(clb_glm *model, bool surrogates) {
   const clb_glm_spec *spec = model->spec;
   clb_prior *next = model->priors;
   for (size_t a = 0; a < model->data->predictors; a++) {
@@ -20,7 +20,7 @@ void clb_glm_use_priors(clb_glm *model, bool stand_ins) {
     for (size_t j = 0; j < model->fixed; j++) *next++ = spec->slope_priors[a * model->fixed + j];
   }
   for (size_t k = 0; k < model->data->auxiliaries; k++) *next++ = spec->aux_priors[k];
-  for (clb_prior *prior = model->priors; stand_ins && prior < next; prior++) {
+  for (clb_prior *prior = model->priors; surrogates && prior < next; prior++) {
     *prior = prior->kind == CLB_HORSESHOE
                  ? (clb_prior){CLB_NORMAL, 0, spec->horseshoe.slab_scale, 0}
                  : clb_prior_smoothed(prior);
@@ -48,25 +48,26 @@ static clb_status choose_narrow(clb_glm *model, clb_error *err) {
   return CLB_OK;
 }
 
-static clb_transform transform_for(const clb_glm *model, size_t slot, const clb_prior *prior) {
+static clb_transform transform_for(const clb_glm *model, size_t index, const clb_prior *prior) {
   if (prior->kind == CLB_CONSTANT) return CLB_FIXED;
-  if (slot > model->aux_slot) return CLB_GAP;
-  const bool is_aux = slot == model->aux_slot;
+  if (index > model->first_dpar) return CLB_ORDERED;
+  const bool is_aux = index == model->first_dpar;
   if (clb_prior_is_positive(prior) || (is_aux && model->data->family->aux == CLB_AUX_POSITIVE)) {
     return CLB_EXP;
   }
-  /* With no likelihood to tame them, heavy tails need a coordinate in which they are light. */
+  /* With no likelihood to tame them, heavy tails need a unconstrained parameter in which they are
+   * light. */
   const bool heavy = model->spec->prior_only && prior->kind == CLB_STUDENT_T;
-  return heavy && !is_aux ? CLB_SINH : CLB_AS_IS;
+  return heavy && !is_aux ? CLB_SINH : CLB_IDENTITY;
 }
 
-static clb_scalar *add_scalar(clb_glm *model, size_t slot, const clb_prior *prior) {
+static clb_scalar *add_scalar(clb_glm *model, size_t index, const clb_prior *prior) {
   clb_scalar *scalar = &model->scalars[model->scalar_count++];
-  *scalar = (clb_scalar){.slot = slot,
-                         .coordinate = model->head,
-                         .transform = transform_for(model, slot, prior),
+  *scalar = (clb_scalar){.index = index,
+                         .position = model->population,
+                         .transform = transform_for(model, index, prior),
                          .prior = prior};
-  model->head += scalar->transform != CLB_FIXED;
+  model->population += scalar->transform != CLB_FIXED;
   return scalar;
 }
 
@@ -79,19 +80,18 @@ static void place_scalars(clb_glm *model) {
   }
   clb_scalar *last = NULL;
   for (size_t k = 0; k < data->auxiliaries; k++) {
-    last = add_scalar(model, model->aux_slot + k, clb_glm_prior(model, data->predictors, k));
+    last = add_scalar(model, model->first_dpar + k, clb_glm_prior(model, data->predictors, k));
   }
   if (model->gaussian && last != NULL && last->transform != CLB_FIXED) model->sigma = last;
-  const bool sigma_is_hyper = model->sigma != NULL && model->effect_count > 0;
-  model->head -= sigma_is_hyper;
+  const bool sigma_is_hyper = model->sigma != NULL && model->group_level > 0;
+  model->population -= sigma_is_hyper;
 
-  model->dimension = model->head + model->effect_count;
+  model->dimension = model->population + model->group_level;
   if (uses_horseshoe(model)) model->dimension += data->predictors * model->fixed + 2;
-  if (last != NULL && sigma_is_hyper) last->coordinate = model->dimension;
+  if (last != NULL && sigma_is_hyper) last->position = model->dimension;
   model->hyper = sigma_is_hyper;
   for (size_t t = 0; t < model->spec->term_count; t++) {
-    model->hyper +=
-        data->predictors * clb_covariance_coordinates(&model->spec->terms[t].covariance);
+    model->hyper += data->predictors * clb_covariance_dimension(&model->spec->terms[t].covariance);
   }
   model->dimension += model->hyper;
 }
@@ -105,8 +105,8 @@ static void place_anchors(clb_glm *model) {
   size_t *anchors = CLB_TAKE(&model->arena, size_t, predictors);
   for (size_t a = 0; a < predictors && anchors != NULL; a++) {
     const clb_scalar *scalar = &model->scalars[model->width * (model->spec->intercept ? a : 1)];
-    if (scalar->transform != CLB_AS_IS) return;
-    anchors[a] = scalar->coordinate;
+    if (scalar->transform != CLB_IDENTITY) return;
+    anchors[a] = scalar->position;
   }
   model->anchors = anchors;
 }
@@ -123,8 +123,8 @@ clb_status clb_glm_lay_out(clb_glm *model, clb_error *err) {
   CLB_TRY(choose_narrow(model, err));
   model->width = 1 + data->dense_columns + model->narrow;
   model->stride = clb_coefficient_count(data);
-  model->aux_slot = data->predictors * model->stride;
-  model->effect_count = data->predictors * (model->stride - model->width);
+  model->first_dpar = data->predictors * model->stride;
+  model->group_level = data->predictors * (model->stride - model->width);
 
   const size_t prior_count = data->predictors * (1 + model->fixed) + data->auxiliaries;
   model->priors = CLB_TAKE(&model->arena, clb_prior, prior_count);

@@ -26,17 +26,17 @@ clb_located clb_glm_located(const clb_glm *model, size_t index) {
   if (kind != CLB_NORMAL && kind != CLB_STUDENT_T && (kind != CLB_EXPONENTIAL || is_aux)) {
     return (clb_located){0};
   }
-  clb_located out = {.stand_in = &model->priors[index]};
+  clb_located out = {.surrogate = &model->priors[index]};
   if (is_aux) {
     out.own = &model->spec->aux_priors[index - coefficients];
     out.scalar = &model->scalars[predictors * model->width + index - coefficients];
-    out.slot = out.scalar->slot;
+    out.index = out.scalar->index;
   } else {
     out.own = own_prior(model, a, j);
     out.scalar = j < model->width ? &model->scalars[a * model->width + j] : NULL;
-    out.slot = a * model->stride + j;
+    out.index = a * model->stride + j;
   }
-  const double *parameter = model->reference.parameters + out.slot;
+  const double *parameter = model->expansion_point.parameters + out.index;
   out.value = *parameter;
   if (!is_aux && j == 0) {
     out.value +=
@@ -45,16 +45,17 @@ clb_located clb_glm_located(const clb_glm *model, size_t index) {
   return out;
 }
 
-/* The log of the mass about the reference, as a normal approximation has it. */
+/* The log of the mass about the expansion point, as a normal approximation has it. */
 static clb_status log_mass(clb_glm *model, double *mass, clb_error *err) {
   double unused = 0;
-  *mass = model->reference.value - clb_upper_log_determinant(model->head, model->head_root);
+  *mass = model->expansion_point.value -
+          clb_upper_log_determinant(model->population, model->precision_cholesky);
   if (model->effects != NULL) *mass += clb_effects_log_mass(model->effects);
   for (size_t i = 0; i < clb_glm_prior_count(model); i++) {
     const clb_located own = clb_glm_located(model, i);
-    if (own.stand_in == NULL || own.own->kind != CLB_LAPLACE) continue;
+    if (own.surrogate == NULL || own.own->kind != CLB_LAPLACE) continue;
     *mass += clb_prior_log_density(own.own, own.value, &unused) -
-             clb_prior_log_density(own.stand_in, own.value, &unused);
+             clb_prior_log_density(own.surrogate, own.value, &unused);
   }
   return clb_glm_has_horseshoe(model) ? clb_glm_place_horseshoe(model, mass, err) : CLB_OK;
 }
@@ -62,11 +63,12 @@ static clb_status log_mass(clb_glm *model, double *mass, clb_error *err) {
 static double posterior_sd(const clb_glm *model, const clb_located *own, const double *variances) {
   const clb_effects *effects = model->effects;
   if (own->scalar == NULL) {
-    const size_t effect = clb_effect_in_slot(effects, own->slot);
+    const size_t effect = clb_effect_at(effects, own->index);
     return 1 / sqrt(effects->data_diagonal[effect] + effects->wide_precision[effect]);
   }
-  const double sd = own->scalar->coordinate < model->head ? sqrt(variances[own->scalar->coordinate])
-                                                          : effects->hyper_scale[0];
+  const double sd = own->scalar->position < model->population
+                        ? sqrt(variances[own->scalar->position])
+                        : effects->hyper_scale[0];
   return own->scalar->transform == CLB_EXP ? sd * own->value : sd;
 }
 
@@ -84,34 +86,34 @@ static clb_status record(clb_glm *model, clb_glm_mode *mode, clb_error *err) {
   if (arena->failed) return clb_no_memory(err, "the model");
   CLB_TRY(log_mass(model, &mode->log_mass, err));
   double *variances = model->trial.gradient;
-  CLB_TRY(clb_glm_head_variances(model, variances, err));
+  CLB_TRY(clb_glm_variances(model, variances, err));
   if (model->effects != NULL) {
-    clb_effects_add_head_variances(model->effects, variances);
+    clb_effects_add_variances(model->effects, variances);
     clb_copy(model->hyper, model->effects->hyper_scale, mode->hyper_scale);
   }
-  clb_copy(model->dimension, model->reference.x, mode->x);
-  clb_copy(size, model->reference.parameters, mode->parameters);
+  clb_copy(model->dimension, model->expansion_point.x, mode->x);
+  clb_copy(size, model->expansion_point.parameters, mode->parameters);
   for (size_t i = 0; i < priors; i++) {
     const clb_located own = clb_glm_located(model, i);
     mode->scales[i] = model->priors[i].scale;
     mode->values[i] = own.value;
-    mode->sds[i] = own.stand_in == NULL ? 0 : posterior_sd(model, &own, variances);
+    mode->sds[i] = own.surrogate == NULL ? 0 : posterior_sd(model, &own, variances);
   }
   mode->explored = false;
   return CLB_OK;
 }
 
 static void place_at(clb_glm *model, const clb_glm_mode *mode) {
-  clb_copy(model->dimension, mode->x, model->reference.x);
-  clb_copy(clb_parameter_count(model->data), mode->parameters, model->reference.parameters);
+  clb_copy(model->dimension, mode->x, model->expansion_point.x);
+  clb_copy(clb_parameter_count(model->data), mode->parameters, model->expansion_point.parameters);
   for (size_t i = 0; i < clb_glm_prior_count(model); i++) model->priors[i].scale = mode->scales[i];
 }
 
 clb_status clb_glm_return_to(clb_glm *model, const clb_glm_mode *mode, clb_error *err) {
   place_at(model, mode);
   model->information_sigma = 0;
-  CLB_TRY(clb_glm_evaluate(model, &model->reference, err));
-  if (model->effects == NULL) return clb_glm_set_curvature(model, NULL, err);
+  CLB_TRY(clb_glm_log_density(model, &model->expansion_point, err));
+  if (model->effects == NULL) return clb_glm_set_hessian(model, NULL, err);
   clb_copy(model->hyper, mode->hyper_scale, model->effects->hyper_scale);
   return clb_effects_expand(model->effects, &model->effects->chains->proposed, err);
 }
@@ -126,7 +128,7 @@ static bool are_distinct(const clb_glm *model, const clb_glm_mode *a, const clb_
     distinct |= fabs(a->x[at] - b->x[at]) > 1.5 * (a->hyper_scale[k] + b->hyper_scale[k]);
   }
   if (!clb_glm_has_dispersion(model)) return distinct;
-  const size_t at = model->scalars[model->scalar_count - 1].coordinate;
+  const size_t at = model->scalars[model->scalar_count - 1].position;
   return distinct || fabs(a->x[at] - b->x[at]) > 0.1 + 3 / sqrt(model->total_weight);
 }
 
@@ -158,7 +160,7 @@ static double hopeless_gap(const clb_glm *model) {
   return gap;
 }
 
-/* `base` is a copy of the mode at the reference, since the list changes. */
+/* `base` is a copy of the mode at the expansion point, since the list changes. */
 static clb_status explore(clb_glm *model, clb_glm_modes *list, const clb_glm_mode *base,
                           clb_restarts *plan, clb_error *err) {
   plan->count = 0;
@@ -182,7 +184,7 @@ static clb_status explore(clb_glm *model, clb_glm_modes *list, const clb_glm_mod
 clb_status clb_glm_find_modes(clb_glm *model, clb_glm_modes *out, clb_error *err) {
   *out = (clb_glm_modes){.count = 1};
   if (model->total_weight == 0) return CLB_OK;
-  if (clb_glm_widen_stand_ins(model)) CLB_TRY(clb_glm_converge(model, err));
+  if (clb_glm_widen_surrogates(model)) CLB_TRY(clb_glm_converge(model, err));
   clb_restarts plan = {.conflicts =
                            CLB_TAKE(&model->arena, clb_conflict, clb_glm_prior_count(model))};
   clb_glm_mode base = {0};

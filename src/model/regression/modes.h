@@ -5,13 +5,13 @@
 #ifndef CLB_MODEL_REGRESSION_MODES_H
 #define CLB_MODEL_REGRESSION_MODES_H
 
-#include "model/regression/effects/effects.h"
+#include "model/regression/group_level/effects.h"
 
-/* A parameter at the reference, whose prior has a centre that the data can disagree with. */
+/* A parameter at the expansion point, whose prior has a centre that the data can disagree with. */
 typedef struct {
-  clb_prior *stand_in; /* NULL if the parameter is not of this kind */
+  clb_prior *surrogate; /* NULL if the parameter is not of this kind */
   const clb_prior *own;
-  size_t slot;
+  size_t index;
   const clb_scalar *scalar; /* NULL for a slope of a wide design */
   double value;
 } clb_located;
@@ -22,7 +22,7 @@ clb_located clb_glm_located(const clb_glm *model, size_t index);
 /* What the set-up needs to return to a mode, and to tell it from another. */
 typedef struct {
   double *x, *parameters, *hyper_scale;
-  double *scales, *values, *sds; /* by prior: its stand-in's scale, and the posterior */
+  double *scales, *values, *sds; /* by prior: its surrogate's scale, and the posterior */
   double log_mass;
   bool explored;
 } clb_glm_mode;
@@ -33,16 +33,17 @@ typedef struct {
   bool incomplete;                        /* some with mass were left out */
 } clb_glm_modes;
 
-/* glm_rivals.c */
+/* modes.c */
 
-/* Searches on from the mode at the reference, and leaves the reference at the heaviest. */
+/* Searches on from the mode at the expansion point, and leaves the expansion point at the heaviest.
+ */
 CLB_MUST_USE clb_status clb_glm_find_modes(clb_glm *model, clb_glm_modes *out, clb_error *err);
-/* Puts the reference, and the curvature, at a mode of this or an equal model. */
+/* Puts the expansion point, and the Hessian, at a mode of this or an equal model. */
 CLB_MUST_USE clb_status clb_glm_return_to(clb_glm *model, const clb_glm_mode *mode, clb_error *err);
 
-/* glm_restarts.c */
+/* restarts.c */
 
-/* A restart forces the reference to one side of a conflict, and lets it go. */
+/* A restart forces the expansion point to one side of a conflict, and lets it go. */
 typedef enum {
   CLB_TRUST_DATA,   /* loosens every prior that holds its parameter */
   CLB_TRUST_PRIORS, /* tightens every prior that has lost its parameter */
@@ -76,19 +77,20 @@ static inline void clb_add_restart(clb_restarts *plan, clb_restart restart) {
   if (plan->count < CLB_MOST_RESTARTS) plan->restarts[plan->count++] = restart;
 }
 
-/* Climbs from the reference to a mode, with stand-in priors that suit it. */
+/* Optimises from the expansion point to a mode, with surrogate priors that suit it. */
 CLB_MUST_USE clb_status clb_glm_converge(clb_glm *model, clb_error *err);
-/* Gives the stand-ins of Laplace priors the right pull, and says whether any changed much. */
-bool clb_glm_widen_stand_ins(clb_glm *model);
-/* Takes the reference from `mode` to wherever the restart leads. */
+/* Gives the surrogates of Laplace priors the right pull, and says whether any changed much. */
+bool clb_glm_widen_surrogates(clb_glm *model);
+/* Takes the expansion point from `mode` to wherever the restart leads. */
 CLB_MUST_USE clb_status clb_glm_restart(clb_glm *model, const clb_glm_mode *mode,
                                         const clb_restarts *plan, size_t restart, clb_error *err);
 
-/* glm_conflicts.c: plans the restarts from `mode`, which is at the reference. An ordinary fit has
+/* conflicts.c: plans the restarts from `mode`, which is at the expansion point. An ordinary fit has
  * none. */
 void clb_glm_plan_restarts(const clb_glm *model, const clb_glm_mode *mode, clb_restarts *plan);
 
-/* effects_conflicts.c: the same for the group sds. They may stand in for a `lost` coefficient. */
+/* group_level/conflicts.c: the same for the group sds. They may stand in for a `lost` coefficient.
+ */
 CLB_MUST_USE clb_status clb_effects_plan_restarts(const clb_effects *effects, clb_restarts *plan,
                                                   clb_error *err);
 

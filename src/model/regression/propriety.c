@@ -9,7 +9,7 @@
 
 static bool is_flat_location(const clb_glm *model, const clb_scalar *scalar) {
   return scalar->prior->kind == CLB_FLAT &&
-         (scalar->slot < model->aux_slot || model->data->family->aux == CLB_AUX_CUTPOINTS);
+         (scalar->index < model->first_dpar || model->data->family->aux == CLB_AUX_CUTPOINTS);
 }
 
 static size_t flat_count(const clb_glm *model) {
@@ -81,15 +81,15 @@ static bool column_is_flat(const clb_glm *model, size_t predictor, size_t j) {
 }
 
 /* Copies a predictor's flat columns of the design's factor, centred as their priors are. */
-static size_t gather_flat(const clb_glm *model, size_t predictor, const double *root, double *flat,
+static size_t gather_flat(const clb_glm *model, size_t predictor, const double *upper, double *flat,
                           size_t *columns) {
   const size_t width = model->width;
   size_t count = 0;
   for (size_t j = 0; j < width; j++) {
     if (!column_is_flat(model, predictor, j)) continue;
-    clb_copy(width, root + j * width, flat + count * width);
+    clb_copy(width, upper + j * width, flat + count * width);
     if (model->centred && j > model->data->dense_columns) {
-      flat[count * width] -= model->spec->column_mean[j - 1] * root[0];
+      flat[count * width] -= model->spec->column_mean[j - 1] * upper[0];
     }
     columns[count++] = j;
   }
@@ -97,13 +97,13 @@ static size_t gather_flat(const clb_glm *model, size_t predictor, const double *
 }
 
 /* A column's length before centring, which sets the size of its rounding errors. */
-static double raw_length(const clb_glm *model, const double *root, size_t j) {
-  const double *column = root + j * model->width;
+static double raw_length(const clb_glm *model, const double *upper, size_t j) {
+  const double *column = upper + j * model->width;
   const double mean = j == 0 ? 0 : model->spec->column_mean[j - 1];
-  return sqrt(clb_dot(j + 1, column, column)) + fabs(mean) * root[0];
+  return sqrt(clb_dot(j + 1, column, column)) + fabs(mean) * upper[0];
 }
 
-static clb_status refuse_dependence(const clb_glm *model, const double *root, double *flat,
+static clb_status refuse_dependence(const clb_glm *model, const double *upper, double *flat,
                                     const size_t *columns, size_t dependent, clb_error *err) {
   const size_t width = model->width;
   double *combination = flat + dependent * width, *shares = flat + width * width;
@@ -111,7 +111,7 @@ static clb_status refuse_dependence(const clb_glm *model, const double *root, do
   for (size_t k = dependent; k-- > 0;) {
     combination[k] /= flat[k + k * width];
     clb_add_scaled(k, -combination[k], flat + k * width, combination);
-    shares[columns[k]] = fabs(combination[k]) * raw_length(model, root, columns[k]);
+    shares[columns[k]] = fabs(combination[k]) * raw_length(model, upper, columns[k]);
   }
   char others[LIST_SIZE];
   list_columns(model, shares, 1e-6, others);
@@ -136,8 +136,8 @@ static clb_status refuse_zero_mean(clb_error *err) {
 static clb_status mark_rows(clb_glm *model, bool by_mean, double *counts, clb_error *err) {
   const clb_glm_data *data = model->data;
   if (by_mean) {
-    CLB_TRY(model->pass->methods->information(model->pass, model->reference.parameters, 0, 0, NULL,
-                                              counts, err));
+    CLB_TRY(model->pass->methods->information(model->pass, model->expansion_point.parameters, 0, 0,
+                                              NULL, counts, err));
   }
   for (size_t i = 0; i < data->rows; i++) {
     const double weight = data->weights == NULL ? 1 : data->weights[i];
@@ -150,21 +150,21 @@ static clb_status mark_rows(clb_glm *model, bool by_mean, double *counts, clb_er
 static clb_status find_dependence(clb_glm *model, bool by_mean, clb_arena *arena, clb_error *err) {
   const clb_glm_data *data = model->data;
   const size_t width = model->width;
-  double *root = CLB_TAKE(arena, double, (width * width)),
+  double *upper = CLB_TAKE(arena, double, (width * width)),
          *counts = CLB_TAKE(arena, double, data->rows);
   double *flat = CLB_TAKE(arena, double, (width * width + width));
   size_t *columns = CLB_TAKE(arena, size_t, width);
   if (arena->failed) return clb_no_memory(err, "the test for collinearity");
   CLB_TRY(mark_rows(model, by_mean, counts, err));
   if (by_mean && clb_dot(data->rows, counts, counts) == (double)data->rows) return CLB_OK;
-  CLB_TRY(clb_glm_design_root(model, counts, root, err));
+  CLB_TRY(clb_glm_design_qr(model, counts, upper, err));
   for (size_t a = 0; a < data->predictors; a++) {
-    const size_t count = gather_flat(model, a, root, flat, columns);
+    const size_t count = gather_flat(model, a, upper, flat, columns);
     CLB_TRY(clb_triangularise(width, count, flat, err));
     for (size_t k = 0; k < count; k++) {
-      if (flat[k + k * width] > 1e-12 * raw_length(model, root, columns[k])) continue;
+      if (flat[k + k * width] > 1e-12 * raw_length(model, upper, columns[k])) continue;
       return by_mean ? refuse_zero_mean(err)
-                     : refuse_dependence(model, root, flat, columns, k, err);
+                     : refuse_dependence(model, upper, flat, columns, k, err);
     }
   }
   return CLB_OK;
@@ -177,16 +177,16 @@ static clb_status check_dependence(clb_glm *model, bool by_mean, clb_error *err)
   return status;
 }
 
-/* Flat priors add no curvature, so dependence among their columns shows in the head's factor. Only
- * then is the design's own, slower factorisation needed. */
+/* Flat priors add no Hessian, so dependence among their columns shows in the population block's
+ * factor. Only then is the design's own, slower factorisation needed. */
 clb_status clb_glm_check_rank(clb_glm *model, clb_error *err) {
   if (!clb_glm_has_flat_coefficients(model)) return CLB_OK;
-  CLB_TRY(clb_glm_set_curvature(model, NULL, err));
+  CLB_TRY(clb_glm_set_hessian(model, NULL, err));
   double conditioning = 0;
-  CLB_TRY(clb_upper_conditioning(model->head, model->head_root, &conditioning, err));
+  CLB_TRY(clb_upper_conditioning(model->population, model->precision_cholesky, &conditioning, err));
   bool suspect = !(conditioning > 1e-5);
-  for (size_t j = 0; j < model->head; j++)
-    suspect |= model->head_root[j + j * model->head] < 1e-100;
+  for (size_t j = 0; j < model->population; j++)
+    suspect |= model->precision_cholesky[j + j * model->population] < 1e-100;
   for (size_t j = 0; j + 1 < model->width; j++) {
     suspect |= !(model->spec->column_sd[j] > 1e-10 * fabs(model->spec->column_mean[j]));
   }
@@ -201,7 +201,8 @@ clb_status clb_glm_check_residuals(const clb_glm *model, clb_error *err) {
     squares += (data->weights == NULL ? 1 : data->weights[i]) * data->y[i] * data->y[i];
   }
   const double size = sqrt(squares / model->total_weight);
-  if (model->reference.parameters[model->aux_slot] > 3e-14 * (size > 0 ? size : 1)) return CLB_OK;
+  if (model->expansion_point.parameters[model->first_dpar] > 3e-14 * (size > 0 ? size : 1))
+    return CLB_OK;
   return clb_fail(err, CLB_IMPROPER,
                   "The model fits the response exactly, so `sigma` collapses to zero and no "
                   "posterior exists. Check that the response is not constant or computed from the "
@@ -211,7 +212,7 @@ clb_status clb_glm_check_residuals(const clb_glm *model, clb_error *err) {
 /* What the step to the trial adds to a predictor where all columns are zero. */
 static double intercept_change(const clb_glm *model, size_t predictor) {
   const double *to = model->trial.parameters + predictor * model->stride;
-  const double *from = model->reference.parameters + predictor * model->stride;
+  const double *from = model->expansion_point.parameters + predictor * model->stride;
   double change = to[0] - from[0];
   for (size_t j = 0; j < model->data->dense_columns; j++) {
     change -= model->data->centre[j] * (to[1 + j] - from[1 + j]);
@@ -226,10 +227,10 @@ static clb_status refuse_separation(const clb_glm *model, clb_error *err) {
   for (size_t i = 0; i < model->scalar_count; i++) {
     const clb_scalar *scalar = &model->scalars[i];
     if (!is_flat_location(model, scalar)) continue;
-    const bool cutpoint = scalar->slot >= model->aux_slot;
+    const bool cutpoint = scalar->index >= model->first_dpar;
     const size_t j = cutpoint ? 0 : i % model->width;
     double change =
-        model->trial.parameters[scalar->slot] - model->reference.parameters[scalar->slot];
+        model->trial.parameters[scalar->index] - model->expansion_point.parameters[scalar->index];
     if (cutpoint)
       change -= intercept_change(model, 0);
     else if (j == 0)
@@ -248,14 +249,15 @@ static clb_status refuse_separation(const clb_glm *model, clb_error *err) {
                   columns);
 }
 
-/* The likelihood alone, at the reference's parameters plus a multiple of the way to the trial's. */
+/* The likelihood alone, at the expansion point's parameters plus a multiple of the way to the
+ * trial's. */
 static clb_status likelihood_along(clb_glm *model, double multiple, double *value, clb_error *err) {
   double *parameters = model->points->parameters;
   const size_t count = clb_parameter_count(model->data);
   clb_copy(count, model->trial.parameters, parameters);
-  clb_add_scaled(count, -1, model->reference.parameters, parameters);
+  clb_add_scaled(count, -1, model->expansion_point.parameters, parameters);
   clb_scale(count, multiple, parameters);
-  clb_add_scaled(count, 1, model->reference.parameters, parameters);
+  clb_add_scaled(count, 1, model->expansion_point.parameters, parameters);
   model->passes++;
   return model->pass->methods->gradient(model->pass, 1, parameters, value,
                                         model->points->parameter_gradient, err);
@@ -273,21 +275,21 @@ static clb_status likelihood_drop(clb_glm *model, double multiple, double *drop,
  * which the likelihood never falls. A posterior that exists has fallen far 300 standard deviations
  * out. */
 static clb_status check_separation(clb_glm *model, double *direction, clb_error *err) {
-  const size_t d = model->head;
+  const size_t d = model->population;
   for (size_t i = 0; i < model->scalar_count; i++) {
     const clb_scalar *scalar = &model->scalars[i];
-    if (scalar->transform == CLB_FIXED || scalar->coordinate >= d) continue;
-    if (!is_flat_location(model, scalar)) direction[scalar->coordinate] = 0;
+    if (scalar->transform == CLB_FIXED || scalar->position >= d) continue;
+    if (!is_flat_location(model, scalar)) direction[scalar->position] = 0;
   }
   double *whitened = model->trial.gradient;
   clb_copy(d, direction, whitened);
-  clb_upper_times(d, model->head_root, whitened);
+  clb_upper_times(d, model->precision_cholesky, whitened);
   const double length = sqrt(clb_dot(d, whitened, whitened));
   if (!(length > 1e-12)) return CLB_OK;
-  clb_copy(model->dimension, model->reference.x, model->trial.x);
-  clb_copy(model->aux_slot, model->reference.parameters, model->trial.parameters);
+  clb_copy(model->dimension, model->expansion_point.x, model->trial.x);
+  clb_copy(model->first_dpar, model->expansion_point.parameters, model->trial.parameters);
   clb_add_scaled(d, 1, direction, model->trial.x);
-  clb_glm_forward(model, &model->trial);
+  clb_glm_constrain(model, &model->trial);
   double drop = 0;
   CLB_TRY(likelihood_drop(model, 300 / length, &drop, err));
   return drop < 1 ? refuse_separation(model, err) : CLB_OK;
@@ -296,8 +298,9 @@ static clb_status check_separation(clb_glm *model, double *direction, clb_error 
 /* The negative binomial tends to the Poisson, so a flat prior on its dispersion has infinite mass
  * there. That is harmless only if the Poisson limit is too unlikely for any chain to reach. */
 static clb_status check_poisson_limit(clb_glm *model, clb_error *err) {
-  clb_copy(clb_parameter_count(model->data), model->reference.parameters, model->trial.parameters);
-  model->trial.parameters[model->aux_slot] += 1e12;
+  clb_copy(clb_parameter_count(model->data), model->expansion_point.parameters,
+           model->trial.parameters);
+  model->trial.parameters[model->first_dpar] += 1e12;
   double drop = 0;
   CLB_TRY(likelihood_drop(model, 1, &drop, err));
   if (drop > 50) return CLB_OK;
@@ -311,8 +314,9 @@ static clb_status check_poisson_limit(clb_glm *model, clb_error *err) {
  */
 static clb_status check_zero_mean(clb_glm *model, clb_error *err) {
   CLB_TRY(check_dependence(model, true, err));
-  if (!column_is_flat(model, 0, 0) || model->effect_count > 0) return CLB_OK;
-  clb_copy(clb_parameter_count(model->data), model->reference.parameters, model->trial.parameters);
+  if (!column_is_flat(model, 0, 0) || model->group_level > 0) return CLB_OK;
+  clb_copy(clb_parameter_count(model->data), model->expansion_point.parameters,
+           model->trial.parameters);
   model->trial.parameters[0] -= 100;
   double drop = 0;
   CLB_TRY(likelihood_drop(model, 1, &drop, err));

@@ -6,7 +6,7 @@
 #include "base/threads.h"
 #include "glm/family.h"
 #include "linalg/small.h"
-#include "model/regression/effects/resident.h"
+#include "model/regression/group_level/resident.h"
 #include "model/regression/modes.h"
 
 size_t clb_glm_output_count(const clb_glm_spec *spec) {
@@ -48,23 +48,24 @@ clb_status clb_glm_open(const clb_glm_spec *spec, size_t chains, clb_placement p
   CLB_TRY(clb_glm_check_priors(model, err));
   const size_t compact = clb_glm_compact_count(model);
   model->information = CLB_TAKE(&model->arena, double, (compact * compact));
-  model->head_root = CLB_TAKE(&model->arena, double, (model->head * model->head));
+  model->precision_cholesky =
+      CLB_TAKE(&model->arena, double, (model->population * model->population));
   model->start = CLB_TAKE(&model->arena, double, model->dimension);
   model->points = CLB_TAKE(&model->arena, clb_glm_point, chains);
   make_points(model, chains, model->points);
-  make_points(model, 1, &model->reference);
+  make_points(model, 1, &model->expansion_point);
   make_points(model, 1, &model->trial);
   if (model->arena.failed) return clb_no_memory(err, "the model");
   if (model->total_weight == 0) return clb_glm_drop_likelihood(model, err);
   model->reads_data = true;
-  /* Single precision needs a reference, so the set-up that finds it runs on the CPU. */
+  /* Single precision needs an expansion point, so the set-up that finds it runs on the CPU. */
   if (clb_has_single(placement)) placement = (clb_placement){.threads = placement.threads};
   return clb_pass_open(model->data, chains, placement, &model->pass, err);
 }
 
 void clb_glm_close(clb_glm *model) {
   if (model == NULL) return;
-  clb_glm_close(model->rival);
+  clb_glm_close(model->next);
   if (model->resident != NULL) clb_effect_space_close(&model->resident->space);
   if (model->pass != NULL) model->pass->methods->close(model->pass);
   clb_arena_release(&model->arena);
@@ -73,11 +74,11 @@ void clb_glm_close(clb_glm *model) {
 
 static void place_point(const clb_glm *model, size_t k, const double *theta) {
   clb_glm_point *point = &model->points[k];
-  const size_t mapped = model->effects == NULL ? 0 : model->head + model->effect_count;
+  const size_t mapped = model->effects == NULL ? 0 : model->population + model->group_level;
   clb_copy(model->dimension - mapped, theta + mapped, point->x + mapped);
-  if (model->effects != NULL) clb_effects_forward(model->effects, k, theta, point);
-  if (model->sigma_map != NULL) clb_sigma_map_forward(model, theta, point->x);
-  clb_glm_forward(model, point);
+  if (model->effects != NULL) clb_effects_constrain(model->effects, k, theta, point);
+  if (model->scaling != NULL) clb_scaling_constrain(model, theta, point->x);
+  clb_glm_constrain(model, point);
 }
 
 typedef struct {
@@ -99,10 +100,10 @@ static void after_pass(void *context, size_t k, size_t worker) {
   clb_glm_point point = model->points[k];
   point.value = job->value[k];
   point.gradient = job->gradient + k * model->dimension;
-  clb_glm_pull_back(model, &point);
-  if (model->effects != NULL) clb_effects_pull_back(model->effects, k, &point);
-  if (model->sigma_map != NULL) {
-    clb_sigma_map_pull_back(model, job->theta + k * model->dimension, &point);
+  clb_glm_adjoint(model, &point);
+  if (model->effects != NULL) clb_effects_adjoint(model->effects, k, &point);
+  if (model->scaling != NULL) {
+    clb_scaling_adjoint(model, job->theta + k * model->dimension, &point);
   }
   job->value[k] = point.value;
 }
@@ -114,7 +115,7 @@ static clb_status evaluate(void *self, size_t count, const double *theta, double
   job.gradient = gradient;
   size_t work = 8 * model->horseshoe.count;
   if (model->effects != NULL) work += model->effects->work;
-  if (model->sigma_map != NULL) work += model->head * model->head / 16;
+  if (model->scaling != NULL) work += model->population * model->population / 16;
   const size_t threads = work > 1500 ? model->threads : 1;
   clb_parallel_for(threads, count, before_pass, &job);
   CLB_TRY(model->pass->methods->gradient(model->pass, count, model->points->parameters, value,
@@ -124,7 +125,7 @@ static clb_status evaluate(void *self, size_t count, const double *theta, double
 }
 
 /* Undoes the centring, so that draws are in the data's own units. */
-void clb_glm_report(const clb_glm *model, size_t chain, double *values) {
+void clb_glm_write_array(const clb_glm *model, size_t chain, double *values) {
   const clb_glm_data *data = model->data;
   const double *parameters = model->points[chain].parameters;
   double intercept = 0;
@@ -137,24 +138,24 @@ void clb_glm_report(const clb_glm *model, size_t chain, double *values) {
   }
   for (size_t k = 0; k < data->auxiliaries; k++) {
     const double shift = data->family->aux == CLB_AUX_CUTPOINTS ? intercept : 0;
-    *values++ = parameters[model->aux_slot + k] - shift;
+    *values++ = parameters[model->first_dpar + k] - shift;
   }
   if (model->effects == NULL) return;
-  values = clb_effects_report_covariances(model->effects, chain, values);
+  values = clb_effects_write_covariances(model->effects, chain, values);
   const size_t count = model->stride - 1 - model->fixed;
   for (size_t a = 0; a < data->predictors; a++) {
-    clb_glm_report_effects(model->spec, parameters + a * model->stride + 1 + model->fixed,
-                           values + a * count);
+    clb_glm_write_effects(model->spec, parameters + a * model->stride + 1 + model->fixed,
+                          values + a * count);
   }
 }
 
 static void report(void *self, size_t chain, const double *theta, double *values) {
   place_point(self, chain, theta);
-  clb_glm_report(self, chain, values);
+  clb_glm_write_array(self, chain, values);
 }
 
 static void keep(void *self, size_t chain) {
-  clb_effects_keep(((const clb_glm *)self)->effects, chain);
+  clb_effects_accept(((const clb_glm *)self)->effects, chain);
 }
 
 enum { NEWTON_LIMIT = 100, MOST_CYCLES = 40 };
@@ -162,43 +163,44 @@ enum { NEWTON_LIMIT = 100, MOST_CYCLES = 40 };
 static clb_status find_first_mode(clb_glm *model, clb_error *err) {
   const bool horseshoe = clb_glm_has_horseshoe(model);
   double *direction = model->start;
-  if (horseshoe) clb_glm_reset_stand_ins(model);
+  if (horseshoe) clb_glm_reset_surrogates(model);
   CLB_TRY(clb_glm_start(model, err));
   CLB_TRY(clb_glm_check_rank(model, err));
   /* A wide design's slopes are still zero here, so they are shrunk later, with the effects. */
   const bool shrinking = horseshoe && model->narrow == model->spec->sparse_fixed;
   for (size_t round = 0; round < CLB_SHRINKING_ROUNDS && shrinking; round++) {
-    CLB_TRY(clb_glm_climb(model, round == 0 ? 8 : 1, direction, err));
-    clb_glm_shrink_stand_ins(model);
-    CLB_TRY(clb_glm_evaluate(model, &model->reference, err));
+    CLB_TRY(clb_glm_newton(model, round == 0 ? 8 : 1, direction, err));
+    clb_glm_shrink_surrogates(model);
+    CLB_TRY(clb_glm_log_density(model, &model->expansion_point, err));
   }
-  CLB_TRY(clb_glm_climb(model, NEWTON_LIMIT, direction, err));
+  CLB_TRY(clb_glm_newton(model, NEWTON_LIMIT, direction, err));
   CLB_TRY(clb_glm_check_mode(model, direction, err));
-  if (model->effect_count == 0) return CLB_OK;
+  if (model->group_level == 0) return CLB_OK;
   CLB_TRY(clb_effects_create(model, err));
   const clb_settling how = {.cycles = MOST_CYCLES, .shrinks = horseshoe && !shrinking};
   return clb_effects_settle(model->effects, how, err);
 }
 
-static clb_status build_maps(clb_glm *model, double *log_jacobian, clb_error *err) {
+static clb_status reparameterise(clb_glm *model, double *log_jacobian, clb_error *err) {
   const bool horseshoe = clb_glm_has_horseshoe(model), has_data = model->total_weight > 0;
   if (model->effects != NULL && has_data) clb_effects_shift_standard_deviations(model->effects);
-  if (model->information_sigma > 0 && has_data) CLB_TRY(clb_glm_freeze_quadratic(model, err));
-  if (has_data && clb_sigma_map_applies(model)) {
-    CLB_TRY(clb_sigma_map_create(model, log_jacobian, err));
+  if (model->information_sigma > 0 && has_data)
+    CLB_TRY(clb_glm_use_sufficient_statistics(model, err));
+  if (has_data && clb_scaling_applies(model)) {
+    CLB_TRY(clb_scaling_create(model, log_jacobian, err));
   }
   return horseshoe ? clb_glm_start_horseshoe(model, log_jacobian, err) : CLB_OK;
 }
 
-/* The target about the mode at the reference. */
+/* The target about the mode at the expansion point. */
 static clb_status make_target(clb_glm *model, clb_target *target, clb_error *err) {
   double log_jacobian = 0;
-  CLB_TRY(build_maps(model, &log_jacobian, err));
+  CLB_TRY(reparameterise(model, &log_jacobian, err));
   if (clb_has_single(model->placement) && model->reads_data) {
     CLB_TRY(clb_glm_start_single(model, err));
   }
   clb_glm_use_priors(model, false);
-  clb_copy(model->dimension, model->reference.x, model->start);
+  clb_copy(model->dimension, model->expansion_point.x, model->start);
   *target = (clb_target){.self = model,
                          .dimension = model->dimension,
                          .log_density = evaluate,
@@ -206,20 +208,21 @@ static clb_status make_target(clb_glm *model, clb_target *target, clb_error *err
                          .outputs = clb_glm_output_count(model->spec),
                          .effects = clb_glm_effect_count(model->spec),
                          .mode = model->start,
-                         .precision_cholesky = model->head_root,
-                         .dense_size = model->head,
+                         .precision_cholesky = model->precision_cholesky,
+                         .dense_size = model->population,
                          .log_jacobian = log_jacobian,
                          .funnels = clb_glm_has_horseshoe(model)};
-  if (model->effects == NULL && model->sigma_map == NULL) return CLB_OK;
+  if (model->effects == NULL && model->scaling == NULL) return CLB_OK;
 
-  /* These maps already whiten the head; a small one is left dense for warm-up to refine. */
-  target->dense_size = model->head <= 100 ? model->head : 0;
+  /* These reparameterisations already whiten the population block; a small one is left dense for
+   * warm-up to refine. */
+  target->dense_size = model->population <= 100 ? model->population : 0;
   double *identity = CLB_TAKE(&model->arena, double, (target->dense_size * target->dense_size));
   if (identity == NULL) return clb_no_memory(err, "the model");
   clb_set_identity(target->dense_size, identity);
-  clb_clear(model->head + model->effect_count, model->start);
+  clb_clear(model->population + model->group_level, model->start);
   target->precision_cholesky = identity;
-  target->log_jacobian -= clb_upper_log_determinant(model->head, model->head_root);
+  target->log_jacobian -= clb_upper_log_determinant(model->population, model->precision_cholesky);
   if (model->effects == NULL) return CLB_OK;
   target->hyper = model->hyper;
   target->hyper_scale = model->effects->hyper_scale;
@@ -228,12 +231,12 @@ static clb_status make_target(clb_glm *model, clb_target *target, clb_error *err
   return CLB_OK;
 }
 
-/* Each mode needs its own expansion and maps, so it gets a model of its own. */
-static clb_status add_rival(clb_glm *model, const clb_glm_mode *mode, clb_error *err) {
-  CLB_TRY(clb_glm_open(model->spec, model->chains, model->placement, &model->rival, err));
-  if (model->effect_count > 0) CLB_TRY(clb_effects_create(model->rival, err));
-  CLB_TRY(clb_glm_return_to(model->rival, mode, err));
-  return make_target(model->rival, &model->rival_target, err);
+/* Each mode needs its own expansion and reparameterisations, so it gets a model of its own. */
+static clb_status add_mode(clb_glm *model, const clb_glm_mode *mode, clb_error *err) {
+  CLB_TRY(clb_glm_open(model->spec, model->chains, model->placement, &model->next, err));
+  if (model->group_level > 0) CLB_TRY(clb_effects_create(model->next, err));
+  CLB_TRY(clb_glm_return_to(model->next, mode, err));
+  return make_target(model->next, &model->next_target, err);
 }
 
 clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, clb_error *err) {
@@ -244,10 +247,10 @@ clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, c
   target->second_mode = found.incomplete;
   *passes = (double)model->passes;
   for (size_t m = 1; m < found.count; m++) {
-    CLB_TRY(add_rival(model, &found.modes[m], err));
-    target->next_mode = &model->rival_target;
-    target = &model->rival_target;
-    model = model->rival;
+    CLB_TRY(add_mode(model, &found.modes[m], err));
+    target->next_mode = &model->next_target;
+    target = &model->next_target;
+    model = model->next;
     *passes += (double)model->passes;
   }
   if (model->effects == NULL || found.count > 1) return CLB_OK;

@@ -41,7 +41,7 @@ size_t clb_glm_output_count(const clb_glm_spec *spec);
 size_t clb_glm_effect_count(const clb_glm_spec *spec);
 
 /* Writes one linear predictor's group effects as they are reported. */
-void clb_glm_report_effects(const clb_glm_spec *spec, const double *effects, double *out);
+void clb_glm_write_effects(const clb_glm_spec *spec, const double *effects, double *out);
 
 typedef struct clb_glm clb_glm;
 

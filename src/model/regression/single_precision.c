@@ -16,7 +16,7 @@ typedef struct {
   const clb_glm *model;
   clb_pass *rounded;
   size_t calls, seen;
-  double *points; /* the reference, then those kept */
+  double *points; /* the expansion point, then those kept */
   double values[KEPT_POINTS];
 } checked_pass;
 
@@ -88,7 +88,7 @@ clb_status clb_glm_start_single(clb_glm *model, clb_error *err) {
   double *points = CLB_TAKE(&model->arena, double, ((1 + KEPT_POINTS) * size));
   if (model->arena.failed) return clb_no_memory(err, "the check of rounding");
   *pass = (checked_pass){.base = {.methods = &checked_methods}, .model = model, .points = points};
-  clb_copy(size, model->reference.parameters, points);
+  clb_copy(size, model->expansion_point.parameters, points);
   model->pass->methods->close(model->pass);
   model->pass = &pass->base;
   clb_placement placement = model->placement;

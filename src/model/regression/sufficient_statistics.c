@@ -3,18 +3,18 @@
 
 #include "glm/sparse_gram.h"
 #include "linalg/small.h"
-#include "model/regression/effects/effects.h"
+#include "model/regression/group_level/effects.h"
 
 typedef struct {
   clb_pass pass;
   const clb_glm *model;
-  /* At the reference, in units of its sigma. */
+  /* At the expansion point, in units of its sigma. */
   double sigma, squares;
   double *coefficients, *gradient;
-  clb_sparse_gram gram; /* the curvature of a model with effects */
-  double *matrix;       /* else the curvature or its factor; with `gram`, work space */
+  clb_sparse_gram gram; /* the Hessian of a model with effects */
+  double *matrix;       /* else the Hessian or its factor; with `gram`, work space */
   double *step;
-} shortcut;
+} sufficient_pass;
 
 static void close_nothing(clb_pass *pass) { (void)pass; }
 
@@ -22,32 +22,33 @@ static clb_status no_gradient(clb_pass *pass, size_t count, const double *parame
                               double *gradient, clb_error *err) {
   (void)parameters, (void)err;
   clb_clear(count, value);
-  clb_clear(count * clb_parameter_count(((const shortcut *)pass)->model->data), gradient);
+  clb_clear(count * clb_parameter_count(((const sufficient_pass *)pass)->model->data), gradient);
   return CLB_OK;
 }
 
-static clb_status no_curvature(clb_pass *pass, const double *parameters, size_t a, size_t b,
-                               double *gram, double *row_weights, clb_error *err) {
+static clb_status no_information(clb_pass *pass, const double *parameters, size_t a, size_t b,
+                                 double *gram, double *row_weights, clb_error *err) {
   (void)parameters, (void)a, (void)b, (void)err;
-  const clb_glm_data *data = ((const shortcut *)pass)->model->data;
+  const clb_glm_data *data = ((const sufficient_pass *)pass)->model->data;
   if (gram != NULL) clb_clear((1 + data->dense_columns) * (1 + data->dense_columns), gram);
   if (row_weights != NULL) clb_clear(data->rows, row_weights);
   return CLB_OK;
 }
 
 clb_status clb_glm_drop_likelihood(clb_glm *model, clb_error *err) {
-  static const clb_pass_methods methods = {no_gradient, no_curvature, NULL, close_nothing};
-  shortcut *empty = CLB_TAKE(&model->arena, shortcut, 1);
+  static const clb_pass_methods methods = {no_gradient, no_information, NULL, close_nothing};
+  sufficient_pass *empty = CLB_TAKE(&model->arena, sufficient_pass, 1);
   if (empty == NULL) return clb_no_memory(err, "the model");
-  *empty = (shortcut){.pass = {.methods = &methods}, .model = model};
+  *empty = (sufficient_pass){.pass = {.methods = &methods}, .model = model};
   model->pass = &empty->pass;
   return CLB_OK;
 }
 
-/* Writes the dense curvature times the step to `out`, and returns the step's product with that. */
-static double apply_curvature(const shortcut *quadratic, double *out) {
+/* Writes the dense information times the step to `out`, and returns the step's product with that.
+ */
+static double apply_information(const sufficient_pass *quadratic, double *out) {
   const size_t n = quadratic->model->width;
-  if (!quadratic->model->information_is_root) {
+  if (!quadratic->model->information_is_factor) {
     for (size_t j = 0; j < n; j++) out[j] = clb_dot(n, quadratic->matrix + j * n, quadratic->step);
     return clb_dot(n, quadratic->step, out);
   }
@@ -58,9 +59,9 @@ static double apply_curvature(const shortcut *quadratic, double *out) {
   return squares;
 }
 
-/* Writes the sparse curvature times each vector's step where its gradient goes. */
-static void apply_sparse_curvature(const shortcut *quadratic, size_t count,
-                                   const double *parameters, double *gradient) {
+/* Writes the sparse information times each vector's step where its gradient goes. */
+static void apply_sparse_information(const sufficient_pass *quadratic, size_t count,
+                                     const double *parameters, double *gradient) {
   const size_t n = quadratic->model->stride;
   double *steps = quadratic->matrix, *products = steps + CLB_GRAM_LANES * n;
   for (size_t first = 0; first < count; first += CLB_GRAM_LANES) {
@@ -81,18 +82,18 @@ static void apply_sparse_curvature(const shortcut *quadratic, size_t count,
 static clb_status quadratic_gradient(clb_pass *pass, size_t count, const double *parameters,
                                      double *value, double *gradient, clb_error *err) {
   (void)err;
-  const shortcut *quadratic = (const shortcut *)pass;
+  const sufficient_pass *quadratic = (const sufficient_pass *)pass;
   const size_t n = quadratic->model->stride;
   const double rows = quadratic->model->total_weight;
   const bool sparse = quadratic->gram.size > 0;
-  if (sparse) apply_sparse_curvature(quadratic, count, parameters, gradient);
+  if (sparse) apply_sparse_information(quadratic, count, parameters, gradient);
   for (size_t k = 0; k < count; k++, parameters += n + 1, gradient += n + 1) {
     const double sigma = parameters[n], ratio = pow(quadratic->sigma / sigma, 2);
     clb_copy(n, parameters, quadratic->step);
     clb_add_scaled(n, -1, quadratic->coefficients, quadratic->step);
     double squares =
         quadratic->squares - 2 * clb_dot(n, quadratic->step, quadratic->gradient) +
-        (sparse ? clb_dot(n, quadratic->step, gradient) : apply_curvature(quadratic, gradient));
+        (sparse ? clb_dot(n, quadratic->step, gradient) : apply_information(quadratic, gradient));
     if (squares < 0) squares = 0; /* by rounding, where the fit is nearly exact */
     for (size_t j = 0; j < n; j++) gradient[j] = ratio * (quadratic->gradient[j] - gradient[j]);
     gradient[n] = (ratio * squares - rows) / sigma;
@@ -103,9 +104,9 @@ static clb_status quadratic_gradient(clb_pass *pass, size_t count, const double 
 
 /* The sparse cross product pays while it is well below the work of a pass, and a device's pass is
  * so fast that only a small one does. */
-static clb_status try_sparse_gram(clb_glm *model, shortcut *quadratic, clb_error *err) {
+static clb_status try_sparse_gram(clb_glm *model, sufficient_pass *quadratic, clb_error *err) {
   const clb_glm_data *data = model->data;
-  bool hopeless = model->information_is_root;
+  bool hopeless = model->information_is_factor;
   for (size_t b = 0; b < model->effects->block_count; b++)
     hopeless |= model->effects->blocks[b].overlapping;
   if (hopeless) return CLB_OK;
@@ -126,28 +127,28 @@ static clb_status try_sparse_gram(clb_glm *model, shortcut *quadratic, clb_error
   return status;
 }
 
-clb_status clb_glm_freeze_quadratic(clb_glm *model, clb_error *err) {
+clb_status clb_glm_use_sufficient_statistics(clb_glm *model, clb_error *err) {
   static const clb_pass_methods methods = {quadratic_gradient, NULL, NULL, close_nothing};
   const size_t n = model->stride;
   const bool sparse = model->effects != NULL;
   clb_arena *arena = &model->arena;
-  shortcut *quadratic = CLB_TAKE(arena, shortcut, 1);
+  sufficient_pass *quadratic = CLB_TAKE(arena, sufficient_pass, 1);
   if (quadratic == NULL) return clb_no_memory(err, "the model");
-  *quadratic =
-      (shortcut){.pass = {.methods = &methods},
-                 .model = model,
-                 .sigma = model->information_sigma,
-                 .coefficients = CLB_TAKE(arena, double, n + 1),
-                 .gradient = CLB_TAKE(arena, double, n + 1),
-                 .matrix = CLB_TAKE(arena, double, (n * (sparse ? 2 * (size_t)CLB_GRAM_LANES : n))),
-                 .step = CLB_TAKE(arena, double, n)};
+  *quadratic = (sufficient_pass){
+      .pass = {.methods = &methods},
+      .model = model,
+      .sigma = model->information_sigma,
+      .coefficients = CLB_TAKE(arena, double, n + 1),
+      .gradient = CLB_TAKE(arena, double, n + 1),
+      .matrix = CLB_TAKE(arena, double, (n * (sparse ? 2 * (size_t)CLB_GRAM_LANES : n))),
+      .step = CLB_TAKE(arena, double, n)};
   if (arena->failed) return clb_no_memory(err, "the model");
   if (sparse) CLB_TRY(try_sparse_gram(model, quadratic, err));
   if (sparse && quadratic->gram.size == 0) return CLB_OK;
   for (size_t j = 0; j < n && !sparse; j++) {
     clb_copy(n, model->information + j * (n + 1), quadratic->matrix + j * n);
   }
-  clb_copy(n, model->reference.parameters, quadratic->coefficients);
+  clb_copy(n, model->expansion_point.parameters, quadratic->coefficients);
   quadratic->coefficients[n] = quadratic->sigma;
   double value = 0;
   model->passes++;

@@ -1,8 +1,8 @@
-/* The quadratic expansion of the likelihood in the effects, about the reference. */
+/* The quadratic expansion of the likelihood in the effects, about the expansion point. */
 #include <math.h>
 
 #include "linalg/small.h"
-#include "model/regression/effects/effects.h"
+#include "model/regression/group_level/effects.h"
 
 static double weighted_square(const clb_sparse *sparse, size_t k, const double *weights) {
   double sum = 0;
@@ -13,7 +13,8 @@ static double weighted_square(const clb_sparse *sparse, size_t k, const double *
 }
 
 static size_t column_of(const clb_effects *effects, size_t effect) {
-  return effects->slots[effect] % effects->model->stride - 1 - effects->model->data->dense_columns;
+  return effects->indices[effect] % effects->model->stride - 1 -
+         effects->model->data->dense_columns;
 }
 
 /* Fills the entries of effect (k, a)'s column that belong to predictor b. */
@@ -28,7 +29,7 @@ static void fill_column(const clb_effects *effects, const clb_block *block, size
   }
 }
 
-void clb_effects_add_curvature(clb_effects *effects, size_t a, size_t b, const double *weights) {
+void clb_effects_add_information(clb_effects *effects, size_t a, size_t b, const double *weights) {
   const clb_glm *model = effects->model;
   const size_t predictors = model->data->predictors;
   double *products = effects->column_work;
@@ -51,13 +52,14 @@ void clb_effects_add_curvature(clb_effects *effects, size_t a, size_t b, const d
   }
 }
 
-/* Keeps the directions of the head that the block's effects can largely imitate: the intercept,
- * and predictors that vary little within levels. `whitened` is effects x head. */
+/* Keeps the directions of the population block that the block's effects can largely imitate: the
+ * intercept, and predictors that vary little within levels. `whitened` is effects x population
+ * block. */
 static clb_status choose_directions(const clb_effects *effects, const clb_factor *factor,
                                     clb_block *block, const double *whitened, double *work,
                                     clb_error *err) {
-  const size_t d = effects->model->head, n = block->pattern.size,
-               all = effects->model->effect_count;
+  const size_t d = effects->model->population, n = block->pattern.size,
+               all = effects->model->group_level;
   double *vectors = work, *values = vectors + d * d, *solved = values + d;
   for (size_t j = 0; j < d; j++) {
     clb_copy(n, whitened + block->first_effect + j * all, solved + j * n);
@@ -82,27 +84,27 @@ static clb_status choose_directions(const clb_effects *effects, const clb_factor
 static clb_status expand(clb_effects *effects, clb_factor *factor, double *cross, double *work,
                          clb_error *err) {
   clb_glm *model = effects->model;
-  const size_t d = model->head, n = model->effect_count;
-  CLB_TRY(clb_glm_set_curvature(model, cross, err));
+  const size_t d = model->population, n = model->group_level;
+  CLB_TRY(clb_glm_set_hessian(model, cross, err));
   for (size_t j = 0; j < d; j++) {
     for (size_t i = 0; i < j; i++)
-      clb_add_scaled(n, -model->head_root[i + j * d], cross + i * n, cross + j * n);
-    clb_scale(n, 1 / model->head_root[j + j * d], cross + j * n);
+      clb_add_scaled(n, -model->precision_cholesky[i + j * d], cross + i * n, cross + j * n);
+    clb_scale(n, 1 / model->precision_cholesky[j + j * d], cross + j * n);
   }
   for (size_t a = 0; a < model->data->predictors; a++) {
     for (size_t j = model->width; j <= model->fixed; j++) {
       effects->wide_precision[clb_effect_of(effects, j - 1 - model->data->dense_columns, a)] =
           clb_prior_curvature(clb_glm_prior(model, a, j),
-                              model->reference.parameters[a * model->stride + j]);
+                              model->expansion_point.parameters[a * model->stride + j]);
     }
   }
-  effects->sigma = clb_glm_unit(model, model->reference.parameters);
+  effects->sigma = clb_glm_residual_scale(model, model->expansion_point.parameters);
 
   /* The coupling matters most where the effects are freest, so it is judged with the prior's
    * precision at a quarter of its value. */
   for (size_t b = 0; b < effects->block_count; b++) effects->blocks[b].rank = 0;
-  clb_factor_set_loosened(effects, factor, model->reference.x + model->dimension - model->hyper,
-                          0.25);
+  clb_factor_set_loosened(effects, factor,
+                          model->expansion_point.x + model->dimension - model->hyper, 0.25);
   for (size_t b = 0; b < effects->block_count && isfinite(factor->log_density); b++) {
     CLB_TRY(choose_directions(effects, factor, &effects->blocks[b], cross, work, err));
   }
@@ -111,7 +113,7 @@ static clb_status expand(clb_effects *effects, clb_factor *factor, double *cross
 }
 
 clb_status clb_effects_expand(clb_effects *effects, clb_factor *factor, clb_error *err) {
-  const size_t d = effects->model->head, n = effects->model->effect_count;
+  const size_t d = effects->model->population, n = effects->model->group_level;
   double *cross = clb_allocate((2 * n + d + 1) * d, sizeof(double));
   if (cross == NULL) return clb_no_memory(err, "the group effects");
   const clb_status status = expand(effects, factor, cross, cross + n * d, err);
@@ -121,12 +123,13 @@ clb_status clb_effects_expand(clb_effects *effects, clb_factor *factor, clb_erro
 
 void clb_effects_set_forces(clb_effects *effects) {
   const clb_glm *model = effects->model;
-  const size_t d = model->head;
+  const size_t d = model->population;
   if (model->gaussian) effects->squares = clb_glm_residual_squares(model);
-  clb_copy(d, model->reference.gradient, effects->head_force);
-  clb_upper_transposed_solve(d, model->head_root, effects->head_force);
+  clb_copy(d, model->expansion_point.gradient, effects->population_force);
+  clb_upper_transposed_solve(d, model->precision_cholesky, effects->population_force);
   for (size_t b = 0; b < effects->block_count; b++) {
-    clb_effects_block_gradient(effects, b, effects->head_force, model->reference.parameter_gradient,
+    clb_effects_block_gradient(effects, b, effects->population_force,
+                               model->expansion_point.parameter_gradient,
                                effects->force + effects->blocks[b].first_effect);
   }
 }

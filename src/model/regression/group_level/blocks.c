@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/monitor.h"
-#include "model/regression/effects/effects.h"
+#include "model/regression/group_level/effects.h"
 
 /* A wide design with at most this many runs of disjoint columns is a few factors side by side. */
 enum { MOST_RUNS = 8 };
@@ -184,7 +184,7 @@ static clb_status finish_blocks(clb_effects *effects, analysis *work, clb_error 
       for (size_t k = piece->first_column; k < piece->first_column + piece->columns; k++) {
         effects->column_position[k] = effect;
         for (size_t a = 0; a < model->data->predictors; a++) {
-          effects->slots[effect++] = a * model->stride + 1 + model->data->dense_columns + k;
+          effects->indices[effect++] = a * model->stride + 1 + model->data->dense_columns + k;
         }
       }
     }
@@ -194,7 +194,7 @@ static clb_status finish_blocks(clb_effects *effects, analysis *work, clb_error 
     effects->lower_count += block->pattern.start[block->pattern.size];
     effects->coupled |= b > 0 || block->overlapping;
   }
-  effects->work = model->effect_count + effects->lower_count / 4;
+  effects->work = model->group_level + effects->lower_count / 4;
   return CLB_OK;
 }
 
@@ -212,7 +212,7 @@ static clb_status arrange(clb_effects *effects, clb_arena *scratch, clb_error *e
   }
   effects->pieces = CLB_TAKE(&model->arena, clb_piece, most);
   effects->blocks = CLB_TAKE(&model->arena, clb_block, most);
-  effects->slots = CLB_TAKE(&model->arena, size_t, model->effect_count);
+  effects->indices = CLB_TAKE(&model->arena, size_t, model->group_level);
   effects->column_position = CLB_TAKE(&model->arena, size_t, columns);
   unsigned char *run_of_row = CLB_TAKE(scratch, unsigned char, model->data->rows);
   double *costs = CLB_TAKE(scratch, double, most);

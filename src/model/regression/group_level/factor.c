@@ -2,11 +2,11 @@
 #include <math.h>
 
 #include "linalg/small.h"
-#include "model/regression/effects/effects.h"
+#include "model/regression/group_level/effects.h"
 
 void clb_factor_create(const clb_effects *effects, clb_factor *factor, clb_arena *arena) {
   const clb_glm *model = effects->model;
-  const size_t n = model->effect_count, predictors = model->data->predictors;
+  const size_t n = model->group_level, predictors = model->data->predictors;
   const size_t covariances = model->spec->term_count * predictors;
   *factor = (clb_factor){.hyper = CLB_TAKE(arena, double, model->hyper),
                          .unshifted = CLB_TAKE(arena, double, model->hyper),
@@ -16,7 +16,7 @@ void clb_factor_create(const clb_effects *effects, clb_factor *factor, clb_arena
                          .ridges = CLB_TAKE(arena, clb_ridge, effects->block_count),
                          .mean = CLB_TAKE(arena, double, n),
                          .work = CLB_TAKE(arena, double, n),
-                         .slot_work = CLB_TAKE(arena, double, model->aux_slot)};
+                         .gradient_work = CLB_TAKE(arena, double, model->first_dpar)};
   for (size_t k = 0; k < covariances && !arena->failed; k++) {
     const size_t size = model->spec->terms[k / predictors].covariance.size;
     factor->covariances[k] = (clb_group_covariance){CLB_TAKE(arena, double, (size * size)),
@@ -45,10 +45,10 @@ double clb_factor_prior(const clb_effects *effects, const clb_factor *factor,
   for (const clb_piece *piece = effects->pieces; piece < effects->pieces + effects->piece_count;
        piece++) {
     for (size_t a = 0; a < model->data->predictors && piece->term != NULL; a++) {
-      const size_t slot = effects->slots[piece->first_effect + a];
+      const size_t index = effects->indices[piece->first_effect + a];
       value += clb_covariance_log_density(covariance_of(model, factor, piece->term, a),
                                           piece->term->covariance.size, piece->term->levels,
-                                          parameters + slot, gradient + slot);
+                                          parameters + index, gradient + index);
     }
   }
   return value;
@@ -68,11 +68,11 @@ void clb_factor_set_covariances(const clb_effects *effects, clb_factor *factor,
   hyper = factor->unshifted;
   const double sigma = model->sigma == NULL ? effects->sigma : exp(*hyper++);
   factor->sigma_ratio = model->total_weight > 0 ? effects->sigma / sigma : 1;
-  factor->log_density = log_jacobian - (double)model->head * log(factor->sigma_ratio);
+  factor->log_density = log_jacobian - (double)model->population * log(factor->sigma_ratio);
   for (size_t k = 0; k < model->spec->term_count * predictors; k++) {
     const clb_covariance_prior *prior = &model->spec->terms[k / predictors].covariance;
     factor->log_density += clb_covariance_set(prior, hyper, sigma, &factor->covariances[k]);
-    hyper += clb_covariance_coordinates(prior);
+    hyper += clb_covariance_dimension(prior);
   }
 }
 
@@ -100,7 +100,7 @@ void clb_factor_set_loosened(const clb_effects *effects, clb_factor *factor, con
                              double share) {
   clb_factor_set_covariances(effects, factor, hyper);
   const double weight = factor->sigma_ratio * factor->sigma_ratio;
-  for (size_t e = 0; e < effects->model->effect_count; e++) {
+  for (size_t e = 0; e < effects->model->group_level; e++) {
     factor->diagonal[e] = weight * effects->data_diagonal[e] + effects->wide_precision[e];
   }
   for (size_t k = 0; k < effects->lower_count; k++)
@@ -117,8 +117,8 @@ void clb_factor_set_loosened(const clb_effects *effects, clb_factor *factor, con
   }
 }
 
-/* Where rounding makes I - V'V indefinite, V is shrunk until it is not: any map is exact as long as
- * its determinant is. */
+/* Where rounding makes I - V'V indefinite, V is shrunk until it is not: any reparameterisation is
+ * exact as long as its determinant is. */
 double clb_ridge_set(const clb_ridge *ridge, size_t rank, double *weight) {
   const double *gram = ridge->r_plus_identity;
   for (int digits = -10;; digits++) {
@@ -183,7 +183,8 @@ void clb_factor_apply_transposed(const clb_effects *effects, const clb_factor *f
   stretch(own, &factor->ridges[block], true, x);
 }
 
-/* The expansion's value at the reference as sigma changes, with the head at its best. */
+/* The expansion's value at the expansion point as sigma changes, with the population block at its
+ * best. */
 static double sigma_terms(const clb_effects *effects, const clb_factor *factor) {
   const clb_glm *model = effects->model;
   if (model->sigma == NULL) return 0;
@@ -191,23 +192,24 @@ static double sigma_terms(const clb_effects *effects, const clb_factor *factor) 
   double unused = 0;
   return clb_prior_log_scale_density(model->sigma->prior, log_sigma, &unused) -
          model->total_weight * log_sigma - effects->squares * exp(-2 * log_sigma) / 2 +
-         weight * clb_dot(model->head, effects->head_force, effects->head_force) / 2;
+         weight * clb_dot(model->population, effects->population_force, effects->population_force) /
+             2;
 }
 
 void clb_factor_set(const clb_effects *effects, clb_factor *factor, const double *hyper) {
   const clb_glm *model = effects->model;
-  const size_t n = model->effect_count;
+  const size_t n = model->group_level;
   clb_factor_set_loosened(effects, factor, hyper, 1);
   clb_copy(model->hyper, hyper, factor->hyper);
   factor->is_set = true;
   factor->log_marginal = NAN;
   if (!isfinite(factor->log_density)) return;
-  clb_clear(model->aux_slot, factor->slot_work);
+  clb_clear(model->first_dpar, factor->gradient_work);
   const double prior =
-      clb_factor_prior(effects, factor, model->reference.parameters, factor->slot_work);
+      clb_factor_prior(effects, factor, model->expansion_point.parameters, factor->gradient_work);
   const double weight = factor->sigma_ratio * factor->sigma_ratio;
   for (size_t e = 0; e < n; e++) {
-    factor->mean[e] = weight * effects->force[e] + factor->slot_work[effects->slots[e]];
+    factor->mean[e] = weight * effects->force[e] + factor->gradient_work[effects->indices[e]];
   }
   for (size_t b = 0; b < effects->block_count; b++) {
     factor->log_density += set_ridge(&effects->blocks[b], factor, &factor->ridges[b]);

@@ -1,8 +1,8 @@
-/* The short half of the resident effects' map. With W = inv(L) times the columns, every low-rank
- * term of the map (docs/internals/regression.md) is W times a few numbers, and those follow from
- * W'W and from one product W'x. So an evaluation waits for the device once before the pass and once
- * after it. */
-#include "model/regression/effects/resident.h"
+/* The short half of the resident effects' reparameterisation. With W = inv(L) times the columns,
+ * every low-rank term of the reparameterisation (docs/internals/regression.md) is W times a few
+ * numbers, and those follow from W'W and from one product W'x. So an evaluation waits for the
+ * device once before the pass and once after it. */
+#include "model/regression/group_level/resident.h"
 
 #include <math.h>
 
@@ -66,7 +66,7 @@ static void set_table(const clb_resident_effects *resident, size_t chain, const 
     clb_copy(square, factor->covariances[k].inverse, table);
     clb_copy(square, factor->covariances[k].precision, table + square);
     table += 2 * square;
-    factor->log_density -= (double)term->levels * factor->covariances[k].log_root_determinant;
+    factor->log_density -= (double)term->levels * factor->covariances[k].log_determinant;
   }
 }
 
@@ -133,18 +133,18 @@ static clb_glm_point point_of(const clb_resident_effects *resident, size_t chain
   return point;
 }
 
-static void place_head(void *context, size_t chain, size_t worker) {
+static void place_population(void *context, size_t chain, size_t worker) {
   (void)worker;
   const resident_evaluation *job = context;
   const clb_resident_effects *resident = job->resident;
   const clb_glm *model = resident->model;
-  const size_t d = model->head;
+  const size_t d = model->population;
   const double *theta = job->theta + chain * model->dimension;
   clb_glm_point point = point_of(resident, chain);
-  clb_copy(model->hyper, hyper_of(model, job->theta, chain), point.x + d + model->effect_count);
-  clb_copy(d, model->effects->head_force, point.x);
+  clb_copy(model->hyper, hyper_of(model, job->theta, chain), point.x + d + model->group_level);
+  clb_copy(d, model->effects->population_force, point.x);
   clb_add_scaled(d, 1 / factor_of(resident, chain)->sigma_ratio, theta, point.x);
-  clb_copy(resident->means, resident->reference_shifts, point.wide_shifts);
+  clb_copy(resident->means, resident->expansion_shifts, point.wide_shifts);
   for (size_t b = 0; b < resident->space.blocks; b++) {
     const block_view view = view_of(resident, chain, b);
     clb_copy(resident->columns, view.mean, view.multiples);
@@ -156,26 +156,26 @@ static void place_head(void *context, size_t chain, size_t worker) {
     }
     clb_add_scaled(resident->means, 1, view.products + resident->rank, point.wide_shifts);
   }
-  clb_effects_place_head(model->effects, &point);
-  clb_glm_forward(model, &point);
+  clb_effects_place_population(model->effects, &point);
+  clb_glm_constrain(model, &point);
 }
 
-static void pull_back_head(void *context, size_t chain, size_t worker) {
+static void population_adjoint(void *context, size_t chain, size_t worker) {
   (void)worker;
   const resident_evaluation *job = context;
   const clb_resident_effects *resident = job->resident;
   const clb_glm *model = resident->model;
   const clb_factor *factor = factor_of(resident, chain);
-  const size_t d = model->head;
+  const size_t d = model->population;
   clb_glm_point point = point_of(resident, chain);
   point.value = job->value[chain];
   point.gradient = job->gradient + chain * model->dimension;
   if (point.wide_pulls != NULL) clb_clear(model->data->predictors, point.wide_pulls);
-  clb_glm_pull_back(model, &point);
+  clb_glm_adjoint(model, &point);
   job->value[chain] =
       point.value + factor->log_density +
       clb_effect_whole_sum(&resident->space, job->count * resident->columns + chain);
-  clb_upper_transposed_solve(d, model->head_root, point.gradient);
+  clb_upper_transposed_solve(d, model->precision_cholesky, point.gradient);
   for (size_t b = 0; b < resident->space.blocks; b++) {
     const block_view view = view_of(resident, chain, b);
     clb_clear(resident->columns, view.multiples);
@@ -191,7 +191,7 @@ static void pull_back_head(void *context, size_t chain, size_t worker) {
 
 static void for_each_chain(resident_evaluation *job, clb_task task) {
   const clb_glm *model = job->resident->model;
-  clb_parallel_for(model->head > 150 ? model->threads : 1, job->count, task, job);
+  clb_parallel_for(model->population > 150 ? model->threads : 1, job->count, task, job);
 }
 
 static clb_status place(resident_evaluation *job, clb_error *err) {
@@ -199,7 +199,7 @@ static clb_status place(resident_evaluation *job, clb_error *err) {
   CLB_TRY(factorise(resident, job->count, job->theta, err));
   CLB_TRY(clb_effect_factor_project(&resident->factor, job->count, err));
   CLB_TRY(clb_effect_read_sums(&resident->space, err));
-  for_each_chain(job, place_head);
+  for_each_chain(job, place_population);
   return clb_effect_factor_place(&resident->factor, job->count, resident->multiples, err);
 }
 
@@ -213,11 +213,11 @@ static clb_status evaluate(void *self, size_t count, const double *theta, double
   CLB_TRY(place(&job, err));
   CLB_TRY(clb_glm_begin_resident(model->pass, count, points->parameters, model->narrow,
                                  resident->factor.coefficients, err));
-  CLB_TRY(clb_effect_factor_pull_back(&resident->factor, count, err));
+  CLB_TRY(clb_effect_factor_adjoint(&resident->factor, count, err));
   CLB_TRY(clb_glm_finish_resident(model->pass, count, points->parameters, model->narrow, value,
                                   points->parameter_gradient, err));
   CLB_TRY(clb_effect_read_sums(&resident->space, err));
-  for_each_chain(&job, pull_back_head);
+  for_each_chain(&job, population_adjoint);
   return clb_effect_factor_add(&resident->factor, count, resident->multiples, err);
 }
 
@@ -233,20 +233,20 @@ static void report(void *self, size_t chain, double *values) {
   const clb_resident_effects *resident = self;
   const clb_glm *model = resident->model;
   const size_t predictors = model->data->predictors;
-  const double *fetched = resident->fetched + chain * model->effect_count;
+  const double *fetched = resident->fetched + chain * model->group_level;
   for (size_t a = 0; a < predictors; a++) {
     double *effects = model->points[chain].parameters + a * model->stride + model->width;
     for (size_t k = 0; k < model->stride - model->width; k++)
       effects[k] = fetched[k * predictors + a];
   }
-  clb_glm_report(model, chain, values);
+  clb_glm_write_array(model, chain, values);
 }
 
 static void reset(void *self) { ((clb_resident_effects *)self)->factorised = 0; }
 
 void clb_resident_effects_bind(clb_resident_effects *resident) {
   resident->table = (clb_resident){.self = resident,
-                                   .first = resident->model->head,
+                                   .first = resident->model->population,
                                    .reset = reset,
                                    .log_density = evaluate,
                                    .fetch = fetch,

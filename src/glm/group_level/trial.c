@@ -2,7 +2,7 @@
  * that model, near its mode. */
 #include <math.h>
 
-#include "glm/effects/space.h"
+#include "glm/group_level/space.h"
 #include "kernels/math/philox.h"
 #include "linalg/small.h"
 #include "opencl/trial.h"

@@ -1,4 +1,4 @@
-/* A first guess at the coordinates, from the response alone. */
+/* A first guess at the unconstrained parameters, from the response alone. */
 #include <math.h>
 #include <string.h>
 
@@ -66,9 +66,9 @@ static double typical_slope(const clb_glm *model, const clb_scalar *scalar, size
 
 static double typical_parameter(const clb_glm *model, size_t compact, const response_summary *y) {
   const clb_scalar *scalar = &model->scalars[compact];
-  if (scalar->slot >= model->aux_slot) {
+  if (scalar->index >= model->first_dpar) {
     if (model->data->family->aux == CLB_AUX_CUTPOINTS) {
-      return typical_cutpoint(model, scalar->slot - model->aux_slot) + y->mean_offset;
+      return typical_cutpoint(model, scalar->index - model->first_dpar) + y->mean_offset;
     }
     return y->sd > 0 ? y->sd : 1;
   }
@@ -86,14 +86,14 @@ clb_status clb_glm_start(clb_glm *model, clb_error *err) {
     const clb_scalar *scalar = &model->scalars[i];
     if (scalar->transform == CLB_FIXED || scalar->transform == CLB_SINH) continue;
     const double parameter = typical_parameter(model, i, &y);
-    const double size = scalar->transform == CLB_GAP ? parameter - before : parameter;
-    double *x = &model->reference.x[scalar->coordinate];
-    *x = scalar->transform == CLB_AS_IS ? parameter : log(size > 0 ? size : 0.1);
-    if (scalar->transform == CLB_GAP) *x = size + log1p(-exp(-size));
+    const double size = scalar->transform == CLB_ORDERED ? parameter - before : parameter;
+    double *x = &model->expansion_point.x[scalar->position];
+    *x = scalar->transform == CLB_IDENTITY ? parameter : log(size > 0 ? size : 0.1);
+    if (scalar->transform == CLB_ORDERED) *x = size + log1p(-exp(-size));
     before = parameter;
   }
-  CLB_TRY(clb_glm_evaluate(model, &model->reference, err));
-  if (isfinite(model->reference.value)) return CLB_OK;
+  CLB_TRY(clb_glm_log_density(model, &model->expansion_point, err));
+  if (isfinite(model->expansion_point.value)) return CLB_OK;
   return clb_fail(err, CLB_NUMERICAL,
                   "The likelihood is zero or overflows at the starting values. Check the offset "
                   "and any `constant()` prior, rescale the response, or use another link.");

@@ -1,4 +1,4 @@
-#include "glm/effects/factor.h"
+#include "glm/group_level/factor.h"
 
 /* A work-item takes about this many terms of an average sum, and at most about this many of any. */
 enum { USUAL_TERMS = 4, MOST_TERMS = 32 };
@@ -59,9 +59,9 @@ clb_status clb_effect_factor_open(clb_effect_factor *factor, clb_effect_space *s
     const void *source;
   } arrays[] = {{&factor->places, (n + 1) * sizeof(clb_effect_place), constants->places},
                 {&factor->block_of, n * sizeof(uint32_t), constants->block_of},
-                {&factor->curvature, values, constants->curvature},
+                {&factor->information, values, constants->information},
                 {&factor->wide_precision, vector, constants->wide_precision},
-                {&factor->reference, vector, constants->reference},
+                {&factor->expansion_point, vector, constants->expansion_point},
                 {&factor->wide_priors, constants->wide_priors == NULL ? 0 : 4 * vector,
                  constants->wide_priors},
                 {&factor->shared, columns * vector, constants->columns},
@@ -105,11 +105,11 @@ static clb_status run_schedule(const clb_effect_factor *factor, clb_schedule_kin
 
 /* x becomes inv(L) x. */
 static clb_status solve(const clb_effect_factor *factor, size_t count, clb_effect_columns x,
-                        clb_buffer *log_roots, clb_error *err) {
+                        clb_buffer *log_diagonal, clb_error *err) {
   CLB_TRY(run_schedule(factor, CLB_SOLVE, count, x, err));
   return CLB_EACH_EFFECT(factor->space, CLB_FACTOR_WHITEN, count, err, CLB_BUFFER(factor->values),
                          CLB_VALUE(uint32_t, factor->value_count), CLB_BUFFER(x.values),
-                         CLB_VALUE(uint32_t, x.count), CLB_BUFFER(log_roots));
+                         CLB_VALUE(uint32_t, x.count), CLB_BUFFER(log_diagonal));
 }
 
 clb_status clb_effect_factor_set(clb_effect_factor *factor, size_t count, const double *tables,
@@ -120,8 +120,8 @@ clb_status clb_effect_factor_set(clb_effect_factor *factor, size_t count, const 
   CLB_TRY(CLB_EACH_EFFECT(space, CLB_FACTOR_ASSEMBLE, count, err,
                           CLB_VALUE(uint32_t, factor->predictors), CLB_BUFFER(factor->places),
                           CLB_BUFFER(factor->tables), CLB_VALUE(uint32_t, factor->table_size),
-                          CLB_BUFFER(factor->curvature), CLB_BUFFER(factor->wide_precision),
-                          CLB_BUFFER(factor->reference), CLB_BUFFER(factor->shared),
+                          CLB_BUFFER(factor->information), CLB_BUFFER(factor->wide_precision),
+                          CLB_BUFFER(factor->expansion_point), CLB_BUFFER(factor->shared),
                           CLB_VALUE(uint32_t, factor->column_count), CLB_BUFFER(factor->values),
                           CLB_BUFFER(factor->columns)));
   CLB_TRY(run_schedule(factor, CLB_FACTORISE, count, (clb_effect_columns){factor->values, 1, false},
@@ -158,12 +158,12 @@ clb_status clb_effect_factor_place(const clb_effect_factor *factor, size_t count
   CLB_TRY(combine(factor, count, multiples, true, err));
   CLB_TRY(run_schedule(factor, CLB_SOLVE_TRANSPOSED, count, vectors_of(factor), err));
   return CLB_EACH_EFFECT(factor->space, CLB_FACTOR_PLACE, count, err, CLB_BUFFER(factor->places),
-                         CLB_BUFFER(factor->reference), CLB_BUFFER(factor->space->vectors),
+                         CLB_BUFFER(factor->expansion_point), CLB_BUFFER(factor->space->vectors),
                          CLB_BUFFER(factor->effects), CLB_BUFFER(factor->coefficients));
 }
 
-clb_status clb_effect_factor_pull_back(const clb_effect_factor *factor, size_t count,
-                                       clb_error *err) {
+clb_status clb_effect_factor_adjoint(const clb_effect_factor *factor, size_t count,
+                                     clb_error *err) {
   clb_effect_space *space = factor->space;
   CLB_TRY(CLB_EACH_EFFECT(space, CLB_FACTOR_PRIORS, count, err,
                           CLB_VALUE(uint32_t, factor->predictors), CLB_BUFFER(factor->places),

@@ -1,4 +1,4 @@
-#include "glm/effects/chains.h"
+#include "glm/group_level/chains.h"
 
 enum { CURRENT_Z, CURRENT_GRADIENT, TRIAL_Z, TRIAL_GRADIENT, MOMENTUM, CHAIN_VECTORS };
 

@@ -1,10 +1,9 @@
-/* Householder QR of the design, a block of rows at a time. */
+#include "glm/design_qr.h"
+
 #include <math.h>
 
 #include "base/monitor.h"
-#include "glm/design_root.h"
 #include "linalg/small.h"
-#include "model/regression/model.h"
 #include "opencl/runtime.h"
 
 static clb_status read_dense(const clb_glm_data *data, size_t j, size_t first, size_t count,
@@ -43,7 +42,7 @@ static clb_status read_rows(const clb_design *design, size_t first, size_t count
   return CLB_OK;
 }
 
-clb_status clb_design_root(const clb_design *design, double *root, clb_error *err) {
+clb_status clb_design_qr(const clb_design *design, double *upper, clb_error *err) {
   const size_t width = 1 + design->data->dense_columns + design->narrow, rows = design->data->rows;
   const size_t block = 2048, height = width + block;
   double *stack = clb_allocate(height * width, sizeof(double));
@@ -55,16 +54,7 @@ clb_status clb_design_root(const clb_design *design, double *root, clb_error *er
     if (status == CLB_OK) status = clb_triangularise(height, width, stack, err);
     if (status == CLB_OK) status = clb_poll(err);
   }
-  for (size_t j = 0; j < width; j++) clb_copy(width, stack + j * height, root + j * width);
+  for (size_t j = 0; j < width; j++) clb_copy(width, stack + j * height, upper + j * width);
   clb_free(stack);
   return status;
-}
-
-clb_status clb_glm_design_root(clb_glm *model, const double *weights, double *root,
-                               clb_error *err) {
-  if (model->narrow > 0) {
-    CLB_TRY(clb_sparse_rows_build(&model->sparse_rows, model->data, &model->arena, err));
-  }
-  const clb_design design = {model->data, &model->sparse_rows, model->narrow, weights};
-  return clb_design_root(&design, root, err);
 }

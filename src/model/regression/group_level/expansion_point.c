@@ -1,16 +1,16 @@
-/* Finds the point about which the effects' map expands the likelihood. The joint mode is no use: it
- * has the standard deviations at zero. So the effects go to their mode given the hyperparameters,
- * and those to the mode of their approximate marginal posterior, in turn. */
+/* Finds the point about which the effects' reparameterisation expands the likelihood. The joint
+ * mode is no use: it has the standard deviations at zero. So the effects go to their mode given the
+ * hyperparameters, and those to the mode of their approximate marginal posterior, in turn. */
 #include <math.h>
 
 #include "base/monitor.h"
 #include "linalg/small.h"
-#include "model/regression/effects/effects.h"
+#include "model/regression/group_level/effects.h"
 
 enum { LEAST_RANK_CAPACITY = 32 };
 
 static double *hyper_of(const clb_glm *model) {
-  return model->reference.x + model->dimension - model->hyper;
+  return model->expansion_point.x + model->dimension - model->hyper;
 }
 
 static double root_mean_square(const clb_sparse *sparse, size_t first, size_t end, size_t step) {
@@ -26,7 +26,7 @@ static double root_mean_square(const clb_sparse *sparse, size_t first, size_t en
 /* Each coefficient starts with about half the noise's spread, and no correlations. */
 static void guess_covariances(const clb_glm *model) {
   double *hyper = hyper_of(model) + (model->sigma != NULL);
-  const double spread = 0.5 * clb_glm_unit(model, model->reference.parameters);
+  const double spread = 0.5 * clb_glm_residual_scale(model, model->expansion_point.parameters);
   for (size_t t = 0, first = model->spec->sparse_fixed; t < model->spec->term_count; t++) {
     const clb_covariance_prior *prior = &model->spec->terms[t].covariance;
     const size_t end = first + model->spec->terms[t].levels * prior->size;
@@ -36,7 +36,7 @@ static void guess_covariances(const clb_glm *model) {
         hyper[free++] =
             log(spread / root_mean_square(&model->data->sparse, first + j, end, prior->size));
       }
-      hyper += clb_covariance_coordinates(prior);
+      hyper += clb_covariance_dimension(prior);
     }
     first = end;
   }
@@ -44,10 +44,10 @@ static void guess_covariances(const clb_glm *model) {
 
 static double with_group_prior(const clb_effects *effects, const clb_factor *factor,
                                const clb_glm_point *point) {
-  return point->value + clb_factor_prior(effects, factor, point->parameters, factor->slot_work);
+  return point->value + clb_factor_prior(effects, factor, point->parameters, factor->gradient_work);
 }
 
-/* A Newton step for one block and the head, halved until it gains. */
+/* A Newton step for one block and the population block, halved until it gains. */
 static clb_status improve_block(clb_effects *effects, clb_factor *factor, size_t block,
                                 double *gain, clb_error *err) {
   clb_glm *model = effects->model;
@@ -56,15 +56,15 @@ static clb_status improve_block(clb_effects *effects, clb_factor *factor, size_t
   if (!isfinite(factor->log_density)) return CLB_OK;
   clb_copy(n, factor->mean + effects->blocks[block].first_effect, factor->work);
   clb_factor_apply(effects, factor, block, factor->work);
-  const double before = with_group_prior(effects, factor, &model->reference);
+  const double before = with_group_prior(effects, factor, &model->expansion_point);
   for (int halvings = 0; halvings < 12; halvings++) {
-    clb_copy(model->dimension, model->reference.x, model->trial.x);
-    clb_copy(model->aux_slot, model->reference.parameters, model->trial.parameters);
-    for (size_t j = 0; j < model->head; j++)
-      model->trial.x[j] = ldexp(effects->head_force[j], -halvings);
+    clb_copy(model->dimension, model->expansion_point.x, model->trial.x);
+    clb_copy(model->first_dpar, model->expansion_point.parameters, model->trial.parameters);
+    for (size_t j = 0; j < model->population; j++)
+      model->trial.x[j] = ldexp(effects->population_force[j], -halvings);
     clb_effects_move_block(effects, block, factor->work, &model->trial);
-    clb_effects_place_head(effects, &model->trial);
-    CLB_TRY(clb_glm_evaluate(model, &model->trial, err));
+    clb_effects_place_population(effects, &model->trial);
+    CLB_TRY(clb_glm_log_density(model, &model->trial, err));
     const double after = with_group_prior(effects, factor, &model->trial);
     if (after > before - 1e-6) {
       *gain += after - before;
@@ -90,17 +90,17 @@ static double improve_hyper(clb_effects *effects, clb_factor *factor, size_t k, 
   const double start = hyper_of(effects->model)[k], probe = 0.01;
   const double above = marginal_at(effects, factor, k, start + probe);
   const double below = marginal_at(effects, factor, k, start - probe);
-  const double slope = (above - below) / (2 * probe);
-  const double curvature = fmax((2 * *level - above - below) / (probe * probe), 0.5);
+  const double derivative = (above - below) / (2 * probe);
+  const double precision = fmax((2 * *level - above - below) / (probe * probe), 0.5);
   hyper_of(effects->model)[k] = start;
-  if (!isfinite(slope + curvature)) return 0;
-  effects->hyper_scale[k] = 1 / sqrt(curvature);
+  if (!isfinite(derivative + precision)) return 0;
+  effects->hyper_scale[k] = 1 / sqrt(precision);
   for (int halvings = 0; halvings < 5; halvings++) {
-    const double step = ldexp(fmax(-1.5, fmin(slope / curvature, 1.5)), -halvings);
+    const double step = ldexp(fmax(-1.5, fmin(derivative / precision, 1.5)), -halvings);
     const double reached = marginal_at(effects, factor, k, start + step);
     if (reached < *level) continue;
     *level = reached;
-    return step * step * curvature;
+    return step * step * precision;
   }
   hyper_of(effects->model)[k] = start;
   return 0;
@@ -109,7 +109,7 @@ static double improve_hyper(clb_effects *effects, clb_factor *factor, size_t k, 
 clb_status clb_effects_settle(clb_effects *effects, clb_settling how, clb_error *err) {
   clb_factor *factor = &effects->chains->proposed;
   clb_glm *model = effects->model;
-  const double tolerance = 0.1 + 1e-5 * (double)model->effect_count;
+  const double tolerance = 0.1 + 1e-5 * (double)model->group_level;
   for (size_t cycle = 0; cycle < how.cycles; cycle++) {
     CLB_TRY(clb_effects_expand(effects, factor, err));
     double gain = 0;
@@ -127,8 +127,8 @@ clb_status clb_effects_settle(clb_effects *effects, clb_settling how, clb_error 
       CLB_TRY(clb_progress("Finding the mode", cycle, cycle + 2, err));
     }
     const bool shrinking = how.shrinks && cycle < CLB_SHRINKING_ROUNDS;
-    if (shrinking) clb_glm_shrink_stand_ins(model);
-    CLB_TRY(clb_glm_evaluate(model, &model->reference, err));
+    if (shrinking) clb_glm_shrink_surrogates(model);
+    CLB_TRY(clb_glm_log_density(model, &model->expansion_point, err));
     if (model->sigma != NULL) CLB_TRY(clb_glm_check_residuals(model, err));
     if (gain < tolerance && !shrinking) break;
   }
@@ -139,29 +139,30 @@ double clb_effects_log_mass(const clb_effects *effects) {
   const clb_glm *model = effects->model;
   clb_factor *factor = &effects->chains->proposed;
   clb_factor_set(effects, factor, hyper_of(model));
-  double mass = factor->log_density +
-                clb_factor_prior(effects, factor, model->reference.parameters, factor->slot_work) +
-                clb_dot(model->effect_count, factor->mean, factor->mean) / 2 +
-                clb_dot(model->head, effects->head_force, effects->head_force) / 2;
+  double mass =
+      factor->log_density +
+      clb_factor_prior(effects, factor, model->expansion_point.parameters, factor->gradient_work) +
+      clb_dot(model->group_level, factor->mean, factor->mean) / 2 +
+      clb_dot(model->population, effects->population_force, effects->population_force) / 2;
   for (size_t k = 0; k < model->hyper; k++) mass += log(effects->hyper_scale[k]);
   return mass;
 }
 
-/* The head moves along each direction by its coupling with the effects. Those couplings are nearly
- * uncorrelated, since the directions are eigenvectors. */
-void clb_effects_add_head_variances(const clb_effects *effects, double *variances) {
+/* The population block moves along each direction by its coupling with the effects. Those couplings
+ * are nearly uncorrelated, since the directions are eigenvectors. */
+void clb_effects_add_variances(const clb_effects *effects, double *variances) {
   const clb_glm *model = effects->model;
   const clb_factor *factor = &effects->chains->proposed;
   double *direction = model->trial.x;
   for (size_t b = 0; b < effects->block_count && isfinite(factor->log_density); b++) {
     const clb_block *block = &effects->blocks[b];
-    const size_t n = block->pattern.size, d = model->head;
+    const size_t n = block->pattern.size, d = model->population;
     for (size_t k = 0; k < block->rank; k++) {
       clb_copy(n, block->coupling + k * n, factor->work);
       clb_factor_apply_transposed(effects, factor, b, factor->work);
       const double variance = clb_dot(n, factor->work, factor->work);
       clb_copy(d, block->directions + k * d, direction);
-      clb_upper_solve(d, model->head_root, direction);
+      clb_upper_solve(d, model->precision_cholesky, direction);
       for (size_t j = 0; j < d; j++) variances[j] += variance * direction[j] * direction[j];
     }
   }
@@ -170,11 +171,11 @@ void clb_effects_add_head_variances(const clb_effects *effects, double *variance
 static void allocate(clb_effects *effects) {
   clb_glm *model = effects->model;
   clb_arena *arena = &model->arena;
-  const size_t n = model->effect_count, d = model->head;
+  const size_t n = model->group_level, d = model->population;
   effects->data_diagonal = CLB_TAKE(arena, double, n);
   effects->data_lower = CLB_TAKE(arena, double, effects->lower_count);
   effects->wide_precision = CLB_TAKE(arena, double, n);
-  effects->head_force = CLB_TAKE(arena, double, d);
+  effects->population_force = CLB_TAKE(arena, double, d);
   effects->force = CLB_TAKE(arena, double, n);
   effects->column_work = CLB_TAKE(arena, double, model->data->sparse.columns);
   effects->hyper_scale = CLB_TAKE(arena, double, model->hyper);
@@ -210,7 +211,7 @@ void clb_effects_shift_standard_deviations(const clb_effects *effects) {
       effects->hyper_scale[next] /= 2;
       hyper[next++] += log(2);
     }
-    at += clb_covariance_coordinates(prior);
+    at += clb_covariance_dimension(prior);
   }
 }
 

@@ -1,11 +1,11 @@
 /* Decides whether the effects stay on the device, and describes them to it. */
-#include "glm/effects/chains.h"
+#include "glm/group_level/chains.h"
 #include "glm/opencl/resident.h"
 #include "linalg/small.h"
-#include "model/regression/effects/resident.h"
+#include "model/regression/group_level/resident.h"
 
-/* In effects that the host maps in the same time: the device's launches and waits in an evaluation,
- * and those for each stage of the factor. */
+/* In effects that the host reparameterisations in the same time: the device's launches and waits in
+ * an evaluation, and those for each stage of the factor. */
 enum { FIXED_COST = 6000, STAGE_COST = 800 };
 /* The columns' products with each other are summed for every proposal of the hyperparameters. */
 enum { MOST_COLUMNS = 48 };
@@ -30,7 +30,7 @@ static size_t highest_rank(const clb_effects *effects) {
 /* All blocks as one matrix. */
 static clb_status join_patterns(planning *plan, size_t *stages, clb_error *err) {
   const clb_effects *effects = plan->resident->model->effects;
-  const size_t n = effects->model->effect_count;
+  const size_t n = effects->model->group_level;
   uint32_t *start = CLB_TAKE(&plan->scratch, uint32_t, n + 1);
   uint32_t *row = CLB_TAKE(&plan->scratch, uint32_t, effects->lower_count);
   uint32_t *block_of = CLB_TAKE(&plan->scratch, uint32_t, n);
@@ -56,7 +56,7 @@ static clb_status join_patterns(planning *plan, size_t *stages, clb_error *err) 
 /* Leaves as much again for the sampler's directions and the pass's work. */
 static bool has_capacity(const planning *plan, const clb_device *device) {
   const clb_glm *model = plan->resident->model;
-  const double n = (double)model->effect_count, lower = (double)model->effects->lower_count;
+  const double n = (double)model->group_level, lower = (double)model->effects->lower_count;
   const double terms = (double)clb_schedule_terms(&plan->constants.shape, CLB_FACTORISE);
   const double columns = (double)model->chains * n * (double)plan->resident->columns;
   const double values = (double)model->chains * (n + lower);
@@ -81,11 +81,11 @@ static size_t table_offset(const clb_glm *model, size_t term, size_t predictor) 
 static void describe_piece(const planning *plan, const clb_piece *piece, clb_effect_place *places,
                            double *wide_priors, double *means) {
   const clb_glm *model = plan->resident->model;
-  const size_t predictors = model->data->predictors, n = model->effect_count;
+  const size_t predictors = model->data->predictors, n = model->group_level;
   for (size_t k = 0; k < piece->columns * predictors; k++) {
     const size_t e = piece->first_effect + k, a = k % predictors;
     const size_t column = piece->first_column + k / predictors;
-    places[e].slot = (uint32_t)((column - model->narrow) * predictors + a);
+    places[e].index = (uint32_t)((column - model->narrow) * predictors + a);
     if (piece->term != NULL) {
       places[e].size = (uint32_t)piece->term->covariance.size;
       places[e].position = (uint32_t)(k / predictors % piece->term->covariance.size);
@@ -106,10 +106,10 @@ static clb_status describe(planning *plan, clb_error *err) {
   clb_resident_effects *resident = plan->resident;
   const clb_glm *model = resident->model;
   const clb_effects *effects = model->effects;
-  const size_t n = model->effect_count;
+  const size_t n = model->group_level;
   clb_effect_place *places = CLB_TAKE(&plan->scratch, clb_effect_place, n + 1);
-  double *curvature = CLB_TAKE(&plan->scratch, double, n + effects->lower_count);
-  double *reference = CLB_TAKE(&plan->scratch, double, n);
+  double *information = CLB_TAKE(&plan->scratch, double, n + effects->lower_count);
+  double *expansion_point = CLB_TAKE(&plan->scratch, double, n);
   double *wide_priors = CLB_TAKE(&plan->scratch, double, is_wide(model) ? 4 * n : 0);
   double *columns = CLB_TAKE(&plan->scratch, double, (n * resident->columns));
   if (plan->scratch.failed) return clb_no_memory(err, "the group effects");
@@ -118,9 +118,10 @@ static clb_status describe(planning *plan, clb_error *err) {
   for (size_t p = 0; p < effects->piece_count; p++) {
     describe_piece(plan, &effects->pieces[p], places, wide_priors, means);
   }
-  clb_copy(n, effects->data_diagonal, curvature);
-  clb_copy(effects->lower_count, effects->data_lower, curvature + n);
-  for (size_t e = 0; e < n; e++) reference[e] = model->reference.parameters[effects->slots[e]];
+  clb_copy(n, effects->data_diagonal, information);
+  clb_copy(effects->lower_count, effects->data_lower, information + n);
+  for (size_t e = 0; e < n; e++)
+    expansion_point[e] = model->expansion_point.parameters[effects->indices[e]];
   for (const clb_block *block = effects->blocks; block < effects->blocks + effects->block_count;
        block++) {
     for (size_t k = 0; k < block->rank; k++) {
@@ -130,12 +131,12 @@ static clb_status describe(planning *plan, clb_error *err) {
   }
   clb_copy(n, effects->force, means + n * resident->means);
   for (size_t a = 0; a < resident->means; a++) {
-    resident->reference_shifts[a] = clb_dot(n, means + a * n, reference);
+    resident->expansion_shifts[a] = clb_dot(n, means + a * n, expansion_point);
   }
   plan->constants.places = places;
-  plan->constants.curvature = curvature;
+  plan->constants.information = information;
   plan->constants.wide_precision = effects->wide_precision;
-  plan->constants.reference = reference;
+  plan->constants.expansion_point = expansion_point;
   plan->constants.wide_priors = is_wide(model) ? wide_priors : NULL;
   plan->constants.columns = columns;
   return CLB_OK;
@@ -148,7 +149,7 @@ static clb_status create(planning *plan, clb_device *device, clb_error *err) {
   const size_t chains = model->chains, blocks = model->effects->block_count;
   const size_t columns = resident->columns, predictors = model->data->predictors;
   size_t *block_start = CLB_TAKE(arena, size_t, blocks + 1);
-  resident->reference_shifts = CLB_TAKE(arena, double, predictors);
+  resident->expansion_shifts = CLB_TAKE(arena, double, predictors);
   resident->tables = CLB_TAKE(arena, double, (chains * plan->constants.table_size));
   resident->grams = CLB_TAKE(arena, double, (chains * blocks * columns * columns));
   resident->mean_multiples = CLB_TAKE(arena, double, (chains * blocks * columns));
@@ -157,14 +158,14 @@ static clb_status create(planning *plan, clb_device *device, clb_error *err) {
   resident->products = CLB_TAKE(arena, double, (chains * columns));
   resident->shifts = CLB_TAKE(arena, double, (chains * predictors));
   resident->pulls = CLB_TAKE(arena, double, (chains * predictors));
-  resident->fetched = CLB_TAKE(arena, double, (chains * model->effect_count));
+  resident->fetched = CLB_TAKE(arena, double, (chains * model->group_level));
   if (arena->failed) return clb_no_memory(err, "the group effects");
   for (size_t b = 0; b < blocks; b++) block_start[b] = model->effects->blocks[b].first_effect;
-  block_start[blocks] = model->effect_count;
+  block_start[blocks] = model->group_level;
   CLB_TRY(describe(plan, err));
   resident->space = (clb_effect_space){.device = device,
                                        .arena = arena,
-                                       .size = model->effect_count,
+                                       .size = model->group_level,
                                        .chains = chains,
                                        .blocks = blocks,
                                        .threads = model->threads,
@@ -185,7 +186,7 @@ static bool pays(const clb_glm *model, const clb_device *device, size_t stages) 
 clb_status clb_resident_effects_open(clb_glm *model, clb_error *err) {
   clb_device *device = clb_glm_resident_device(model->pass, model->chains);
   if (device == NULL || model->horseshoe.count > 0 || !pays(model, device, 0) ||
-      model->effect_count + model->effects->lower_count > INT32_MAX) {
+      model->group_level + model->effects->lower_count > INT32_MAX) {
     return CLB_OK;
   }
   const size_t rank = highest_rank(model->effects), predictors = model->data->predictors;

@@ -9,7 +9,7 @@ enum { FARTHEST_LEAP = 12, FARTHEST_PRIOR = 40 };
 
 /* A prior takes sides once it prefers a place by this many log units. */
 static const double strong_preference = 3;
-/* The expansion is rough far from the reference, so a peak may seem this much too low. */
+/* The expansion is rough far from the expansion point, so a peak may seem this much too low. */
 static const double hopeless_loss = 15;
 
 /* Log sds that move together. */
@@ -21,7 +21,7 @@ typedef struct {
 static const double *moved_by(const sd_range *sds, double change) {
   const clb_glm *model = sds->effects->model;
   double *hyper = model->trial.x;
-  clb_copy(model->hyper, model->reference.x + model->dimension - model->hyper, hyper);
+  clb_copy(model->hyper, model->expansion_point.x + model->dimension - model->hyper, hyper);
   for (size_t k = sds->first; k < sds->end; k++) hyper[k] += change;
   return hyper;
 }
@@ -102,7 +102,7 @@ clb_status clb_effects_plan_restarts(const clb_effects *effects, clb_restarts *p
       if (prior->sd_priors != NULL) plan_prior_conflict(&one, plan);
       if (lost) CLB_TRY(plan_leaps(&one, plan, err));
     }
-    at += clb_covariance_coordinates(prior);
+    at += clb_covariance_dimension(prior);
   }
   return CLB_OK;
 }

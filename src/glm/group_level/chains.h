@@ -1,8 +1,8 @@
 /* The table of target/resident.h for an OpenCL device. */
-#ifndef CLB_GLM_EFFECTS_CHAINS_H
-#define CLB_GLM_EFFECTS_CHAINS_H
+#ifndef CLB_GLM_GROUP_LEVEL_CHAINS_H
+#define CLB_GLM_GROUP_LEVEL_CHAINS_H
 
-#include "glm/effects/space.h"
+#include "glm/group_level/space.h"
 #include "target/resident.h"
 
 /* `*out` lives as long as the space. */

@@ -1,6 +1,6 @@
 /* Householder QR of a design on the host, a block of rows at a time. */
-#ifndef CLB_GLM_DESIGN_ROOT_H
-#define CLB_GLM_DESIGN_ROOT_H
+#ifndef CLB_GLM_DESIGN_QR_H
+#define CLB_GLM_DESIGN_QR_H
 
 #include "glm/sparse_rows.h"
 
@@ -13,6 +13,6 @@ typedef struct {
 } clb_design;
 
 /* Writes the square, upper triangular R with R'R = X'WX. */
-CLB_MUST_USE clb_status clb_design_root(const clb_design *design, double *root, clb_error *err);
+CLB_MUST_USE clb_status clb_design_qr(const clb_design *design, double *upper, clb_error *err);
 
 #endif

@@ -1,13 +1,14 @@
 /* A sparse LDL' factorisation and its two solves, as stages whose sums are independent of each
  * other. A stage holds the columns at one height of the elimination tree, so there are as many as a
- * level has coefficients, or a nest has layers. inst/kernels/glm/effects/factor.cl runs them. */
-#ifndef CLB_GLM_EFFECTS_SPARSE_SCHEDULE_H
-#define CLB_GLM_EFFECTS_SPARSE_SCHEDULE_H
+ * level has coefficients, or a nest has layers. inst/kernels/glm/group_level/factor.cl runs them.
+ */
+#ifndef CLB_GLM_GROUP_LEVEL_SPARSE_SCHEDULE_H
+#define CLB_GLM_GROUP_LEVEL_SPARSE_SCHEDULE_H
 
 #include <stdint.h>
 
 #include "base/memory.h"
-#include "kernels/glm/effects/launch.h"
+#include "kernels/glm/group_level/launch.h"
 
 /* A factor's values are its `size` pivots and then its entries by column. Column j has those from
  * start[j] up to start[j + 1], and entry k is in row[k - size]. Rows increase, and include the

@@ -1,4 +1,4 @@
-#include "glm/effects/sparse_schedule.h"
+#include "glm/group_level/sparse_schedule.h"
 
 #include <stdbool.h>
 

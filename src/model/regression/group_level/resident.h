@@ -1,9 +1,10 @@
-/* The effects' map with its long vectors on the device: target/resident.h for a regression. */
-#ifndef CLB_MODEL_REGRESSION_EFFECTS_RESIDENT_H
-#define CLB_MODEL_REGRESSION_EFFECTS_RESIDENT_H
+/* The effects' reparameterisation with its long vectors on the device: target/resident.h for a
+ * regression. */
+#ifndef CLB_MODEL_REGRESSION_GROUP_LEVEL_RESIDENT_H
+#define CLB_MODEL_REGRESSION_GROUP_LEVEL_RESIDENT_H
 
-#include "glm/effects/factor.h"
-#include "model/regression/effects/effects.h"
+#include "glm/group_level/factor.h"
+#include "model/regression/group_level/effects.h"
 #include "target/resident.h"
 
 /* The columns are `rank` of the blocks' couplings, `means` with a wide design's column means for
@@ -14,7 +15,7 @@ struct clb_resident_effects {
   clb_effect_space space;
   clb_effect_factor factor;
   size_t rank, means, columns;
-  double *reference_shifts; /* the means' products with the reference, for all chains */
+  double *expansion_shifts; /* the means' products with the expansion point, for all chains */
 
   size_t factorised; /* the leading chains whose factor is that of their `hyper` */
   double *tables;
@@ -24,10 +25,10 @@ struct clb_resident_effects {
   double *fetched;
 };
 
-/* effects_resident_plan.c: leaves `model->resident` NULL where the host is the better place. */
+/* resident_plan.c: leaves `model->resident` NULL where the host is the better place. */
 CLB_MUST_USE clb_status clb_resident_effects_open(clb_glm *model, clb_error *err);
 
-/* effects_resident.c: fills the table's functions. */
+/* resident.c: fills the table's functions. */
 void clb_resident_effects_bind(clb_resident_effects *resident);
 
 #endif

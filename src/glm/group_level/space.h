@@ -1,7 +1,7 @@
 /* What the resident chains and the effects' factor share on a device: the kernels, a vector for
  * each chain that they hand to each other, and sums over the effects. */
-#ifndef CLB_GLM_EFFECTS_SPACE_H
-#define CLB_GLM_EFFECTS_SPACE_H
+#ifndef CLB_GLM_GROUP_LEVEL_SPACE_H
+#define CLB_GLM_GROUP_LEVEL_SPACE_H
 
 #include "base/memory.h"
 #include "opencl/runtime.h"

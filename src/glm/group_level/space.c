@@ -1,4 +1,4 @@
-#include "glm/effects/space.h"
+#include "glm/group_level/space.h"
 
 #include <stdio.h>
 
@@ -9,10 +9,15 @@ static clb_status get_kernels(clb_effect_space *space, clb_error *err) {
       "effects_dots",   "chains_move",     "chains_forward",  "chains_scale",
       "chains_finish",  "factor_assemble", "factor_subtract", "factor_whiten",
       "factor_combine", "factor_place",    "factor_priors"};
-  static const char *const files[] = {
-      "math/real.h",           "math/r_numbers.h",      "math/philox.h",
-      "glm/effects/launch.h",  "math/prior.h",          "glm/effects/vectors.cl",
-      "glm/effects/chains.cl", "glm/effects/factor.cl", NULL};
+  static const char *const files[] = {"math/real.h",
+                                      "math/r_numbers.h",
+                                      "math/philox.h",
+                                      "glm/group_level/launch.h",
+                                      "math/prior.h",
+                                      "glm/group_level/vectors.cl",
+                                      "glm/group_level/chains.cl",
+                                      "glm/group_level/factor.cl",
+                                      NULL};
   char options[32];
   (void)snprintf(options, sizeof options, "-DGROUP_SIZE=%d", LARGEST_GROUP);
   const clb_program_source source = {.files = files, .options = options};
