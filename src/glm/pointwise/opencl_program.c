@@ -61,11 +61,11 @@ static void add_other_steps(pointwise_recipe *program, const clb_pointwise_job *
   add_file(program, "glm/launch.h");
   add_file(program, "glm/pointwise/products.cl");
   add_file(program, "posterior/series.h");
-  add_file(program, "glm/pointwise/group.cl");
+  add_file(program, "posterior/group.cl");
   const bool is_loo = job->reduction == CLB_LOO;
-  if (shared || is_loo) add_file(program, "glm/pointwise/loo.cl");
+  if (shared || is_loo) add_file(program, "posterior/loo.cl");
   if (shared || (!is_loo && job->reduction != CLB_KEEP_ALL)) {
-    add_file(program, "glm/pointwise/summaries.cl");
+    add_file(program, "posterior/summaries.cl");
   }
   ADD_OPTIONS(program, " -DGROUP_SIZE=%d -DIN_PLACE=%d", (int)group,
               job->data->device_dense != NULL);

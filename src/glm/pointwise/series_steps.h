@@ -3,8 +3,8 @@
 #define CLB_ORDERED_VALUES
 #define CLB_CATEGORICAL_VALUES
 
-#include "glm/pointwise/series_loo.h"
-#include "glm/pointwise/series_sums.h"
+#include "posterior/cpu/psis.h"
+#include "posterior/cpu/moments.h"
 
 /* These need `real`. */
 #include "glm/family_table.h"

@@ -1,6 +1,6 @@
 /* Moments, ranges and quantiles of a series. Part of series_steps.h. */
-#ifndef CLB_GLM_POINTWISE_SERIES_SUMS_H
-#define CLB_GLM_POINTWISE_SERIES_SUMS_H
+#ifndef CLB_POSTERIOR_CPU_MOMENTS_H
+#define CLB_POSTERIOR_CPU_MOMENTS_H
 
 #include "glm/pointwise/series.h"
 #include "posterior/ranks.h"

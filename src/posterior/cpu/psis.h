@@ -1,11 +1,11 @@
 /* PSIS-LOO for one row's log likelihoods, whose smallest have the largest importance ratios. Only
  * the tail is sorted. Part of series_steps.h. */
-#ifndef CLB_GLM_POINTWISE_SERIES_LOO_H
-#define CLB_GLM_POINTWISE_SERIES_LOO_H
+#ifndef CLB_POSTERIOR_CPU_PSIS_H
+#define CLB_POSTERIOR_CPU_PSIS_H
 
 #include <string.h>
 
-#include "glm/pointwise/series_sums.h"
+#include "posterior/cpu/moments.h"
 
 enum { SAMPLE_STEP = 16 };
 
