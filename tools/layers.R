@@ -4,7 +4,6 @@
 # Includes that break the table's rule. Mend one and delete its line; add none.
 exceptions <- c(
   "src/model/gp/fit.h includes sampler/sampler.h",
-  "src/posterior/ranks.c includes kernels/glm/pointwise/job.h",
   "src/target/resident.h includes kernels/glm/group_level/launch.h"
 )
 

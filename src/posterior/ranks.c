@@ -6,8 +6,8 @@
 #include "kernels/math/scalar.h"
 
 /* after scalar.h */
-#include "kernels/glm/pointwise/job.h"
 #include "kernels/math/common.h"
+#include "kernels/posterior/layout.h"
 #include "kernels/posterior/series.h"
 
 enum { FEW = 12 };

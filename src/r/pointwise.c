@@ -1,15 +1,15 @@
-#include "glm/pointwise/run.h"
-
 #include <math.h>
 #include <string.h>
 
+#include "glm/pointwise/job.h"
+#include "posterior/cpu/reduce.h"
 #include "r/bridge.h"
 #include "r/glm_data.h"
 
 static const struct {
   const char *what, *reduction;
   clb_quantity quantity;
-  clb_pointwise_reduction how;
+  clb_series_reduction how;
 } tasks[] = {{"linpred", "none", CLB_LINEAR, CLB_KEEP_ALL},
              {"epred", "none", CLB_EXPECTED, CLB_KEEP_ALL},
              {"predict", "none", CLB_PREDICTED, CLB_KEEP_ALL},
@@ -24,20 +24,20 @@ static const struct {
              {"epred", "variances", CLB_MEAN_VARIANCE, CLB_OVER_ROWS}};
 
 static void read_task(SEXP request, clb_pointwise_job *job) {
+  const double seed = field_real(request, "seed");
+  if (!(fabs(seed) <= 0x1p53)) raise_bad_input("`seed` must be a whole number up to 2^53.");
+  job->seed = (uint64_t)(int64_t)seed;
   const char *what = field_string(request, "what"), *reduction = field_string(request, "reduction");
   for (size_t k = 0; k < sizeof tasks / sizeof tasks[0]; k++) {
     if (strcmp(tasks[k].what, what) != 0 || strcmp(tasks[k].reduction, reduction) != 0) continue;
     job->quantity = tasks[k].quantity;
-    job->reduction = tasks[k].how;
+    job->series.reduction = tasks[k].how;
     return;
   }
   raise_bad_input("There is no reduction \"%s\" of \"%s\".", reduction, what);
 }
 
-static void read_settings(SEXP request, clb_pointwise_job *job) {
-  const double seed = field_real(request, "seed");
-  if (!(fabs(seed) <= 0x1p53)) raise_bad_input("`seed` must be a whole number up to 2^53.");
-  job->seed = (uint64_t)(int64_t)seed;
+static void read_settings(SEXP request, clb_series_job *job) {
   job->quantiles = (size_t)Rf_xlength(list_field(request, "probs"));
   job->probabilities = field_reals(request, "probs", job->quantiles);
   for (size_t q = 0; q < job->quantiles; q++) {
@@ -48,7 +48,7 @@ static void read_settings(SEXP request, clb_pointwise_job *job) {
   }
   job->efficiency_count = (size_t)Rf_xlength(list_field(request, "r_eff"));
   job->efficiencies = field_reals(request, "r_eff", job->efficiency_count);
-  bool valid = job->efficiency_count == 1 || job->efficiency_count == job->data->rows;
+  bool valid = job->efficiency_count == 1 || job->efficiency_count == job->rows;
   for (size_t i = 0; i < job->efficiency_count; i++) {
     valid &= job->efficiencies[i] > 0 && job->efficiencies[i] < HUGE_VAL;
   }
@@ -56,13 +56,14 @@ static void read_settings(SEXP request, clb_pointwise_job *job) {
 }
 
 /* Classes keep a dimension of their own, even if there is only one predictor. */
-static SEXP allocate_result(const clb_pointwise_job *job) {
-  const clb_glm_data *data = job->data;
-  const int rows = (int)data->rows, draws = (int)job->draw_count;
-  const int components = (int)clb_component_count(job), statistics = (int)clb_statistic_count(job);
-  const bool by_class = job->quantity == CLB_LINEAR
-                            ? data->family->support == CLB_SUPPORT_CLASSES
-                            : job->quantity == CLB_EXPECTED && data->classes > 0;
+static bool is_by_class(const clb_pointwise_job *job) {
+  if (job->quantity == CLB_LINEAR) return job->data->family->support == CLB_SUPPORT_CLASSES;
+  return job->quantity == CLB_EXPECTED && job->data->classes > 0;
+}
+
+static SEXP allocate_result(const clb_series_job *job, bool by_class) {
+  const int rows = (int)job->rows, draws = (int)job->draw_count;
+  const int components = (int)job->components, statistics = (int)clb_statistic_count(job);
   if (job->reduction == CLB_OVER_ROWS) return Rf_allocMatrix(REALSXP, draws, 2);
   if (job->reduction == CLB_KEEP_ALL) {
     return by_class ? Rf_alloc3DArray(REALSXP, draws, rows, components)
@@ -83,13 +84,36 @@ SEXP ffi_pointwise(SEXP data_list, SEXP draws, SEXP request, SEXP placement) {
   clb_pointwise_job job = {
       .data = &data, .draws = REAL_RO(draws), .draw_count = (size_t)Rf_nrows(draws)};
   job.precisions = field_reals_or_null(data_list, "row_precisions", data.rows);
-  job.shares = field_reals_or_null(data_list, "row_shares", data.rows);
+  job.series.shares = field_reals_or_null(data_list, "row_shares", data.rows);
   read_task(request, &job);
-  read_settings(request, &job);
-  SEXP result = PROTECT(allocate_result(&job));
-  job.out = REAL(result);
+  clb_pointwise_shape(&job);
+  read_settings(request, &job.series);
+  SEXP result = PROTECT(allocate_result(&job.series, is_by_class(&job)));
+  job.series.out = REAL(result);
   clb_error err;
   raise_on_failure(clb_pointwise_run(job, placement_from_r(placement), &err), &err);
+  UNPROTECT(1);
+  return result;
+}
+
+/* `values` is draws x rows of log likelihoods, with a second layer if "loo" is to average that.
+ * `request` is list(reduction, probs, r_eff), for "loo" or "waic". */
+SEXP ffi_reduce_array(SEXP values, SEXP request, SEXP placement) {
+  const bool is_loo = strcmp(field_string(request, "reduction"), "loo") == 0;
+  if (TYPEOF(values) != REALSXP || Rf_length(Rf_getAttrib(values, R_DimSymbol)) < 2 ||
+      XLENGTH(values) == 0) {
+    raise_bad_input("The log likelihoods must be a matrix of at least one draw and one row.");
+  }
+  clb_series_job job = {.reduction = is_loo ? CLB_LOO : CLB_WAIC,
+                        .rows = (size_t)Rf_ncols(values),
+                        .draw_count = (size_t)Rf_nrows(values)};
+  job.components = is_loo && (size_t)XLENGTH(values) > job.rows * job.draw_count ? 2 : 1;
+  read_settings(request, &job);
+  SEXP result = PROTECT(allocate_result(&job, false));
+  job.out = REAL(result);
+  const size_t threads = placement_from_r(placement).threads;
+  clb_error err;
+  raise_on_failure(clb_reduce_array(job, REAL_RO(values), threads, &err), &err);
   UNPROTECT(1);
   return result;
 }

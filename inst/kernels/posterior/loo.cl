@@ -92,7 +92,7 @@ CLB_INLINE double2 smooth_tail(local group_memory *memory, group_tail tail, clb_
 
 /* The series is overwritten. */
 SERIES_KERNEL pointwise_loo(global double *series, uint rows, uint count, uint with_expected,
-                            global const clb_point_row *inputs, global double *scratch,
+                            global const clb_series_row *inputs, global double *scratch,
                             uint capacity, global double *results) {
   local group_memory memory;
   const size_t row = get_group_id(0);

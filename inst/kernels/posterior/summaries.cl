@@ -37,7 +37,7 @@ SERIES_KERNEL pointwise_waic(global const double *series, uint count, global dou
 
 /* A work-item adds every CLB_SLOTS-th row to one slot at one draw. */
 kernel void pointwise_slots(global const double *series, uint rows, uint count, uint stride,
-                            global const clb_point_row *inputs, global double *slots) {
+                            global const clb_series_row *inputs, global double *slots) {
   const uint draw = get_global_id(0);
   if (draw >= count) return;
   global double *own = slots + get_global_id(1) * CLB_SLOT_ARRAYS * stride + draw;

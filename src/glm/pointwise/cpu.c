@@ -9,6 +9,7 @@
 #include "glm/cpu/layout.h"
 #include "glm/cpu/sparse_tiles.h"
 #include "glm/pointwise/series.h"
+#include "posterior/cpu/reduce.h"
 #include "simd/lanes.h"
 
 enum {
@@ -24,6 +25,7 @@ typedef struct {
   const clb_pointwise_job *job;
   const clb_tile_steps *products;
   const clb_series_steps *steps;
+  clb_row_reducer *reduce_row;
   size_t block_rows, tile_draws, components;
   double *intercepts; /* by predictor, over the padded draws */
   double *slopes;     /* by predictor, as tiles */
@@ -39,28 +41,26 @@ typedef struct {
   double *eta;     /* [predictor][row][CLB_TILE_STRIDE] */
   double *series;  /* [row][component][stride] */
   double *columns; /* the block's offsets and dense columns, by group of rows */
-  double *statistics, *loo;
+  double *scratch; /* of the reduction */
 } series_workspace;
 
 static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
-static void measure_scratch(const cpu_engine *run, size_t sizes[5]) {
+static void measure_scratch(const cpu_engine *run, size_t sizes[4]) {
   const clb_pointwise_job *job = run->job;
   sizes[0] = job->data->predictors * run->block_rows * CLB_TILE_STRIDE;
   sizes[1] = run->block_rows * run->components * job->stride;
   sizes[2] = run->block_rows * (1 + job->data->dense_columns);
-  sizes[3] = clb_statistic_count(job);
-  sizes[4] = job->reduction == CLB_LOO ? clb_loo_scratch_size(job) : 0;
+  sizes[3] = clb_reducer_scratch_size(&job->series);
 }
 
 static series_workspace workspace_of(const cpu_engine *run, size_t worker) {
-  size_t sizes[5];
+  size_t sizes[4];
   measure_scratch(run, sizes);
   series_workspace space = {.eta = run->scratch + worker * run->scratch_size};
   space.series = space.eta + sizes[0];
   space.columns = space.series + sizes[1];
-  space.statistics = space.columns + sizes[2];
-  space.loo = space.statistics + sizes[3];
+  space.scratch = space.columns + sizes[2];
   return space;
 }
 
@@ -122,29 +122,6 @@ static void make_values(const cpu_engine *run, const clb_draw_run *part) {
   }
 }
 
-static void reduce_row(const cpu_engine *run, const series_workspace *space, size_t row,
-                       const clb_point_row *inputs, double *series, size_t slot) {
-  const clb_pointwise_job *job = run->job;
-  if (job->reduction == CLB_OVER_ROWS) {
-    run->steps->add_to_slot(job, series, inputs->share,
-                            job->slots + slot * CLB_SLOT_ARRAYS * job->stride);
-    return;
-  }
-  const size_t components = job->reduction == CLB_LOO ? 1 : run->components;
-  for (size_t c = 0; c < components; c++, series += job->stride) {
-    if (job->reduction == CLB_KEEP_ALL) {
-      double *to = job->out + (c * job->data->rows + row) * job->draw_count;
-      memcpy(to, series, job->draw_count * sizeof(double));
-      continue;
-    }
-    if (job->reduction == CLB_SUMMARISE) run->steps->summarise(job, series, space->statistics);
-    if (job->reduction == CLB_WAIC) run->steps->waic(job, series, space->statistics);
-    if (job->reduction == CLB_LOO)
-      run->steps->loo(job, inputs, series, space->loo, space->statistics);
-    clb_pointwise_store(job, row, c, space->statistics);
-  }
-}
-
 static void run_block(const cpu_engine *run, const series_workspace *space, size_t first,
                       size_t slot) {
   const clb_pointwise_job *job = run->job;
@@ -170,7 +147,7 @@ static void run_block(const cpu_engine *run, const series_workspace *space, size
     }
   }
   for (size_t i = 0; i < rows; i++) {
-    reduce_row(run, space, first + i, &inputs[i], space->series + i * row_size, slot);
+    run->reduce_row(&job->series, first + i, space->series + i * row_size, space->scratch, slot);
   }
 }
 
@@ -223,9 +200,9 @@ static clb_status prepare(cpu_engine *run, size_t threads, clb_arena *arena, clb
                             MOST_BLOCK_ROWS);
   run->tile_draws =
       fitting(TILE_BYTES, (columns + 1) * sizeof(double), CLB_TILE_GRAIN, CLB_MAX_TILE);
-  size_t sizes[5];
+  size_t sizes[4];
   measure_scratch(run, sizes);
-  run->scratch_size = (sizes[0] + sizes[1] + sizes[2] + sizes[3] + sizes[4] + 7) / 8 * 8;
+  run->scratch_size = (sizes[0] + sizes[1] + sizes[2] + sizes[3] + 7) / 8 * 8;
   run->scratch = CLB_TAKE(arena, double, (threads * run->scratch_size));
   run->intercepts = CLB_TAKE(arena, double, (data->predictors * job->stride));
   run->slopes = CLB_TAKE(arena, double, (data->predictors * job->stride * columns));
@@ -265,7 +242,8 @@ clb_status clb_cpu_pointwise(const clb_pointwise_job *job, size_t threads, clb_e
   cpu_engine run = {.job = job,
                     .products = clb_choose_tile_steps(),
                     .steps = choose_steps(),
-                    .components = clb_component_count(job)};
+                    .reduce_row = clb_choose_row_reducer(),
+                    .components = job->series.components};
   threads = least(threads, CLB_SLOTS);
   clb_arena arena = {0};
   clb_status status = prepare(&run, threads, &arena, err);

@@ -3,32 +3,25 @@
 #include <math.h>
 
 enum {
-  STRIDE_GRAIN = 16,
   MOST_TABLED = 64, /* counts whose fixed part is worked out once a draw */
   ROWS_PER_TABLED = 32,
   RUN = 256
 };
 
-size_t clb_component_count(const clb_pointwise_job *job) {
+static size_t count_components(const clb_pointwise_job *job) {
   if (job->quantity == CLB_LINEAR) return job->data->predictors;
   if (job->quantity == CLB_EXPECTED && job->data->classes > 0) return job->data->classes;
   return job->quantity == CLB_LOG_LIK_EXPECTED || job->quantity == CLB_MEAN_VARIANCE ? 2 : 1;
 }
 
-size_t clb_statistic_count(const clb_pointwise_job *job) {
-  if (job->reduction == CLB_SUMMARISE) return CLB_SUMMARY_QUANTILES + job->quantiles;
-  if (job->reduction != CLB_LOO) return 2;
-  return job->quantity == CLB_LOG_LIK_EXPECTED ? CLB_LOO_EXPECTED + 1 : CLB_LOO_EXPECTED;
+void clb_pointwise_shape(clb_pointwise_job *job) {
+  job->series.rows = job->data->rows;
+  job->series.draw_count = job->draw_count;
+  job->series.components = count_components(job);
 }
 
 static bool needs_response(const clb_pointwise_job *job) {
   return job->quantity == CLB_LOG_LIK || job->quantity == CLB_LOG_LIK_EXPECTED;
-}
-
-/* As in the loo package, but one draw always stays outside. */
-static double tail_length(size_t draws, double efficiency) {
-  const double count = (double)draws;
-  return fmin(ceil(fmin(0.2 * count, 3 * sqrt(count / efficiency))), count - 1);
 }
 
 static size_t count_tabled(const clb_pointwise_job *job) {
@@ -71,17 +64,11 @@ clb_status clb_pointwise_prepare(clb_pointwise_job *job, clb_arena *arena, clb_e
   if (job->precisions != NULL && support != CLB_SUPPORT_REAL && support != CLB_SUPPORT_POSITIVE) {
     return clb_fail(err, CLB_BAD_INPUT, "Only a normal or gamma response has precisions.");
   }
-  job->stride = (job->draw_count + STRIDE_GRAIN - 1) / STRIDE_GRAIN * STRIDE_GRAIN;
+  clb_series_prepare(&job->series, arena);
+  job->stride = job->series.stride;
   job->fixed_count = count_tabled(job);
-  double least = HUGE_VAL;
-  for (size_t i = 0; i < job->efficiency_count; i++) least = fmin(least, job->efficiencies[i]);
-  /* The grid of the Pareto fit, and a last vector's spare lanes, fit in the margin. */
-  job->tail_capacity = (size_t)tail_length(job->draw_count, least) + 48;
   job->prepared = CLB_TAKE(arena, double, (clb_prepared_count(data) * job->stride));
   job->fixed = CLB_TAKE(arena, double, (job->fixed_count * job->stride));
-  if (job->reduction == CLB_OVER_ROWS) {
-    job->slots = CLB_TAKE(arena, double, (job->stride * CLB_SLOTS * CLB_SLOT_ARRAYS));
-  }
   double *parameters = CLB_TAKE(arena, double, clb_parameter_count(data));
   double *prepared = CLB_TAKE(arena, double, clb_prepared_count(data));
   if (arena->failed) return clb_no_memory(err, "the draws' tables");
@@ -112,11 +99,7 @@ static void describe_run(const clb_pointwise_job *job, size_t first, size_t coun
                              .offset = value_or(data->offset, row, 0),
                              .first_factor = factor,
                              .second_factor = is_normal ? 1 / factor : factor,
-                             .share = value_or(job->shares, row, 1),
                              .own_part = scored ? constants[i] : 0};
-    if (job->reduction != CLB_LOO) continue;
-    out[i].efficiency = job->efficiencies[job->efficiency_count > 1 ? row : 0];
-    out[i].tail = tail_length(job->draw_count, out[i].efficiency);
   }
 }
 

@@ -10,20 +10,9 @@
 #include "glm/pointwise/opencl_program.h"
 #include "glm/row_range.h"
 #include "opencl/content_key.h"
+#include "posterior/opencl/reduce.h"
 
-enum {
-  DRAWS,
-  CENTRE,
-  PREPARED,
-  FIXED,
-  PROBABILITIES,
-  INPUTS,
-  ETA,
-  SERIES,
-  SCRATCH,
-  RESULTS,
-  BUFFERS
-};
+enum { DRAWS, CENTRE, PREPARED, FIXED, INPUTS, ETA, SERIES, BUFFERS };
 
 enum { MOST_GROUPS = 65535 }; /* along a launch's second axis, on NVIDIA's cards */
 
@@ -33,7 +22,7 @@ static const double block_bytes = 512e6, block_products = 4e9;
 typedef struct {
   const clb_pointwise_job *job;
   clb_placement placement;
-  size_t block_rows, components;
+  size_t block_rows;
   clb_pointwise_kernels kernels;
   clb_buffer *buffers[BUFFERS];
   size_t placed_from; /* the row at which `dense` and `sparse` start */
@@ -41,7 +30,7 @@ typedef struct {
   clb_device_sparse sparse;
   clb_arena arena;
   clb_point_row *inputs;
-  double *results;
+  clb_device_reducer reducer;
 } device_engine;
 
 static clb_status upload(device_engine *run, size_t which, const double *values, size_t count,
@@ -78,12 +67,7 @@ static clb_status place_draws(device_engine *run, clb_error *err) {
   CLB_TRY(upload(run, DRAWS, job->draws, job->draw_count * clb_parameter_count(data), err));
   CLB_TRY(upload(run, CENTRE, data->centre, data->dense_columns, err));
   CLB_TRY(upload(run, PREPARED, job->prepared, clb_prepared_count(data) * job->stride, err));
-  CLB_TRY(upload(run, FIXED, job->fixed, job->fixed_count * job->stride, err));
-  return upload(run, PROBABILITIES, job->probabilities, job->quantiles, err);
-}
-
-static size_t slot_bytes(const clb_pointwise_job *job) {
-  return job->stride * CLB_SLOTS * CLB_SLOT_ARRAYS * sizeof(double);
+  return upload(run, FIXED, job->fixed, job->fixed_count * job->stride, err);
 }
 
 static size_t choose_block_rows(const device_engine *run, size_t row_bytes) {
@@ -101,28 +85,20 @@ static size_t choose_block_rows(const device_engine *run, size_t row_bytes) {
 
 static clb_status make_workspace(device_engine *run, clb_error *err) {
   const clb_pointwise_job *job = run->job;
-  const bool by_row = job->reduction != CLB_KEEP_ALL && job->reduction != CLB_OVER_ROWS;
   const size_t series = job->draw_count * sizeof(double);
-  const size_t statistics = by_row ? clb_reduced_count(job) * clb_statistic_count(job) : 0;
   const size_t per_row[BUFFERS] = {
       [INPUTS] = sizeof(clb_point_row),
       [ETA] = job->data->predictors * series,
-      [SERIES] = job->quantity == CLB_LINEAR ? 0 : run->components * series,
-      [SCRATCH] =
-          job->reduction == CLB_LOO ? CLB_TAIL_ARRAYS * job->tail_capacity * sizeof(double) : 0,
-      [RESULTS] = statistics * sizeof(double)};
-  size_t row_bytes = 0;
+      [SERIES] = job->quantity == CLB_LINEAR ? 0 : job->series.components * series};
+  size_t row_bytes = clb_reducer_row_bytes(&job->series);
   for (size_t k = INPUTS; k < BUFFERS; k++) row_bytes += per_row[k];
   run->block_rows = choose_block_rows(run, row_bytes);
   for (size_t k = INPUTS; k < BUFFERS; k++) {
-    const bool is_slots = k == RESULTS && job->reduction == CLB_OVER_ROWS;
-    const size_t bytes = is_slots ? slot_bytes(job) : per_row[k] * run->block_rows;
+    const size_t bytes = per_row[k] * run->block_rows;
     CLB_TRY(clb_buffer_create(run->placement.device, bytes, &run->buffers[k], err));
-    if (is_slots) CLB_TRY(clb_buffer_zero(run->buffers[k], 0, bytes, err));
   }
   run->inputs = CLB_TAKE(&run->arena, clb_point_row, run->block_rows);
-  run->results = CLB_TAKE(&run->arena, double, (run->block_rows * statistics));
-  return run->arena.failed ? clb_no_memory(err, "a block of rows") : CLB_OK;
+  return clb_reducer_open(&run->reducer, run->block_rows, &run->arena, err);
 }
 
 static clb_grid over_draws(const device_engine *run, size_t draws, size_t height) {
@@ -159,52 +135,9 @@ static clb_status find_values(const device_engine *run, const clb_dense_part *pa
                     UINT(job->fixed_count), UINT(job->stride), OWN(ETA), OWN(SERIES));
 }
 
-static clb_status reduce(const device_engine *run, clb_buffer *series, size_t rows,
-                         clb_error *err) {
-  const clb_pointwise_job *job = run->job;
-  clb_kernel *kernel = run->kernels.reduce;
-  const clb_grid grid = clb_line(rows * clb_reduced_count(job), run->kernels.group);
-  const clb_arg values = CLB_BUFFER(series), draws = UINT(job->draw_count);
-  switch (job->reduction) {
-    case CLB_SUMMARISE:
-      return CLB_LAUNCH(kernel, grid, err, values, draws, OWN(PROBABILITIES), UINT(job->quantiles),
-                        OWN(RESULTS));
-    case CLB_LOO:
-      return CLB_LAUNCH(kernel, grid, err, values, UINT(rows), draws, UINT(run->components - 1),
-                        OWN(INPUTS), OWN(SCRATCH), UINT(job->tail_capacity), OWN(RESULTS));
-    case CLB_WAIC:
-      return CLB_LAUNCH(kernel, grid, err, values, draws, OWN(RESULTS));
-    default:
-      return CLB_LAUNCH(kernel, over_draws(run, job->draw_count, CLB_SLOTS), err, values,
-                        UINT(rows), draws, UINT(job->stride), OWN(INPUTS), OWN(RESULTS));
-  }
-}
-
-static clb_status collect(const device_engine *run, size_t first, size_t rows, clb_error *err) {
-  const clb_pointwise_job *job = run->job;
-  const size_t threads = run->placement.threads;
-  clb_buffer *series = run->buffers[job->quantity == CLB_LINEAR ? ETA : SERIES];
-  if (job->reduction == CLB_KEEP_ALL) {
-    const size_t bytes = rows * job->draw_count * sizeof(double);
-    for (size_t c = 0; c < run->components; c++) {
-      double *to = job->out + (c * job->data->rows + first) * job->draw_count;
-      CLB_TRY(clb_buffer_read(series, c * bytes, bytes, to, threads, err));
-    }
-    return CLB_OK;
-  }
-  CLB_TRY(reduce(run, series, rows, err));
-  if (job->reduction == CLB_OVER_ROWS) return clb_device_finish(run->placement.device, err);
-  const size_t count = rows * clb_reduced_count(job), statistics = clb_statistic_count(job);
-  CLB_TRY(clb_buffer_read(run->buffers[RESULTS], 0, count * statistics * sizeof(double),
-                          run->results, threads, err));
-  for (size_t k = 0; k < count; k++) {
-    clb_pointwise_store(job, first + k % rows, k / rows, run->results + k * statistics);
-  }
-  return CLB_OK;
-}
-
 static clb_status run_part(const device_engine *run, const clb_dense_part *part, clb_error *err) {
   const size_t end = part->first_row + part->rows;
+  clb_buffer *series = run->buffers[run->job->quantity == CLB_LINEAR ? ETA : SERIES];
   for (size_t first = part->first_row; first < end; first += run->block_rows) {
     const size_t rows = clb_least(run->block_rows, end - first);
     CLB_TRY(clb_progress(CLB_POINTWISE_STAGE, first, run->job->data->rows, err));
@@ -212,7 +145,8 @@ static clb_status run_part(const device_engine *run, const clb_dense_part *part,
     CLB_TRY(clb_buffer_write(run->buffers[INPUTS], 0, rows * sizeof(clb_point_row), run->inputs,
                              run->placement.threads, err));
     CLB_TRY(find_values(run, part, first, rows, err));
-    CLB_TRY(collect(run, first, rows, err));
+    CLB_TRY(clb_reducer_add(&run->reducer, run->kernels.reduce, run->kernels.group, series, first,
+                            rows, err));
   }
   return CLB_OK;
 }
@@ -237,10 +171,10 @@ static bool leaves_capacity(const device_engine *run, size_t first, size_t rows,
 static bool fits_at_once(const device_engine *run) {
   const clb_pointwise_job *job = run->job;
   if (job->data->device_dense != NULL) return true;
-  const size_t series = job->data->predictors + run->components + 1;
+  const size_t series = job->data->predictors + job->series.components + 1;
   const size_t block = CLB_BLOCK_ROWS * series * job->stride * sizeof(double);
-  const size_t slots = job->reduction == CLB_OVER_ROWS ? slot_bytes(job) : 0;
-  return leaves_capacity(run, 0, job->data->rows, 2 * (block + slots));
+  return leaves_capacity(run, 0, job->data->rows,
+                         2 * (block + clb_reducer_slot_bytes(&job->series)));
 }
 
 /* Columns that the device has no room for go through it a range of rows at a time. */
@@ -274,22 +208,20 @@ static clb_status run_at_once(device_engine *run, clb_error *err) {
 }
 
 static clb_status run_all(device_engine *run, clb_error *err) {
-  const clb_pointwise_job *job = run->job;
-  CLB_TRY(clb_pointwise_build(job, run->placement, &run->kernels, err));
+  CLB_TRY(clb_pointwise_build(run->job, run->placement, &run->kernels, err));
   CLB_TRY(place_draws(run, err));
-  CLB_TRY(fits_at_once(run) ? run_at_once(run, err) : run_in_pieces(run, err));
-  if (job->reduction != CLB_OVER_ROWS) return CLB_OK;
-  return clb_buffer_read(run->buffers[RESULTS], 0, slot_bytes(job), job->slots,
-                         run->placement.threads, err);
+  return fits_at_once(run) ? run_at_once(run, err) : run_in_pieces(run, err);
 }
 
 clb_status clb_opencl_pointwise(const clb_pointwise_job *job, clb_placement placement,
                                 clb_error *err) {
-  device_engine run = {.job = job, .placement = placement, .components = clb_component_count(job)};
+  device_engine run = {
+      .job = job, .placement = placement, .reducer = {.job = &job->series, .placement = placement}};
   const clb_status status = run_all(&run, err);
   clb_pointwise_kernels_release(&run.kernels);
   for (size_t k = 0; k < BUFFERS; k++) clb_buffer_release(run.buffers[k]);
   release_columns(&run);
+  clb_reducer_release(&run.reducer);
   clb_arena_release(&run.arena);
   return status;
 }

@@ -5,14 +5,9 @@
 #include <stdio.h>
 
 #include "glm/opencl/plan.h"
+#include "posterior/opencl/reduce.h"
 
-enum { LEAST_GROUP = 16, GPU_GROUP = 128, OPTIONS_SIZE = 512, MOST_FILES = 16 };
-
-static const char *const reducers[] = {[CLB_KEEP_ALL] = NULL,
-                                       [CLB_SUMMARISE] = "pointwise_summaries",
-                                       [CLB_LOO] = "pointwise_loo",
-                                       [CLB_WAIC] = "pointwise_waic",
-                                       [CLB_OVER_ROWS] = "pointwise_slots"};
+enum { LEAST_GROUP = 16, GPU_GROUP = 128, OPTIONS_SIZE = 512, MOST_FILES = 24 };
 
 typedef struct {
   const char *files[MOST_FILES];
@@ -60,11 +55,12 @@ static void add_other_steps(pointwise_recipe *program, const clb_pointwise_job *
                             size_t group) {
   add_file(program, "glm/launch.h");
   add_file(program, "glm/pointwise/products.cl");
+  add_file(program, "posterior/layout.h");
   add_file(program, "posterior/series.h");
   add_file(program, "posterior/group.cl");
-  const bool is_loo = job->reduction == CLB_LOO;
+  const bool is_loo = job->series.reduction == CLB_LOO;
   if (shared || is_loo) add_file(program, "posterior/loo.cl");
-  if (shared || (!is_loo && job->reduction != CLB_KEEP_ALL)) {
+  if (shared || (!is_loo && job->series.reduction != CLB_KEEP_ALL)) {
     add_file(program, "posterior/summaries.cl");
   }
   ADD_OPTIONS(program, " -DGROUP_SIZE=%d -DIN_PLACE=%d", (int)group,
@@ -88,7 +84,8 @@ static clb_status get_kernels(const clb_pointwise_job *job, clb_placement placem
   }
   CLB_TRY(get_kernel(placement, &steps, "pointwise_products", &out->products, err));
   CLB_TRY(get_kernel(placement, &steps, "pointwise_sparse", &out->sparse, err));
-  return get_kernel(placement, &steps, reducers[job->reduction], &out->reduce, err);
+  return get_kernel(placement, &steps, clb_reducer_kernel_name(job->series.reduction), &out->reduce,
+                    err);
 }
 
 static bool fits(const clb_kernel *kernel, size_t group) {

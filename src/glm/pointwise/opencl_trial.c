@@ -23,13 +23,6 @@ static clb_status make_data(clb_trial *trial, const clb_glm_data *real, clb_glm_
                         clb_least(like.dense_columns, MOST_COLUMNS), out, err);
 }
 
-static size_t result_count(const clb_pointwise_job *job) {
-  if (job->reduction == CLB_OVER_ROWS) return 2 * job->draw_count;
-  return job->data->rows * (job->reduction == CLB_KEEP_ALL
-                                ? clb_component_count(job) * job->draw_count
-                                : clb_reduced_count(job) * clb_statistic_count(job));
-}
-
 static clb_status compare_jobs(clb_trial *trial, const pointwise_subject *tried, clb_glm_data *data,
                                clb_error *err) {
   static const double probabilities[] = {0.05, 0.5, 0.9}, efficiency = 0.8;
@@ -37,23 +30,25 @@ static clb_status compare_jobs(clb_trial *trial, const pointwise_subject *tried,
   job.data = data;
   job.draw_count = DRAWS;
   job.seed = 1;
-  job.probabilities = probabilities;
-  job.quantiles = job.quantiles > 0 ? sizeof probabilities / sizeof *probabilities : 0;
-  job.efficiencies = &efficiency;
-  job.efficiency_count = 1;
+  clb_pointwise_shape(&job);
+  job.series.probabilities = probabilities;
+  job.series.quantiles =
+      job.series.quantiles > 0 ? sizeof probabilities / sizeof *probabilities : 0;
+  job.series.efficiencies = &efficiency;
+  job.series.efficiency_count = 1;
   if (job.precisions != NULL) job.precisions = clb_trial_values(trial, data->rows, 0.5, 2);
-  if (job.shares != NULL) job.shares = clb_trial_values(trial, data->rows, 1, 3);
-  const size_t size = clb_parameter_count(data), count = result_count(&job);
+  if (job.series.shares != NULL) job.series.shares = clb_trial_values(trial, data->rows, 1, 3);
+  const size_t size = clb_parameter_count(data), count = clb_series_result_count(&job.series);
   const double *vectors = clb_trial_parameters(trial, data, DRAWS);
   double *draws = CLB_TAKE(&trial->arena, double, (DRAWS * size));
   double *results = CLB_TAKE(&trial->arena, double, 2 * count);
   if (trial->arena.failed) return clb_no_memory(err, "a trial of the kernels");
   for (size_t k = 0; k < DRAWS * size; k++) draws[k] = vectors[k % DRAWS * size + k / DRAWS];
   job.draws = draws;
-  job.out = results;
+  job.series.out = results;
   CLB_TRY(tried->run(job, (clb_placement){.threads = 1}, err));
   if (tried->job->data->device_dense != NULL) CLB_TRY(clb_trial_upload(trial, data, err));
-  job.out = results + count;
+  job.series.out = results + count;
   CLB_TRY(tried->run(job, trial->placement, err));
   clb_trial_compare(trial, results + count, results, count, 10);
   return CLB_OK;
@@ -76,9 +71,9 @@ static clb_status try_build(const pointwise_subject *tried, clb_placement placem
   if (status == CLB_OK) {
     clb_kernel *const kernels[] = {own.products, own.sparse, own.values, own.reduce};
     const size_t shape[] = {job->quantity,
-                            job->quantiles > 0,
+                            job->series.quantiles > 0,
                             job->precisions != NULL,
-                            job->shares != NULL,
+                            job->series.shares != NULL,
                             clb_trial_parts(job->data),
                             clb_least(job->data->rows, MOST_ROWS),
                             clb_least(job->data->dense_columns, MOST_COLUMNS),

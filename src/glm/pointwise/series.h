@@ -15,24 +15,11 @@ typedef struct {
   size_t eta_stride, out_stride;
 } clb_draw_run;
 
-/* Each reduction writes clb_statistic_count() values, and may overwrite its series. The second
- * component of a series follows the first after the job's `stride`. */
 typedef struct {
   /* to += factor * from; neither needs room past `count`. */
   void (*add_scaled)(double *to, const double *from, double factor, size_t count);
   void (*const *values)(const clb_draw_run *run); /* by the family's index */
-  void (*summarise)(const clb_pointwise_job *job, double *series, double *out);
-  void (*waic)(const clb_pointwise_job *job, const double *series, double *out);
-  /* `scratch` has room for clb_loo_scratch_size() values. */
-  void (*loo)(const clb_pointwise_job *job, const clb_point_row *inputs, double *series,
-              double *scratch, double *out);
-  void (*add_to_slot)(const clb_pointwise_job *job, const double *series, double share,
-                      double *slot);
 } clb_series_steps;
-
-static inline size_t clb_loo_scratch_size(const clb_pointwise_job *job) {
-  return job->stride + 16 + 3 * job->tail_capacity;
-}
 
 extern const clb_series_steps clb_series_steps_2, clb_series_steps_4, clb_series_steps_8;
 

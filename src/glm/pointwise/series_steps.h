@@ -3,8 +3,8 @@
 #define CLB_ORDERED_VALUES
 #define CLB_CATEGORICAL_VALUES
 
-#include "posterior/cpu/psis.h"
-#include "posterior/cpu/moments.h"
+#include "glm/pointwise/series.h"
+#include "simd/vectors.h"
 
 /* These need `real`. */
 #include "glm/family_table.h"
@@ -64,9 +64,4 @@ CLB_FAMILIES(DEFINE_RUN)
 #define AS_RUN(key, stem, aux, support, traits) key##_run,
 static void (*const runs[])(const clb_draw_run *) = {CLB_FAMILIES(AS_RUN)};
 
-const clb_series_steps SERIES_STEPS = {.add_scaled = add_scaled,
-                                       .values = runs,
-                                       .summarise = summarise,
-                                       .waic = waic,
-                                       .loo = loo,
-                                       .add_to_slot = add_to_slot};
+const clb_series_steps SERIES_STEPS = {.add_scaled = add_scaled, .values = runs};

@@ -1,9 +1,9 @@
-/* Moments, ranges and quantiles of a series. Part of series_steps.h. */
+/* Moments, ranges and quantiles of a series. Part of reduce_row.h. */
 #ifndef CLB_POSTERIOR_CPU_MOMENTS_H
 #define CLB_POSTERIOR_CPU_MOMENTS_H
 
-#include "glm/pointwise/series.h"
 #include "posterior/ranks.h"
+#include "posterior/series.h"
 #include "simd/vectors.h"
 
 /* These need `real`. */
@@ -57,7 +57,7 @@ CLB_INLINE double log_mean_exp(const double *values, size_t count, double high) 
   return top + log(clb_lane_sum(sum) / (double)count);
 }
 
-static CLB_TARGET void summarise(const clb_pointwise_job *job, double *series, double *out) {
+static CLB_TARGET void summarise(const clb_series_job *job, double *series, double *out) {
   const size_t count = job->draw_count;
   const double mean = find_mean(series, count);
   out[CLB_SUMMARY_MEAN] = mean;
@@ -70,13 +70,13 @@ static CLB_TARGET void summarise(const clb_pointwise_job *job, double *series, d
   }
 }
 
-static CLB_TARGET void waic(const clb_pointwise_job *job, const double *series, double *out) {
+static CLB_TARGET void waic(const clb_series_job *job, const double *series, double *out) {
   const size_t count = job->draw_count;
   out[0] = log_mean_exp(series, count, find_range(series, count).high);
   out[1] = find_variance(series, count, find_mean(series, count));
 }
 
-static CLB_TARGET void add_to_slot(const clb_pointwise_job *job, const double *series, double share,
+static CLB_TARGET void add_to_slot(const clb_series_job *job, const double *series, double share,
                                    double *slot) {
   const size_t stride = job->stride;
   for (size_t i = 0; i < stride; i += CLB_LANES) {

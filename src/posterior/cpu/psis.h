@@ -1,5 +1,5 @@
 /* PSIS-LOO for one row's log likelihoods, whose smallest have the largest importance ratios. Only
- * the tail is sorted. Part of series_steps.h. */
+ * the tail is sorted. Part of reduce_row.h. */
 #ifndef CLB_POSTERIOR_CPU_PSIS_H
 #define CLB_POSTERIOR_CPU_PSIS_H
 
@@ -178,8 +178,8 @@ CLB_INLINE double weigh_body(const double *ratios, const double *expected, size_
   return clb_lane_sum(sum);
 }
 
-static CLB_TARGET void loo(const clb_pointwise_job *job, const clb_point_row *inputs,
-                           double *series, double *scratch, double *out) {
+static CLB_TARGET void loo(const clb_series_job *job, const clb_series_row *inputs, double *series,
+                           double *scratch, double *out) {
   const size_t count = job->draw_count;
   const series_range range = find_range(series, count);
   if (range.has_nan || !isfinite(range.low) || !isfinite(range.high)) {
@@ -196,7 +196,7 @@ static CLB_TARGET void loo(const clb_pointwise_job *job, const clb_point_row *in
   clb_loo_sums sums = {.least = tail.least,
                        .log_mean = log_mean_exp(series, count, range.high),
                        .log_product = log_product_sum(&tail, count)};
-  const bool with_expected = job->quantity == CLB_LOG_LIK_EXPECTED;
+  const bool with_expected = job->components > 1;
   const double *expected = series + job->stride;
   const double in_tail =
       with_expected ? weigh_tail(&tail, series, expected, count, scratch + 2 * job->tail_capacity)
