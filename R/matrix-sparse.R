@@ -57,10 +57,9 @@ upload_sparse <- function(x, device, force_tiles = FALSE) {
   }
   check_precision(x@x, device)
   order <- if (by_row) 1:2 else 2:1
-  index <- if (by_row) x@j else x@i
   parts <- list(
-    rows = x@Dim[order[1]], columns = x@Dim[order[2]], entries = length(index), start = x@p,
-    index = index, value = x@x, force_tiles = force_tiles
+    rows = x@Dim[order[2]], columns = x@Dim[order[1]], start = x@p, row = if (by_row) x@j else x@i,
+    value = x@x, force_tiles = force_tiles
   )
   compressed <- .Call(ffi_sparse_upload, parts, device_placement(device))[order]
   `dimnames<-`(new_device_sparse(compressed, x@Dim, device, NULL, type), x@Dimnames)

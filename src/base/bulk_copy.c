@@ -100,3 +100,9 @@ void clb_touch_pages(void *block, size_t bytes, size_t threads) {
   pages job = {block, bytes, (bytes + shares - 1) / shares};
   clb_parallel_for(shares, shares, touch_share, &job);
 }
+
+void *clb_take_large(clb_arena *arena, size_t count, size_t size) {
+  void *block = clb_arena_take(arena, count, size);
+  if (block != NULL) clb_ask_for_huge_pages(block, count * size);
+  return block;
+}

@@ -2,7 +2,7 @@
 #ifndef CLB_BASE_BULK_COPY_H
 #define CLB_BASE_BULK_COPY_H
 
-#include <stddef.h>
+#include "base/memory.h"
 
 /* memcpy() for one thread's piece of such a block. The C library sees only the piece, so it would
  * read each line of `to` into the cache before overwriting it. */
@@ -13,6 +13,9 @@ enum { CLB_HUGE_PAGE = 2 << 20 };
 /* Advice for memory that is about to be written in full: the first touch of small pages costs
  * several times the copy. Does nothing for small blocks, or where the system has no such advice. */
 void clb_ask_for_huge_pages(void *block, size_t bytes);
+
+/* clb_arena_take() with that advice. */
+void *clb_take_large(clb_arena *arena, size_t count, size_t size);
 
 /* memcpy() into new memory, with that advice. */
 void clb_copy_in_parallel(void *to, const void *from, size_t bytes, size_t threads);

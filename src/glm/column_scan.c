@@ -137,7 +137,7 @@ void clb_scan_sparse(const clb_sparse *sparse, size_t rows, clb_column_scan *out
     const size_t end = (size_t)sparse->start[j + 1];
     clb_column_scan scan = {0};
     column_moments stored = {(double)(end - first), 1, 0};
-    for (size_t k = first; k < end; k++) scan.hash = mix(scan.hash, (uint64_t)sparse->row[k] + 1);
+    for (size_t k = first; k < end; k++) scan.hash = mix(scan.hash, (uint64_t)sparse->index[k] + 1);
     if (sparse->value != NULL) {
       scan.hash = hash_block(scan.hash, sparse->value + first, end - first);
       stored = (column_moments){0};
@@ -146,7 +146,7 @@ void clb_scan_sparse(const clb_sparse *sparse, size_t rows, clb_column_scan *out
         stored = merge(stored, block_moments(sparse->value + k, count));
       }
       for (size_t k = first; k < end && !isfinite(stored.mean); k++) {
-        note_value(sparse->value[k], (size_t)sparse->row[k], &scan);
+        note_value(sparse->value[k], (size_t)sparse->index[k], &scan);
       }
     }
     finish(merge(stored, (column_moments){(double)rows - stored.count, 0, 0}), &scan);

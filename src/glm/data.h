@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "base/placement.h"
+#include "linalg/sparse.h"
 
 typedef struct clb_family clb_family; /* glm/family.h */
 
@@ -13,14 +14,6 @@ typedef struct {
   const double *real;
   const int *integer;
 } clb_column;
-
-/* Compressed sparse columns, as in a dgCMatrix: rows are 0-based and increase within a column. */
-typedef struct {
-  size_t columns;
-  const int *start; /* columns + 1; may be NULL when there are no columns */
-  const int *row;
-  const double *value; /* NULL when every entry is 1 */
-} clb_sparse;
 
 /* Linear predictor a of row i is
  *   offset[i] + intercept_a + sum_j (dense[j][i] - centre[j]) beta_aj + sum_k sparse[i, k] b_ak.

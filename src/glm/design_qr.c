@@ -22,7 +22,7 @@ static clb_status read_dense(const clb_glm_data *data, size_t j, size_t first, s
 static clb_status read_rows(const clb_design *design, size_t first, size_t count, size_t height,
                             double *out, clb_error *err) {
   const clb_glm_data *data = design->data;
-  const clb_sparse_rows *rows = design->sparse_rows;
+  const clb_sparse *rows = design->sparse_rows;
   const double *weights = design->weights;
   for (size_t j = 0; j < data->dense_columns; j++) {
     CLB_TRY(read_dense(data, j, first, count, out + (1 + j) * height, err));
@@ -31,7 +31,7 @@ static clb_status read_rows(const clb_design *design, size_t first, size_t count
     out[i] = weights == NULL ? 1 : sqrt(fmax(weights[first + i], 0));
     if (design->narrow == 0) continue;
     for (int at = rows->start[first + i]; at < rows->start[first + i + 1]; at++) {
-      const size_t k = (size_t)rows->column[at];
+      const size_t k = (size_t)rows->index[at];
       if (k < design->narrow)
         out[i + (1 + data->dense_columns + k) * height] = clb_entry(rows->value, at);
     }

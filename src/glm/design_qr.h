@@ -7,7 +7,7 @@
 /* Its columns are the intercept, the centred dense ones and the first `narrow` sparse ones. */
 typedef struct {
   const clb_glm_data *data;
-  const clb_sparse_rows *sparse_rows; /* built, unless `narrow` is 0 */
+  const clb_sparse *sparse_rows; /* built, unless `narrow` is 0 */
   size_t narrow;
   const double *weights; /* NULL means 1 */
 } clb_design;

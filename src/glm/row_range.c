@@ -1,18 +1,5 @@
 #include "glm/row_range.h"
 
-int clb_sparse_entry_from(const clb_sparse *sparse, size_t column, size_t row) {
-  int low = sparse->start[column], high = sparse->start[column + 1];
-  while (low < high) {
-    const int middle = low + (high - low) / 2;
-    if ((size_t)sparse->row[middle] < row) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low;
-}
-
 size_t clb_range_entries(const clb_sparse *sparse, size_t first, size_t count) {
   size_t entries = 0;
   for (size_t j = 0; j < sparse->columns; j++) {
@@ -32,12 +19,12 @@ static clb_sparse cut_sparse(const clb_sparse *whole, size_t first, size_t count
   for (size_t j = 0; j < whole->columns && !arena->failed; j++) {
     const int end = clb_sparse_entry_from(whole, j, first + count);
     for (int k = clb_sparse_entry_from(whole, j, first); k < end; k++, next++) {
-      row[next] = whole->row[k] - (int)first;
+      row[next] = whole->index[k] - (int)first;
       if (value != NULL) value[next] = whole->value[k];
     }
     start[j + 1] = next;
   }
-  return (clb_sparse){whole->columns, start, row, value};
+  return (clb_sparse){count, whole->columns, start, row, value};
 }
 
 static const double *from_row(const double *values, size_t first) {

@@ -5,9 +5,6 @@
 #include "base/memory.h"
 #include "glm/data.h"
 
-/* The place of a sparse column's first entry in `row` or a later one. */
-int clb_sparse_entry_from(const clb_sparse *sparse, size_t column, size_t row);
-
 /* The number of sparse entries in rows [first, first + count). */
 size_t clb_range_entries(const clb_sparse *sparse, size_t first, size_t count);
 

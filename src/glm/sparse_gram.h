@@ -9,29 +9,21 @@
 
 enum { CLB_GRAM_LANES = 4 };
 
-/* Both triangles, by row. */
-typedef struct {
-  size_t size;
-  size_t *start;
-  int *column;
-  double *value;
-} clb_sparse_gram;
-
 typedef struct {
   const clb_glm_data *data;
-  const clb_sparse_rows *rows;
+  const clb_sparse *rows;
   const double *weights;
   const double *dense; /* the product of [1 X], with columns `dense_step` apart */
   size_t dense_step;
   size_t most_entries;
 } clb_gram_request;
 
-/* Leaves `gram->size` at 0 if the product has more than the most entries. */
+/* Both triangles, with a column's entries in no order. Leaves `gram` without columns if the product
+ * has more than the most entries. */
 CLB_MUST_USE clb_status clb_sparse_gram_build(const clb_gram_request *request, clb_arena *arena,
-                                              clb_sparse_gram *gram, clb_error *err);
+                                              clb_sparse *gram, clb_error *err);
 
 /* Multiplies CLB_GRAM_LANES vectors whose values are interleaved. */
-void clb_sparse_gram_times(const clb_sparse_gram *gram, const double *x, double *out,
-                           size_t threads);
+void clb_sparse_gram_times(const clb_sparse *gram, const double *x, double *out, size_t threads);
 
 #endif

@@ -41,7 +41,7 @@ static deviations sparse_deviations(const moments_job *job, size_t k, double *fr
   deviations sums = {0};
   double stored = 0;
   for (int at = sparse->start[k]; at < sparse->start[k + 1]; at++) {
-    const size_t row = (size_t)sparse->row[at];
+    const size_t row = (size_t)sparse->index[at];
     const double value = sparse->value == NULL ? 1 : sparse->value[at];
     if (row == job->first_counted) *from = value;
     add_deviation(&sums, job->data->weights[row], value - *from);

@@ -9,9 +9,9 @@ static bool is_run(const int *rows, size_t count) {
 }
 
 /* Subtracts `by` times the entries [first, end) from column j, whose rows include theirs. */
-static void update_column(const clb_sparsity *pattern, size_t j, double by, size_t first,
-                          size_t end, double *lower) {
-  const int *row = pattern->row;
+static void update_column(const clb_sparse *pattern, size_t j, double by, size_t first, size_t end,
+                          double *lower) {
+  const int *row = pattern->index;
   size_t at = pattern->start[j];
   const size_t length = pattern->start[j + 1] - at;
   if (length == end - first) {
@@ -26,9 +26,9 @@ static void update_column(const clb_sparsity *pattern, size_t j, double by, size
   }
 }
 
-double clb_sparse_cholesky(const clb_sparsity *pattern, double *diagonal, double *lower) {
+double clb_sparse_cholesky(const clb_sparse *pattern, double *diagonal, double *lower) {
   double log_determinant = 0, product = 1; /* one logarithm serves many pivots */
-  for (size_t j = 0; j < pattern->size; j++) {
+  for (size_t j = 0; j < pattern->columns; j++) {
     if (!(diagonal[j] > 1e-200 && diagonal[j] < 1e200)) return NAN;
     diagonal[j] = 1 / sqrt(diagonal[j]);
     product *= diagonal[j];
@@ -39,7 +39,7 @@ double clb_sparse_cholesky(const clb_sparsity *pattern, double *diagonal, double
     const size_t first = pattern->start[j], end = pattern->start[j + 1];
     for (size_t k = first; k < end; k++) lower[k] *= diagonal[j];
     for (size_t k = first; k < end; k++) {
-      const size_t i = (size_t)pattern->row[k];
+      const size_t i = (size_t)pattern->index[k];
       diagonal[i] -= lower[k] * lower[k];
       if (k + 1 < end) update_column(pattern, i, lower[k], k + 1, end, lower);
     }
@@ -47,15 +47,15 @@ double clb_sparse_cholesky(const clb_sparsity *pattern, double *diagonal, double
   return log_determinant - log(product);
 }
 
-void clb_sparse_solve(const clb_sparsity *pattern, const double *diagonal, const double *lower,
+void clb_sparse_solve(const clb_sparse *pattern, const double *diagonal, const double *lower,
                       double *x) {
-  if (pattern->start[pattern->size] == 0) {
-    clb_multiply_each(pattern->size, diagonal, x, x);
+  if (clb_sparse_entries(pattern) == 0) {
+    clb_multiply_each(pattern->columns, diagonal, x, x);
     return;
   }
-  for (size_t j = 0; j < pattern->size; j++) {
+  for (size_t j = 0; j < pattern->columns; j++) {
     const size_t first = pattern->start[j], count = pattern->start[j + 1] - first;
-    const int *rows = pattern->row + first;
+    const int *rows = pattern->index + first;
     const double solved = x[j] *= diagonal[j];
     if (count >= 8 && is_run(rows, count)) {
       clb_add_scaled(count, -solved, lower + first, x + rows[0]);
@@ -65,15 +65,15 @@ void clb_sparse_solve(const clb_sparsity *pattern, const double *diagonal, const
   }
 }
 
-void clb_sparse_transposed_solve(const clb_sparsity *pattern, const double *diagonal,
+void clb_sparse_transposed_solve(const clb_sparse *pattern, const double *diagonal,
                                  const double *lower, double *x) {
-  if (pattern->start[pattern->size] == 0) {
-    clb_multiply_each(pattern->size, diagonal, x, x);
+  if (clb_sparse_entries(pattern) == 0) {
+    clb_multiply_each(pattern->columns, diagonal, x, x);
     return;
   }
-  for (size_t j = pattern->size; j-- > 0;) {
+  for (size_t j = pattern->columns; j-- > 0;) {
     const size_t first = pattern->start[j], count = pattern->start[j + 1] - first;
-    const int *rows = pattern->row + first;
+    const int *rows = pattern->index + first;
     double known = 0;
     if (count >= 8 && is_run(rows, count)) {
       known = clb_dot(count, lower + first, x + rows[0]);

@@ -3,16 +3,10 @@
 #include <math.h>
 
 #include "base/bulk_copy.h"
+#include "base/monitor.h"
 #include "matrix/launch.h"
 #include "matrix/sparse_tiles.h"
 #include "matrix/storage.h"
-
-static bool are_all_ones(const double *values, size_t count) {
-  for (size_t k = 0; k < count; k++) {
-    if (values[k] != 1) return false;
-  }
-  return true;
-}
 
 static void note(clb_sparse_block *table, size_t *count, clb_sparse_block block) {
   if (table) table[*count] = block;
@@ -69,7 +63,7 @@ static clb_status place_values(clb_placement placement, clb_sparse_array *array,
   return clb_write_reals(placement, array->buffer, 0, count, values, err);
 }
 
-static clb_status place_blocks(clb_sparse_matrix *sparse, clb_compressed from, clb_arena *arena,
+static clb_status place_blocks(clb_sparse_matrix *sparse, clb_sparse from, clb_arena *arena,
                                clb_error *err) {
   cut_into_blocks(sparse, from.start, NULL, NULL);
   clb_sparse_block *blocks = CLB_TAKE(arena, clb_sparse_block, sparse->block_count);
@@ -81,7 +75,7 @@ static clb_status place_blocks(clb_sparse_matrix *sparse, clb_compressed from, c
   return place(where, &sparse->long_rows, long_rows, sparse->long_count * sizeof *blocks, err);
 }
 
-static clb_status place_tiles(clb_sparse_matrix *sparse, clb_compressed from, clb_arena *arena,
+static clb_status place_tiles(clb_sparse_matrix *sparse, clb_sparse from, clb_arena *arena,
                               clb_error *err) {
   const clb_placement where = sparse->placement;
   clb_tiling made;
@@ -98,7 +92,7 @@ static clb_status place_tiles(clb_sparse_matrix *sparse, clb_compressed from, cl
   return place_values(where, &to->value, made.value, made.length, err);
 }
 
-static clb_status fill(clb_sparse_matrix *sparse, clb_compressed from, bool tiled, clb_error *err) {
+static clb_status fill(clb_sparse_matrix *sparse, clb_sparse from, bool tiled, clb_error *err) {
   clb_arena arena = {0};
   clb_status status = tiled ? place_tiles(sparse, from, &arena, err) : CLB_OK;
   tiled = sparse->tiled.count > 0;
@@ -107,36 +101,34 @@ static clb_status fill(clb_sparse_matrix *sparse, clb_compressed from, bool tile
   CLB_TRY(status);
   const clb_placement where =
       tiled ? (clb_placement){.threads = sparse->placement.threads} : sparse->placement;
-  CLB_TRY(place(where, &sparse->start, from.start, (from.rows + 1) * sizeof(int), err));
-  CLB_TRY(place(where, &sparse->index, from.index, from.entries * sizeof(int), err));
-  return place_values(where, &sparse->value, from.value, from.entries, err);
+  CLB_TRY(place(where, &sparse->start, from.start, (sparse->rows + 1) * sizeof(int), err));
+  CLB_TRY(place(where, &sparse->index, from.index, sparse->entries * sizeof(int), err));
+  return place_values(where, &sparse->value, from.value, sparse->entries, err);
 }
 
-/* The caller frees `*out`, whatever the status. */
-static clb_status lay_out(clb_placement placement, clb_compressed from, bool force_tiles,
+/* The transpose of `from`. The caller frees `*out`, whatever the status. */
+static clb_status lay_out(clb_placement placement, clb_sparse from, bool force_tiles,
                           clb_sparse_matrix **out, clb_error *err) {
   *out = clb_allocate(1, sizeof(clb_sparse_matrix));
   if (*out == NULL) return clb_no_memory(err, "a sparse matrix");
-  **out = (clb_sparse_matrix){
-      .placement = placement, .rows = from.rows, .columns = from.columns, .entries = from.entries};
+  **out = (clb_sparse_matrix){.placement = placement,
+                              .rows = from.columns,
+                              .columns = from.rows,
+                              .entries = clb_sparse_entries(&from)};
   const bool tiled = force_tiles ? placement.device != NULL : clb_tiles_would_help(placement, from);
-  return fill(*out, from, tiled, err);
+  CLB_TRY(fill(*out, from, tiled, err));
+  return clb_poll(err);
 }
 
-clb_status clb_sparse_create(clb_placement placement, clb_compressed from, bool force_tiles,
+clb_status clb_sparse_create(clb_placement placement, clb_sparse from, bool force_tiles,
                              clb_sparse_matrix *out[2], clb_error *err) {
-  if (!clb_compressed_is_valid(from, placement.threads)) {
-    return clb_fail(err, CLB_BAD_INPUT,
-                    "The sparse matrix is not valid: its indexes are out of order or out of "
-                    "bounds. `validObject()` says which.");
-  }
-  if (from.value && are_all_ones(from.value, from.entries)) from.value = NULL;
+  from = clb_sparse_drop_ones(from);
   clb_sparse_matrix *made[2] = {NULL, NULL};
   clb_arena arena = {0};
-  clb_compressed transpose;
+  clb_sparse transpose;
   clb_status status = lay_out(placement, from, force_tiles, &made[0], err);
   if (status == CLB_OK) {
-    status = clb_compressed_transpose(from, placement.threads, &arena, &transpose, err);
+    status = clb_sparse_transpose(&from, placement.threads, &arena, &transpose, err);
   }
   if (status == CLB_OK) status = lay_out(placement, transpose, force_tiles, &made[1], err);
   clb_arena_release(&arena);

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #include "base/matrix.h"
-#include "matrix/compressed.h"
+#include "linalg/sparse.h"
 
 enum { CLB_SPARSE_BLOCK = 1024 };
 
@@ -38,9 +38,9 @@ typedef struct {
   clb_sparse_tiles tiled;
 } clb_sparse_matrix;
 
-/* Makes the matrix and its transpose. Checks the indexes, since a wrong one would be read out of
- * bounds. Tests set `force_tiles` to get that layout on any OpenCL device and at any size. */
-CLB_MUST_USE clb_status clb_sparse_create(clb_placement placement, clb_compressed from,
+/* Makes the transpose of `from`, whose rows are compressed already, and then `from` itself.
+ * Tests set `force_tiles` to get that layout on any OpenCL device and at any size. */
+CLB_MUST_USE clb_status clb_sparse_create(clb_placement placement, clb_sparse from,
                                           bool force_tiles, clb_sparse_matrix *out[2],
                                           clb_error *err);
 void clb_sparse_free(clb_sparse_matrix *sparse); /* NULL is allowed */

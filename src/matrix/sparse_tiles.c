@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bulk_copy.h"
 #include "base/monitor.h"
 #include "base/threads.h"
 #include "matrix/launch.h"
@@ -22,22 +23,26 @@ enum {
 #define OUT_OF_MEMORY SIZE_MAX
 #define TOO_MANY_STEPS (SIZE_MAX - 1)
 
-bool clb_tiles_would_help(clb_placement placement, clb_compressed from) {
+/* Throughout, `from` is the transpose of the matrix that is tiled. */
+static size_t height(clb_sparse from) { return from.columns; }
+static size_t width(clb_sparse from) { return from.rows; }
+
+bool clb_tiles_would_help(clb_placement placement, clb_sparse from) {
   const clb_device *device = placement.device;
-  if (device == NULL || from.columns <= CACHED_COLUMNS || from.entries < FEWEST_ENTRIES)
-    return false;
+  const size_t entries = clb_sparse_entries(&from);
+  if (device == NULL || width(from) <= CACHED_COLUMNS || entries < FEWEST_ENTRIES) return false;
   const clb_device_info *info = clb_device_describe(device);
   if (info->is_cpu || info->local_bytes < CLB_TILE_SLOTS * clb_real_bytes(placement.single))
     return false;
-  const double density = (double)from.entries / (double)from.rows / (double)from.columns;
-  if (density * (double)clb_least(from.rows, CLB_BAND_ROWS) * LINE < 0.25) return false;
+  const double density = (double)entries / (double)height(from) / (double)width(from);
+  if (density * (double)clb_least(height(from), CLB_BAND_ROWS) * LINE < 0.25) return false;
   size_t near = 0;
-  for (size_t k = 1; k < from.entries; k++) near += abs(from.index[k] - from.index[k - 1]) < 2;
-  return near < from.entries / 2;
+  for (size_t k = 1; k < entries; k++) near += abs(from.index[k] - from.index[k - 1]) < 2;
+  return near < entries / 2;
 }
 
 typedef struct {
-  clb_compressed from;
+  clb_sparse from;
   clb_tiling *out;
   uint16_t *slot;     /* of each entry, in the order of `from` */
   uint32_t *position; /* likewise, within its band */
@@ -48,8 +53,8 @@ typedef struct {
   size_t top, bottom, first, count; /* its rows and its entries */
 } band_extent;
 
-static band_extent extent_of(clb_compressed from, size_t band) {
-  const size_t top = band * CLB_BAND_ROWS, bottom = clb_least(top + CLB_BAND_ROWS, from.rows);
+static band_extent extent_of(clb_sparse from, size_t band) {
+  const size_t top = band * CLB_BAND_ROWS, bottom = clb_least(top + CLB_BAND_ROWS, height(from));
   return (band_extent){top, bottom, (size_t)from.start[top],
                        (size_t)(from.start[bottom] - from.start[top])};
 }
@@ -71,16 +76,16 @@ static void assign_slots(const tiler *job, band_extent band) {
 }
 
 /* How many trailing bits of a column the order of a band's entries ignores. */
-static unsigned bucket_bits(clb_compressed from, band_extent band) {
+static unsigned bucket_bits(clb_sparse from, band_extent band) {
   unsigned bits = 0;
-  while (bits < COLUMN_BITS - 2 && from.columns >> bits > band.count / BUCKET_ENTRIES) bits++;
+  while (bits < COLUMN_BITS - 2 && width(from) >> bits > band.count / BUCKET_ENTRIES) bits++;
   return bits;
 }
 
 /* The band's entries roughly by column: a counting sort on the column's leading bits. */
-static const uint32_t *order_by_column(clb_compressed from, band_extent band, clb_arena *arena) {
+static const uint32_t *order_by_column(clb_sparse from, band_extent band, clb_arena *arena) {
   const unsigned shift = bucket_bits(from, band);
-  const size_t buckets = (from.columns >> shift) + 1;
+  const size_t buckets = (width(from) >> shift) + 1;
   uint32_t *next = CLB_TAKE(arena, uint32_t, buckets + 1),
            *order = CLB_TAKE(arena, uint32_t, band.count);
   if (arena->failed) return NULL;
@@ -111,7 +116,7 @@ static uint32_t find_step(open_step *steps, uint32_t step, int column) {
 /* Puts each entry in the first open step after its slot's last, and returns the count of steps.
  * Steps close when they are full, or when the columns have moved on too far. */
 static size_t deal_into_steps(const tiler *job, band_extent band, clb_arena *arena) {
-  const size_t most = 2 * band.count / CLB_TILE_STEP + (job->from.columns >> (COLUMN_BITS - 1)) + 8;
+  const size_t most = 2 * band.count / CLB_TILE_STEP + (width(job->from) >> (COLUMN_BITS - 1)) + 8;
   const uint32_t *order = order_by_column(job->from, band, arena);
   open_step *steps = CLB_TAKE(arena, open_step, most + 1);
   uint32_t *earliest = CLB_TAKE(arena, uint32_t, CLB_TILE_SLOTS), count = 0;
@@ -166,8 +171,8 @@ static void write_band(void *context, size_t band, size_t worker) {
 /* Cuts each band's steps into tiles of equal length. */
 static clb_status list_tiles(const tiler *job, clb_arena *arena, clb_error *err) {
   clb_tiling *out = job->out;
-  const size_t longest =
-      clb_least(FEWEST_STEPS + job->from.entries / CLB_TILE_STEP / WANTED_TILES, MOST_STEPS);
+  const size_t longest = clb_least(
+      FEWEST_STEPS + clb_sparse_entries(&job->from) / CLB_TILE_STEP / WANTED_TILES, MOST_STEPS);
   for (size_t band = 0; band < out->band_count; band++) {
     out->tile_count += clb_most(clb_pieces(job->steps[band], longest), 1);
     out->first_tile[band + 1] = (int)out->tile_count;
@@ -210,14 +215,14 @@ static clb_status order_tiles(clb_tiling *out, clb_arena *arena, clb_error *err)
   return CLB_OK;
 }
 
-clb_status clb_make_tiles(clb_compressed from, size_t threads, clb_arena *arena, clb_tiling *out,
+clb_status clb_make_tiles(clb_sparse from, size_t threads, clb_arena *arena, clb_tiling *out,
                           clb_error *err) {
-  *out = (clb_tiling){.band_count = clb_pieces(from.rows, CLB_BAND_ROWS)};
+  *out = (clb_tiling){.band_count = clb_pieces(height(from), CLB_BAND_ROWS)};
   out->first_tile = CLB_TAKE(arena, int, out->band_count + 1);
   out->owner = CLB_TAKE(arena, uint16_t, out->band_count * CLB_SPARE_SLOTS);
   tiler job = {.from = from, .out = out};
-  job.slot = clb_take_large(arena, from.entries, sizeof(uint16_t));
-  job.position = clb_take_large(arena, from.entries, sizeof(uint32_t));
+  job.slot = clb_take_large(arena, clb_sparse_entries(&from), sizeof(uint16_t));
+  job.position = clb_take_large(arena, clb_sparse_entries(&from), sizeof(uint32_t));
   job.steps = CLB_TAKE(arena, size_t, out->band_count);
   if (arena->failed) return clb_no_memory(err, "a sparse matrix");
   clb_parallel_for(threads, out->band_count, schedule_band, &job);

@@ -38,10 +38,11 @@ typedef struct {
   double *value;   /* NULL if every entry is 1 */
 } clb_tiling;
 
-bool clb_tiles_would_help(clb_placement placement, clb_compressed from);
+/* Both take the matrix by rows, as its transpose. */
+bool clb_tiles_would_help(clb_placement placement, clb_sparse from);
 
 /* The arrays belong to `arena`. There are no tiles if they would be mostly gaps. */
-CLB_MUST_USE clb_status clb_make_tiles(clb_compressed from, size_t threads, clb_arena *arena,
+CLB_MUST_USE clb_status clb_make_tiles(clb_sparse from, size_t threads, clb_arena *arena,
                                        clb_tiling *out, clb_error *err);
 
 #endif

@@ -169,7 +169,7 @@ static clb_status multiply(matrix_fixture *own, const void *context, clb_error *
     for (int j = i % GAP; j < WIDTH; j += gap) index[entries++] = j;
     start[i + 1] = entries;
   }
-  const clb_compressed rows = {ROWS, WIDTH, (size_t)entries, start, index, values};
+  const clb_sparse rows = {WIDTH, ROWS, start, index, values};
   CLB_TRY(clb_sparse_create(own->where, rows, like->tiled.count > 0, own->sparse, err));
   CLB_TRY(make_input(own, 0, WIDTH, 3, err));
   return clb_sparse_multiply(own->sparse[0], own->inputs[0], &own->result, err);

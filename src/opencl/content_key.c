@@ -100,8 +100,9 @@ clb_content_key clb_content_derive(clb_content_key key, const char *recipe, uint
   return fold(fold(key, name.words[0]), number);
 }
 
-clb_status clb_upload_as(clb_placement placement, clb_content_key key, clb_bytes content,
-                         clb_buffer **out, clb_error *err) {
+/* A new buffer that holds these bytes, offered to the cache under `key`. */
+static clb_status upload_as(clb_placement placement, clb_content_key key, clb_bytes content,
+                            clb_buffer **out, clb_error *err) {
   clb_buffer *buffer = NULL;
   CLB_TRY(clb_buffer_create(placement.device, content.bytes, &buffer, err));
   const clb_status status =
@@ -120,7 +121,7 @@ clb_status clb_upload_cached(clb_placement placement, clb_bytes content, clb_buf
   clb_content_key key;
   CLB_TRY(clb_content_hash(&content, 1, placement.threads, &key, err));
   *out = clb_cache_find(placement.device, key);
-  return *out != NULL ? CLB_OK : clb_upload_as(placement, key, content, out, err);
+  return *out != NULL ? CLB_OK : upload_as(placement, key, content, out, err);
 }
 
 clb_status clb_upload_reals(clb_placement placement, const double *values, size_t count,

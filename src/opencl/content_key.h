@@ -25,8 +25,4 @@ CLB_MUST_USE clb_status clb_upload_cached(clb_placement placement, clb_bytes con
 CLB_MUST_USE clb_status clb_upload_reals(clb_placement placement, const double *values,
                                          size_t count, clb_buffer **out, clb_error *err);
 
-/* A new buffer that holds these bytes, offered to the cache under `key`. */
-CLB_MUST_USE clb_status clb_upload_as(clb_placement placement, clb_content_key key,
-                                      clb_bytes content, clb_buffer **out, clb_error *err);
-
 #endif

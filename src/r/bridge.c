@@ -141,3 +141,18 @@ SEXP ffi_fail_allocation_after(SEXP successes) {
 SEXP ffi_interrupt_after(SEXP polls) {
   return Rf_ScalarReal((double)clb_interrupt_after(Rf_asInteger(polls)));
 }
+
+clb_sparse sparse_from_r(SEXP list, size_t rows, size_t threads) {
+  if (Rf_isNull(list)) return (clb_sparse){.rows = rows};
+  const size_t columns = field_size(list, "columns");
+  const size_t entries = (size_t)Rf_xlength(list_field(list, "row"));
+  const clb_sparse sparse = {rows, columns, field_integers(list, "start", columns + 1),
+                             field_integers(list, "row", entries),
+                             field_reals_or_null(list, "value", entries)};
+  if (!clb_sparse_is_valid(&sparse, entries, threads)) {
+    raise_bad_input(
+        "The sparse matrix is not valid: its indexes are out of order or out of "
+        "bounds. `validObject()` says which.");
+  }
+  return sparse;
+}

@@ -8,6 +8,7 @@
 
 #include "base/placement.h"
 #include "base/status.h"
+#include "linalg/sparse.h"
 
 /* Each file in r/entries lists CLB_ENTRY(name, number of arguments). */
 #define CLB_ARGUMENTS_0 void
@@ -49,5 +50,8 @@ const int *field_integers(SEXP list, const char *name, size_t length);
 
 /* From the result of R's device_placement(); opens the device. Defined in r/devices.c. */
 clb_placement placement_from_r(SEXP placement);
+
+/* From NULL or list(columns, start, row, value). It checks every index. */
+clb_sparse sparse_from_r(SEXP list, size_t rows, size_t threads);
 
 #endif

@@ -49,16 +49,7 @@ SEXP ffi_scan_columns(SEXP blocks, SEXP row_count, SEXP threads) {
 }
 
 SEXP ffi_scan_sparse(SEXP list, SEXP row_count) {
-  clb_sparse sparse = {.columns = field_size(list, "columns")};
-  sparse.start = field_integers(list, "start", sparse.columns + 1);
-  for (size_t j = 0; j < sparse.columns; j++) {
-    if (sparse.start[j] < 0 || sparse.start[j] > sparse.start[j + 1]) {
-      raise_bad_input("The sparse matrix is damaged: its column starts are out of order.");
-    }
-  }
-  const size_t entries = (size_t)sparse.start[sparse.columns];
-  sparse.row = field_integers(list, "row", entries);
-  sparse.value = field_reals_or_null(list, "value", entries);
+  const clb_sparse sparse = sparse_from_r(list, (size_t)Rf_asInteger(row_count), 1);
   clb_column_scan *scans = (clb_column_scan *)R_alloc(sparse.columns + 1, sizeof(clb_column_scan));
   clb_scan_sparse(&sparse, (size_t)Rf_asInteger(row_count), scans);
   return scans_to_r(scans, sparse.columns);

@@ -54,26 +54,6 @@ static void read_device_dense(SEXP handle, clb_glm_data *data) {
   data->dense = columns;
 }
 
-static clb_sparse read_sparse(SEXP list, size_t rows) {
-  if (Rf_isNull(list)) return (clb_sparse){0};
-  clb_sparse sparse = {.columns = field_size(list, "columns")};
-  sparse.start = field_integers(list, "start", sparse.columns + 1);
-  bool valid = sparse.start[0] == 0;
-  for (size_t k = 0; k < sparse.columns; k++) valid &= sparse.start[k] <= sparse.start[k + 1];
-  if (!valid) raise_bad_input("The sparse matrix is damaged: its columns are out of order.");
-  const size_t entries = (size_t)sparse.start[sparse.columns];
-  sparse.row = field_integers(list, "row", entries);
-  sparse.value = field_reals_or_null(list, "value", entries);
-  for (size_t k = 0; k < sparse.columns; k++) {
-    int last = -1;
-    for (int e = sparse.start[k]; e < sparse.start[k + 1]; last = sparse.row[e++]) {
-      valid &= sparse.row[e] > last && (size_t)sparse.row[e] < rows;
-    }
-  }
-  if (!valid) raise_bad_input("The sparse matrix is damaged: its rows are out of order or range.");
-  return sparse;
-}
-
 static void read_family(SEXP list, clb_glm_data *data) {
   const char *key = field_string(list, "family");
   data->family = clb_family_find(key);
@@ -111,7 +91,7 @@ clb_glm_data glm_design_from_r(SEXP list) {
   SEXP handle = list_field(list, "device_dense");
   if (!Rf_isNull(handle)) read_device_dense(handle, &data);
   data.centre = field_reals(list, "centre", data.dense_columns);
-  data.sparse = read_sparse(list_field(list, "sparse"), data.rows);
+  data.sparse = sparse_from_r(list_field(list, "sparse"), data.rows, 1);
   read_family(list, &data);
   data.y = field_reals_or_null(list, "y", data.rows);
   if (data.family->support == CLB_SUPPORT_TRIALS) {

@@ -7,16 +7,11 @@ static void finalize(SEXP handle) {
   R_ClearExternalPtr(handle);
 }
 
-/* A list of the handles of the matrix and of its transpose. */
+/* A list of the handles of the transpose and of the matrix. */
 SEXP ffi_sparse_upload(SEXP parts, SEXP placement) {
-  clb_compressed from = {.rows = field_size(parts, "rows"),
-                         .columns = field_size(parts, "columns"),
-                         .entries = field_size(parts, "entries")};
-  from.start = field_integers(parts, "start", from.rows + 1);
-  from.index = field_integers(parts, "index", from.entries);
-  from.value = field_reals_or_null(parts, "value", from.entries);
   const bool force_tiles = field_flag(parts, "force_tiles");
   const clb_placement where = placement_from_r(placement);
+  const clb_sparse from = sparse_from_r(parts, field_size(parts, "rows"), where.threads);
   collect_host_matrices();
   SEXP handles = PROTECT(Rf_allocVector(VECSXP, 2));
   for (int k = 0; k < 2; k++) {

@@ -39,7 +39,7 @@ SEXP ffi_design_qr(SEXP data_list) {
   const int order = (int)clb_coefficient_count(&data);
   SEXP upper = PROTECT(Rf_allocMatrix(REALSXP, order, order));
   clb_arena arena = {0};
-  clb_sparse_rows rows = {0};
+  clb_sparse rows = {0};
   clb_error err;
   clb_status status = clb_sparse_rows_build(&rows, &data, &arena, &err);
   if (status == CLB_OK) {

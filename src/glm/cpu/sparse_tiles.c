@@ -42,7 +42,7 @@ static bool count_entries(const tile_builder *build, bool valued) {
   bool any = false;
   for (size_t k = 0; k < sparse->columns; k++) {
     if (build->is_valued[k] != valued) continue;
-    for (int e = sparse->start[k]; e < sparse->start[k + 1]; e++) build->length[sparse->row[e]]++;
+    for (int e = sparse->start[k]; e < sparse->start[k + 1]; e++) build->length[sparse->index[e]]++;
     any = true;
   }
   return any;
@@ -67,7 +67,7 @@ static clb_status place_entries(const tile_builder *build, bool valued, clb_erro
     if (build->is_valued[k] != valued) continue;
     for (int e = sparse->start[k]; e < sparse->start[k + 1]; e++) {
       if (e % ENTRIES_BETWEEN_POLLS == ENTRIES_BETWEEN_POLLS - 1) CLB_TRY(clb_poll(err));
-      const uint32_t row = (uint32_t)sparse->row[e], tile = row / (uint32_t)build->tile_rows;
+      const uint32_t row = (uint32_t)sparse->index[e], tile = row / (uint32_t)build->tile_rows;
       const size_t within = row - tile * build->tile_rows, rank = build->length[row]++;
       const clb_entries *entries = entries_of(build, tile, valued);
       size_t at = (within / 4 * entries->width + rank) * 4 + within % 4;

@@ -76,8 +76,7 @@ static size_t segment_length(const clb_glm_data *data, const clb_glm_plan *plan)
 static size_t band_rows(const clb_glm_data *data, const clb_device_info *info,
                         const clb_glm_plan *plan, size_t buffer_bytes) {
   const size_t block_values = CLB_BLOCK_ROWS * plan->chains * data->predictors;
-  const size_t entries =
-      data->sparse.columns > 0 ? (size_t)data->sparse.start[data->sparse.columns] : 0;
+  const size_t entries = clb_sparse_entries(&data->sparse);
   const size_t products =
       2 * (data->dense_columns + clb_pieces(entries, data->rows)) + FORMULA_PRODUCTS;
   size_t blocks = clb_launch_products(info) / (block_values * products);

@@ -266,7 +266,7 @@ size_t clb_glm_plan_shaped(const clb_glm_data *data, const clb_device_info *info
     if (groups == 0) continue;
     *plan = d.plan;
     if (data->sparse.columns > 0) {
-      const size_t entries = (size_t)data->sparse.start[data->sparse.columns];
+      const size_t entries = clb_sparse_entries(&data->sparse);
       const size_t per_row = clb_clamp(clb_pieces(entries, clb_most(data->rows, 1)), 1, 1000);
       plan->sparse_run = clb_tuned_count("sparse_run", clb_even_run(per_row, MOST_SPARSE_RUN));
     }

@@ -4,111 +4,37 @@
 
 #include "base/memory.h"
 #include "base/monitor.h"
-#include "base/threads.h"
-#include "glm/row_range.h"
 #include "opencl/content_key.h"
 #include "opencl/sizes.h"
 
-static size_t entry_count(const clb_sparse *sparse) {
-  return (size_t)sparse->start[sparse->columns];
-}
-
-static bool all_ones(const clb_sparse *sparse) {
-  for (size_t k = 0; sparse->value != NULL && k < entry_count(sparse); k++) {
-    if (sparse->value[k] != 1) return false;
+static bool has_even_columns(const clb_sparse *matrix) {
+  for (size_t j = 1; j < matrix->columns; j++) {
+    if (matrix->start[j + 1] - matrix->start[j] != matrix->start[1]) return false;
   }
   return true;
 }
 
-/* The transposition. Each task owns a band of rows, which it finds in each column by bisection. */
-typedef struct {
-  const clb_sparse *sparse;
-  size_t rows, band_rows;
-  int *next; /* per row: its count, and later its next free place */
-  int *column;
-  double *value;
-  float *rounded; /* takes the place of `value` in single precision */
-} row_gathering;
-
-/* Counts the entries of each row, and also copies them once there is somewhere to put them. */
-static void visit_band(void *context, size_t band, size_t worker) {
-  (void)worker;
-  const row_gathering *job = context;
-  const clb_sparse *sparse = job->sparse;
-  const size_t first = band * job->band_rows, end = first + job->band_rows;
-  for (size_t j = 0; j < sparse->columns; j++) {
-    for (int k = clb_sparse_entry_from(sparse, j, first);
-         k < sparse->start[j + 1] && (size_t)sparse->row[k] < end; k++) {
-      const int place = job->next[sparse->row[k]]++;
-      if (job->column != NULL) job->column[place] = (int)j;
-      if (job->value != NULL) job->value[place] = sparse->value[k];
-      if (job->rounded != NULL) job->rounded[place] = (float)sparse->value[k];
-    }
-  }
+static clb_status place_entries(const clb_sparse *matrix, clb_placement placement,
+                                clb_buffer **index, clb_buffer **value, clb_error *err) {
+  const size_t entries = clb_sparse_entries(matrix);
+  CLB_TRY(
+      clb_upload_cached(placement, (clb_bytes){matrix->index, entries * sizeof(int)}, index, err));
+  if (matrix->value == NULL) return CLB_OK;
+  return clb_upload_reals(placement, matrix->value, entries, value, err);
 }
 
-static void visit_entries(row_gathering *job, size_t threads) {
-  clb_parallel_for(threads, clb_pieces(job->rows, job->band_rows), visit_band, job);
-}
-
-/* Turns the counts into starts, and says whether they were all equal. */
-static bool accumulate_counts(int *counts, size_t rows) {
-  const int first = counts[0];
-  bool equal = true;
-  int total = 0;
-  for (size_t i = 0; i < rows; i++) {
-    const int count = counts[i];
-    equal = equal && count == first;
-    counts[i] = total;
-    total += count;
-  }
-  counts[rows] = total;
-  return equal;
-}
-
-static clb_status place_rows(const clb_sparse *sparse, size_t rows, clb_placement placement,
-                             clb_arena *arena, clb_device_sparse *out, clb_error *err) {
-  const size_t entries = entry_count(sparse);
-  const size_t index_bytes = entries * sizeof(int);
-  const size_t value_bytes = sparse->value != NULL ? entries * sizeof(double) : 0;
-  const clb_bytes pieces[] = {{sparse->start, (sparse->columns + 1) * sizeof(int)},
-                              {sparse->row, index_bytes},
-                              {sparse->value, value_bytes}};
-  clb_content_key content;
-  CLB_TRY(clb_content_hash(pieces, 3, placement.threads, &content, err));
-  const clb_content_key column_key = clb_content_derive(content, "columns by row", rows);
-  const clb_content_key value_key =
-      clb_content_derive(content, placement.single ? "floats by row" : "values by row", rows);
-
-  row_gathering job = {
-      .sparse = sparse, .rows = rows, .band_rows = clb_pieces(rows, placement.threads)};
-  job.next = CLB_TAKE(arena, int, rows + 1);
-  if (arena->failed) return clb_no_memory(err, "the sparse columns");
-  visit_entries(&job, placement.threads);
-  if (accumulate_counts(job.next, rows)) {
-    out->per_row = entries / rows;
+static clb_status place_rows(const clb_sparse *sparse, clb_placement placement, clb_arena *arena,
+                             clb_device_sparse *out, clb_error *err) {
+  clb_sparse by_row;
+  CLB_TRY(clb_sparse_transpose(sparse, placement.threads, arena, &by_row, err));
+  CLB_TRY(clb_poll(err));
+  if (has_even_columns(&by_row)) {
+    out->per_row = (size_t)by_row.start[1];
   } else {
-    const clb_bytes starts = {job.next, (rows + 1) * sizeof(int)};
+    const clb_bytes starts = {by_row.start, (sparse->rows + 1) * sizeof(int)};
     CLB_TRY(clb_upload_cached(placement, starts, &out->row_start, err));
   }
-  CLB_TRY(clb_poll(err));
-
-  out->row_column = clb_cache_find(placement.device, column_key);
-  out->row_value = clb_cache_find(placement.device, value_key);
-  if (out->row_column == NULL) job.column = CLB_TAKE(arena, int, entries);
-  const bool needs_values = out->row_value == NULL && value_bytes > 0;
-  if (needs_values && placement.single) job.rounded = CLB_TAKE(arena, float, entries);
-  if (needs_values && !placement.single) job.value = CLB_TAKE(arena, double, entries);
-  if (arena->failed) return clb_no_memory(err, "the sparse columns");
-  if (job.column != NULL || needs_values) visit_entries(&job, placement.threads);
-  if (job.column != NULL) {
-    const clb_bytes columns = {job.column, index_bytes};
-    CLB_TRY(clb_upload_as(placement, column_key, columns, &out->row_column, err));
-  }
-  if (!needs_values) return CLB_OK;
-  const clb_bytes values = placement.single ? (clb_bytes){job.rounded, entries * sizeof(float)}
-                                            : (clb_bytes){job.value, value_bytes};
-  return clb_upload_as(placement, value_key, values, &out->row_value, err);
+  return place_entries(&by_row, placement, &out->row_column, &out->row_value, err);
 }
 
 /* Cuts each column's items into nearly equal segments of at most `length`, and makes `start`
@@ -146,12 +72,8 @@ static clb_status add_level(clb_placement placement, const int *start, size_t co
 
 static clb_status place_columns(const clb_sparse *sparse, clb_placement placement, size_t length,
                                 clb_arena *arena, clb_device_sparse *out, clb_error *err) {
-  const size_t entries = entry_count(sparse), columns = sparse->columns;
-  const clb_bytes rows = {sparse->row, entries * sizeof(int)};
-  CLB_TRY(clb_upload_cached(placement, rows, &out->column_row, err));
-  if (sparse->value != NULL) {
-    CLB_TRY(clb_upload_reals(placement, sparse->value, entries, &out->column_value, err));
-  }
+  const size_t entries = clb_sparse_entries(sparse), columns = sparse->columns;
+  CLB_TRY(place_entries(sparse, placement, &out->column_row, &out->column_value, err));
   int *start = CLB_TAKE(arena, int, columns + 1);
   int *segment_start = CLB_TAKE(arena, int, entries / length + columns + 1);
   if (arena->failed) return clb_no_memory(err, "the sparse columns");
@@ -166,10 +88,9 @@ static clb_status place_columns(const clb_sparse *sparse, clb_placement placemen
 clb_status clb_sparse_place(const clb_glm_data *data, clb_placement placement,
                             size_t segment_length, clb_device_sparse *out, clb_error *err) {
   if (data->sparse.columns == 0 || data->rows == 0) return CLB_OK;
-  clb_sparse sparse = data->sparse;
-  if (all_ones(&sparse)) sparse.value = NULL;
+  const clb_sparse sparse = clb_sparse_drop_ones(data->sparse);
   clb_arena arena = {0};
-  clb_status status = place_rows(&sparse, data->rows, placement, &arena, out, err);
+  clb_status status = place_rows(&sparse, placement, &arena, out, err);
   if (status == CLB_OK) {
     status = place_columns(&sparse, placement, segment_length, &arena, out, err);
   }

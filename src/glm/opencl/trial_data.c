@@ -39,7 +39,7 @@ static clb_sparse make_sparse(clb_trial *trial, const clb_glm_data *like, size_t
   }
   const double *value =
       like->sparse.value != NULL ? clb_trial_values(trial, (size_t)entries, -1, 1) : NULL;
-  return (clb_sparse){SPARSE_COLUMNS, start, row, value};
+  return (clb_sparse){rows, SPARSE_COLUMNS, start, row, value};
 }
 
 /* `share` is between 0 and 1. */

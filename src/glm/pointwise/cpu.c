@@ -217,7 +217,7 @@ static clb_status prepare(cpu_engine *run, size_t threads, clb_arena *arena, clb
 /* The rounds do not depend on the threads, so neither do the slots' sums. */
 static clb_status run_rounds(cpu_engine *run, size_t threads, clb_error *err) {
   const clb_glm_data *data = run->job->data;
-  const double entries = data->sparse.columns == 0 ? 0 : data->sparse.start[data->sparse.columns];
+  const double entries = (double)clb_sparse_entries(&data->sparse);
   const double products = (double)data->dense_columns / 8 + entries / (double)data->rows;
   const double block_work =
       (double)(run->block_rows * run->job->stride) *

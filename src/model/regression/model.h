@@ -66,7 +66,7 @@ struct clb_glm {
    * columns. */
   size_t *anchors;
   clb_horseshoe horseshoe; /* of no slopes until the set-up ends */
-  clb_sparse_rows sparse_rows;
+  clb_sparse sparse_rows;
 
   clb_glm_point expansion_point, trial;
   double *precision_cholesky;

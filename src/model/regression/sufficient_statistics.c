@@ -11,8 +11,8 @@ typedef struct {
   /* At the expansion point, in units of its sigma. */
   double sigma, squares;
   double *coefficients, *gradient;
-  clb_sparse_gram gram; /* the Hessian of a model with effects */
-  double *matrix;       /* else the Hessian or its factor; with `gram`, work space */
+  clb_sparse gram; /* the Hessian of a model with effects */
+  double *matrix;  /* else the Hessian or its factor; with `gram`, work space */
   double *step;
 } sufficient_pass;
 
@@ -85,7 +85,7 @@ static clb_status quadratic_gradient(clb_pass *pass, size_t count, const double 
   const sufficient_pass *quadratic = (const sufficient_pass *)pass;
   const size_t n = quadratic->model->stride;
   const double rows = quadratic->model->total_weight;
-  const bool sparse = quadratic->gram.size > 0;
+  const bool sparse = quadratic->gram.columns > 0;
   if (sparse) apply_sparse_information(quadratic, count, parameters, gradient);
   for (size_t k = 0; k < count; k++, parameters += n + 1, gradient += n + 1) {
     const double sigma = parameters[n], ratio = pow(quadratic->sigma / sigma, 2);
@@ -110,8 +110,7 @@ static clb_status try_sparse_gram(clb_glm *model, sufficient_pass *quadratic, cl
   for (size_t b = 0; b < model->effects->block_count; b++)
     hopeless |= model->effects->blocks[b].overlapping;
   if (hopeless) return CLB_OK;
-  size_t most =
-      data->rows * (2 + data->dense_columns / 4) + (size_t)data->sparse.start[data->sparse.columns];
+  size_t most = data->rows * (2 + data->dense_columns / 4) + clb_sparse_entries(&data->sparse);
   if (model->on_device && most > 300000) most = 300000;
   CLB_TRY(clb_sparse_rows_build(&model->sparse_rows, data, &model->arena, err));
   double *weights = clb_allocate(data->rows, sizeof(double));
@@ -144,7 +143,7 @@ clb_status clb_glm_use_sufficient_statistics(clb_glm *model, clb_error *err) {
       .step = CLB_TAKE(arena, double, n)};
   if (arena->failed) return clb_no_memory(err, "the model");
   if (sparse) CLB_TRY(try_sparse_gram(model, quadratic, err));
-  if (sparse && quadratic->gram.size == 0) return CLB_OK;
+  if (sparse && quadratic->gram.columns == 0) return CLB_OK;
   for (size_t j = 0; j < n && !sparse; j++) {
     clb_copy(n, model->information + j * (n + 1), quadratic->matrix + j * n);
   }

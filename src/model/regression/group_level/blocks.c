@@ -1,5 +1,6 @@
 /* Sorts the effects into blocks whose sparse Cholesky factors are cheap. Pieces with many levels
  * come first, which gives nested factors no fill and crossed ones a small dense corner. */
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -16,7 +17,7 @@ static void find_wide_pieces(clb_effects *effects, unsigned char *run_of_row) {
   for (size_t k = model->narrow; k < end; k++) {
     bool clash = effects->piece_count == 0;
     for (int at = sparse->start[k]; at < sparse->start[k + 1]; at++) {
-      clash |= run_of_row[sparse->row[at]] == effects->piece_count;
+      clash |= run_of_row[sparse->index[at]] == effects->piece_count;
     }
     if (clash && effects->piece_count == MOST_RUNS) {
       effects->pieces[0] = (clb_piece){.columns = end, .overlapping = true};
@@ -26,7 +27,7 @@ static void find_wide_pieces(clb_effects *effects, unsigned char *run_of_row) {
     if (clash) effects->pieces[effects->piece_count++] = (clb_piece){.first_column = k};
     effects->pieces[effects->piece_count - 1].columns++;
     for (int at = sparse->start[k]; at < sparse->start[k + 1]; at++) {
-      run_of_row[sparse->row[at]] = (unsigned char)effects->piece_count;
+      run_of_row[sparse->index[at]] = (unsigned char)effects->piece_count;
     }
   }
 }
@@ -83,13 +84,13 @@ static int by_value(const void *left, const void *right) {
 
 static size_t gather_rows(analysis *work, int j, bool with_products, size_t used) {
   const clb_sparse *sparse = &work->effects->model->data->sparse;
-  const clb_sparse_rows *rows = &work->effects->model->sparse_rows;
+  const clb_sparse *rows = &work->effects->model->sparse_rows;
   const int k = work->column[j];
   for (int i = j + 1; i < work->level_end[j]; i++) used = note_row(work, j, i, used);
   for (int at = sparse->start[k]; with_products && at < sparse->start[k + 1]; at++) {
-    for (int other = rows->start[sparse->row[at]]; other < rows->start[sparse->row[at] + 1];
+    for (int other = rows->start[sparse->index[at]]; other < rows->start[sparse->index[at] + 1];
          other++) {
-      used = note_row(work, j, work->local[rows->column[other]], used);
+      used = note_row(work, j, work->local[rows->index[other]], used);
     }
   }
   for (int child = work->child[j]; child >= 0; child = work->sibling[child]) {
@@ -147,22 +148,23 @@ static clb_status assign_blocks(clb_effects *effects, analysis *work, double all
   return CLB_OK;
 }
 
-static clb_status expand_pattern(const analysis *work, clb_sparsity *pattern, clb_error *err) {
+static clb_status expand_pattern(const analysis *work, clb_sparse *pattern, clb_error *err) {
   clb_glm *model = work->effects->model;
   const size_t n = model->data->predictors;
-  pattern->size = work->size * n;
-  pattern->start = CLB_TAKE(&model->arena, size_t, pattern->size + 1);
-  pattern->row =
-      CLB_TAKE(&model->arena, int, (n * n * work->start[work->size] + pattern->size * (n - 1) / 2));
+  const size_t size = work->size * n,
+               entries = n * n * work->start[work->size] + size * (n - 1) / 2;
+  if (entries > INT_MAX) return clb_no_memory(err, "the group effects");
+  int *start = CLB_TAKE(&model->arena, int, size + 1), *row = CLB_TAKE(&model->arena, int, entries);
   if (model->arena.failed) return clb_no_memory(err, "the group effects");
-  size_t used = 0;
+  *pattern = (clb_sparse){size, size, start, row, NULL};
+  int used = 0;
   for (size_t j = 0; j < work->size; j++) {
     for (size_t e = j * n; e < (j + 1) * n; e++) {
-      for (size_t i = e + 1; i < (j + 1) * n; i++) pattern->row[used++] = (int)i;
+      for (size_t i = e + 1; i < (j + 1) * n; i++) row[used++] = (int)i;
       for (size_t at = work->start[j]; at < work->start[j + 1]; at++) {
-        for (size_t b = 0; b < n; b++) pattern->row[used++] = work->row[at] * (int)n + (int)b;
+        for (size_t b = 0; b < n; b++) row[used++] = work->row[at] * (int)n + (int)b;
       }
-      pattern->start[e + 1] = used;
+      start[e + 1] = used;
     }
   }
   return CLB_OK;
@@ -191,7 +193,7 @@ static clb_status finish_blocks(clb_effects *effects, analysis *work, clb_error 
     select_block(work, b, effects->piece_count);
     (void)analyse(work, members > 1, INFINITY);
     CLB_TRY(expand_pattern(work, &block->pattern, err));
-    effects->lower_count += block->pattern.start[block->pattern.size];
+    effects->lower_count += clb_sparse_entries(&block->pattern);
     effects->coupled |= b > 0 || block->overlapping;
   }
   effects->work = model->group_level + effects->lower_count / 4;

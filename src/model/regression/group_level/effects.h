@@ -18,7 +18,7 @@ typedef struct {
 /* Pieces whose joint information is factorised exactly. */
 typedef struct {
   size_t first_effect, first_lower;
-  clb_sparsity pattern;
+  clb_sparse pattern;
   bool overlapping;
   /* The block's coupling with the whitened population block is about `coupling` times
    * `directions`'. */

@@ -51,7 +51,7 @@ static double with_group_prior(const clb_effects *effects, const clb_factor *fac
 static clb_status improve_block(clb_effects *effects, clb_factor *factor, size_t block,
                                 double *gain, clb_error *err) {
   clb_glm *model = effects->model;
-  const size_t n = effects->blocks[block].pattern.size;
+  const size_t n = effects->blocks[block].pattern.columns;
   clb_factor_set(effects, factor, hyper_of(model));
   if (!isfinite(factor->log_density)) return CLB_OK;
   clb_copy(n, factor->mean + effects->blocks[block].first_effect, factor->work);
@@ -156,7 +156,7 @@ void clb_effects_add_variances(const clb_effects *effects, double *variances) {
   double *direction = model->trial.x;
   for (size_t b = 0; b < effects->block_count && isfinite(factor->log_density); b++) {
     const clb_block *block = &effects->blocks[b];
-    const size_t n = block->pattern.size, d = model->population;
+    const size_t n = block->pattern.columns, d = model->population;
     for (size_t k = 0; k < block->rank; k++) {
       clb_copy(n, block->coupling + k * n, factor->work);
       clb_factor_apply_transposed(effects, factor, b, factor->work);
@@ -181,9 +181,9 @@ static void allocate(clb_effects *effects) {
   effects->hyper_scale = CLB_TAKE(arena, double, model->hyper);
   for (clb_block *block = effects->blocks; block < effects->blocks + effects->block_count;
        block++) {
-    const size_t capacity = LEAST_RANK_CAPACITY + 200000 / block->pattern.size;
+    const size_t capacity = LEAST_RANK_CAPACITY + 200000 / block->pattern.columns;
     block->most_rank = d < capacity ? d : capacity;
-    block->coupling = CLB_TAKE(arena, double, (block->pattern.size * block->most_rank));
+    block->coupling = CLB_TAKE(arena, double, (block->pattern.columns * block->most_rank));
     block->directions = CLB_TAKE(arena, double, (d * block->most_rank));
   }
   effects->first_guess = CLB_TAKE(arena, double, model->hyper);

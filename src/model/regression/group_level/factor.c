@@ -26,7 +26,7 @@ void clb_factor_create(const clb_effects *effects, clb_factor *factor, clb_arena
   for (size_t b = 0; b < effects->block_count && !arena->failed; b++) {
     const size_t rank = effects->blocks[b].overlapping ? 0 : effects->blocks[b].most_rank;
     factor->ridges[b] =
-        (clb_ridge){CLB_TAKE(arena, double, (effects->blocks[b].pattern.size * rank)),
+        (clb_ridge){CLB_TAKE(arena, double, (effects->blocks[b].pattern.columns * rank)),
                     CLB_TAKE(arena, double, (rank * rank)), CLB_TAKE(arena, double, (rank * rank)),
                     CLB_TAKE(arena, double, rank)};
   }
@@ -145,7 +145,7 @@ void clb_ridge_solve(const clb_ridge *ridge, size_t rank, bool transposed) {
 }
 
 static double set_ridge(const clb_block *block, const clb_factor *factor, const clb_ridge *ridge) {
-  const size_t n = block->pattern.size, rank = clb_ridge_rank(block);
+  const size_t n = block->pattern.columns, rank = clb_ridge_rank(block);
   for (size_t k = 0; k < rank; k++) {
     double *column = ridge->v + k * n;
     for (size_t i = 0; i < n; i++) column[i] = factor->sigma_ratio * block->coupling[i + k * n];
@@ -161,7 +161,7 @@ static double set_ridge(const clb_block *block, const clb_factor *factor, const 
 }
 
 static void stretch(const clb_block *block, const clb_ridge *ridge, bool transposed, double *x) {
-  const size_t n = block->pattern.size, rank = clb_ridge_rank(block);
+  const size_t n = block->pattern.columns, rank = clb_ridge_rank(block);
   for (size_t k = 0; k < rank; k++) ridge->work[k] = clb_dot(n, ridge->v + k * n, x);
   clb_ridge_solve(ridge, rank, transposed);
   for (size_t k = 0; k < rank; k++) clb_add_scaled(n, ridge->work[k], ridge->v + k * n, x);

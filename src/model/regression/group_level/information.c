@@ -7,7 +7,7 @@
 static double weighted_square(const clb_sparse *sparse, size_t k, const double *weights) {
   double sum = 0;
   for (int at = sparse->start[k]; at < sparse->start[k + 1]; at++) {
-    sum += weights[sparse->row[at]] * clb_entry(sparse->value, at) * clb_entry(sparse->value, at);
+    sum += weights[sparse->index[at]] * clb_entry(sparse->value, at) * clb_entry(sparse->value, at);
   }
   return sum;
 }
@@ -22,8 +22,8 @@ static void fill_column(const clb_effects *effects, const clb_block *block, size
                         size_t b) {
   const size_t effect = clb_effect_of(effects, k, a), j = effect - block->first_effect;
   if (a == b) effects->data_diagonal[effect] = effects->column_work[k];
-  for (size_t at = block->pattern.start[j]; at < block->pattern.start[j + 1]; at++) {
-    const size_t other = block->first_effect + (size_t)block->pattern.row[at];
+  for (int at = block->pattern.start[j]; at < block->pattern.start[j + 1]; at++) {
+    const size_t other = block->first_effect + (size_t)block->pattern.index[at];
     if (other % effects->model->data->predictors != b) continue;
     effects->data_lower[block->first_lower + at] = effects->column_work[column_of(effects, other)];
   }
@@ -35,12 +35,12 @@ void clb_effects_add_information(clb_effects *effects, size_t a, size_t b, const
   double *products = effects->column_work;
   for (const clb_block *block = effects->blocks; block < effects->blocks + effects->block_count;
        block++) {
-    const clb_sparsity *pattern = &block->pattern;
-    for (size_t last = predictors - 1; last < pattern->size; last += predictors) {
+    const clb_sparse *pattern = &block->pattern;
+    for (size_t last = predictors - 1; last < pattern->columns; last += predictors) {
       const size_t k = column_of(effects, block->first_effect + last);
       /* Only the products that are about to be read need clearing. */
-      for (size_t at = pattern->start[last]; at < pattern->start[last + 1]; at++) {
-        products[column_of(effects, block->first_effect + (size_t)pattern->row[at])] = 0;
+      for (int at = pattern->start[last]; at < pattern->start[last + 1]; at++) {
+        products[column_of(effects, block->first_effect + (size_t)pattern->index[at])] = 0;
       }
       if (pattern->start[last] < pattern->start[last + 1]) {
         clb_sparse_cross(&model->data->sparse, &model->sparse_rows, k, weights, products);
@@ -58,7 +58,7 @@ void clb_effects_add_information(clb_effects *effects, size_t a, size_t b, const
 static clb_status choose_directions(const clb_effects *effects, const clb_factor *factor,
                                     clb_block *block, const double *whitened, double *work,
                                     clb_error *err) {
-  const size_t d = effects->model->population, n = block->pattern.size,
+  const size_t d = effects->model->population, n = block->pattern.columns,
                all = effects->model->group_level;
   double *vectors = work, *values = vectors + d * d, *solved = values + d;
   for (size_t j = 0; j < d; j++) {

@@ -9,7 +9,7 @@
 void clb_effects_move_block(const clb_effects *effects, size_t block, const double *changes,
                             clb_glm_point *point) {
   const clb_block *own = &effects->blocks[block];
-  const size_t n = own->pattern.size, d = effects->model->population;
+  const size_t n = own->pattern.columns, d = effects->model->population;
   const size_t *indices = effects->indices + own->first_effect;
   const double *expansion_point = effects->model->expansion_point.parameters;
   for (size_t e = 0; e < n; e++)
@@ -23,7 +23,7 @@ void clb_effects_move_block(const clb_effects *effects, size_t block, const doub
 void clb_effects_block_gradient(const clb_effects *effects, size_t block, const double *population,
                                 const double *by_parameter, double *out) {
   const clb_block *own = &effects->blocks[block];
-  const size_t n = own->pattern.size, d = effects->model->population;
+  const size_t n = own->pattern.columns, d = effects->model->population;
   const size_t *indices = effects->indices + own->first_effect;
   for (size_t e = 0; e < n; e++) out[e] = by_parameter[indices[e]];
   for (size_t k = 0; k < own->rank; k++) {
@@ -69,7 +69,7 @@ void clb_effects_constrain(const clb_effects *effects, size_t chain, const doubl
   for (size_t j = 0; j < d; j++)
     point->x[j] = effects->population_force[j] + theta[j] / factor->sigma_ratio;
   for (size_t b = 0; b < effects->block_count; b++) {
-    const size_t first = effects->blocks[b].first_effect, n = effects->blocks[b].pattern.size;
+    const size_t first = effects->blocks[b].first_effect, n = effects->blocks[b].pattern.columns;
     for (size_t e = 0; e < n; e++) factor->work[e] = theta[d + first + e] + factor->mean[first + e];
     clb_factor_apply(effects, factor, b, factor->work);
     clb_effects_move_block(effects, b, factor->work, point);

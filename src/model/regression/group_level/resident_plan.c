@@ -38,12 +38,13 @@ static clb_status join_patterns(planning *plan, size_t *stages, clb_error *err) 
   if (plan->scratch.failed) return clb_no_memory(err, "the group effects");
   for (size_t b = 0; b < effects->block_count; b++) {
     const clb_block *block = &effects->blocks[b];
-    for (size_t e = 0; e < block->pattern.size; e++) {
+    for (size_t e = 0; e < block->pattern.columns; e++) {
       start[block->first_effect + e] = (uint32_t)(n + block->first_lower + block->pattern.start[e]);
       block_of[block->first_effect + e] = (uint32_t)b;
     }
-    for (size_t k = 0; k < block->pattern.start[block->pattern.size]; k++) {
-      row[block->first_lower + k] = (uint32_t)block->first_effect + (uint32_t)block->pattern.row[k];
+    for (size_t k = 0; k < clb_sparse_entries(&block->pattern); k++) {
+      row[block->first_lower + k] =
+          (uint32_t)block->first_effect + (uint32_t)block->pattern.index[k];
     }
   }
   start[n] = (uint32_t)(n + effects->lower_count);
@@ -125,7 +126,7 @@ static clb_status describe(planning *plan, clb_error *err) {
   for (const clb_block *block = effects->blocks; block < effects->blocks + effects->block_count;
        block++) {
     for (size_t k = 0; k < block->rank; k++) {
-      clb_copy(block->pattern.size, block->coupling + k * block->pattern.size,
+      clb_copy(block->pattern.columns, block->coupling + k * block->pattern.columns,
                columns + k * n + block->first_effect);
     }
   }
