@@ -1,4 +1,4 @@
-/* A dense matrix on the host or on one OpenCL device. matrix/storage.h makes and frees them. */
+/* A dense matrix on the host or on one OpenCL device. linalg/storage.h makes and frees them. */
 #ifndef CLB_BASE_MATRIX_H
 #define CLB_BASE_MATRIX_H
 

@@ -1,5 +1,7 @@
 #include "base/threads.h"
 
+#include "base/monitor.h"
+
 static void run_alone(size_t count, clb_task task, void *context) {
   for (size_t index = 0; index < count; index++) task(context, index, 0);
 }
@@ -12,8 +14,6 @@ static void run_alone(size_t count, clb_task task, void *context) {
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <unistd.h>
-
-#include "base/monitor.h"
 
 /* A sampler posts jobs microseconds apart, so workers spin this long before they sleep. */
 static const double seconds_to_spin = 3e-4;
@@ -174,3 +174,26 @@ void clb_parallel_for(size_t threads, size_t count, clb_task task, void *context
 void clb_threads_stop(void) {}
 
 #endif
+
+typedef struct {
+  clb_task task;
+  void *context;
+  size_t first;
+} round_of_tasks;
+
+static void run_in_round(void *context, size_t index, size_t worker) {
+  const round_of_tasks *round = context;
+  round->task(round->context, round->first + index, worker);
+}
+
+clb_status clb_run_tasks(size_t threads, size_t count, clb_task task, void *context,
+                         clb_error *err) {
+  enum { TASKS_PER_ROUND = 256 };
+  const size_t most = threads * TASKS_PER_ROUND;
+  for (size_t first = 0; first < count; first += most) {
+    if (first > 0) CLB_TRY(clb_poll(err));
+    clb_parallel_for(threads, count - first < most ? count - first : most, run_in_round,
+                     &(round_of_tasks){task, context, first});
+  }
+  return CLB_OK;
+}

@@ -5,6 +5,8 @@
 
 #include <stddef.h>
 
+#include "base/status.h"
+
 enum { CLB_MAX_THREADS = 256 };
 
 /* `worker` is below the `threads` that was asked for, and no two running tasks share it. */
@@ -15,6 +17,11 @@ typedef void (*clb_task)(void *context, size_t index, size_t worker);
  * repeatable sums are kept per index. Tasks must not poll or touch R. A call from inside a task
  * runs on that thread alone. */
 void clb_parallel_for(size_t threads, size_t count, clb_task task, void *context);
+
+/* clb_parallel_for() in rounds, between which the user can interrupt. A task should take about a
+ * millisecond at most. */
+CLB_MUST_USE clb_status clb_run_tasks(size_t threads, size_t count, clb_task task, void *context,
+                                      clb_error *err);
 
 /* Joins the workers; the next clb_parallel_for() starts new ones. */
 void clb_threads_stop(void);

@@ -1,6 +1,6 @@
 #include "base/memory.h"
+#include "linalg/storage.h"
 #include "matrix/expression_backends.h"
-#include "matrix/storage.h"
 
 clb_status clb_expression_store(const clb_expression *expression, clb_matrix **out,
                                 clb_error *err) {

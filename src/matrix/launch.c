@@ -1,9 +1,8 @@
 #include "matrix/launch.h"
 
-#include "base/monitor.h"
 #include "matrix/trial.h"
 
-enum { GROUPS_PER_UNIT = 256, TASKS_PER_ROUND = 256 };
+enum { GROUPS_PER_UNIT = 256 };
 
 size_t clb_group_for(const clb_kernel *kernel) {
   size_t items = CLB_MATRIX_GROUP;
@@ -36,26 +35,4 @@ clb_status clb_launch_looping(clb_placement where, const char *file, const char 
       clb_launch(kernel, clb_line(groups, clb_group_for(kernel)), args, count, err);
   clb_kernel_release(kernel);
   return status;
-}
-
-typedef struct {
-  clb_task task;
-  void *context;
-  size_t first;
-} round_of_tasks;
-
-static void run_in_round(void *context, size_t index, size_t worker) {
-  const round_of_tasks *round = context;
-  round->task(round->context, round->first + index, worker);
-}
-
-clb_status clb_run_tasks(size_t threads, size_t count, clb_task task, void *context,
-                         clb_error *err) {
-  const size_t most = threads * TASKS_PER_ROUND;
-  for (size_t first = 0; first < count; first += most) {
-    if (first > 0) CLB_TRY(clb_poll(err));
-    clb_parallel_for(threads, clb_least(most, count - first), run_in_round,
-                     &(round_of_tasks){task, context, first});
-  }
-  return CLB_OK;
 }

@@ -20,9 +20,4 @@ CLB_MUST_USE clb_status clb_launch_looping(clb_placement where, const char *file
   clb_launch_looping(where, file, name, groups, (const clb_arg[]){__VA_ARGS__}, \
                      sizeof((const clb_arg[]){__VA_ARGS__}) / sizeof(clb_arg), err)
 
-/* clb_parallel_for() in rounds, between which the user can interrupt. A task should take about a
- * millisecond at most. */
-CLB_MUST_USE clb_status clb_run_tasks(size_t threads, size_t count, clb_task task, void *context,
-                                      clb_error *err);
-
 #endif

@@ -1,8 +1,8 @@
 #include "matrix/select.h"
 
 #include "kernels/math/r_numbers.h"
+#include "linalg/storage.h"
 #include "matrix/launch.h"
-#include "matrix/storage.h"
 
 static double position(clb_axis axis, size_t k) {
   return axis.listed ? axis.listed[k] : (double)(axis.first + k);

@@ -1,4 +1,4 @@
-/* Reading and writing chosen rows and columns of a matrix. */
+/* Reading and writing chosen rows and columns of a matrix, and transposing it. */
 #ifndef CLB_MATRIX_SELECT_H
 #define CLB_MATRIX_SELECT_H
 
@@ -24,5 +24,8 @@ CLB_MUST_USE clb_status clb_matrix_gather(const clb_matrix *from, clb_selection 
  * other may occur twice. */
 CLB_MUST_USE clb_status clb_matrix_scatter(clb_matrix *to, clb_selection selection,
                                            const clb_matrix *from, clb_error *err);
+
+CLB_MUST_USE clb_status clb_matrix_transpose(const clb_matrix *matrix, clb_matrix **out,
+                                             clb_error *err);
 
 #endif

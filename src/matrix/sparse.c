@@ -4,9 +4,9 @@
 
 #include "base/bulk_copy.h"
 #include "base/monitor.h"
+#include "linalg/storage.h"
 #include "matrix/launch.h"
 #include "matrix/sparse_tiles.h"
-#include "matrix/storage.h"
 
 static void note(clb_sparse_block *table, size_t *count, clb_sparse_block block) {
   if (table) table[*count] = block;

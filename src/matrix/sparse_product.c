@@ -1,8 +1,8 @@
 #include <stdio.h>
 
+#include "linalg/storage.h"
 #include "matrix/launch.h"
 #include "matrix/sparse_tiles.h"
-#include "matrix/storage.h"
 #include "matrix/trial.h"
 #include "opencl/ptx.h"
 

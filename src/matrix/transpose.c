@@ -1,5 +1,6 @@
+#include "linalg/storage.h"
 #include "matrix/launch.h"
-#include "matrix/storage.h"
+#include "matrix/select.h"
 
 enum { TILE = 32 }; /* as in matrix/shape.cl */
 

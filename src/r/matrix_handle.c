@@ -2,8 +2,8 @@
 
 #include "base/floats.h"
 #include "base/memory.h"
+#include "linalg/storage.h"
 #include "matrix/random_fill.h"
-#include "matrix/storage.h"
 
 static void finalize(SEXP handle) {
   clb_matrix_free(R_ExternalPtrAddr(handle));

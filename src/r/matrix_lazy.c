@@ -4,9 +4,10 @@
  * expression than a GPU takes to compute it. */
 #include <string.h>
 
+#include "linalg/storage.h"
 #include "matrix/expression.h"
+#include "matrix/select.h"
 #include "matrix/sparse.h"
-#include "matrix/storage.h"
 #include "r/matrix_handle.h"
 
 enum { OPERATION, ROWS, COLUMNS, STEPS, WAS_USED, HEADER_LENGTH };

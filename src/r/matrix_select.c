@@ -1,6 +1,6 @@
 /* Indexing. R has checked every position against the shape. */
+#include "linalg/storage.h"
 #include "matrix/select.h"
-#include "matrix/storage.h"
 #include "r/matrix_handle.h"
 
 static clb_axis axis_from_r(SEXP axis) {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "linalg/open.h"
-#include "matrix/storage.h"
+#include "linalg/storage.h"
 #include "r/matrix_handle.h"
 
 clb_view view_from_r(SEXP view) {

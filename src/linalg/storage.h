@@ -1,7 +1,7 @@
 /* Making, filling and freeing matrices on either back end. For the main thread only.
  * On CLB_OK the caller owns `*out`; on any other status it is untouched and nothing is leaked. */
-#ifndef CLB_MATRIX_STORAGE_H
-#define CLB_MATRIX_STORAGE_H
+#ifndef CLB_LINALG_STORAGE_H
+#define CLB_LINALG_STORAGE_H
 
 #include "base/matrix.h"
 #include "base/status.h"
@@ -12,8 +12,6 @@ CLB_MUST_USE clb_status clb_matrix_create(clb_placement placement, size_t rows, 
 CLB_MUST_USE clb_status clb_matrix_zeros(clb_placement placement, size_t rows, size_t columns,
                                          clb_matrix **out, clb_error *err);
 CLB_MUST_USE clb_status clb_matrix_copy(const clb_matrix *matrix, clb_matrix **out, clb_error *err);
-CLB_MUST_USE clb_status clb_matrix_transpose(const clb_matrix *matrix, clb_matrix **out,
-                                             clb_error *err);
 void clb_matrix_free(clb_matrix *matrix); /* NULL is allowed */
 
 /* Every element, from or to host memory. A read waits for the device. */

@@ -1,4 +1,4 @@
-#include "matrix/storage.h"
+#include "linalg/storage.h"
 
 #include <limits.h>
 
