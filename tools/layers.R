@@ -52,7 +52,7 @@ files <- list.files(folders, "\\.(c|h|cl|def)$", recursive = TRUE, full.names = 
 found <- unlist(lapply(files, forbidden_includes, read_layers("docs/architecture.md")))
 
 # Each build takes one of several definitions of these: by its numbers, or by its form of kernel.
-variants <- c("real", "clb_word", "clb_mask", "chain_inputs", "product_state")
+variants <- c("real", "clb_mask", "chain_inputs", "product_state")
 types <- lapply(files, defined_types)
 owners <- split(rep(files, lengths(types)), unlist(types))
 shared <- owners[lengths(owners) > 1 & !names(owners) %in% variants]

@@ -80,7 +80,7 @@ product_rates <- function(device) {
 #' @returns A list of two sources: with the driver's exponential function, and with the package's.
 term_sources <- function(family, classes) {
   stem <- family_stem(family) # nolint: object_usage_linter.
-  files <- c("math/scalar.h", "math/common.h", "glm/protocol.h")
+  files <- c("math/special.h", "glm/protocol.h")
   files <- c(files, paste0("glm/families/", stem, ".h"))
   paths <- system.file("kernels", files, package = "clbayes")
   evaluate <- if (family == "categorical") {
@@ -97,8 +97,8 @@ term_sources <- function(family, classes) {
   # These families share logarithms between rows.
   folds <- family %in% c("binomial_logit", "ordered_logistic", "categorical")
   source <- c(
-    "#define clb_word family_word", # cl_kernel() has its own
     "#define real double",
+    "#define clb_real(x) ((real)(x))",
     '#define CLB_CLASS_LOOP _Pragma("unroll")',
     unlist(lapply(paths, readLines)),
     # All work-items take the same branches. The steps of `eta` and the sum of its derivatives stand

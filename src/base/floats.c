@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/threads.h"
-#include "kernels/math/r_numbers.h"
+#include "kernels/math/na.h"
 
 enum { BLOCK = 64, LEAST_SHARE = 1 << 16, MOST_SHARES = 64 };
 

@@ -3,9 +3,6 @@
 #include <string.h>
 
 #include "base/threads.h"
-#include "kernels/math/scalar.h"
-
-/* after scalar.h */
 #include "glm/family_table.h"
 
 #define AS_INDEX(key, stem, aux, support, traits) INDEX_##key,

@@ -1,15 +1,15 @@
-/* The families. Include it after the definition of `real`: math/scalar.h or simd/vectors.h. */
+/* The families. Include it after the definition of `real`: math/real.h or simd/vectors.h. */
 #ifndef CLB_GLM_FAMILY_TABLE_H
 #define CLB_GLM_FAMILY_TABLE_H
 
 #include <stddef.h>
 
-#include "kernels/math/common.h"
+#include "kernels/math/special.h"
 #ifdef CLB_PREDICTS
-#include "kernels/math/draws.h"
+#include "kernels/math/rng.h"
 #endif
 
-/* after common.h */
+/* after special.h */
 #include "kernels/glm/protocol.h"
 
 /* after protocol.h */

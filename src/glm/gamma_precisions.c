@@ -1,11 +1,8 @@
 #include "glm/gamma_precisions.h"
 
-#include "kernels/math/scalar.h"
+#include "kernels/math/special.h"
 
-/* after scalar.h */
-#include "kernels/math/common.h"
-
-/* after common.h */
+/* after special.h */
 #include "kernels/glm/protocol.h"
 
 /* after protocol.h */

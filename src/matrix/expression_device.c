@@ -46,7 +46,7 @@ static clb_status get_kernel(const void *context, clb_placement where, clb_kerne
   const expression_request *wanted = context;
   const clb_matrix_summary *summary = wanted->summary;
   const char *const files[] = {"math/real.h",
-                               "math/r_numbers.h",
+                               "math/na.h",
                                "graph/operations.h",
                                "graph/double_float.h",
                                "graph/accumulator.h",

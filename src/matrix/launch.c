@@ -17,8 +17,7 @@ typedef struct {
 static clb_status get_kernel(const void *context, clb_placement where, clb_kernel **out,
                              clb_error *err) {
   const request *wanted = context;
-  const char *const files[] = {"math/real.h", "math/r_numbers.h", "math/philox.h", wanted->file,
-                               NULL};
+  const char *const files[] = {"math/real.h", "math/na.h", "math/philox.h", wanted->file, NULL};
   const clb_program_source source = {files, NULL, clb_real_options(where), where.unoptimised};
   return clb_kernel_get(where.device, &source, wanted->name, out, err);
 }

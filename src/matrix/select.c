@@ -1,6 +1,6 @@
 #include "matrix/select.h"
 
-#include "kernels/math/r_numbers.h"
+#include "kernels/math/na.h"
 #include "linalg/storage.h"
 #include "matrix/launch.h"
 

@@ -72,7 +72,7 @@ static bool takes_ptx(const clb_device_info *info) {
 /* Builds for the largest group that the kernel allows, and says which that is. */
 static clb_status build(const clb_sparse_matrix *sparse, const char *name, clb_kernel **kernel,
                         size_t *items, clb_error *err) {
-  static const char *const files[] = {"math/real.h", "math/r_numbers.h", "matrix/sparse.cl", NULL};
+  static const char *const files[] = {"math/real.h", "math/na.h", "matrix/sparse.cl", NULL};
   clb_device *device = sparse->placement.device;
   for (*items = CLB_MATRIX_GROUP;;) {
     const bool ptx = sparse->tiled.count > 0 && takes_ptx(clb_device_describe(device));

@@ -8,8 +8,8 @@
 enum { OPTIONS_SIZE = 256 };
 
 static clb_program_source source_of(clb_user_kernel user, char options[OPTIONS_SIZE]) {
-  static const char *const files[] = {"math/real.h", "math/r_numbers.h", "math/philox.h",
-                                      "matrix/user.h", NULL};
+  static const char *const files[] = {"math/real.h", "math/na.h", "math/philox.h", "matrix/user.h",
+                                      NULL};
   (void)snprintf(options, OPTIONS_SIZE,
                  "-cl-kernel-arg-info -Dreal=clb_real -Dreal2=clb_real2 -Dreal4=clb_real4 "
                  "-Dreal8=clb_real8 -Dreal16=clb_real16 %s",

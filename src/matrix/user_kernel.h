@@ -1,4 +1,4 @@
-/* Kernels that users write. Their source follows math/r_numbers.h and math/philox.h. */
+/* Kernels that users write. Their source follows math/na.h and math/philox.h. */
 #ifndef CLB_MATRIX_USER_KERNEL_H
 #define CLB_MATRIX_USER_KERNEL_H
 

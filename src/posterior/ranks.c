@@ -3,10 +3,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "kernels/math/scalar.h"
-
-/* after scalar.h */
-#include "kernels/math/common.h"
+#include "kernels/math/special.h"
 #include "kernels/posterior/layout.h"
 #include "kernels/posterior/series.h"
 

@@ -1,17 +1,15 @@
-/* `real` as a vector register, with the operations of math/scalar.h. A source file defines
+/* `real` as a vector register, with the operations of math/real.h. A source file defines
  * CLB_LANES (2, 4 or 8 doubles) before it includes this; 4 and 8 need CLB_HAVE_X86_VECTORS, and
  * their code may run only where clb_cpu_lanes() allows it. */
 #ifndef CLB_SIMD_VECTORS_H
 #define CLB_SIMD_VECTORS_H
 
-#include <math.h>
-#include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
 #ifndef CLB_LANES
 #define CLB_LANES 2
 #endif
+#include "kernels/math/real.h"
 
 #if CLB_LANES == 8 || defined(__aarch64__)
 #define CLB_REGISTERS 32
@@ -55,8 +53,7 @@
 
 typedef double real __attribute__((vector_size(8 * CLB_LANES)));
 typedef __typeof__((real){0} < (real){0}) clb_mask;
-typedef uint64_t clb_word;
-typedef clb_word clb_bits __attribute__((vector_size(8 * CLB_LANES)));
+typedef uint64_t clb_bits __attribute__((vector_size(8 * CLB_LANES)));
 typedef double loose_real __attribute__((vector_size(8 * CLB_LANES), aligned(8), may_alias));
 typedef int loose_integers __attribute__((vector_size(4 * CLB_LANES), aligned(4), may_alias));
 
@@ -64,7 +61,7 @@ typedef int loose_integers __attribute__((vector_size(4 * CLB_LANES), aligned(4)
 #define clb_select(mask, yes, no) clb_blend(mask, clb_real(yes), clb_real(no))
 
 #define clb_not(mask) (~(mask))
-#define clb_bits_as_real(bits) ((real)(bits))
+#define clb_from_bits(bits) ((real)(bits))
 
 CLB_INLINE real clb_load(const double *from) { return *(const loose_real *)from; }
 CLB_INLINE void clb_store(double *to, real x) { *(loose_real *)to = x; }
@@ -194,7 +191,7 @@ CLB_INLINE double clb_lane_sum(real x) {
   return sum;
 }
 
-CLB_INLINE real clb_exp_remainder(real x); /* math/common.h */
+CLB_INLINE real clb_exp_remainder(real x); /* math/special.h */
 
 /* log(2) in two parts; whole multiples of the first are exact. */
 #define CLB_LOG_TWO_HIGH 0x1.62e42fee00000p-1
@@ -244,7 +241,7 @@ CLB_INLINE real clb_log_of_sum(real x, real tiny) {
   const real scale = clb_select(plain, 1.0, clb_select(x < 1, 0x1p128, 0x1p-128));
   const real shift = clb_select(plain, 0.0, clb_select(x < 1, -128.0, 128.0));
   const real result = clb_log_shifted(x * scale, tiny * scale, shift);
-  const real special = clb_select(x == 0, -HUGE_VAL, clb_select(x < 0, (double)NAN, x));
+  const real special = clb_select(x == 0, -HUGE_VAL, clb_select(x < 0, CLB_NAN, x));
   return clb_select((x > 0) & (x < HUGE_VAL), result, special);
 }
 
@@ -255,6 +252,6 @@ CLB_INLINE real clb_log1p(real x) {
   return clb_log_of_sum(sum, x - (sum - 1));
 }
 
-#include "kernels/math/common.h"
+#include "kernels/math/special.h"
 
 #endif

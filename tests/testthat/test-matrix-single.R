@@ -235,13 +235,13 @@ test_that("no kernel's code holds a double", {
   shared <- c("operations.h", "double_float.h", "accumulator.h", "expression.cl")
   graph <- file.path("graph", c(shared, "map.cl", "reduce.cl"))
   programs <- list(
-    c("math/r_numbers.h", "math/philox.h", graph, "matrix/random.cl", "matrix/shape.cl"),
-    c("math/r_numbers.h", "matrix/sparse.cl", "matrix/user.h"),
+    c("math/na.h", "math/philox.h", graph, "matrix/random.cl", "matrix/shape.cl"),
+    c("math/na.h", "matrix/sparse.cl", "matrix/user.h"),
     file.path("linalg", c("view.cl", "multiply_plan.cl", "multiply_portable.cl")),
-    c("math/scalar.h", file.path("linalg", c(
+    file.path("linalg", c(
       "view.cl", "copy.cl", "multiply_plan.cl", "multiply_thin.cl", "triangle.cl", "panel.cl",
       "lu.cl", "qr.cl", "correlation.h", "covariance.cl"
-    )))
+    ))
   )
   files <- grep("^(graph|matrix|linalg)/", list.files(folder, recursive = TRUE), value = TRUE)
   expect_match(setdiff(files, unlist(programs)), "tensor|nvidia")

@@ -1,11 +1,11 @@
 /* The numbers in which reductions accumulate: a double, or in single precision the unevaluated sum
  * of two floats, which has 48 bits (Dekker, 1971). So counts stay exact, and a sum's error does not
- * grow with its length. It follows common.h. */
+ * grow with its length. It follows math/na.h. */
 #ifndef CLB_KERNELS_GRAPH_DOUBLE_FLOAT_H
 #define CLB_KERNELS_GRAPH_DOUBLE_FLOAT_H
 
 #ifndef __OPENCL_VERSION__
-#include "kernels/math/r_numbers.h"
+#include "kernels/math/na.h"
 #endif
 
 #ifdef CLB_SINGLE

@@ -1,11 +1,11 @@
-/* The elementwise operations, with base R's answers in the special cases. It follows common.h. */
+/* The elementwise operations, with base R's answers in the special cases. It follows math/na.h. */
 #ifndef CLB_KERNELS_GRAPH_OPERATIONS_H
 #define CLB_KERNELS_GRAPH_OPERATIONS_H
 
 #ifdef __OPENCL_VERSION__
 #pragma OPENCL FP_CONTRACT OFF /* R rounds after each operation */
 #else
-#include "kernels/math/r_numbers.h"
+#include "kernels/math/na.h"
 #endif
 
 /* The decimal digits that a `real` tells apart, the most that signif() may be asked for, and the
@@ -94,7 +94,7 @@ CLB_SHARED real r_signif(real x, real digits) {
 /* The next three take whole turns off exactly, so that multiples of a half give exact results. */
 CLB_SHARED real r_sinpi(real x) {
   const real near = x - 2 * rint(x / 2);
-  return sin(CLB_HALF_TURN * (fabs(near) > 0.5 ? copysign((real)1, near) - near : near));
+  return sin(CLB_PI * (fabs(near) > 0.5 ? copysign((real)1, near) - near : near));
 }
 
 CLB_SHARED real r_cospi(real x) { return r_sinpi(0.5 - fabs(x - 2 * rint(x / 2))); }
@@ -102,7 +102,7 @@ CLB_SHARED real r_cospi(real x) { return r_sinpi(0.5 - fabs(x - 2 * rint(x / 2))
 CLB_SHARED real r_tanpi(real x) {
   const real near = x - rint(x);
   if (fabs(near) == 0.5) return clb_nan();
-  return fabs(near) == 0.25 ? copysign((real)1, near) : tan(CLB_HALF_TURN * near);
+  return fabs(near) == 0.25 ? copysign((real)1, near) : tan(CLB_PI * near);
 }
 
 CLB_SHARED bool is_pole(real x) { return x <= 0 && is_whole(x); }
@@ -110,7 +110,7 @@ CLB_SHARED bool is_pole(real x) { return x <= 0 && is_whole(x); }
 /* Reflection to positive x, recurrence up to 15, then the asymptotic series. */
 CLB_SHARED real r_digamma(real x) {
   if (is_pole(x)) return clb_nan();
-  real sum = x < 0 ? -CLB_HALF_TURN * r_cospi(x) / r_sinpi(x) : 0;
+  real sum = x < 0 ? -CLB_PI * r_cospi(x) / r_sinpi(x) : 0;
   x = x < 0 ? 1 - x : x;
   while (x < 15) sum -= 1 / x++;
   const real s = 1 / (x * x);
@@ -129,7 +129,7 @@ CLB_SHARED real r_trigamma(real x) {
   const real tail = 1.0 / 42 - s * (1.0 / 30 - s * (5.0 / 66 - s * (691.0 / 2730)));
   sum += (1 + 0.5 / z + s * (1.0 / 6 - s * (1.0 / 30 - s * tail))) / z;
   if (x > 0) return sum;
-  const real ratio = CLB_HALF_TURN / r_sinpi(x);
+  const real ratio = CLB_PI / r_sinpi(x);
   return ratio * ratio - sum;
 }
 

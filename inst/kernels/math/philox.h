@@ -1,11 +1,12 @@
 /* Counter-based random numbers: Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). A number
  * depends only on its seed, stream and index. The normal transform uses nothing but correctly
- * rounded operations, so every device gives the same bits in a precision. It follows common.h. */
+ * rounded operations, so every device gives the same bits in a precision. It follows real.h,
+ * and is not for vectors. */
 #ifndef CLB_KERNELS_MATH_PHILOX_H
 #define CLB_KERNELS_MATH_PHILOX_H
 
 #ifndef __OPENCL_VERSION__
-#include "kernels/math/r_numbers.h"
+#include "kernels/math/real.h"
 #endif
 
 typedef clb_long clb_seed;
@@ -16,7 +17,7 @@ typedef struct {
 
 /* The top 52 bits, centred in their interval, so that neither 0 nor 1 comes out. A float takes that
  * number's leading bits. */
-CLB_SHARED real clb_open_unit(clb_word high, clb_word low) {
+CLB_INLINE real clb_open_unit(clb_word high, clb_word low) {
   clb_long odd = ((clb_long)high << 32 | low) >> 11 | 1;
 #ifdef CLB_SINGLE
   const int excess = max(40 - (int)clz(odd), 0);
@@ -25,7 +26,7 @@ CLB_SHARED real clb_open_unit(clb_word high, clb_word low) {
   return (real)odd * 0x1p-53;
 }
 
-CLB_SHARED clb_random_pair clb_uniform_pair(clb_seed seed, clb_long stream, clb_long pair) {
+CLB_INLINE clb_random_pair clb_uniform_pair(clb_seed seed, clb_long stream, clb_long pair) {
   clb_word a = (clb_word)pair, b = (clb_word)(pair >> 32);
   clb_word c = (clb_word)stream, d = (clb_word)(stream >> 32);
   for (clb_word turn = 0; turn < 10; turn++) {
@@ -39,10 +40,10 @@ CLB_SHARED clb_random_pair clb_uniform_pair(clb_seed seed, clb_long stream, clb_
 }
 
 /* fma() with constants is ambiguous to compilers that keep them in double precision. */
-CLB_SHARED real clb_fma(real a, real b, real c) { return fma(a, b, c); }
+CLB_INLINE real clb_fma(real a, real b, real c) { return fma(a, b, c); }
 
 /* log(x) = e log(2) + 2 atanh((m - 1) / (m + 1)), for x = m 2^e with m within sqrt(2) of 1. */
-CLB_SHARED real clb_repeatable_log(real x) {
+CLB_INLINE real clb_repeatable_log(real x) {
   const clb_real_bits to_next_power = 0x00095F619980C433 >> (52 - CLB_FRACTION_BITS);
   const clb_real_bits biased = (clb_to_bits(x) + to_next_power) >> CLB_FRACTION_BITS;
   const real m =
@@ -57,7 +58,7 @@ CLB_SHARED real clb_repeatable_log(real x) {
 }
 
 /* Taylor's series, for angles within an eighth of a turn. */
-CLB_SHARED real clb_repeatable_sine(real x) {
+CLB_INLINE real clb_repeatable_sine(real x) {
   const real square = -x * x;
   real series = clb_fma(1 / 1307674368000.0, square, 1 / 6227020800.0);
   series = clb_fma(clb_fma(clb_fma(series, square, 1 / 39916800.0), square, 1 / 362880.0), square,
@@ -66,11 +67,11 @@ CLB_SHARED real clb_repeatable_sine(real x) {
 }
 
 /* Box and Muller's transform: a radius times the cosine and the sine of an angle. */
-CLB_SHARED clb_random_pair clb_normal_pair(clb_seed seed, clb_long stream, clb_long pair) {
+CLB_INLINE clb_random_pair clb_normal_pair(clb_seed seed, clb_long stream, clb_long pair) {
   const clb_random_pair uniform = clb_uniform_pair(seed, stream, pair);
   const real radius = sqrt(-2 * clb_repeatable_log(uniform.even));
   const int quarter = (int)rint(4 * uniform.odd);
-  const real sine = clb_repeatable_sine((4 * uniform.odd - quarter) * (CLB_HALF_TURN / 2));
+  const real sine = clb_repeatable_sine((4 * uniform.odd - quarter) * (CLB_PI / 2));
   const real cosine = sqrt(clb_fma(-sine, sine, 1.0));
   const real reach = quarter & 2 ? -radius : radius;
   return (clb_random_pair){reach * (quarter & 1 ? -sine : cosine),
@@ -78,12 +79,12 @@ CLB_SHARED clb_random_pair clb_normal_pair(clb_seed seed, clb_long stream, clb_l
 }
 
 /* Users' kernels call these two. */
-CLB_SHARED real clb_uniform(clb_seed seed, clb_long stream, clb_long index) {
+CLB_INLINE real clb_uniform(clb_seed seed, clb_long stream, clb_long index) {
   const clb_random_pair pair = clb_uniform_pair(seed, stream, index / 2);
   return index % 2 ? pair.odd : pair.even;
 }
 
-CLB_SHARED real clb_normal(clb_seed seed, clb_long stream, clb_long index) {
+CLB_INLINE real clb_normal(clb_seed seed, clb_long stream, clb_long index) {
   const clb_random_pair pair = clb_normal_pair(seed, stream, index / 2);
   return index % 2 ? pair.odd : pair.even;
 }
@@ -95,7 +96,7 @@ typedef struct {
   real shift, scale;
 } clb_distribution;
 
-CLB_SHARED clb_random_pair clb_draw_pair(clb_distribution from, clb_long pair) {
+CLB_INLINE clb_random_pair clb_draw_pair(clb_distribution from, clb_long pair) {
   const clb_random_pair x = from.is_normal ? clb_normal_pair(from.seed, from.stream, pair)
                                            : clb_uniform_pair(from.seed, from.stream, pair);
   return (clb_random_pair){fma(x.even, from.scale, from.shift), fma(x.odd, from.scale, from.shift)};

@@ -32,7 +32,7 @@ static void add_file(pointwise_recipe *program, const char *file) {
 
 static void add_values(pointwise_recipe *program, const clb_pointwise_job *job, bool shared) {
   const clb_family *family = job->data->family;
-  add_file(program, "math/draws.h");
+  add_file(program, "math/rng.h");
   add_file(program, family->file);
   add_file(program, "glm/pointwise/values.h");
   add_file(program, "glm/pointwise/values.cl");

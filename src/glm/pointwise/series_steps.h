@@ -39,7 +39,7 @@ CLB_INLINE clb_row_draw first_point(const clb_draw_run *run) {
 }
 
 CLB_INLINE void advance(clb_row_draw *at) {
-  at->key += (clb_word)CLB_LANES * CLB_KEY_PER_DRAW;
+  at->key += (clb_long)CLB_LANES * CLB_KEY_PER_DRAW;
   at->prepared += CLB_LANES;
   at->fixed += CLB_LANES;
   at->eta += CLB_LANES;

@@ -2,7 +2,7 @@
 #include "linalg/cpu/steps.h"
 #include "simd/vectors.h"
 
-#define clb_root clb_sqrt
+/* after `real` */
 #include "kernels/linalg/correlation.h"
 
 /* Lanes from `count` on are zero. */

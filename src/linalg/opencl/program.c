@@ -10,9 +10,8 @@ static const char *const thin_files[] = {"math/real.h", "linalg/view.cl", "linal
                                          "linalg/multiply_thin.cl", NULL};
 static const char *const triangle_files[] = {"math/real.h", "linalg/view.cl", "linalg/triangle.cl",
                                              NULL};
-static const char *const covariance_files[] = {"math/real.h",          "linalg/view.cl",
-                                               "math/scalar.h",        "linalg/correlation.h",
-                                               "linalg/covariance.cl", NULL};
+static const char *const covariance_files[] = {
+    "math/real.h", "linalg/view.cl", "linalg/correlation.h", "linalg/covariance.cl", NULL};
 static const char *const lu_files[] = {"math/real.h", "linalg/view.cl", "linalg/panel.cl",
                                        "linalg/lu.cl", NULL};
 static const char *const qr_files[] = {"math/real.h", "linalg/view.cl", "linalg/panel.cl",

@@ -16,7 +16,7 @@ typedef struct {
 /* A draw's key is its row's plus this times the draw's index. */
 #define CLB_KEY_PER_DRAW 0xd1b54a32d192ed03
 
-CLB_INLINE clb_bits clb_row_key(clb_bits seed, clb_word row) {
+CLB_INLINE clb_bits clb_row_key(clb_bits seed, clb_long row) {
   return clb_key_child(clb_key_child(seed, 0), row);
 }
 

@@ -1,9 +1,10 @@
-/* Special functions. They use only arithmetic, comparisons and the names in scalar.h, so that
- * `real` can also be a vector. */
-#ifndef CLB_KERNELS_MATH_COMMON_H
-#define CLB_KERNELS_MATH_COMMON_H
+/* Elementary and special functions that keep their digits. It follows real.h. */
+#ifndef CLB_KERNELS_MATH_SPECIAL_H
+#define CLB_KERNELS_MATH_SPECIAL_H
 
-#define CLB_LOG_ROOT_TWO_PI 0.91893853320467274178
+#ifndef __OPENCL_VERSION__
+#include "kernels/math/real.h"
+#endif
 
 /* A count of zero gives zero even if x is not finite. */
 CLB_INLINE real clb_times(real count, real x) { return clb_select(count == 0, 0.0, count * x); }
@@ -28,6 +29,25 @@ CLB_INLINE real clb_exp_remainder(real x) {
   odd = odd * square + 0.16666666666666669;
   return odd * x + even;
 }
+
+#ifdef CLB_STRAIGHT_EXP
+#undef clb_exp
+/* For doubles on a GPU. A driver's exp() branches for large arguments, so the several of one row
+ * wait for each other. This one does not, and is right to about one unit in the last place. */
+CLB_INLINE real clb_exp(real x) {
+  const ulong bits = as_ulong(x), limit = 0x4088000000000000UL; /* 768 */
+  const uint size = (uint)(bits >> 32) & 0x7fffffff;
+  const bool far = size - 0x40880000 <= 0x7ff00000 - 0x40880000; /* up to Inf, and not NaN */
+  const real held = as_double(far ? (bits & 0x80000000ffffffffUL) | limit : bits);
+  const real shifted = held * 1.4426950408889634 + 0x1.8p52, whole = shifted - 0x1.8p52;
+  const real rest = (held - whole * 0x1.62e42feep-1) - whole * 0x1.a39ef35793c76p-33;
+  /* 2^whole in two factors, neither of which overflows or vanishes. */
+  const uint power = (uint)as_ulong(shifted) + 2046;
+  const real first = as_double((ulong)(power / 2 << 20) << 32);
+  const real second = as_double((ulong)((power - power / 2) << 20) << 32);
+  return ((rest * rest * clb_exp_remainder(rest) + rest) * first + first) * second;
+}
+#endif
 
 /* exp(x) - 1 - x without cancellation, given grown = exp(x). */
 CLB_INLINE real clb_exp_gap(real x, real grown) {
