@@ -80,7 +80,7 @@ product_rates <- function(device) {
 #' @returns A list of two sources: with the driver's exponential function, and with the package's.
 term_sources <- function(family, classes) {
   stem <- family_stem(family) # nolint: object_usage_linter.
-  files <- c("math/special.h", "glm/protocol.h")
+  files <- c("math/special.h", "math/distributions.h", "glm/protocol.h")
   files <- c(files, paste0("glm/families/", stem, ".h"))
   paths <- system.file("kernels", files, package = "clbayes")
   evaluate <- if (family == "categorical") {

@@ -44,7 +44,7 @@ struct clb_family {
 };
 
 /* What a program joins before a family's file. */
-#define CLB_FAMILY_PRELUDE "math/real.h", "math/special.h", "glm/protocol.h"
+#define CLB_FAMILY_PRELUDE "math/real.h", "math/special.h", "math/distributions.h", "glm/protocol.h"
 
 /* NULL if there is none. */
 const clb_family *clb_family_find(const char *key);

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "kernels/math/special.h"
+#include "kernels/math/distributions.h"
 #ifdef CLB_PREDICTS
 #include "kernels/math/rng.h"
 #endif

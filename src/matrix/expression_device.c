@@ -47,6 +47,7 @@ static clb_status get_kernel(const void *context, clb_placement where, clb_kerne
   const clb_matrix_summary *summary = wanted->summary;
   const char *const files[] = {"math/real.h",
                                "math/na.h",
+                               "math/special.h",
                                "graph/operations.h",
                                "graph/double_float.h",
                                "graph/accumulator.h",

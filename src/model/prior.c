@@ -1,13 +1,11 @@
 #include "model/prior.h"
 
-#include <math.h>
-
 double clb_prior_log_scale_density(const clb_prior *prior, double log_x, double *gradient) {
-  const double x = exp(log_x);
-  double slope = 0;
-  const double value = clb_prior_log_density(prior, x, &slope);
-  *gradient += x * slope + 1;
-  return value + log_x;
+  const clb_constrained x = clb_lower_constrain(log_x, 0);
+  double derivative = 0;
+  const double value = clb_prior_log_density(prior, x.value, &derivative);
+  *gradient += x.derivative * derivative + x.d_log_jacobian;
+  return value + x.log_jacobian;
 }
 
 double clb_prior_curvature(const clb_prior *prior, double x) {
@@ -19,6 +17,8 @@ double clb_prior_curvature(const clb_prior *prior, double x) {
       return (prior->df + 1) / (prior->df * variance + gap * gap);
     case CLB_LAPLACE:
       return 0.5 / variance;
+    case CLB_GAMMA:
+      return fmax(prior->df - 1, 0) / (x * x);
     case CLB_INVERSE_GAMMA:
       return fmax(2 * prior->scale / x - prior->df - 1, 0) / (x * x);
     default:

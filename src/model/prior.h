@@ -2,12 +2,12 @@
 #ifndef CLB_MODEL_PRIOR_H
 #define CLB_MODEL_PRIOR_H
 
-#include <stdbool.h>
-
 #include "kernels/math/prior.h"
+#include "kernels/math/transforms.h"
 
 static inline bool clb_prior_is_positive(const clb_prior *prior) {
-  return prior->kind == CLB_EXPONENTIAL || prior->kind == CLB_INVERSE_GAMMA;
+  return prior->kind == CLB_EXPONENTIAL || prior->kind == CLB_GAMMA ||
+         prior->kind == CLB_INVERSE_GAMMA;
 }
 
 /* The log density of a positive parameter as a function of its log, with the Jacobian. */

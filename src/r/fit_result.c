@@ -12,14 +12,11 @@ static const char *const algorithm_names[] = {[CLB_AUTOMATIC] = "auto",
                                               [CLB_NUTS] = "nuts",
                                               [CLB_INDEPENDENCE] = "independence"};
 
+#define AS_NAME(kind, name, density) [kind] = (name),
 static const char *const prior_names[CLB_PRIOR_KINDS] = {[CLB_FLAT] = "flat",
-                                                         [CLB_NORMAL] = "normal",
-                                                         [CLB_STUDENT_T] = "t",
-                                                         [CLB_LAPLACE] = "laplace",
-                                                         [CLB_EXPONENTIAL] = "exponential",
-                                                         [CLB_INVERSE_GAMMA] = "inv_gamma",
                                                          [CLB_CONSTANT] = "constant",
-                                                         [CLB_HORSESHOE] = "hs"};
+                                                         [CLB_HORSESHOE] = "hs",
+                                                         CLB_DISTRIBUTIONS(AS_NAME)};
 
 static const char *state_names[] = {"tuning", "streams", "positions", "records", ""};
 

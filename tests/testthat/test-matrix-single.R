@@ -234,8 +234,11 @@ test_that("no kernel's code holds a double", {
   folder <- system.file("kernels", package = "clbayes")
   shared <- c("operations.h", "double_float.h", "accumulator.h", "expression.cl")
   graph <- file.path("graph", c(shared, "map.cl", "reduce.cl"))
+  math <- paste0(
+    "math/", c("na", "philox", "special", "distributions", "prior", "transforms", "rng"), ".h"
+  )
   programs <- list(
-    c("math/na.h", "math/philox.h", graph, "matrix/random.cl", "matrix/shape.cl"),
+    c(math, graph, "matrix/random.cl", "matrix/shape.cl"),
     c("math/na.h", "matrix/sparse.cl", "matrix/user.h"),
     file.path("linalg", c("view.cl", "multiply_plan.cl", "multiply_portable.cl")),
     file.path("linalg", c(

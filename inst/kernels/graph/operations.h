@@ -1,4 +1,5 @@
-/* The elementwise operations, with base R's answers in the special cases. It follows math/na.h. */
+/* The elementwise operations, with base R's answers in the special cases. It follows math/na.h and
+ * math/special.h. */
 #ifndef CLB_KERNELS_GRAPH_OPERATIONS_H
 #define CLB_KERNELS_GRAPH_OPERATIONS_H
 
@@ -6,6 +7,7 @@
 #pragma OPENCL FP_CONTRACT OFF /* R rounds after each operation */
 #else
 #include "kernels/math/na.h"
+#include "kernels/math/special.h"
 #endif
 
 /* The decimal digits that a `real` tells apart, the most that signif() may be asked for, and the
@@ -107,27 +109,16 @@ CLB_SHARED real r_tanpi(real x) {
 
 CLB_SHARED bool is_pole(real x) { return x <= 0 && is_whole(x); }
 
-/* Reflection to positive x, recurrence up to 15, then the asymptotic series. */
-CLB_SHARED real r_digamma(real x) {
+/* These two reflect a negative x. */
+CLB_INLINE real r_digamma(real x) {
   if (is_pole(x)) return clb_nan();
-  real sum = x < 0 ? -CLB_PI * r_cospi(x) / r_sinpi(x) : 0;
-  x = x < 0 ? 1 - x : x;
-  while (x < 15) sum -= 1 / x++;
-  const real s = 1 / (x * x);
-  const real tail = 1.0 / 252 - s * (1.0 / 240 - s * (1.0 / 132 - s * (691.0 / 32760)));
-  return sum + log(x) - 0.5 / x - s * (1.0 / 12 - s * (1.0 / 120 - s * tail));
+  const real z = x < 0 ? 1 - x : x, sum = log(z) + clb_digamma_error(z);
+  return x < 0 ? sum - CLB_PI * r_cospi(x) / r_sinpi(x) : sum;
 }
 
-CLB_SHARED real r_trigamma(real x) {
+CLB_INLINE real r_trigamma(real x) {
   if (is_pole(x)) return isinf(x) ? clb_nan() : CLB_INFINITY;
-  real z = x < 0 ? 1 - x : x, sum = 0;
-  while (z < 15) {
-    sum += 1 / (z * z);
-    z += 1;
-  }
-  const real s = 1 / (z * z);
-  const real tail = 1.0 / 42 - s * (1.0 / 30 - s * (5.0 / 66 - s * (691.0 / 2730)));
-  sum += (1 + 0.5 / z + s * (1.0 / 6 - s * (1.0 / 30 - s * tail))) / z;
+  const real sum = clb_trigamma(x < 0 ? 1 - x : x);
   if (x > 0) return sum;
   const real ratio = CLB_PI / r_sinpi(x);
   return ratio * ratio - sum;

@@ -39,6 +39,10 @@ CLB_INLINE real clb_std_normal_rng(clb_bits key) {
   return side * clb_sqrt(-2 * clb_log(square) / square);
 }
 
+CLB_INLINE real clb_normal_rng(clb_bits key, real mu, real sigma) {
+  return mu + sigma * clb_std_normal_rng(key);
+}
+
 /* By Marsaglia and Tsang (2000). */
 CLB_INLINE real clb_gamma_rng(clb_bits key, real shape, real rate) {
   const clb_mask valid = (shape > 0) & (shape < 1e300), small = shape < 1;
@@ -60,6 +64,11 @@ CLB_INLINE real clb_gamma_rng(clb_bits key, real shape, real rate) {
     result *= clb_select(small, clb_exp(clb_log(clb_key_uniform(key, 0)) / shape), 1.0);
   }
   return clb_select(valid, result / rate, CLB_NAN);
+}
+
+CLB_INLINE real clb_student_t_rng(clb_bits key, real nu, real mu, real sigma) {
+  const real precision = clb_gamma_rng(clb_key_child(key, 0), 0.5 * nu, 0.5 * nu);
+  return clb_normal_rng(clb_key_child(key, 1), mu, sigma / clb_sqrt(precision));
 }
 
 /* Counts with a mean below this are drawn by inversion. */

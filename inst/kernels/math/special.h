@@ -105,6 +105,17 @@ CLB_INLINE real clb_digamma_error(real x) {
   return clb_select(small, sum - clb_log(x * r) - (2 * x + 9) * pairs, sum);
 }
 
+/* For x > 0. */
+CLB_INLINE real clb_trigamma(real x) {
+  const clb_mask small = x < CLB_SERIES_FROM;
+  const real r = 1 / clb_select(small, x + CLB_SERIES_FROM, x), s = r * r;
+  real sum = (((7.0 / 6) * s - 691.0 / 2730) * s + 5.0 / 66) * s - 1.0 / 30;
+  sum = ((((sum * s + 1.0 / 42) * s - 1.0 / 30) * s + 1.0 / 6) * s + 0.5 * r + 1) * r;
+  if (!clb_any(small)) return sum;
+  for (int i = CLB_SERIES_FROM; i-- > 0;) sum += clb_select(small, 1 / ((x + i) * (x + i)), 0.0);
+  return sum;
+}
+
 /* count log(count) - count - lgamma(count + 1), and 0 at 0. */
 CLB_INLINE real clb_count_constant(real count) {
   const real n = clb_select(count == 0, CLB_SERIES_FROM, count);

@@ -10,9 +10,11 @@ static clb_status get_kernels(clb_effect_space *space, clb_error *err) {
       "chains_finish",  "factor_assemble", "factor_subtract", "factor_whiten",
       "factor_combine", "factor_place",    "factor_priors"};
   static const char *const files[] = {"math/real.h",
-                                      "math/na.h",
+
                                       "math/philox.h",
                                       "glm/group_level/launch.h",
+                                      "math/special.h",
+                                      "math/distributions.h",
                                       "math/prior.h",
                                       "glm/group_level/vectors.cl",
                                       "glm/group_level/chains.cl",

@@ -44,11 +44,11 @@ typedef struct {
 
 static unfolded unfold(const mode_view *view, size_t j, double coordinate) {
   if (j + 1 < view->shared->width) return (unfolded){coordinate, 1, 0};
-  const double x = wall_steepness * sinh(coordinate), by = wall_steepness * cosh(coordinate);
-  const double softplus = fmax(x, 0) + log1p(exp(-fabs(x))),
-               derivative = by / (1 + exp(-x)) / softplus;
-  return (unfolded){log(view->sigma_scale * softplus / wall_steepness), derivative,
-                    tanh(coordinate) + by / (1 + exp(x)) - derivative};
+  const clb_constrained inner = clb_sinh_constrain(coordinate, 0, wall_steepness);
+  const clb_constrained outer = clb_softplus_constrain(inner.value, 0);
+  const double derivative = inner.derivative * outer.derivative / outer.value;
+  return (unfolded){log(view->sigma_scale * outer.value / wall_steepness), derivative,
+                    inner.d_log_jacobian + inner.derivative * outer.d_log_jacobian - derivative};
 }
 
 static void constrain(const mode_view *view, const double *theta, double *hyperparameters) {
