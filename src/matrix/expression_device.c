@@ -52,7 +52,7 @@ static clb_status get_kernel(const void *context, clb_placement where, clb_kerne
                                "graph/double_float.h",
                                "graph/accumulator.h",
                                "graph/expression.cl",
-                               summary != NULL ? "graph/reduce.cl" : "matrix/map.cl",
+                               summary != NULL ? "graph/reduce.cl" : "graph/map.cl",
                                NULL};
   char text[CLB_EXPRESSION_TEXT], defines[64] = "", options[256];
   clb_expression_text(wanted->expression, text);
