@@ -37,8 +37,8 @@ typedef struct {
   const double *offset;  /* added to every predictor; NULL means 0 */
 
   /* Set only in the data that glm/remainder_pass.c hands to a device. The coefficients are then
-   * changes from this parameter vector, `offset` holds what clb_family_anchor() wrote, and the
-   * pass leaves out the plane that touches the terms there. */
+   * changes from this parameter vector, `offset` holds what clb_family_expansion_offsets() wrote,
+   * and the pass leaves out the plane that touches the terms there. */
   const double *reference;
 } clb_glm_data;
 

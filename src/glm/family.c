@@ -21,12 +21,12 @@ static const struct {
 
 enum {
   SMALL_COUNTS = 64,   /* whole responses below this have their formulas evaluated once a call */
-  TALLIED = 1 << 20,   /* and below this are merged in the fixed part */
+  TABULATED = 1 << 20, /* and below this are merged in the fixed part */
   SHARES = 64,         /* sums are split into at most so many parts, whatever the threads */
   LEAST_IN_SHARE = 512 /* of at least this many values */
 };
 
-static const double least_log_chance = -70;
+static const double least_log_probability = -70;
 
 const clb_family *clb_family_find(const char *key) {
   for (size_t i = 0; i < FAMILY_COUNT; i++) {
@@ -69,8 +69,8 @@ void clb_family_row_constants(const clb_glm_data *data, size_t first, size_t cou
   describe_rows(data, first, count, NULL, out);
 }
 
-/* Each class's chance, with class 0 last; or its logarithm, where a float would lose it. */
-static void anchor_classes(size_t predictors, size_t stride, double *eta) {
+/* Each class's probability, with class 0 last; or its logarithm, where a float would lose it. */
+static void offset_classes(size_t predictors, size_t stride, double *eta) {
   double top = 0, total = 0;
   eta[predictors * stride] = 0;
   for (size_t a = 0; a < predictors; a++) top = fmax(top, eta[a * stride]);
@@ -78,15 +78,16 @@ static void anchor_classes(size_t predictors, size_t stride, double *eta) {
   const double log_total = top + log(total);
   for (size_t a = 0; a <= predictors; a++) {
     const double logged = eta[a * stride] - log_total;
-    eta[a * stride] = logged < least_log_chance ? logged : exp(logged);
+    eta[a * stride] = logged < least_log_probability ? logged : exp(logged);
   }
 }
 
-void clb_family_anchor(const clb_glm_data *data, size_t first, size_t count, double *eta) {
+void clb_family_expansion_offsets(const clb_glm_data *data, size_t first, size_t count,
+                                  double *eta) {
   const clb_family *family = data->family;
   for (size_t i = first; i < first + count; i++) {
     if (family->support == CLB_SUPPORT_CLASSES) {
-      anchor_classes(data->predictors, data->rows, eta + i);
+      offset_classes(data->predictors, data->rows, eta + i);
     } else if ((family->traits & CLB_QUADRATIC) != 0) {
       eta[i] -= data->y[i];
     } else if ((family->traits & CLB_EXTRAS) != 0) {
@@ -149,16 +150,16 @@ typedef struct {
   const clb_family_constants *constants;
   const double *parameters;
   size_t count, shares;
-  double values[SHARES], slopes[SHARES];
+  double values[SHARES], derivatives[SHARES];
 } shared_sum;
 
 static void sum_in_shares(shared_sum *sum, size_t threads, clb_task task, double *value,
-                          double *slope) {
+                          double *derivative) {
   sum->shares = sum->count / LEAST_IN_SHARE < SHARES ? sum->count / LEAST_IN_SHARE + 1 : SHARES;
   clb_parallel_for(threads, sum->shares, task, sum);
   for (size_t share = 0; share < sum->shares; share++) {
     *value += sum->values[share];
-    if (slope != NULL) *slope += sum->slopes[share];
+    if (derivative != NULL) *derivative += sum->derivatives[share];
   }
 }
 
@@ -197,14 +198,14 @@ static void sum_fixed_parts(void *context, size_t share, size_t worker) {
     sums[1] += constants->weights[k] * term.d_first;
   }
   sum->values[share] = sums[0];
-  sum->slopes[share] = sums[1];
+  sum->derivatives[share] = sums[1];
 }
 
 /* Lists the distinct responses that have weight, or just 0 if the fixed part ignores y. */
-static clb_status tally(const clb_glm_data *data, clb_arena *arena, clb_family_constants *out,
-                        clb_error *err) {
+static clb_status tabulate(const clb_glm_data *data, clb_arena *arena, clb_family_constants *out,
+                           clb_error *err) {
   const bool by_y = (data->family->traits & CLB_FIXED_BY_Y) != 0;
-  const double limit = fmin(TALLIED, 16 * (double)data->rows + (double)data->classes);
+  const double limit = fmin(TABULATED, 16 * (double)data->rows + (double)data->classes);
   size_t bins = 1, loose = 0;
   for (size_t i = 0; by_y && i < data->rows; i++) {
     if (data->y[i] >= limit) {
@@ -215,7 +216,7 @@ static clb_status tally(const clb_glm_data *data, clb_arena *arena, clb_family_c
   }
   out->values = CLB_TAKE(arena, double, bins + loose + 8);
   out->weights = CLB_TAKE(arena, double, bins + loose + 8);
-  if (arena->failed) return clb_no_memory(err, "the response's tally");
+  if (arena->failed) return clb_no_memory(err, "the response's frequencies");
   size_t end = bins;
   for (size_t i = 0; i < data->rows; i++) {
     const double y = by_y ? data->y[i] : 0;
@@ -236,7 +237,7 @@ clb_status clb_family_constants_make(const clb_glm_data *data, size_t threads, c
   *out = (clb_family_constants){.threads = threads};
   shared_sum sum = {.data = data, .count = data->rows};
   sum_in_shares(&sum, data->rows < 50000 ? 1 : threads, sum_row_constants, &out->row_sum, NULL);
-  return data->family->aux == CLB_AUX_NONE ? CLB_OK : tally(data, arena, out, err);
+  return data->family->aux == CLB_AUX_NONE ? CLB_OK : tabulate(data, arena, out, err);
 }
 
 static bool is_supported(const clb_glm_data *data, const double *parameters) {

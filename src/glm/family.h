@@ -27,7 +27,7 @@ enum {
   CLB_FIXED_BY_Y = 4, /* the fixed part depends on y, which is a whole number */
 
   /* What single precision can make use of, or must know. */
-  CLB_NATURAL = 8,     /* y changes only the term's slope, and so does not change its remainder */
+  CLB_NATURAL = 8, /* y changes only the term's derivative, and so does not change its remainder */
   CLB_QUADRATIC = 16,  /* the term is quadratic in eta - y */
   CLB_RECIPROCAL = 32, /* the term changes on the scale of eta itself, not on that of 1 */
   CLB_LOGISTIC = 64    /* its remainder is that of -extra log(1 + exp(eta)) */
@@ -54,7 +54,7 @@ static inline bool clb_family_folds(const clb_glm_data *data) {
   return (data->family->traits & CLB_FOLDS) != 0 && data->trials == NULL && data->weights == NULL;
 }
 
-/* If false, a pass reads no `extra`: it is 1 in every row, or part of the anchors. */
+/* If false, a pass reads no `extra`: it is 1 in every row, or part of the expansion offsets. */
 static inline bool clb_family_has_extras(const clb_glm_data *data) {
   return ((data->family->traits & CLB_EXTRAS) != 0 && data->reference == NULL) ||
          data->trials != NULL;
@@ -78,17 +78,19 @@ static inline size_t clb_prepared_count(const clb_glm_data *data) {
  * a positive auxiliary gives its value there and the change of its logarithm. */
 void clb_family_prepare(const clb_glm_data *data, const double *parameters, double *prepared);
 
-/* The length of `offset`. Anchors have a column for each class of a categorical response, and are
- * followed by the reference's prepared cutpoints. */
+/* The length of `offset`. Expansion offsets have a column for each class of a categorical response,
+ * and are followed by the reference's prepared cutpoints. */
 static inline size_t clb_offset_count(const clb_glm_data *data) {
   if (data->reference == NULL) return data->rows;
   if (data->family->support == CLB_SUPPORT_CLASSES) return data->rows * data->classes;
   return data->rows + (data->family->aux == CLB_AUX_CUTPOINTS ? clb_prepared_count(data) : 0);
 }
 
-/* Turns the linear predictors at a reference into anchors, which lose nothing that matters when
- * they are rounded to single precision, in the rows [first, first + count). Thread-safe. */
-void clb_family_anchor(const clb_glm_data *data, size_t first, size_t count, double *eta);
+/* Turns the linear predictors at a reference into expansion offsets, which lose nothing that
+ * matters when they are rounded to single precision, in the rows [first, first + count).
+ * Thread-safe. */
+void clb_family_expansion_offsets(const clb_glm_data *data, size_t first, size_t count,
+                                  double *eta);
 
 /* The fixed part of one row, for one whole parameter vector. */
 double clb_family_fixed(const clb_glm_data *data, const double *parameters, double y);

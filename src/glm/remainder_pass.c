@@ -9,7 +9,7 @@
 #include "glm/pass.h"
 #include "linalg/small.h"
 
-enum { ANCHOR_BLOCK = 4096, THREADED_SIZE = 20000 };
+enum { OFFSET_BLOCK = 4096, THREADED_SIZE = 20000 };
 
 typedef struct {
   clb_pass base;
@@ -19,9 +19,9 @@ typedef struct {
   clb_pass *device;
   const double *basis; /* U of glm/column_basis.h, or NULL */
 
-  /* The reference, and the plane that touches the sum of the terms there. Its slope by a positive
-   * auxiliary is by the logarithm. */
-  double *reference, *slopes;
+  /* The reference, and the plane that touches the sum of the terms there. Its derivative by a
+   * positive auxiliary is by the logarithm. */
+  double *reference, *derivatives;
   double height;
 
   /* By vector of the call at hand. */
@@ -48,7 +48,7 @@ static void take_step(void *context, size_t k, size_t worker) {
   clb_copy(size, own, step);
   clb_add_scaled(size, -1, pass->reference, step);
   if (data->family->aux == CLB_AUX_POSITIVE) step[aux] = log(own[aux] / pass->reference[aux]);
-  pass->plane[k] = pass->height + clb_dot(size, pass->slopes, step);
+  pass->plane[k] = pass->height + clb_dot(size, pass->derivatives, step);
   clb_copy(data->auxiliaries, own + aux, step + aux);
   for (size_t a = 0; a < data->predictors && pass->basis != NULL; a++) {
     clb_upper_times(data->dense_columns + 1, pass->basis, step + a * clb_coefficient_count(data));
@@ -68,9 +68,10 @@ static void add_plane(void *context, size_t k, size_t worker) {
   }
   job->value[k] += pass->plane[k];
   if (data->family->aux == CLB_AUX_POSITIVE) {
-    gradient[aux] += pass->slopes[aux] / job->parameters[k * size + aux];
+    gradient[aux] += pass->derivatives[aux] / job->parameters[k * size + aux];
   }
-  clb_add_scaled(data->family->aux == CLB_AUX_POSITIVE ? aux : size, 1, pass->slopes, gradient);
+  clb_add_scaled(data->family->aux == CLB_AUX_POSITIVE ? aux : size, 1, pass->derivatives,
+                 gradient);
 }
 
 static size_t threads_for(const remainder_pass *pass) {
@@ -109,14 +110,15 @@ static void close_pass(clb_pass *base) {
 
 typedef struct {
   const clb_glm_data *data;
-  double *anchors;
-} anchoring;
+  double *offsets;
+} offsets_job;
 
-static void anchor_block(void *context, size_t block, size_t worker) {
+static void offset_block(void *context, size_t block, size_t worker) {
   (void)worker;
-  const anchoring *job = context;
-  const size_t first = block * ANCHOR_BLOCK, left = job->data->rows - first;
-  clb_family_anchor(job->data, first, left < ANCHOR_BLOCK ? left : ANCHOR_BLOCK, job->anchors);
+  const offsets_job *job = context;
+  const size_t first = block * OFFSET_BLOCK, left = job->data->rows - first;
+  clb_family_expansion_offsets(job->data, first, left < OFFSET_BLOCK ? left : OFFSET_BLOCK,
+                               job->offsets);
 }
 
 /* The device's pass adds the parts of the log likelihood that the host keeps, so the plane must
@@ -129,19 +131,19 @@ static clb_status leave_out_fixed_parts(remainder_pass *pass, const clb_glm_data
   double fixed = 0, *by_fixed = pass->steps;
   clb_family_finish(data, &constants, pass->reference, &fixed, by_fixed);
   pass->height -= fixed;
-  clb_add_scaled(data->auxiliaries, -1, by_fixed + aux, pass->slopes + aux);
-  if (data->family->aux == CLB_AUX_POSITIVE) pass->slopes[aux] *= pass->reference[aux];
+  clb_add_scaled(data->auxiliaries, -1, by_fixed + aux, pass->derivatives + aux);
+  if (data->family->aux == CLB_AUX_POSITIVE) pass->derivatives[aux] *= pass->reference[aux];
   return CLB_OK;
 }
 
-static clb_status expand(remainder_pass *pass, const clb_glm_data *data, double *anchors,
+static clb_status expand(remainder_pass *pass, const clb_glm_data *data, double *offsets,
                          clb_error *err) {
   clb_pass *exact = NULL;
   CLB_TRY(clb_cpu_pass_open(data, 1, pass->threads, &exact, err));
   clb_status status =
-      exact->methods->gradient(exact, 1, pass->reference, &pass->height, pass->slopes, err);
+      exact->methods->gradient(exact, 1, pass->reference, &pass->height, pass->derivatives, err);
   if (status == CLB_OK) {
-    status = exact->methods->rows(exact, pass->reference, &(clb_row_values){.eta = anchors}, err);
+    status = exact->methods->rows(exact, pass->reference, &(clb_row_values){.eta = offsets}, err);
   }
   exact->methods->close(exact);
   CLB_TRY(status);
@@ -150,10 +152,10 @@ static clb_status expand(remainder_pass *pass, const clb_glm_data *data, double 
                     "The likelihood is zero at the reference of single precision. Use double "
                     "precision or `device = cpu()`.");
   }
-  clb_parallel_for(pass->threads, (data->rows + ANCHOR_BLOCK - 1) / ANCHOR_BLOCK, anchor_block,
-                   &(anchoring){data, anchors});
+  clb_parallel_for(pass->threads, (data->rows + OFFSET_BLOCK - 1) / OFFSET_BLOCK, offset_block,
+                   &(offsets_job){data, offsets});
   if (data->family->aux == CLB_AUX_CUTPOINTS) {
-    clb_family_prepare(data, pass->reference, anchors + data->rows);
+    clb_family_prepare(data, pass->reference, offsets + data->rows);
   }
   return leave_out_fixed_parts(pass, data, err);
 }
@@ -163,16 +165,16 @@ static clb_status fill_pass(remainder_pass *pass, const clb_glm_data *data, size
   const size_t size = clb_parameter_count(data);
   clb_arena *arena = &pass->arena;
   pass->reference = CLB_TAKE(arena, double, size);
-  pass->slopes = CLB_TAKE(arena, double, size);
+  pass->derivatives = CLB_TAKE(arena, double, size);
   pass->steps = CLB_TAKE(arena, double, (batch * size));
   pass->plane = CLB_TAKE(arena, double, batch);
   pass->changes = *data;
   pass->changes.reference = pass->reference;
-  double *anchors = CLB_TAKE(arena, double, clb_offset_count(&pass->changes));
+  double *offsets = CLB_TAKE(arena, double, clb_offset_count(&pass->changes));
   if (arena->failed) return clb_no_memory(err, "the reference");
-  pass->changes.offset = anchors;
+  pass->changes.offset = offsets;
   clb_copy(size, placement.reference, pass->reference);
-  CLB_TRY(expand(pass, data, anchors, err));
+  CLB_TRY(expand(pass, data, offsets, err));
   CLB_TRY(clb_orthogonalise_columns(&pass->changes, pass->threads, arena, &pass->basis, err));
   return clb_opencl_pass_open(&pass->changes, batch, placement, &pass->device, err);
 }

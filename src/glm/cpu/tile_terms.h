@@ -192,15 +192,15 @@ static CLB_TARGET void categorical_describe(const clb_term_rows *rows, size_t a,
   static CLB_TARGET void key##_sum_fixed(const double *y, const double *weights, size_t count, \
                                          const double *prepared, double *sums) {               \
     const real first = clb_real(prepared[0]), second = clb_real(prepared[1]);                  \
-    real value = clb_real(0), slope = clb_real(0);                                             \
+    real value = clb_real(0), derivative = clb_real(0);                                        \
     for (size_t k = 0; k < count; k += CLB_LANES) {                                            \
       const real weight = clb_select(clb_within(k, count), clb_load(weights + k), 0.0);        \
       const clb_term term = stem##_fixed(clb_load(y + k), first, second);                      \
       value += clb_times(weight, term.value);                                                  \
-      slope += clb_times(weight, term.d_first);                                                \
+      derivative += clb_times(weight, term.d_first);                                           \
     }                                                                                          \
     sums[0] += clb_lane_sum(value);                                                            \
-    sums[1] += clb_lane_sum(slope);                                                            \
+    sums[1] += clb_lane_sum(derivative);                                                       \
   }
 CLB_FAMILIES(DEFINE_FIXED_SUM)
 

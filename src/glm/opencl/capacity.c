@@ -52,7 +52,8 @@ static bool has_capacity(const clb_glm_data *whole, size_t first, size_t rows, s
   const size_t entries = clb_range_entries(&whole->sparse, first, rows);
   const size_t derivatives = data.predictors * (data.sparse.columns > 0 ? batch : 1);
   /* The response, the information's weights, and whichever of three other columns there are. A pass
-   * about a reference has its anchors in place of the weights and the linear predictors. */
+   * about a reference has its expansion offsets in place of the weights and the linear predictors.
+   */
   const size_t columns =
       2U + clb_family_has_extras(&data) + (data.weights != NULL) + (data.offset != NULL);
   /* A plan for one shape gives way to the portable one if it does not build. */

@@ -50,13 +50,13 @@ static clb_status take_reference(clb_trial *trial, pair *both, clb_error *err) {
   const clb_glm_data *data = &both->host_data;
   const size_t size = clb_parameter_count(data);
   const double *reference = both->device_data.reference = both->parameters + both->chains * size;
-  double *anchors = CLB_TAKE(&trial->arena, double, clb_offset_count(&both->device_data));
-  if (anchors == NULL) return clb_no_memory(err, "a trial of the kernels");
-  both->device_data.offset = anchors;
-  CLB_TRY(both->host->methods->rows(both->host, reference, &(clb_row_values){.eta = anchors}, err));
-  clb_family_anchor(data, 0, data->rows, anchors);
+  double *offsets = CLB_TAKE(&trial->arena, double, clb_offset_count(&both->device_data));
+  if (offsets == NULL) return clb_no_memory(err, "a trial of the kernels");
+  both->device_data.offset = offsets;
+  CLB_TRY(both->host->methods->rows(both->host, reference, &(clb_row_values){.eta = offsets}, err));
+  clb_family_expansion_offsets(data, 0, data->rows, offsets);
   if (data->family->aux == CLB_AUX_CUTPOINTS) {
-    clb_family_prepare(data, reference, anchors + data->rows);
+    clb_family_prepare(data, reference, offsets + data->rows);
   }
   for (size_t chain = 0; chain < both->chains; chain++) {
     const double share = 0.5 / (double)(1 + chain % 3);
@@ -81,11 +81,11 @@ static clb_status leave_out_plane(clb_trial *trial, const pair *both, double *va
     double *own = both->parameters + chain * size;
     value[chain] -= value[both->chains] - fixed;
     for (size_t k = 0; k < size; k++) {
-      const double slope = gradient[both->chains * size + k] - by_fixed[k];
+      const double derivative = gradient[both->chains * size + k] - by_fixed[k];
       const bool by_log = k >= aux && data->family->aux == CLB_AUX_POSITIVE;
       const double step = own[k] - reference[k];
-      value[chain] -= slope * (by_log ? reference[k] * log(own[k] / reference[k]) : step);
-      gradient[chain * size + k] -= by_log ? slope * reference[k] / own[k] : slope;
+      value[chain] -= derivative * (by_log ? reference[k] * log(own[k] / reference[k]) : step);
+      gradient[chain * size + k] -= by_log ? derivative * reference[k] / own[k] : derivative;
       if (k < aux) own[k] = step;
     }
   }

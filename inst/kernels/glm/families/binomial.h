@@ -22,13 +22,13 @@ CLB_INLINE clb_term binomial_fixed(real y, real first, real second) {
 CLB_INLINE clb_term binomial_logit_lpdf(real y, real extra, real eta, real first, real second) {
   (void)first, (void)second;
   const real failures = extra - y;
-  const clb_logistic chance = clb_logistic_at(eta);
+  const clb_logistic probability = clb_logistic_at(eta);
   clb_term term = clb_zero_term();
   term.linear = eta * clb_select(eta < 0, y, -failures);
-  term.excess = chance.tail;
-  term.value = term.linear - extra * clb_log1p(chance.tail);
-  term.d_eta = y * chance.at_minus_x - failures * chance.at_x;
-  term.information = extra * chance.at_x * chance.at_minus_x;
+  term.excess = probability.tail;
+  term.value = term.linear - extra * clb_log1p(probability.tail);
+  term.d_eta = y * probability.at_minus_x - failures * probability.at_x;
+  term.information = extra * probability.at_x * probability.at_minus_x;
   return term;
 }
 
@@ -58,7 +58,7 @@ CLB_INLINE clb_term binomial_probit_lpdf(real y, real extra, real eta, real firs
   const real log_height = -0.5 * far * far - CLB_LOG_ROOT_TWO_PI, height = clb_exp(log_height);
   const real rare = clb_select(eta < 0, y, extra - y), likely = extra - rare;
   const real small = height * ratio, large = 1 - small, both = 1 / (ratio * large);
-  const real rare_slope = large * both, likely_slope = small * both;
+  const real rare_derivative = large * both, likely_derivative = small * both;
 
   /* A 0/1 row needs one logarithm. `lost` is what rounding took from log(1 - small). */
   const real logged = clb_log(clb_select(rare > 0, ratio, large));
@@ -68,28 +68,29 @@ CLB_INLINE clb_term binomial_probit_lpdf(real y, real extra, real eta, real firs
 
   clb_term term = clb_zero_term();
   term.value = clb_times(rare, log_height + logged) + likely * (log_large + lost);
-  const real outward = likely * likely_slope - rare * rare_slope;
+  const real outward = likely * likely_derivative - rare * rare_derivative;
   term.d_eta = clb_select(eta < 0, -outward, outward);
   /* The difference cancels far out, where the expansion 1 - 1 / eta^2 is exact to rounding. */
   const real rare_information =
-      clb_select(far > 1e3, 1 - ratio * ratio, rare_slope * (rare_slope - far));
-  term.information = rare * rare_information + likely * likely_slope * (likely_slope + far);
+      clb_select(far > 1e3, 1 - ratio * ratio, rare_derivative * (rare_derivative - far));
+  term.information =
+      rare * rare_information + likely * likely_derivative * (likely_derivative + far);
   return term;
 }
 
-/* Success has the chance 1 - exp(-rate). For a small rate that is rate (1 + shortfall). */
+/* Success has the probability 1 - exp(-rate). For a small rate that is rate (1 + shortfall). */
 CLB_INLINE clb_term binomial_cloglog_lpdf(real y, real extra, real eta, real first, real second) {
   (void)first, (void)second;
   const real rate = clb_exp(eta), survival = clb_exp(-rate);
   const clb_mask small = rate < CLB_EXP_RANGE;
   const real shortfall = clb_select(small, -rate * clb_exp_remainder(-rate), -survival);
-  const real slope = clb_select(small, survival, clb_times(survival, rate)) / (1 + shortfall);
-  const real bend = clb_select(small, -shortfall / (1 + shortfall), slope + rate - 1);
+  const real derivative = clb_select(small, survival, clb_times(survival, rate)) / (1 + shortfall);
+  const real bend = clb_select(small, -shortfall / (1 + shortfall), derivative + rate - 1);
   const real failing = clb_times(extra - y, rate);
   clb_term term = clb_zero_term();
   term.value = y * (clb_select(small, eta, 0.0) + clb_log1p(shortfall)) - failing;
-  term.d_eta = y * slope - failing;
-  term.information = y * clb_times(slope, bend) + failing;
+  term.d_eta = y * derivative - failing;
+  term.information = y * clb_times(derivative, bend) + failing;
   return term;
 }
 

@@ -21,8 +21,8 @@ CLB_INLINE clb_term categorical_fixed(real y, real first, real second) {
   return clb_zero_term();
 }
 
-/* Replaces each predictor by the derivative by it. Sets value, linear and excess. The chances of
- * the other classes are summed apart, so a class that is nearly certain keeps its digits. */
+/* Replaces each predictor by the derivative by it. Sets value, linear and excess. The probabilities
+ * of the other classes are summed apart, so a class that is nearly certain keeps its digits. */
 CLB_INLINE clb_term categorical_lpdf(real y, CLB_ETA_SPACE real *eta, size_t count, size_t stride) {
   real top = clb_real(0), own_eta = clb_real(0), level = clb_real(0);
   CLB_CLASS_LOOP for (size_t a = 0; a < count; a++) {
@@ -55,7 +55,7 @@ CLB_INLINE clb_term categorical_lpdf(real y, CLB_ETA_SPACE real *eta, size_t cou
 /* The information between predictors a and b, from the derivatives that categorical_lpdf() left. */
 CLB_INLINE real categorical_information(real y, real d_a, real d_b, size_t a, size_t b) {
   const clb_mask is_a = y == clb_real((int)a + 1), is_b = y == clb_real((int)b + 1);
-  const real chance = clb_select(is_a, 1 - d_a, -d_a);
-  if (a == b) return chance * clb_select(is_a, d_a, 1 + d_a);
-  return chance * clb_select(is_b, d_b - 1, d_b);
+  const real probability = clb_select(is_a, 1 - d_a, -d_a);
+  if (a == b) return probability * clb_select(is_a, d_a, 1 + d_a);
+  return probability * clb_select(is_b, d_b - 1, d_b);
 }

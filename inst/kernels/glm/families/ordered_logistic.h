@@ -1,5 +1,5 @@
 /* Ordered classes. first and second are the cutpoints below and above class y, infinite at the
- * ends. The class's chance is logistic(eta - first) logistic(second - eta) (1 - exp(first -
+ * ends. The class's probability is logistic(eta - first) logistic(second - eta) (1 - exp(first -
  * second)), a product, so nothing cancels. */
 
 CLB_INLINE void ordered_logistic_prepare(real aux, real *first, real *second) {
@@ -40,14 +40,14 @@ CLB_INLINE clb_term ordered_logistic_lpdf(real y, real extra, real eta, real fir
 
 #ifdef CLB_PREDICTS
 
-CLB_INLINE real ordered_logistic_chance(real eta, real first, real second) {
+CLB_INLINE real ordered_logistic_probability(real eta, real first, real second) {
   const real inside = -clb_exp_less_one(first - second, clb_exp(first - second));
   return clb_logistic_at(eta - first).at_x * clb_logistic_at(second - eta).at_x * inside;
 }
 
 /* A draw's class is the number of cutpoints below this. */
 CLB_INLINE real ordered_logistic_latent(real eta, clb_bits key) {
-  const real uniform = clb_draw_uniform(key, 0);
+  const real uniform = clb_key_uniform(key, 0);
   return eta + clb_log(uniform / (1 - uniform));
 }
 

@@ -79,14 +79,15 @@ CLB_INLINE void ordered_logistic_values(clb_quantity quantity, const clb_row_dra
     clb_put(at, 0, level);
   } else {
     for (size_t k = 0; k < at->classes; k++) {
-      clb_put(at, k, ordered_logistic_chance(eta, clb_prepared(at, k), clb_prepared(at, k + 1)));
+      clb_put(at, k,
+              ordered_logistic_probability(eta, clb_prepared(at, k), clb_prepared(at, k + 1)));
     }
   }
 }
 #endif
 
 #ifdef CLB_CATEGORICAL_VALUES
-/* With y = 0, categorical_lpdf() leaves minus the chances of the other classes. */
+/* With y = 0, categorical_lpdf() leaves minus the probabilities of the other classes. */
 CLB_INLINE void categorical_values(clb_quantity quantity, const clb_row_draw *at) {
   const clb_term term = categorical_lpdf(clb_real(quantity == CLB_LOG_LIK ? at->row.y : 0),
                                          (CLB_ETA_SPACE real *)at->eta, at->predictors,
@@ -94,7 +95,7 @@ CLB_INLINE void categorical_values(clb_quantity quantity, const clb_row_draw *at
   if (quantity == CLB_LOG_LIK) {
     clb_put_log_lik(at, term.value, clb_real(0));
   } else if (quantity == CLB_PREDICTED) {
-    real left = clb_draw_uniform(at->key, 0);
+    real left = clb_key_uniform(at->key, 0);
     real level = clb_select(term.excess >= 0, (double)at->classes, term.excess);
     for (size_t a = at->predictors; a > 0; a--) {
       left += clb_load(at->eta + (a - 1) * at->eta_stride);
