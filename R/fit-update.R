@@ -1,7 +1,8 @@
 #' Refit with other arguments
 #'
 #' The call that made the fit is changed and evaluated again, as [stats::update()] does. If its
-#' data can no longer be found, the columns that the fit kept are used.
+#' data can no longer be found, the columns that the fit kept are used. A prior of the first call
+#' that no longer has anything to apply to is dropped.
 #'
 #' @param object A fit.
 #' @param formula. A change to the formula, such as `. ~ . + x`.
@@ -33,7 +34,24 @@ update.clbayes_fit <- function(object, formula., ..., evaluate = TRUE) {
   if (!check_flag(evaluate)) {
     return(call)
   }
-  eval(call, refit_environment(object, call, parent.frame()))
+  env <- refit_environment(object, call, parent.frame())
+  refit <- function(call) {
+    tryCatch(eval(call, env), clbayes_unused_argument = function(error) {
+      inherited <- error$argument %in% setdiff(names(call), names(changes))
+      if (inherited) refit(call[names(call) != error$argument]) else stop(error)
+    })
+  }
+  refit(call)
+}
+
+#' Refuse an argument that the model has no use for, so that `update()` can drop it
+#'
+#' @param argument A string.
+#' @inheritParams abort
+#' @noRd
+refuse_unused <- function(argument, message, env = parent.frame()) {
+  classes <- paste0("clbayes_", c("bad_input", "unused_argument", "error"))
+  stop(errorCondition(format_lines(message, env), argument = argument, class = classes))
 }
 
 #' The caller's environment, with what it no longer has supplied from the fit

@@ -44,7 +44,8 @@ encoding_doubt <- function(cells, where) {
 
 similarity_doubt <- function(cells, where) {
   keys <- if (any(grepl("[^0-9]", cells$trimmed, perl = TRUE))) likeness_key(cells$trimmed)
-  if (anyDuplicated(keys) > 0) {
+  genotypes <- all(grepl("^([a-z])\\1$", keys, perl = TRUE))
+  if (anyDuplicated(keys) > 0 && !genotypes) {
     twins <- keys %in% keys[duplicated(keys)]
     counts <- tabulate(match(cells$column, cells$text), length(keys))
     c(
@@ -63,11 +64,10 @@ marker_doubt <- function(cells, where) {
   if (!any(markers)) {
     return(NULL)
   }
-  # Beside "+", "-" is a grade; among codes of two capitals, "NA" is Namibia or North America.
+  # Beside "+", "-" is a grade; among codes in capitals, "NA" is Namibia or North America.
   if (any(startsWith(text, "+"))) markers[startsWith(text, "-")] <- FALSE
-  if (2 * sum(grepl("^[A-Z]{2}$", text[!markers], perl = TRUE)) > sum(!markers)) {
-    markers[text == "NA"] <- FALSE
-  }
+  codes <- grepl("^(?!YES$|TRUE$)[A-Z]{2,5}$", text[!markers], perl = TRUE)
+  if (2 * sum(codes) > length(codes)) markers[text == "NA"] <- FALSE
   if (any(markers)) {
     c(
       sprintf("has a level that may stand for a missing value: %s.", where(markers)),

@@ -28,8 +28,12 @@ fit_inputs <- function(inputs, priors, prior_only, effect_draws, options, call, 
   effects <- sum(group_sizes(model)) * length(model$predictors)
   options$control$effect_draws <- as.double(choose_effect_draws(effect_draws, effects, options))
   check_draws_fit(options$control, length(names), effects)
-  result <- sample_regression(model, basis$inputs, options)
-  if (!prior_only) warn_of_prior_tails(regression_tails(result$typical, model))
+  result <- sample_yielding_priors(model, basis$inputs, priors, options)
+  model <- result$model
+  if (!prior_only) {
+    far <- warn_of_prior_tails(regression_tails(result$typical, model))
+    if (!far) warn_of_narrow_slab(model, basis$inputs)
+  }
   description <- glm_description(model, inputs$response)
   new_fit(result, names, options, result$device, call, description, started,
     class = if (is_multi_normal(model)) "clbayes_multi_normal" else "clbayes_glm", sets = sets,

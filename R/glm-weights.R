@@ -19,7 +19,9 @@ declare_weights <- function(inputs, weights_are) {
     ))
   }
   if (is.null(weights) && !isTRUE(inputs$response$from_weights)) {
-    abort("{.arg weights_are} was given without {.arg weights}. Give both or neither.")
+    refuse_unused(
+      "weights_are", "{.arg weights_are} was given without {.arg weights}. Give both or neither."
+    )
   }
   if (weights_are == "sampling" && max(weights) > 0) {
     inputs$model$weight_scale <- effective_size(weights) / sum(weights)

@@ -37,13 +37,14 @@ follows_data <- function(priors) {
 #' @param offset Doubles or `NULL`.
 #' @param counts A result of `row_counts()`.
 #' @param has_constant A flag: can the model's coefficients add a constant to the linear predictor?
+#' @param error A result of `known_error()`.
 #' @returns A list of numbers: `location` (of each intercept or cutpoint), `spread` (of each linear
 #'   predictor, or of all) and `noise` (the most that a normal family's `sigma` is likely to be).
 #' @noRd
-response_scales <- function(model, response, offset, counts, has_constant) {
+response_scales <- function(model, response, offset, counts, has_constant, error) {
   offset <- offset %||% 0
   scales <- if (model$family$link == "identity") {
-    identity_scales(response$y, offset, counts)
+    identity_scales(response$y, offset, counts, error)
   } else if (model$family$link == "log") {
     log_scales(response$y, offset, counts, model$family$support == "count")
   } else if (model$family$link == "inverse") {
@@ -73,12 +74,28 @@ spread_or_size <- function(moments) {
   sizes[is.finite(sizes) & sizes > 0][1]
 }
 
-identity_scales <- function(y, offset, counts) {
+#' The typical standard error of a row, if `sigma` is fixed as in a meta-analysis, and otherwise 0
+#'
+#' Rows can agree by chance far better than that, and then show nothing of the response's scale.
+#'
+#' @param prior What the user gave as `prior_aux`.
+#' @inheritParams response_scales
+#' @noRd
+known_error <- function(prior, model, response) {
+  if (!is.list(prior) || !identical(prior[["dist"]], "constant")) {
+    return(0)
+  }
+  weights <- response$weights[response$weights > 0]
+  repeats <- length(weights) == 0 || (weights_are_counts(model) && are_whole(weights))
+  max(check_finite_numbers(prior[["location"]])) * if (repeats) 1 else sqrt(mean(1 / weights))
+}
+
+identity_scales <- function(y, offset, counts, error) {
   moments <- lapply(seq_len(NCOL(y)), function(k) {
     counted_moments((if (is.matrix(y)) y[, k] else y) - offset, counts)
   })
   location <- vapply(moments, `[[`, 0, "mean")
-  spread <- vapply(moments, spread_or_size, 0)
+  spread <- vapply(moments, function(x) if (error > 0) max(x$sd, error) else spread_or_size(x), 0)
   list(location = location, spread = spread, noise = spread, response_mean = location)
 }
 

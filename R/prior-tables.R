@@ -77,8 +77,8 @@ check_priors_apply <- function(priors, present) {
   )
   for (arg in names(which(!present))) {
     if (is.null(priors[[arg]]) || is_default_prior(priors[[arg]])) next
-    abort(c(
-      "{.arg {arg}} has nothing to apply to: the model has {lacking[[arg]]}.",
+    refuse_unused(arg, c(
+      sprintf("{.arg {arg}} has nothing to apply to: the model has %s.", lacking[[arg]]),
       if (arg == "prior_intercept") "Use {.arg prior} for the coefficients." else "Leave it out."
     ))
   }
@@ -169,7 +169,8 @@ regression_priors <- function(priors, basis, names, counts) {
   # The horseshoe shrinks every slope towards zero, so none can stand in for the intercept.
   has_constant <- has_intercepts(model) ||
     (!is.null(basis$constant) && !is_default_horseshoe(priors$prior))
-  own <- response_scales(model, inputs$response, inputs$offset, counts, has_constant)
+  error <- if (is_multi_normal(model)) 0 else known_error(priors$prior_aux, model, inputs$response)
+  own <- response_scales(model, inputs$response, inputs$offset, counts, has_constant, error)
   units <- if (!all(scaled)) autoscale_units(model, inputs$response$y)
   unit <- function(arg) if (scaled[[arg]]) own else units
   defaults <- list(

@@ -6,8 +6,8 @@ far_tail <- 1e-4
 #' @param draws A matrix of sampled parameters, with a row per draw.
 #' @param places A result of `parameter_places()`.
 #' @param model A model list.
-#' @returns A list of numbers: `slopes`, `intercept` and `aux`, and in `groups`, for each term, its
-#'   standard deviations x linear predictors.
+#' @returns A list of numbers: `slopes`, their `variances`, `intercept` and `aux`, and in `groups`,
+#'   for each term, its standard deviations x linear predictors.
 #' @noRd
 typical_values <- function(draws, places, model) {
   means <- colMeans(draws)
@@ -15,7 +15,8 @@ typical_values <- function(draws, places, model) {
   shifts <- colSums(slopes * centred_columns(model)$mean)
   medians <- function(columns) apply(draws[, columns, drop = FALSE], 2, stats::median)
   list(
-    slopes = c(slopes), intercept = means[places$intercepts] + shifts,
+    slopes = c(slopes), variances = colMeans(draws[, places$slopes, drop = FALSE]^2) - c(slopes)^2,
+    intercept = means[places$intercepts] + shifts,
     aux = if (is_ordinal(model)) means[places$aux] - shifts else medians(places$aux),
     groups = Map(function(own, term) {
       size <- length(term$coefficients)
@@ -89,16 +90,18 @@ regression_tails <- function(typical, model) {
 #' Warn of parameters that lie far out in their priors' tails
 #'
 #' @param tails A list by argument, of results of `prior_tail()` named by parameter.
+#' @returns A flag: were there any?
 #' @noRd
 warn_of_prior_tails <- function(tails) {
   far <- lapply(tails, function(x) names(sort(x[which(x < min(far_tail, 0.01 / length(x)))])))
   far <- far[lengths(far) > 0]
   if (length(far) == 0) {
-    return(invisible())
+    return(FALSE)
   }
-  found <- sprintf("`%s` for %s", names(far), vapply(far, quote_labels, ""))
+  far <- sprintf("`%s` for %s", names(far), vapply(far, quote_labels, ""))
   warn(c(
-    "The posterior lies far out in the tail of a prior: {found}.",
+    "The posterior lies far out in the tail of a prior: {far}.",
     "That prior is at odds with the data, and may distort the fit. See {.fn prior_summary}."
   ), "prior_tail")
+  TRUE
 }

@@ -28,6 +28,11 @@
 #' | logit, cloglog | `-mean(o)`; for cutpoints `mean(o)` | 1, or `sd(o) / 2.5` if larger |
 #' | probit | `-mean(o)` | 1.6, or `sd(o) / 2.5` if larger |
 #'
+#' * **Large coefficients.** Nearly collinear columns, or a skewed one under a curved link, can need
+#'   coefficients far beyond these scales. If a maximum likelihood fit without group terms (to at
+#'   most 5000 rows and 60 columns) is sure that one lies over 3 scales out, the scales grow to 2.5
+#'   times its estimates. Separated data have no such estimate, and keep the scales above.
+#' * **Known errors.** If `sigma` is `constant()`, `s` is at least a row's typical standard error.
 #' * **Rare outcomes.** In the last two rows, `m` moves towards the link of the observed share until
 #'   that is within two of the prior's scales.
 #' * **Interactions, powers and varying slopes.** The priors are on the coefficients that the model
@@ -55,7 +60,8 @@
 #' grouping factor, the coefficient, or both as `"Subject:Days"`.
 #'
 #' If a posterior lies so far out that its prior has under 1e-4 of its mass beyond it, a warning of
-#' class `clbayes_prior_tail` names the parameter.
+#' class `clbayes_prior_tail` names the parameter. It is also given where the data alone put a slope
+#' that far beyond the slab of `hs()`.
 #'
 #' @section The regularised horseshoe:
 #' Under `hs()` a slope is \eqn{z \tau \lambda c / \sqrt{c^2 + \tau^2 \lambda^2}}, with \eqn{z}

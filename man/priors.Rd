@@ -88,6 +88,11 @@ With \code{y} the response and \code{o} the offset:\tabular{lll}{
 }
 
 \itemize{
+\item \strong{Large coefficients.} Nearly collinear columns, or a skewed one under a curved link, can need
+coefficients far beyond these scales. If a maximum likelihood fit without group terms (to at
+most 5000 rows and 60 columns) is sure that one lies over 3 scales out, the scales grow to 2.5
+times its estimates. Separated data have no such estimate, and keep the scales above.
+\item \strong{Known errors.} If \code{sigma} is \code{constant()}, \code{s} is at least a row's typical standard error.
 \item \strong{Rare outcomes.} In the last two rows, \code{m} moves towards the link of the observed share until
 that is within two of the prior's scales.
 \item \strong{Interactions, powers and varying slopes.} The priors are on the coefficients that the model
@@ -118,7 +123,8 @@ each parameter once: by the coefficient, such as \code{c(wt = -4, hp = 0)}, and 
 grouping factor, the coefficient, or both as \code{"Subject:Days"}.
 
 If a posterior lies so far out that its prior has under 1e-4 of its mass beyond it, a warning of
-class \code{clbayes_prior_tail} names the parameter.
+class \code{clbayes_prior_tail} names the parameter. It is also given where the data alone put a slope
+that far beyond the slab of \code{hs()}.
 }
 
 \section{The regularised horseshoe}{

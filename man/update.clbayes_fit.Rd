@@ -20,7 +20,8 @@ A fit, or a call.
 }
 \description{
 The call that made the fit is changed and evaluated again, as \code{\link[stats:update]{stats::update()}} does. If its
-data can no longer be found, the columns that the fit kept are used.
+data can no longer be found, the columns that the fit kept are used. A prior of the first call
+that no longer has anything to apply to is dropped.
 }
 \examples{
 fit <- fit_glm(mpg ~ wt, mtcars, device = cpu())

@@ -189,3 +189,10 @@ test_that("survival times are refused by every kind of fit", {
   fit <- brief_fit(fit_glm, s[, "status"] ~ y, d, binomial())
   expect_identical(log_lik(fit, d), log_lik(fit))
 })
+
+test_that("genotypes and regions' codes are labels like any others", {
+  d <- transform(cars[1:48, ], gene = c("AA", "Aa", "aa"), region = c("NA", "EU", "APAC", "LATAM"))
+  expect_length(coef(expect_no_warning(quick_fit(dist ~ gene + region, d))), 6)
+  d$answer <- c("YES", "NO", "NA")
+  expect_warning(quick_fit(dist ~ answer, d), "answer", class = "clbayes_missing_as_level")
+})

@@ -314,3 +314,59 @@ test_that("few rows' coefficients and their dispersion have the posterior that q
     expect_within(apply(draws, 2, sd), sds, 0.05 * sds)
   }
 })
+
+test_that("default priors widen where informative data contradict them", {
+  withr::local_seed(7)
+  agrees <- function(formula, d, family = gaussian(), within = 0.35, ...) {
+    d$w <- d$w %||% 1
+    best <- suppressWarnings(glm(formula, family, d, weights = w, ...))
+    reading <- if (family$family == "gaussian") "precisions"
+    fit <- expect_no_warning(quick_fit(formula, d, family, weights = w, weights_are = reading))
+    expect_within(coef(fit), coef(best), within * sqrt(diag(vcov(best))))
+  }
+  years <- data.frame(year = 1990:2019, square = (1990:2019)^2, a = rep(0:1, 15))
+  years$y <- (years$year - 2005)^2 / 20 + rnorm(30)
+  agrees(y ~ year + square, years)
+  agrees(y ~ year + log(year), years)
+  years$count <- rpois(30, exp(3 + 0.1 * (years$year - 2000) + years$a))
+  agrees(count ~ 0 + a + year + I(1 - a), years, poisson())
+  decay <- data.frame(x = rep(c(0, 1, 2, 4, 8, 24, 48, 168), 3))
+  decay$y <- exp(4 - 0.6 * decay$x) + rnorm(24, 0, 3)
+  agrees(y ~ x, decay, gaussian("log"), start = c(4, -0.6))
+  agrees(y ~ x, transform(decay, y = rpois(24, exp(4 - 0.6 * x))), poisson())
+  doses <- data.frame(x = c(0, 1, 100), s = c(100, 160, 1), n = c(400, 400, 1))
+  agrees(cbind(s, n - s) ~ x, doses, binomial())
+  stray <- data.frame(x = c(rnorm(30), 1e4), w = c(rep(1, 30), 1e-12))
+  agrees(y ~ x, transform(stray, y = c(2 * x[1:30] + rnorm(30), 0)))
+  skewed <- data.frame(x = rlnorm(800, 0, 2.5))
+  skewed$y <- cut(skewed$x + rlogis(800), c(-Inf, 0.5, 2, Inf))
+  expect_within(coef(quick_fit(y ~ x, skewed, ordered_logistic()))[["x"]], 1, 0.25)
+
+  formula <- y ~ year + square
+  kept <- quick_fit(formula, years, checkpoint = withr::local_tempfile())
+  expect_identical(kept$draws, quick_fit(formula, years)$draws)
+  expect_identical(prior_summary(quick_fit(formula, years, prior_PD = TRUE)), prior_summary(kept))
+  separated <- quick_fit(year > 2004 ~ year, years, binomial())
+  expect_equal(prior_summary(separated)$prior$adjusted_scale, 2.5 / sd(years$year))
+})
+
+test_that("studies that agree by chance keep the width that their errors give", {
+  studies <- data.frame(y = c(0.3, 0.35, 0.32), v = c(0.04, 0.05, 0.06), study = gl(3, 1))
+  fit <- function(formula) {
+    quick_fit(formula, studies,
+      weights = 1 / v, weights_are = "precisions", prior_aux = constant(1)
+    )
+  }
+  exact <- 1 / sqrt(sum(1 / studies$v))
+  expect_within(sd(as.matrix(fit(y ~ 1))[, 1]) / exact, 1, 0.06)
+  expect_gt(sd(as.matrix(fit(y ~ (1 | study)))[, 1]), 1.2 * exact)
+})
+
+test_that("a slab far narrower than the data's slope is named", {
+  d <- transform(cars[1:25, ], dist = 1e4 * dist + 3e4 * speed)
+  expect_warning(
+    suppressWarnings(quick_fit(dist ~ speed, d, prior = hs(global_scale = 0.1)), "clbayes_low_ess"),
+    "speed",
+    class = "clbayes_prior_tail"
+  )
+})

@@ -149,3 +149,14 @@ test_that("a tapered inverse gamma is that density times an exponential", {
   # That is the inverse Gaussian distribution with the mean sqrt(10) and the shape 4.
   expect_within(mean(as.matrix(fit, pars = "sigma")), sqrt(10), 0.25)
 })
+
+test_that("update() drops what it inherits and the new model cannot use, and nothing else", {
+  fit <- quick_fit(weight ~ Time + (1 | Chick), ChickWeight,
+    prior = normal(0, 20), prior_covariance = decov(), weights = rep(2, 578), weights_are = "counts"
+  )
+  simpler <- update(fit, . ~ 1, weights = NULL)
+  expect_false(any(c("prior", "prior_covariance", "weights_are") %in% names(simpler$call)))
+  expect_identical(simpler$draws, quick_fit(weight ~ 1, ChickWeight)$draws)
+  expect_identical(update(fit, . ~ Time)$model$priors$given$prior, normal(0, 20))
+  expect_bad_input(update(fit, . ~ 1, prior = normal(0, 1)), "nothing to apply to")
+})
