@@ -28,7 +28,8 @@ typedef struct {
   size_t shard_count;
   const clb_shard *shards;
 
-  bool unoptimised; /* programs are built so, after the usual build gave wrong results */
+  size_t blas_piece; /* if over 64, the most multiply-adds in a call of BLAS or LAPACK */
+  bool unoptimised;  /* programs are built so, after the usual build gave wrong results */
 } clb_placement;
 
 /* Whether any of the work is in single precision. */

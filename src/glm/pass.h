@@ -56,10 +56,14 @@ typedef struct {
   clb_status (*finish_rows)(clb_pass *pass, const clb_row_values *out, clb_error *err);
 } clb_async_methods;
 
-/* The first member of each back end's own record. */
+/* The first member of each back end's own record, which says what the pass can do. */
 struct clb_pass {
   const clb_pass_methods *methods;
   const clb_async_methods *async; /* NULL unless the work runs apart from the host */
+  /* NULL, or where it can keep coefficients for up to `resident_batch` vectors: opencl/resident.h
+   */
+  clb_device *resident_device;
+  size_t resident_batch;
 };
 
 /* Each prepares `data`, which must outlive the pass, for batches of up to `batch` vectors. On

@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 
 #include "base/bulk_copy.h"
+#include "base/sizes.h"
 #include "base/threads.h"
-#include "opencl/sizes.h"
 
 enum { LEAST_ENTRIES = 1 << 16 }; /* that repay a thread */
 

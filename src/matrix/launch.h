@@ -2,9 +2,9 @@
 #ifndef CLB_MATRIX_LAUNCH_H
 #define CLB_MATRIX_LAUNCH_H
 
+#include "base/sizes.h"
 #include "base/threads.h"
 #include "opencl/reals.h"
-#include "opencl/sizes.h"
 
 enum { CLB_MATRIX_GROUP = 256 }; /* the largest group; kernels size their local arrays for it */
 

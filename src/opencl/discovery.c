@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/sizes.h"
 #include "opencl/loader.h"
-#include "opencl/sizes.h"
 
 enum { NAME_SIZE = 256, LONGEST_ANSWER = 4096 };
 

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/sizes.h"
 #include "opencl/compile.h"
-#include "opencl/sizes.h"
 
 enum { KEPT_PROGRAMS = 256 };
 
@@ -274,7 +274,7 @@ static clb_status check_launch(const clb_kernel *kernel, const clb_arg *args, si
 size_t clb_launch_products(const clb_device_info *info) {
   const unsigned capability = info->nvidia_capability;
   const bool is_watched = capability != 80 && capability != 90 && capability != 100;
-  return clb_tuning("launch_products", is_watched ? UINT32_MAX : SIZE_MAX);
+  return clb_tuned(info->tuning.launch_products, is_watched ? UINT32_MAX : SIZE_MAX);
 }
 
 clb_status clb_launch(clb_kernel *kernel, clb_grid grid, const clb_arg *args, size_t count,

@@ -7,8 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/overrides.h"
 #include "base/placement.h"
-#include "base/status.h"
 
 /* Devices */
 
@@ -19,6 +19,7 @@ typedef struct {
   unsigned nvidia_capability; /* 10 * major + minor, so 90 on an H100; 0 for other vendors */
   size_t compute_units, max_group_size, local_bytes;
   uint64_t global_bytes, max_buffer_bytes;
+  clb_overrides tuning; /* as they stood when R last named the device */
 } clb_device_info;
 
 /* Opens a device by its 0-based indexes, or finds it open. It lives until the package unloads. */

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "base/monitor.h"
 
 static SEXP held_jump;
@@ -130,16 +129,6 @@ const double *field_reals_or_null(SEXP list, const char *name, size_t length) {
 
 const int *field_integers(SEXP list, const char *name, size_t length) {
   return INTEGER_RO(checked_field(list, name, INTSXP, length));
-}
-
-SEXP ffi_host_live_bytes(void) { return Rf_ScalarReal((double)clb_live_bytes()); }
-
-SEXP ffi_fail_allocation_after(SEXP successes) {
-  return Rf_ScalarReal((double)clb_fail_allocation_after(Rf_asInteger(successes)));
-}
-
-SEXP ffi_interrupt_after(SEXP polls) {
-  return Rf_ScalarReal((double)clb_interrupt_after(Rf_asInteger(polls)));
 }
 
 clb_sparse sparse_from_r(SEXP list, size_t rows, size_t threads) {

@@ -3,7 +3,6 @@
 #include "glm/pass.h"
 #include "r/bridge.h"
 #include "r/glm_data.h"
-#include "simd/lanes.h"
 
 static size_t count_vectors(SEXP parameters, const clb_glm_data *data) {
   const size_t length = clb_parameter_count(data);
@@ -75,10 +74,4 @@ SEXP ffi_pass_curvature(SEXP data_list, SEXP parameters, SEXP request, SEXP plac
   raise_on_failure(status, &err);
   UNPROTECT(1);
   return result;
-}
-
-/* Limits the width of the CPU's vectors, and gives the width that is now in use. */
-SEXP ffi_cpu_lanes(SEXP most) {
-  clb_cpu_limit_lanes((size_t)Rf_asInteger(most));
-  return Rf_ScalarInteger((int)clb_cpu_lanes());
 }

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE /* NOLINT: glibc declares sched_getaffinity() only with it */
 #endif
 #include <sched.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "opencl/compile.h"
@@ -12,14 +13,18 @@ static const char *string_of(SEXP string) { return Rf_translateChar(Rf_asChar(st
 
 static clb_placement one_placement(SEXP placement) {
   const size_t threads = field_size(placement, "threads");
-  clb_placement result = {.threads = threads == 0 ? 1 : threads};
+  clb_overrides tuning;
+  clb_error err;
+  raise_on_failure(clb_overrides_parse(getenv("CLBAYES_TUNING"), &tuning, &err), &err);
+  clb_placement result = {.threads = threads == 0 ? 1 : threads,
+                          .blas_piece = tuning.blas_piece.value};
   if (Rf_isNull(list_field(placement, "platform"))) return result;
   const size_t budget = field_size(placement, "budget");
-  clb_error err;
   raise_on_failure(clb_device_open(field_size(placement, "platform"),
                                    field_size(placement, "index"), &result.device, &err),
                    &err);
   clb_device_set_budget(result.device, budget);
+  result.device->found.info.tuning = tuning;
   result.single = Rf_asLogical(list_field(placement, "single")) == TRUE;
   return result;
 }

@@ -1,12 +1,9 @@
-/* What check_setup(), the transfer benchmark and the tests run on a device. */
+/* What check_setup() and the choice of a precision run on a device. */
 #include <math.h>
-#include <string.h>
 
 #include "base/monitor.h"
-#include "opencl/loader.h"
 #include "opencl/reals.h"
 #include "r/bridge.h"
-#include "testing/faults.h"
 
 typedef struct {
   clb_placement place;
@@ -160,46 +157,3 @@ SEXP ffi_probe_speed(SEXP placement, SEXP values, SEXP repeats) {
   UNPROTECT(2);
   return seconds;
 }
-
-typedef struct {
-  const char *bytes;
-  size_t grain;
-} grained;
-
-/* A piece that does not start on a grain is spoilt, so that the test sees it. */
-static void produce_grains(void *context, size_t first, size_t bytes, void *out) {
-  const grained *source = context;
-  memcpy(out, source->bytes + first, bytes);
-  if (first % source->grain != 0) memset(out, 0xFF, bytes);
-}
-
-static clb_status run_transfers(probe *job, size_t grain, clb_error *err) {
-  const size_t bytes = job->count * sizeof(double), threads = job->place.threads;
-  grained source = {(const char *)job->values, grain * sizeof(double)};
-  CLB_TRY(clb_buffer_create(job->place.device, 2 * bytes, &job->buffer, err));
-  CLB_TRY(clb_buffer_produce(job->buffer, bytes, bytes, source.grain, produce_grains, &source,
-                             threads, err));
-  CLB_TRY(clb_buffer_copy(job->buffer, 0, job->buffer, bytes, bytes, err));
-  CLB_TRY(clb_buffer_zero(job->buffer, 0, job->count / 2 * sizeof(double), err));
-  return download(job, job->count, err);
-}
-
-/* `values`, after an upload in whole grains and a copy, with the first half cleared. */
-SEXP ffi_probe_transfers(SEXP placement, SEXP values, SEXP grain) {
-  const int grain_values = Rf_asInteger(grain);
-  if (grain_values < 1) raise_bad_input("`grain` must be positive.");
-  SEXP result = PROTECT(new_result(values));
-  probe job = probe_from_r(placement, values, result);
-  clb_error err;
-  finish(&job, run_transfers(&job, (size_t)grain_values, &err), &err);
-  UNPROTECT(1);
-  return result;
-}
-
-SEXP ffi_fail_opencl_after(SEXP successes, SEXP code, SEXP lasting) {
-  if (clb_loader_name()[0] == '\0') raise_bad_input("The OpenCL loader is not open.");
-  return Rf_ScalarReal((double)clb_fail_opencl_after(Rf_asInteger(successes), Rf_asInteger(code),
-                                                     Rf_asLogical(lasting) == TRUE));
-}
-
-SEXP ffi_live_opencl_objects(void) { return Rf_ScalarReal((double)clb_live_opencl_objects()); }

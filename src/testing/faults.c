@@ -1,8 +1,29 @@
-#include "testing/faults.h"
-
+/* Makes allocations, polls and OpenCL calls fail, and counts what is left behind. Each takes the
+ * successes before the failure, or a negative number to disarm. It returns the count that was left
+ * from the previous call, which is negative if that failure happened. */
 #include <string.h>
 
+#include "base/memory.h"
+#include "base/monitor.h"
 #include "opencl/loader.h"
+#include "r/bridge.h"
+#include "simd/lanes.h"
+
+SEXP ffi_fail_allocation_after(SEXP successes) {
+  return Rf_ScalarReal((double)clb_fail_allocation_after(Rf_asInteger(successes)));
+}
+
+SEXP ffi_host_live_bytes(void) { return Rf_ScalarReal((double)clb_live_bytes()); }
+
+SEXP ffi_interrupt_after(SEXP polls) {
+  return Rf_ScalarReal((double)clb_interrupt_after(Rf_asInteger(polls)));
+}
+
+/* Imitates a processor with narrower vectors, and gives the width that is now in use. */
+SEXP ffi_cpu_lanes(SEXP most) {
+  clb_cpu_limit_lanes((size_t)Rf_asInteger(most));
+  return Rf_ScalarInteger((int)clb_cpu_lanes());
+}
 
 static clb_cl_functions real;
 static long until_failure = -1, live_objects;
@@ -44,18 +65,22 @@ static bool fails_now(const char *name) {
 /* NOLINTEND(bugprone-macro-parentheses) */
 CLB_CL_FUNCTIONS(DEFINE)
 
-long clb_fail_opencl_after(long successes, int code, bool lasting) {
+/* Replaces the loader's table of functions. If `lasting`, all later calls fail with `code` too, as
+ * on a lost device. */
+SEXP ffi_fail_opencl_after(SEXP successes, SEXP code, SEXP lasting) {
+  if (clb_loader_name()[0] == '\0') raise_bad_input("The OpenCL loader is not open.");
   if (real.clFinish == NULL) {
     real = clb_cl;
 #define REPLACE(kind, result, name, parameters, arguments) clb_cl.name = faulty_##name;
     CLB_CL_FUNCTIONS(REPLACE)
   }
   const long left = until_failure;
-  until_failure = successes;
-  failure = code;
-  failure_lasts = lasting;
+  until_failure = Rf_asInteger(successes);
+  failure = Rf_asInteger(code);
+  failure_lasts = Rf_asLogical(lasting) == TRUE;
   has_failed = false;
-  return left;
+  return Rf_ScalarReal((double)left);
 }
 
-long clb_live_opencl_objects(void) { return live_objects; }
+/* Objects made less objects released, since the table was replaced. */
+SEXP ffi_live_opencl_objects(void) { return Rf_ScalarReal((double)live_objects); }

@@ -1,4 +1,4 @@
-# Runs `code` with the kernels' shapes overridden, as docs/internals/glm-opencl.md describes.
+# Runs `code` with the kernels' shapes overridden, as docs/internals/base.md describes.
 with_tuning <- function(tuning, code) {
   before <- Sys.getenv("CLBAYES_TUNING")
   on.exit(Sys.setenv(CLBAYES_TUNING = before))

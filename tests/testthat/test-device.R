@@ -118,3 +118,8 @@ test_that("only an automatic device falls back, and only for a fault of the devi
   }
   expect_error(with_device_fallback(automatic, job("bad_input")), class = "clbayes_bad_input")
 })
+
+test_that("an override that does not exist is refused", {
+  withr::local_envvar(CLBAYES_TUNING = ",groups=3,group=4,shaped=0")
+  expect_bad_input(device_matrix(diag(2), cpu()), 'cannot hold "group=4"')
+})

@@ -15,7 +15,7 @@ test_that("the CPU's long factorisations go in pieces, with base R's results", {
   )
   withr::defer(send_interrupt(-1))
   run <- function(code, piece) {
-    withr::local_envvar(CLBAYES_BLAS_PIECE = piece)
+    withr::local_envvar(CLBAYES_TUNING = paste0("blas_piece=", piece))
     send_interrupt(1e9)
     value <- as.matrix(eval(code, list(up = function(x) device_matrix(x, cpu(1)))))
     list(value = value, polls = 1e9 - send_interrupt(-1))
@@ -23,16 +23,16 @@ test_that("the CPU's long factorisations go in pieces, with base R's results", {
   for (code in work) {
     pieces <- run(code, 700)
     expect_equal(pieces$value, eval(code, list(up = identity)), label = deparse1(code))
-    expect_gt(pieces$polls, run(code, "")$polls + 5, label = deparse1(code))
+    expect_gt(pieces$polls, run(code, 2^32)$polls + 5, label = deparse1(code))
   }
-  withr::local_envvar(CLBAYES_BLAS_PIECE = 700)
+  withr::local_envvar(CLBAYES_TUNING = "blas_piece=700")
   indefinite <- device_matrix(replace(gram, cbind(40, 40), 0), cpu(1))
   expect_error(chol(indefinite), "minor of order 40 ", class = "clbayes_numerical")
 })
 
 test_that("Ctrl-C between such pieces leaks nothing", {
   skip_on_os("windows")
-  withr::local_envvar(CLBAYES_BLAS_PIECE = 2000)
+  withr::local_envvar(CLBAYES_TUNING = "blas_piece=2000")
   jobs <- matrix_jobs()[c("cholesky", "lu", "qr")]
   job <- function(device) lapply(jobs, function(job) job(device))
   expect_survives_faults(job, cpu(1), send_interrupt, most = 64)

@@ -23,7 +23,8 @@ static clb_status get_kernels(clb_effect_space *space, clb_error *err) {
   char options[32];
   (void)snprintf(options, sizeof options, "-DGROUP_SIZE=%d", LARGEST_GROUP);
   const clb_program_source source = {.files = files, .options = options};
-  size_t most = clb_least(clb_tuned_count("group_size", LARGEST_GROUP), LARGEST_GROUP);
+  const clb_override asked = clb_device_describe(space->device)->tuning.group_size;
+  size_t most = clb_least(clb_tuned_count(asked, LARGEST_GROUP), LARGEST_GROUP);
   for (size_t k = 0; k < CLB_EFFECT_KERNELS; k++) {
     CLB_TRY(clb_kernel_get(space->device, &source, names[k], &space->kernels[k], err));
     most = clb_least(most, clb_kernel_max_group(space->kernels[k]));

@@ -4,8 +4,8 @@
 #define CLB_GLM_GROUP_LEVEL_SPACE_H
 
 #include "base/memory.h"
+#include "base/sizes.h"
 #include "opencl/runtime.h"
-#include "opencl/sizes.h"
 #include "target/target.h"
 
 typedef enum {

@@ -3,10 +3,10 @@
 #ifndef CLB_GLM_OPENCL_DENSE_H
 #define CLB_GLM_OPENCL_DENSE_H
 
+#include "base/sizes.h"
 #include "glm/data.h"
 #include "kernels/glm/launch.h"
 #include "opencl/runtime.h"
-#include "opencl/sizes.h"
 
 /* Consecutive rows that share one buffer. */
 typedef struct {

@@ -217,13 +217,6 @@ clb_status clb_glm_finish_gradient(clb_pass *base, size_t count, const double *p
                           gradient + skipped, err);
 }
 
-clb_device *clb_glm_resident_device(const clb_pass *pass, size_t count) {
-  if (pass->methods->gradient != clb_glm_gradient) return NULL;
-  const clb_opencl_pass *own = (const clb_opencl_pass *)pass;
-  const bool suits = !own->plan.single && own->data->rows > 0 && count <= own->plan.chains;
-  return suits ? own->placement.device : NULL;
-}
-
 clb_status clb_glm_begin_resident(clb_pass *pass, size_t count, const double *parameters,
                                   size_t first_resident, clb_buffer *resident, clb_error *err) {
   if (count == 0) return CLB_OK;

@@ -83,6 +83,8 @@ clb_status clb_glm_open_planned(const clb_glm_data *data, clb_placement placemen
   if (pass == NULL) return clb_no_memory(err, "a pass over the data");
   pass->pass.methods = &methods;
   pass->pass.async = &async;
+  if (!plan->single && data->rows > 0) pass->pass.resident_device = placement.device;
+  pass->pass.resident_batch = plan->chains;
   pass->data = data;
   pass->placement = placement;
   pass->plan = *plan;

@@ -1,6 +1,5 @@
 #include "glm/opencl/plan.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "glm/family.h"
@@ -15,18 +14,8 @@ enum {
   BAND_BYTES = 1 << 30        /* for the split form's derivatives */
 };
 
-size_t clb_tuning(const char *name, size_t usual) {
-  const size_t length = strlen(name);
-  for (const char *at = getenv("CLBAYES_TUNING"); at != NULL; at = strchr(at, ',')) {
-    if (*at == ',') at++;
-    if (strncmp(at, name, length) == 0 && at[length] == '=') {
-      return (size_t)strtoull(at + length + 1, NULL, 10);
-    }
-  }
-  return usual;
-}
-
-static void plan_portable(const clb_glm_data *data, size_t local_bytes, clb_glm_plan *plan) {
+static void plan_portable(const clb_glm_data *data, const clb_device_info *info, size_t local_bytes,
+                          clb_glm_plan *plan) {
   const size_t columns = data->dense_columns, items = plan->group_size;
   const size_t fitting = local_bytes / (CLB_BLOCK_ROWS * plan->real_bytes);
   const size_t most_outputs = clb_least(MOST_PORTABLE_OUTPUTS, fitting);
@@ -41,7 +30,7 @@ static void plan_portable(const clb_glm_data *data, size_t local_bytes, clb_glm_
   const size_t block_bytes = (columns + 1) * CLB_BLOCK_ROWS * plan->real_bytes;
   const size_t wanted = clb_power_below(clb_clamp(PORTABLE_TILE_BYTES / block_bytes, 2, 32));
   const size_t capacity = plan->global_scratch ? 4 : fitting / plan->stride;
-  const size_t blocks = clb_least(clb_tuned_count("tile_blocks", wanted), capacity);
+  const size_t blocks = clb_least(clb_tuned_count(info->tuning.tile_blocks, wanted), capacity);
   plan->tile_rows = blocks * CLB_BLOCK_ROWS;
   plan->slice_size = plan->tile_rows * plan->stride;
 
@@ -70,7 +59,7 @@ static size_t segment_length(const clb_glm_data *data, const clb_glm_plan *plan)
   const size_t columns = data->sparse.columns;
   if (plan->is_cpu || columns == 0) return CLB_USUAL_SEGMENT;
   return clb_power_below(
-      clb_clamp((size_t)data->sparse.start[columns] / columns, CLB_USUAL_SEGMENT, 1024));
+      clb_clamp(clb_sparse_entries(&data->sparse) / columns, CLB_USUAL_SEGMENT, 1024));
 }
 
 static size_t band_rows(const clb_glm_data *data, const clb_device_info *info,
@@ -89,11 +78,13 @@ static size_t band_rows(const clb_glm_data *data, const clb_device_info *info,
 
 clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, const clb_device_info *info,
                                clb_plan_request request) {
-  const size_t buffer_bytes = clb_tuned_count("buffer_bytes", (size_t)info->max_buffer_bytes);
+  const size_t buffer_bytes =
+      clb_tuned_count(info->tuning.buffer_bytes, (size_t)info->max_buffer_bytes);
   /* Drivers keep a little local memory for themselves. */
-  const size_t local_bytes = clb_least(clb_tuned_count("local_bytes", info->local_bytes), 48 << 10);
+  const size_t local_bytes =
+      clb_least(clb_tuned_count(info->tuning.local_bytes, info->local_bytes), 48 << 10);
   const size_t usable_bytes = local_bytes - local_bytes / 32;
-  clb_glm_plan plan = {.is_cpu = clb_tuning("cpu", info->is_cpu) != 0,
+  clb_glm_plan plan = {.is_cpu = clb_tuned(info->tuning.cpu, info->is_cpu) != 0,
                        .single = request.single,
                        .rereads_chain = !info->is_gpu,
                        .real_bytes = clb_real_bytes(request.single),
@@ -101,7 +92,8 @@ clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, const clb_device_info *
                        .own_chains = 1,
                        .sparse_run = 4};
   plan.span_rows = span_rows(&plan, info);
-  plan.segment_length = clb_most(clb_tuning("segment_length", segment_length(data, &plan)), 2);
+  plan.segment_length =
+      clb_most(clb_tuned(info->tuning.segment_length, segment_length(data, &plan)), 2);
   plan.part_rows = clb_dense_part_rows(data, clb_least(buffer_bytes, UINT32_MAX));
   if (data->sparse.columns > 0) {
     const size_t longest = clb_most(data->rows, clb_parameter_count(data));
@@ -112,15 +104,15 @@ clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, const clb_device_info *
   const size_t most =
       clb_least(request.group_limit, clb_least(info->max_group_size, local_bytes / 32));
   plan.group_size =
-      clb_power_below(clb_least(clb_tuning("group_size", plan.is_cpu ? 16 : 256), most));
+      clb_power_below(clb_least(clb_tuned(info->tuning.group_size, plan.is_cpu ? 16 : 256), most));
   plan.fused_size = plan.group_size;
   size_t groups_per_unit =
       request.allow_shaped ? clb_glm_plan_shaped(data, info, usable_bytes, &plan) : 0;
   if (groups_per_unit == 0) {
-    groups_per_unit = clb_tuned_count("groups_per_unit", plan.is_cpu ? 2 : 512 / plan.group_size);
-    plan_portable(data, plan.is_cpu ? usable_bytes : usable_bytes / 2, &plan);
+    groups_per_unit = plan.is_cpu ? 2 : 512 / plan.group_size;
+    plan_portable(data, info, plan.is_cpu ? usable_bytes : usable_bytes / 2, &plan);
   }
-  plan.groups = clb_tuned_count("groups", info->compute_units * groups_per_unit);
+  plan.groups = clb_tuned_count(info->tuning.groups, info->compute_units * groups_per_unit);
   if (data->family->aux == CLB_AUX_CUTPOINTS) {
     const size_t group_bytes = plan.fused_size * clb_prepared_count(data) * plan.real_bytes;
     plan.groups = clb_clamp(clb_least(CUTPOINT_BYTES, buffer_bytes) / group_bytes, 1, plan.groups);

@@ -2,10 +2,10 @@
 #ifndef CLB_GLM_OPENCL_PLAN_H
 #define CLB_GLM_OPENCL_PLAN_H
 
+#include "base/sizes.h"
 #include "glm/data.h"
 #include "kernels/glm/launch.h"
 #include "opencl/runtime.h"
-#include "opencl/sizes.h"
 
 enum { CLB_USUAL_SEGMENT = 64 }; /* entries of a sparse column; long columns have longer ones */
 

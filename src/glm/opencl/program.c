@@ -86,7 +86,7 @@ static void add_fused_options(option_list *options, const clb_glm_data *data,
   /* A processor's driver builds slowly, so there one program serves all data of a family. */
   add_number(options, "-DFOLDS", !plan->is_cpu && !plan->single && clb_family_folds(data));
   /* It pays where a row takes several exponentials. */
-  if (!plan->is_cpu && !plan->single && clb_tuning("straight_exp", data->classes > 0)) {
+  if (!plan->is_cpu && !plan->single && data->classes > 0) {
     add_text(options, "-DCLB_STRAIGHT_EXP", "", "");
   }
   add_number(options, "-DREREADS_CHAIN", plan->rereads_chain);
@@ -187,7 +187,7 @@ clb_status clb_glm_build(const clb_glm_data *data, size_t batch, clb_placement p
   }
   clb_plan_request request = {batch, placement.single, true, info->max_group_size};
   /* An older driver may not know an instruction. "shaped=2" shows its complaint. */
-  const bool may_give_way = clb_tuning("shaped", 1) < 2;
+  const bool may_give_way = clb_tuned(info->tuning.shaped, 1) < 2;
   for (;; request.allow_shaped = false) {
     *plan = clb_glm_plan_make(data, info, request);
     const bool is_portable = plan->form == CLB_FORM_PORTABLE;

@@ -8,10 +8,7 @@
 
 #include "glm/pass.h"
 
-/* NULL unless `pass` is an OpenCL pass in double precision, with rows, that takes `count` chains in
- * one launch. Only then may the others be called. */
-clb_device *clb_glm_resident_device(const clb_pass *pass, size_t count);
-
+/* For a pass with a `resident_device`, and at most its `resident_batch` vectors. */
 CLB_MUST_USE clb_status clb_glm_begin_resident(clb_pass *pass, size_t count,
                                                const double *parameters, size_t first_resident,
                                                clb_buffer *resident, clb_error *err);

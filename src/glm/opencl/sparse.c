@@ -4,8 +4,8 @@
 
 #include "base/memory.h"
 #include "base/monitor.h"
+#include "base/sizes.h"
 #include "opencl/content_key.h"
-#include "opencl/sizes.h"
 
 static bool has_even_columns(const clb_sparse *matrix) {
   for (size_t j = 1; j < matrix->columns; j++) {

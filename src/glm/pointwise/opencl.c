@@ -79,7 +79,7 @@ static size_t choose_block_rows(const device_engine *run, size_t row_bytes) {
   const size_t products = run->job->draw_count * data->predictors * (data->dense_columns + 64);
   size_t rows = clb_least((size_t)(scale * block_bytes), room) / row_bytes;
   rows = clb_least(rows, (size_t)(scale * block_products) / products);
-  rows = clb_tuning("block_rows", clb_least(rows, MOST_GROUPS / data->predictors));
+  rows = clb_tuned(info->tuning.block_rows, clb_least(rows, MOST_GROUPS / data->predictors));
   return clb_least(clb_most(rows / CLB_BLOCK_ROWS, 1) * CLB_BLOCK_ROWS, data->rows);
 }
 

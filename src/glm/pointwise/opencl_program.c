@@ -100,7 +100,7 @@ clb_status clb_pointwise_build(const clb_pointwise_job *job, clb_placement place
                     "%s has no double precision, which predictions need. Use `device = cpu()`.",
                     info->name);
   }
-  const bool is_cpu = clb_tuning("cpu", info->is_cpu) != 0;
+  const bool is_cpu = clb_tuned(info->tuning.cpu, info->is_cpu) != 0;
   for (size_t group = is_cpu ? LEAST_GROUP : GPU_GROUP; group >= LEAST_GROUP; group /= 2) {
     if (group > info->max_group_size) continue;
     out->group = group;

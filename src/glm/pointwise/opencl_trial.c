@@ -1,7 +1,7 @@
 /* The trial of a pointwise job's kernels: the same job on made-up rows and draws. */
+#include "base/sizes.h"
 #include "glm/opencl/trial_data.h"
 #include "glm/pointwise/opencl_program.h"
-#include "opencl/sizes.h"
 
 /* The draws go round a work-group more than twice. The kernels take any number of the others. */
 enum { DRAWS = 301, MOST_ROWS = 37, MOST_COLUMNS = 11, MOST_CLASSES = 5 };

@@ -5,9 +5,8 @@
 
 #include <R_ext/BLAS.h>
 #include <R_ext/Lapack.h>
-#include <stdlib.h>
 
-#include "base/view.h"
+#include "linalg/algebra.h"
 
 /* The column-major matrix that a view shows, as it is or transposed. */
 typedef struct {
@@ -23,12 +22,10 @@ static inline stored storage(clb_view v) {
 }
 
 /* Whether share a b c multiply-adds are more than a piece, which is enough for a threaded BLAS to
- * reach its full speed. The variable lets tests halve small matrices. */
-static inline bool is_long(int64_t a, int64_t b, int64_t c, double share) {
-  const double work = share * (double)a * (double)b * (double)c;
-  if (work <= 64) return false;
-  const char *asked = getenv("CLBAYES_BLAS_PIECE");
-  return work > (asked != NULL && *asked != 0 ? strtod(asked, NULL) : 0x1p32);
+ * reach its full speed. */
+static inline bool is_long(const clb_algebra *self, int64_t a, int64_t b, int64_t c, double share) {
+  const size_t piece = self->placement.blas_piece;
+  return share * (double)a * (double)b * (double)c > (piece > 64 ? (double)piece : 0x1p32);
 }
 
 static inline clb_view left_columns(clb_view v, int64_t count) {

@@ -70,7 +70,7 @@ static clb_status multiply_within_bands(clb_algebra *self, clb_view c, clb_updat
   if (last <= first) return update == CLB_SET ? self->rescale(self, c, 0, 0, err) : CLB_OK;
   a = clb_block(a, 0, first, a.at.rows, last - first);
   b = clb_block(b, first, 0, last - first, b.at.columns);
-  if (is_long(c.at.rows, c.at.columns, last - first, suits_dsyrk(c, a, b) ? 0.5 : 1))
+  if (is_long(self, c.at.rows, c.at.columns, last - first, suits_dsyrk(c, a, b) ? 0.5 : 1))
     return multiply_recursively(self, c, update, a, b, err);
   multiply_block(c, update, a, b);
   return clb_poll(err);
@@ -116,7 +116,7 @@ static clb_status solve_triangular(clb_algebra *self, clb_view t, bool unit, clb
                                    clb_error *err) {
   b = clb_occupied_columns(b, b);
   if (clb_view_empty(b)) return CLB_OK;
-  if (is_long(t.at.rows, t.at.rows, b.at.columns, 0.5)) {
+  if (is_long(self, t.at.rows, t.at.rows, b.at.columns, 0.5)) {
     if (t.at.rows >= b.at.columns)
       return clb_solve_recursively(self, t, unit, b, t.at.rows / 2, err);
     CLB_TRY(solve_triangular(self, t, unit, left_columns(b, b.at.columns / 2), err));
@@ -139,7 +139,7 @@ static clb_status solve_triangular(clb_algebra *self, clb_view t, bool unit, clb
 static clb_status add_square(clb_algebra *self, clb_view c, double sign, clb_view a,
                              clb_error *err) {
   const int64_t size = c.at.rows, depth = a.at.columns;
-  if (!is_long(size, size, depth, 0.5)) {
+  if (!is_long(self, size, size, depth, 0.5)) {
     const stored result = storage(c), factor = storage(a);
     const int count = (int)depth;
     const double one = 1;
@@ -163,7 +163,7 @@ static clb_status add_square(clb_algebra *self, clb_view c, double sign, clb_vie
 /* `a` is one square matrix, as clb_lower(). */
 static clb_status cholesky_square(clb_algebra *self, clb_view a, clb_error *err) {
   const int64_t size = a.at.rows, cut = size / 2;
-  if (!is_long(size, size, size, 1.0 / 6)) {
+  if (!is_long(self, size, size, size, 1.0 / 6)) {
     const stored s = storage(a);
     int failed = 0;
     F77_CALL(dpotrf)(s.transposed ? "U" : "L", &s.rows, s.values, &s.step, &failed FCONE);
@@ -195,7 +195,7 @@ static clb_status cholesky(clb_algebra *self, clb_view a, clb_error *err) {
  * it is -C'^-1 Z, and the rest is (C C')^-1. */
 static clb_status invert_square(clb_algebra *self, clb_view factor, clb_error *err) {
   const int64_t size = factor.at.rows, cut = size / 2;
-  if (!is_long(size, size, size, 1.0 / 3)) {
+  if (!is_long(self, size, size, size, 1.0 / 3)) {
     const stored s = storage(factor);
     int failed = 0;
     F77_CALL(dpotri)(s.transposed ? "U" : "L", &s.rows, s.values, &s.step, &failed FCONE);

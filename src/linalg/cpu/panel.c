@@ -14,7 +14,7 @@ static void swap_rows(clb_view v, const int *swaps, int count) {
 static clb_status lu_columns(clb_algebra *self, clb_view a, int *swaps, clb_error *err) {
   const stored s = storage(a);
   const int cut = s.columns / 2;
-  if (cut == 0 || !is_long(s.rows - s.columns / 3, s.columns, s.columns, 0.5)) {
+  if (cut == 0 || !is_long(self, s.rows - s.columns / 3, s.columns, s.columns, 0.5)) {
     int first_zero = 0; /* callers find it on the diagonal */
     F77_CALL(dgetrf)(&s.rows, &s.columns, s.values, &s.step, swaps, &first_zero);
     return clb_poll(err);
@@ -63,7 +63,7 @@ static int workspace_size(int columns) {
 
 static clb_status reflect_columns(clb_algebra *self, clb_view a, clb_view scales, clb_error *err) {
   const int64_t count = clb_least(a.at.rows, a.at.columns), cut = count / 2;
-  if (cut > 0 && is_long(a.at.rows, a.at.columns, count, 1)) {
+  if (cut > 0 && is_long(self, a.at.rows, a.at.columns, count, 1)) {
     const clb_view left = left_columns(a, cut), early = top_rows(scales, cut);
     CLB_TRY(reflect_columns(self, left, early, err));
     CLB_TRY(self->apply_q(self, left, early, true, clb_rest(a, 0, cut), err));
@@ -104,7 +104,8 @@ static clb_status apply_q_recursively(clb_algebra *self, clb_view factors, clb_v
 static clb_status apply_q(clb_algebra *self, clb_view factors, clb_view scales, bool transposed,
                           clb_view b, clb_error *err) {
   if (clb_view_empty(b) || clb_view_empty(scales)) return CLB_OK;
-  if (b.at.columns * scales.at.rows > 1 && is_long(b.at.rows, b.at.columns, scales.at.rows, 2))
+  if (b.at.columns * scales.at.rows > 1 &&
+      is_long(self, b.at.rows, b.at.columns, scales.at.rows, 2))
     return apply_q_recursively(self, factors, scales, transposed, b, err);
   const stored s = storage(factors), x = storage(b);
   const int size = workspace_size(x.columns), count = (int)scales.at.rows;

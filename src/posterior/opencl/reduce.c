@@ -2,7 +2,7 @@
 
 #include <stdint.h>
 
-#include "opencl/sizes.h"
+#include "base/sizes.h"
 
 const char *clb_reducer_kernel_name(clb_series_reduction reduction) {
   static const char *const names[] = {[CLB_SUMMARISE] = "pointwise_summaries",

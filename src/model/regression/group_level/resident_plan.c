@@ -180,14 +180,15 @@ static clb_status create(planning *plan, clb_device *device, clb_error *err) {
 
 /* The choice changes a seed's draws, so it rests on no timing. */
 static bool pays(const clb_glm *model, const clb_device *device, size_t stages) {
-  return clb_tuning("resident", clb_device_describe(device)->is_gpu &&
-                                    model->effects->work > FIXED_COST + STAGE_COST * stages) > 0;
+  const clb_device_info *info = clb_device_describe(device);
+  const bool is_large = model->effects->work > FIXED_COST + STAGE_COST * stages;
+  return clb_tuned(info->tuning.resident, info->is_gpu && is_large) > 0;
 }
 
 clb_status clb_resident_effects_open(clb_glm *model, clb_error *err) {
-  clb_device *device = clb_glm_resident_device(model->pass, model->chains);
-  if (device == NULL || model->horseshoe.count > 0 || !pays(model, device, 0) ||
-      model->group_level + model->effects->lower_count > INT32_MAX) {
+  clb_device *device = model->pass->resident_device;
+  if (device == NULL || model->chains > model->pass->resident_batch || model->horseshoe.count > 0 ||
+      !pays(model, device, 0) || model->group_level + model->effects->lower_count > INT32_MAX) {
     return CLB_OK;
   }
   const size_t rank = highest_rank(model->effects), predictors = model->data->predictors;

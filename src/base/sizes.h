@@ -1,6 +1,6 @@
-/* Arithmetic on the sizes of launches, and their overrides. */
-#ifndef CLB_OPENCL_SIZES_H
-#define CLB_OPENCL_SIZES_H
+/* Arithmetic on sizes and counts. */
+#ifndef CLB_BASE_SIZES_H
+#define CLB_BASE_SIZES_H
 
 #include <stddef.h>
 
@@ -26,14 +26,6 @@ static inline size_t clb_power_below(size_t value) {
   size_t power = 1;
   while (power <= value / 2) power *= 2;
   return power;
-}
-
-/* The number that the variable CLBAYES_TUNING gives to `name`, as in "shaped=0,tile_blocks=2", or
- * else `usual`. It lets tests imitate other devices, and benchmarks try other shapes. */
-size_t clb_tuning(const char *name, size_t usual);
-
-static inline size_t clb_tuned_count(const char *name, size_t usual) {
-  return clb_most(clb_tuning(name, usual), 1);
 }
 
 #endif
