@@ -20,6 +20,8 @@ series <- function(x) data.frame(x = c(stats::time(x)), y = c(x))
 tight <- alist(normal(0, 1), laplace(0, 0.3), student_t(7, 0, 0.1), cauchy(0, 0.001))
 sd_priors <- alist(normal(0, 1), exponential(1), student_t(7, 0, 0.1), cauchy(0, 0.001))
 
+heavy <- alist(student_t(7, 0, 0.5), student_t(15, 0, 0.5), student_t(7, 0, 0.1))
+
 cases <- c(
   over(linear_case(horseshoe, t * s, n, s),
     t = c(0.15, 0.5, 1), s = c(1, 1e2, 1e4, 1e7), n = c(60, 1000)
@@ -32,6 +34,15 @@ cases <- c(
   over(linear_case(normal(0, 9), 1, n, prior_aux = normal(100, 10)), n = c(8, 14, 30)),
   over(logistic_case(p, b, 200, u), p = tight[3:4], b = c(0.7, 1.5), u = c(1e-3, 1)),
   over(count_case(p, m), p = alist(normal(0, 0.3), laplace(0, 0.05)), m = c(20, 200, 5000)),
+  over(intercept_case(p, m, n, f),
+    p = heavy, m = c(20, 200), n = c(5, 8, 12), f = alist(y ~ 1, y ~ x)
+  ),
+  over(count_case(p, m, n), p = heavy, m = c(200, 5000), n = c(4, 8)),
+  over(rare_case(p, m, n), p = heavy, m = c(6, 10), n = 2:4),
+  over(cutpoint_case(p, m, c(2, 2, 2)), p = heavy, m = c(4, 8, 12, 16)),
+  over(group_case(cauchy(0, 1), 1, m, groups = n, prior_intercept = p),
+    p = heavy, m = c(20, 200), n = c(4, 8, 14)
+  ),
   over(group_case(p, s, each = n), p = sd_priors, s = c(1, 10, 30, 100, 1e4), n = c(2, 5)),
   over(group_case(normal(100, 10), 1, groups = n), n = c(8, 14, 30)),
   over(group_case(cauchy(0, 1), 1, m, groups = n, prior_intercept = normal(0, 2)),

@@ -95,6 +95,53 @@ linear_case <- function(prior, slope, rows = 50, noise = 1, unit = 1,
   )
 }
 
+# y = level + noise, with or without a slope under a flat prior.
+intercept_case <- function(prior, level, rows = 8, formula = y ~ 1) {
+  data <- data.frame(x = standard_normals(rows, 1), y = level + qnorm(ppoints(rows)))
+  least <- lm(formula, data)
+  b <- slope_grid(level, 1 / sqrt(rows))
+  sigmas <- exp(seq(-3, log(20 * level), by = 0.03))
+  density <- outer(deviance(least) + rows * (b$points - level)^2, -0.5 / sigmas^2) + outer(
+    b$log_width + prior_density(prior, b$points), -least$df.residual * log(sigmas) - sigmas / level,
+    "+"
+  )
+  settings <- list(prior = NULL, prior_intercept = prior, prior_aux = exponential(1 / level))
+  list(
+    fit = mode_fit(formula, data, settings),
+    truth = list("(Intercept)" = marginal(b$points, log(rowSums(exp(density - max(density))))))
+  )
+}
+
+# A few Poisson events in a short exposure, whose log rate is `level`.
+rare_case <- function(prior, level, events = 3) {
+  logs <- seq(-5, level + 4, by = 0.005)
+  data <- data.frame(y = rep(0:1, c(10, events)), exposure = events / (10 + events) / exp(level))
+  density <- events * (logs - exp(logs - level)) + prior_density(prior, logs)
+  settings <- list(family = poisson(), prior_intercept = prior)
+  list(
+    fit = mode_fit(y ~ offset(log(exposure)), data, settings),
+    truth = list("(Intercept)" = marginal(logs, density))
+  )
+}
+
+# Three ordered classes with these `counts`, whose cutpoints an offset moves to about `level`.
+cutpoint_case <- function(prior, level, counts = c(2, 1, 2)) {
+  cuts <- seq(-4, level + 8, by = 0.02)
+  below <- plogis(cuts - level)
+  own <- prior_density(prior, cuts)
+  density <- counts[2] * log(pmax(-outer(below, below, "-"), 0)) +
+    outer(own + counts[1] * log(below), own + counts[3] * log1p(-below), "+")
+  mass <- exp(density - max(density))
+  data <- data.frame(y = ordered(rep(1:3, counts)), level)
+  settings <- list(family = ordered_logistic(), prior_intercept = prior)
+  list(
+    fit = mode_fit(y ~ offset(level), data, settings),
+    truth = list(
+      "1|2" = marginal(cuts, log(rowSums(mass))), "2|3" = marginal(cuts, log(colSums(mass)))
+    )
+  )
+}
+
 logistic_case <- function(prior, effect, rows = 200, unit = 1) {
   x <- unit * standard_normals(rows, 1)
   y <- as.numeric(effect * x / unit > qlogis(withr::with_seed(2, sample(ppoints(rows)))))
@@ -128,6 +175,18 @@ count_case <- function(prior, level, rows = 30) {
 
 group_variance <- "Sigma[g:(Intercept),(Intercept)]"
 
+# The log density of a normal `mean` with these `variances`, about a parameter with a normal or a
+# Student t prior. The t is a mixture of normals over their log precision.
+mean_density <- function(prior, mean, variances) {
+  logs <- if (prior$dist == "t") seq(-24, 3, by = 0.25) else 0
+  weights <- if (prior$dist == "t") prior$df / 2 * (logs - exp(logs)) else 0
+  knots <- seq(log(min(variances)), log(max(variances)), length.out = 2000)
+  density <- vapply(knots, function(knot) {
+    log_total(weights + dnorm(mean, 0, sqrt(prior$scale^2 / exp(logs) + exp(knot)), log = TRUE))
+  }, 0)
+  stats::spline(knots, density, xout = log(variances))$y
+}
+
 # Balanced groups, whose means have the spread `spread` about `level`, with noise of sd 1.
 group_case <- function(prior_sd, spread, level = 0, groups = 10, each = 5,
                        prior_intercept = normal(0, 10), prior_aux = cauchy(0, 5)) {
@@ -140,7 +199,7 @@ group_case <- function(prior_sd, spread, level = 0, groups = 10, each = 5,
   between <- outer(sds^2, sigmas^2 / each, "+")
   within <- -groups * (each - 1) * log(sigmas) - sum((y - means[g])^2) / (2 * sigmas^2)
   density <- -(groups - 1) * (log(between) + var(c(means)) / between) / 2 +
-    dnorm(mean(y), 0, sqrt(prior_intercept$scale^2 + between / groups), log = TRUE) +
+    mean_density(prior_intercept, mean(y), between / groups) +
     outer(
       log(sds) + prior_density(prior_sd, sds),
       log(sigmas) + prior_density(prior_aux, sigmas) + within, "+"

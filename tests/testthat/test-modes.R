@@ -41,6 +41,17 @@ test_that("a coefficient's prior at odds with the data gives the mode with the m
   expect_matches_quadrature(count_case(normal(0, 0.3), 5000))
 })
 
+test_that("a heavy-tailed prior wins back an intercept or cutpoints when that has the mass", {
+  heavy <- student_t(15, 0, 0.5)
+  expect_matches_quadrature(intercept_case(heavy, 200))
+  expect_matches_quadrature(intercept_case(heavy, 200, formula = y ~ x))
+  expect_matches_quadrature(intercept_case(student_t(7, 0, 0.5), 20))
+  expect_matches_quadrature(rare_case(student_t(7, 0, 0.1), 10))
+  expect_matches_quadrature(cutpoint_case(student_t(15, 0, 0.1), 12, c(4, 3, 4)))
+  expect_matches_quadrature(cutpoint_case(heavy, 16, c(2, 2, 2)))
+  expect_matches_quadrature(group_case(cauchy(0, 1), 1, 200, groups = 14, prior_intercept = heavy))
+})
+
 test_that("a scale's prior at odds with the data gives the mode with the mass", {
   expect_matches_quadrature(group_case(normal(0, 1), 30))
   expect_matches_quadrature(group_case(normal(0, 1), 100))

@@ -58,6 +58,20 @@ static double loss_at(const clb_glm *model, double z) {
   return isfinite(count) ? count / 2 * log1p(z * z / count) : z * z / 2;
 }
 
+/* Away from its peak a log likelihood's second derivative can fall by a factor of e with each unit
+ * of the predictor, and the loss then grows only in line with the gap. */
+static double least_loss(const clb_glm *model, const clb_located *own, double gap, double sd) {
+  const size_t column = own->index < model->first_dpar ? own->index % model->stride : 0;
+  const double change = column == 0 ? gap : gap * model->spec->column_sd[column - 1];
+  const double bound = (change + expm1(-change)) * pow(gap / (sd * change), 2);
+  return fmin(loss_at(model, gap / sd), model->gaussian ? INFINITY : bound);
+}
+
+/* The data's loss is only a guess, so a restart is tried unless a quarter of it is too much. */
+static bool prior_may_win(double prior_loss, double data_loss) {
+  return data_loss / 4 < prior_loss + hopeless_loss;
+}
+
 static double student_t_density(double x, double df, double scale) {
   return lgamma((df + 1) / 2) - lgamma(df / 2) - log(sqrt(3.141592653589793 * df) * scale) -
          (df + 1) / 2 * log1p(x * x / (df * scale * scale));
@@ -97,6 +111,7 @@ static double prior_loss(const clb_glm *model, const clb_located *own) {
 typedef struct {
   bool holding; /* some prior in the population block may keep its parameter from the data */
   double wide_pulls, wide_count, strongest_wide_pull;
+  size_t lost, returning;
   double prior_loss, data_loss; /* of those that are lost: now, and if they won */
 } conflict_count;
 
@@ -118,8 +133,13 @@ static clb_conflict judge_coefficient(const clb_glm *model, const clb_located *o
                              (data.prior_share < 0.5 || prior->kind != CLB_STUDENT_T);
   if (!isnan(odds)) out.switch_gain = out.lost ? -odds : odds;
   if (out.lost) {
+    const bool heavy = prior->kind == CLB_STUDENT_T;
+    const double loss = heavy ? least_loss(model, own, gap, sd) : loss_at(model, gap / sd);
+    out.may_return = heavy && prior_may_win(prior_loss(model, own), loss);
+    sum->lost++;
+    sum->returning += out.may_return;
     sum->prior_loss += prior_loss(model, own);
-    sum->data_loss = fmax(sum->data_loss, loss_at(model, gap / sd));
+    sum->data_loss = fmax(sum->data_loss, loss);
   }
   if (!isfinite(data.row_se) || (horseshoe && !trapping)) return out;
   /* Collinear columns need far more room than one row would leave them. */
@@ -188,16 +208,19 @@ void clb_glm_plan_restarts(const clb_glm *model, const clb_glm_mode *mode, clb_r
   const size_t coefficients = priors - dispersed;
   if (sum.holding || wide_pulled)
     clb_add_restart(plan, (clb_restart){CLB_TRUST_DATA, 0, coefficients, 0});
-  const bool may_fold = dispersed || clb_glm_has_horseshoe(model);
-  if (may_fold && sum.prior_loss > 0 && sum.data_loss / 4 < sum.prior_loss + hopeless_loss) {
-    clb_add_restart(plan, (clb_restart){CLB_TRUST_PRIORS, 0, coefficients, 0});
-    /* The noise can take up the least of several conflicts and leave the others. */
-    size_t lost = 0;
-    for (size_t i = 0; i < coefficients; i++) lost += plan->conflicts[i].lost;
-    for (size_t i = 0; i < coefficients && dispersed && lost > 1 && lost <= MOST_SWITCHES; i++) {
-      if (plan->conflicts[i].lost && plan->conflicts[i].switch_gain <= -hopeless_loss) {
-        clb_add_restart(plan, (clb_restart){CLB_SWITCH_SIDES, i, i + 1, 0});
-      }
+  const bool together = (dispersed || clb_glm_has_horseshoe(model) || sum.returning > 0) &&
+                        sum.lost > 0 && prior_may_win(sum.prior_loss, sum.data_loss);
+  if (together) clb_add_restart(plan, (clb_restart){CLB_TRUST_PRIORS, 0, coefficients, 0});
+  if (sum.returning > 0 && model->spec->term_count > 0) {
+    clb_add_restart(plan, (clb_restart){CLB_TRUST_GROUPS, 0, coefficients, 0});
+  }
+  /* One of several conflicts can go the prior's way and leave the others. */
+  for (size_t i = 0; i < coefficients && sum.lost > 1; i++) {
+    const clb_conflict *own = &plan->conflicts[i];
+    const bool by_noise = together && dispersed && own->lost && sum.lost <= MOST_SWITCHES;
+    const bool by_tails = own->may_return && sum.returning <= MOST_SWITCHES;
+    if ((by_noise || by_tails) && own->switch_gain <= -hopeless_loss) {
+      clb_add_restart(plan, (clb_restart){CLB_SWITCH_SIDES, i, i + 1, 0});
     }
   }
   plan_switches(model, plan);

@@ -47,6 +47,7 @@ CLB_MUST_USE clb_status clb_glm_return_to(clb_glm *model, const clb_glm_mode *mo
 typedef enum {
   CLB_TRUST_DATA,   /* loosens every prior that holds its parameter */
   CLB_TRUST_PRIORS, /* tightens every prior that has lost its parameter */
+  CLB_TRUST_GROUPS, /* tightens those that may win it back, and holds the noise */
   CLB_SWITCH_SIDES, /* does one or the other for the priors in the range */
   CLB_SWITCH_GAINERS,
   CLB_MOVE_SDS /* adds `change` to the hyperparameters in the range */
@@ -64,6 +65,7 @@ enum { CLB_MOST_RESTARTS = 24 };
 typedef struct {
   double loose_scale; /* at which it would yield; 0 unless it may be holding its parameter */
   bool lost;          /* the parameter is far from it */
+  bool may_return;    /* and its tails are heavy, but it could win the parameter back */
   double switch_gain; /* the log odds of a mode in which only this changes; -Inf if there is none */
 } clb_conflict;
 

@@ -52,7 +52,10 @@ static bool force_priors(clb_glm *model, const clb_glm_mode *mode, const clb_res
   for (size_t i = restart->first; i < restart->end; i++) {
     const clb_conflict *conflict = &plan->conflicts[i];
     if (restart->kind == CLB_SWITCH_GAINERS && conflict->switch_gain <= 0) continue;
+    if (restart->kind == CLB_TRUST_GROUPS && !conflict->may_return) continue;
     if (conflict->lost && restart->kind != CLB_TRUST_DATA) {
+      /* Far out, a heavy tail pulls no harder for being narrower. */
+      if (model->priors[i].kind == CLB_STUDENT_T) model->priors[i].kind = CLB_NORMAL;
       model->priors[i].scale = fmin(mode->scales[i], mode->sds[i]) / 64;
       tightened = true;
     } else if (restart->kind != CLB_TRUST_PRIORS) {
@@ -73,6 +76,9 @@ clb_status clb_glm_restart(clb_glm *model, const clb_glm_mode *mode, const clb_r
     how.end_held = own->end;
     for (size_t k = own->first; k < own->end; k++)
       x[model->dimension - model->hyper + k] += own->change;
+  } else if (own->kind == CLB_TRUST_GROUPS) {
+    (void)force_priors(model, mode, plan, own);
+    how.end_held = model->sigma != NULL;
   } else if (force_priors(model, mode, plan, own) && clb_glm_has_dispersion(model)) {
     /* The noise is to take up the difference, and the group effects get their turn elsewhere. It
      * grows as a shape or a reciprocal dispersion falls; sigma needs no push. */
@@ -83,6 +89,7 @@ clb_status clb_glm_restart(clb_glm *model, const clb_glm_mode *mode, const clb_r
     }
   }
   const clb_status status = optimise(model, how, err);
+  clb_glm_use_priors(model, true);
   for (size_t i = 0; i < priors; i++) model->priors[i].scale = mode->scales[i];
   return status == CLB_OK ? clb_glm_converge(model, err) : status;
 }
