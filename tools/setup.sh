@@ -8,6 +8,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cores=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN 2>/dev/null || echo 2)
 export R_LIBS=$library${R_LIBS:+:$R_LIBS} MAKEFLAGS=${MAKEFLAGS:--j$cores}
+# The test files that have CI's steps "calibration" and "sanitizers", and no place in tools/test.
+sweeps='calibration|faults'
 
 has() { command -v "$1" >/dev/null 2>&1; }
 
