@@ -254,3 +254,48 @@ uniformity_p_values <- function(counts) {
   expected <- rowMeans(counts)
   stats::pchisq(rowSums((counts - expected)^2 / expected), ncol(counts) - 1, lower.tail = FALSE)
 }
+
+#' Each bin's normal score and its square, in whole tenths so that their sums have exact laws
+#' @param bins A whole number.
+bin_scores <- function(bins) {
+  z <- stats::qnorm((seq_len(bins) - 0.5) / bins)
+  list(location = round(10 * (z - z[1])), width = round(10 * z^2))
+}
+
+#' The probabilities that the ranks' scores sum to 0, 1, 2 and so on
+#' @param scores An element of `bin_scores()`.
+#' @param probabilities Those of the bins.
+#' @param replications A whole number.
+score_sum_law <- function(scores, probabilities, replications) {
+  one <- double(stats::nextn(replications * max(scores) + 1))
+  one[sort(unique(scores)) + 1] <- rowsum(probabilities, scores)
+  pmax(Re(stats::fft(stats::fft(one)^replications, inverse = TRUE)) / length(one), 0)
+}
+
+#' The two-sided p-value of each such sum, if the ranks are uniform
+#' @inheritParams score_sum_law
+score_sum_p_values <- function(scores, replications) {
+  law <- score_sum_law(scores, rep(1 / length(scores), length(scores)), replications)
+  pmin(1, 2 * pmin(cumsum(law), rev(cumsum(rev(law)))))
+}
+
+#' Test each quantity for a bias and for a wrong width, which Pearson's test is slow to see
+#' @inheritParams uniformity_p_values
+#' @returns A matrix of p-values with the columns `location` and `width`.
+moment_p_values <- function(counts) {
+  do.call(cbind, lapply(bin_scores(ncol(counts)), function(scores) {
+    score_sum_p_values(scores, sum(counts[1, ]))[1 + counts %*% scores]
+  }))
+}
+
+#' The probability that one of those tests rejects independent draws from a wrong normal posterior
+#' @param test "location" or "width".
+#' @param shift,width Numbers: the draws' error in location, and their sd, in the posterior's sds.
+#' @param replications A whole number.
+#' @param level A number: the p-value below which the test rejects.
+calibration_power <- function(test, shift, width, replications, level) {
+  truth <- stats::qnorm(stats::ppoints(2000))
+  ranks <- rowMeans(outer(0:99, stats::pnorm(truth, shift, width), stats::dbinom, size = 99))
+  scores <- bin_scores(100)[[test]]
+  sum(score_sum_law(scores, ranks, replications)[score_sum_p_values(scores, replications) < level])
+}

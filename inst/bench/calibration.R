@@ -32,6 +32,6 @@ for (name in setdiff(Filter(bench_selected, names(calibration_cases)), done)) {
   utils::write.table(data.frame(name, rownames(counts), counts), file,
     append = TRUE, sep = ",", row.names = FALSE, col.names = FALSE
   )
-  smallest <- min(1, nrow(counts) * uniformity_p_values(counts))
-  bench_report("smallest p-value times the number of quantities", smallest, "", work = name)
+  p <- c(uniformity_p_values(counts), moment_p_values(rank_counts(ranks, bins = 100)))
+  bench_report("smallest p-value times the number of tests", min(1, length(p) * p), "", work = name)
 }
