@@ -70,7 +70,7 @@ fit_density <- function(fn, init, ..., lower = -Inf, upper = Inf) {
   options$watch <- watch
   job <- list(target = watch$target, start = start, bounds = bounds)
   job$probe <- signif(probe$found, 10)
-  result <- run_sampler(call_fit_density, job, host_options(options), 0)
+  result <- run_sampler(call_fit_density, job, host_options(options))
   options$sketch <- list(probe = probe$found, definition = watch$evidence()$definition)
   device <- resolve_device(options$device %||% result$device, cores = options$cores, single = TRUE)
   result$draws <- constrain_draws(result$draws, bounds)

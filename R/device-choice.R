@@ -1,7 +1,7 @@
 #' Turn a `device` argument into one device that exists
 #'
 #' @param device `NULL` for the default, or anything that `as_device()` reads.
-#' @param cost What `"auto"` weighs: a result of `job_cost()`, or the job's seconds on one CPU core.
+#' @param cost What `"auto"` weighs: a result of `job_cost()`.
 #' @param cores `NULL` or a whole number of host threads; a device's own `threads` comes first.
 #' @param several A flag: whether the caller can use a whole list of devices, not only its best.
 #' @param single A flag: whether the job has a form in single precision. If not, the CPU stands in
@@ -10,7 +10,7 @@
 #' @returns A `clbayes_device` with `kind`, `threads`, `automatic` and `reason`; for OpenCL also
 #'   `ids`, `name`, `type` and `precision`.
 #' @noRd
-resolve_device <- function(device = NULL, cost = 0, cores = NULL, several = FALSE,
+resolve_device <- function(device = NULL, cost = job_cost(0), cores = NULL, several = FALSE,
                            single = FALSE, may_round = FALSE) {
   if (!is.null(cores)) check_count(cores)
   device <- as_device(device %||% default_device())
@@ -18,7 +18,7 @@ resolve_device <- function(device = NULL, cost = 0, cores = NULL, several = FALS
     return(resolve_device_list(device$members %||% device, cores, several, single))
   }
   if (identical(device, "auto")) {
-    device <- choose_device(as_job_cost(cost), thread_count(cores), may_round)
+    device <- choose_device(cost, thread_count(cores), may_round)
   } else if (device$kind == "opencl") {
     device <- settle_precision(device, device_at(device$ids), single)
   }
@@ -57,7 +57,7 @@ choose_device <- function(cost, threads, may_round = FALSE) {
   if (!may_have_gpu(cost, threads, may_round)) {
     return(none)
   }
-  if (!cpu_takes_longer(cost, threads, traffic_seconds(cost) + gpu_delay(cost))) {
+  if (!cpu_takes_longer(cost, threads, gpu_seconds(cost) + gpu_delay(cost))) {
     return(too_short)
   }
   found <- find_gpu(may_round)
@@ -130,6 +130,23 @@ device_placement <- function(device) {
   )
 }
 
+#' Place a job and run it
+#'
+#' Every fall-back is on record in the device that `job` gets: the CPU in place of a device has a
+#' `reason`, and rows that a device cannot hold make a `split`.
+#'
+#' @inheritParams resolve_device
+#' @inheritParams with_device_fallback
+#' @param ... Further arguments of `resolve_device()`.
+#' @inheritParams split_rows
+#' @returns The value of `job`.
+#' @noRd
+run_placed <- function(device, cost, job, ..., earlier = NULL) {
+  with_device_fallback(resolve_device(device, cost, ...), function(device) {
+    job(if (is.null(cost$data)) device else split_rows(device, cost$data, cost$chains, earlier))
+  })
+}
+
 #' Run a job, on the CPU if the GPU that `"auto"` chose fails
 #'
 #' @param device The result of `resolve_device()`.
@@ -153,6 +170,18 @@ with_device_fallback <- function(device, job) {
     clbayes_no_device = on_cpu, clbayes_no_device_memory = on_cpu, clbayes_no_host_memory = on_cpu,
     clbayes_device_failed = on_cpu, clbayes_build_failed = on_cpu, clbayes_rounding = on_cpu
   )
+}
+
+#' A measurement that is made once in a process
+#'
+#' @param table,key Strings: a list in `state`, and its element.
+#' @param value An expression, which is evaluated only if that element is absent.
+#' @noRd
+remembered <- function(table, key, value) {
+  if (is.null(state[[table]][[key]])) {
+    state[[table]] <- replace(as.list(state[[table]]), key, list(value))
+  }
+  state[[table]][[key]]
 }
 
 #' The number of host threads to use

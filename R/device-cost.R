@@ -1,14 +1,18 @@
 # What a job costs on the CPU and on a GPU, for "auto": see docs/internals/placement.md.
 
-# A fast core: multiply-adds and bytes a second, and the seconds for a formula and a sparse entry.
-fast_core <- c(products = 3e10, bytes = 1.5e10, formula = 1.2e-9, entry = 4e-10)
+# A fast core's floating-point operations and bytes a second.
+fast_core <- c(flops = 6e10, bytes = 1.5e10)
+
+# The operations that take as long as a family's formula, and as a sparse entry.
+formula_flops <- 72
+entry_flops <- 24
 
 # Bytes a second: the most that a host's cores read together, and their copying of the data.
 host_rates <- c(read = 1.5e11, copy = 5e9)
 
 # What OpenCL does not tell: bytes a second for each compute unit, from memory that the host shares,
 # and of an upload; and the multiply-adds of each unit of a chip that is made for computing.
-gpu_rates <- c(unit_bytes = 1.2e10, shared_bytes = 5e10, upload = 1e10, unit_products = 1e11)
+gpu_guess <- c(unit_bytes = 1.2e10, shared_bytes = 5e10, upload = 1e10, unit_products = 1e11)
 
 # Sparse columns take further launches.
 round_trip_seconds <- c(dense = 2.5e-5, sparse = 4.5e-5)
@@ -22,30 +26,39 @@ least_gain <- 0.01
 
 #' The part of a job that depends on where it runs
 #'
-#' @param seconds A number: one pass's arithmetic on one fast core.
-#' @param passes A number; each is a round trip to a device.
-#' @param bytes A number: the data, which is copied once and read in each pass.
-#' @param setup A number: further seconds of arithmetic on one fast core.
+#' @param flops A number: the floating-point operations in one launch.
+#' @param bytes A number: the data, which is uploaded once and read in each launch.
+#' @param launches A number of round trips to a device.
+#' @param setup A number: further operations, which are done once.
 #' @param kernels `NULL`, or a string that is the same for jobs that use the same kernels.
-#' @param chains `NULL`, or the number of parameter vectors in a regression's pass.
-#' @returns A list of these. If a regression's `data` is added to it, its pass may be timed.
+#' @param data `NULL`, or a regression's data list: its pass may be timed, and its rows sharded.
+#' @param chains A whole number: the parameter vectors in that pass.
+#' @returns A list of these.
 #' @noRd
-job_cost <- function(seconds, passes = 1, bytes = 0, setup = 0, kernels = NULL, chains = NULL) {
-  list(
-    seconds = seconds, passes = passes, bytes = bytes, setup = setup, kernels = kernels,
-    chains = chains
-  )
+job_cost <- function(flops, bytes = 0, launches = 1, setup = 0, kernels = NULL, data = NULL,
+                     chains = 1) {
+  as.list(environment())
 }
-
-#' @param cost A result of `job_cost()`, or a number: the whole job's seconds on one core.
-#' @returns A result of `job_cost()`.
-#' @noRd
-as_job_cost <- function(cost) if (is.list(cost)) cost else job_cost(cost)
 
 #' @param data The data list that the C code reads.
 #' @returns A whole number.
 #' @noRd
 predictor_count <- function(data) if (data$family == "categorical") data$classes - 1 else 1
+
+#' The operations in a pass with one parameter vector, and the bytes that it reads
+#'
+#' @inheritParams predictor_count
+#' @param formulas A number: the work for each linear predictor, in a family's formulas.
+#' @noRd
+pass_flops <- function(data, formulas = 1) {
+  by_row <- 4 * length(data$centre) + formulas * formula_flops
+  predictor_count(data) * (data$rows * by_row + length(data$sparse$row) * entry_flops)
+}
+
+pass_bytes <- function(data) {
+  8 * data$rows * (length(data$centre) + 1) + 4 * length(data$sparse$row) +
+    8 * length(data$sparse$value)
+}
 
 #' What decides which kernels a regression needs
 #'
@@ -75,19 +88,13 @@ sampling_cost <- function(data, model, options) {
   if (model$prior_only) {
     return(job_cost(0))
   }
-  rows <- as.double(data$rows)
-  columns <- length(data$centre)
-  entries <- length(data$sparse$row)
   predictors <- predictor_count(data)
-  one_output <- rows * (2 * columns / fast_core[["products"]] + fast_core[["formula"]]) +
-    entries * fast_core[["entry"]]
   # Newton's method takes a few Gram matrices for each pair of predictors.
   grams <- if (data$family == "gaussian_identity") 2 else 2 * predictors * (predictors + 1)
   job_cost(
-    seconds = one_output * predictors * options$chains,
-    passes = setup_passes + expected_passes(data, model, options),
-    bytes = 8 * rows * (columns + 1) + 4 * entries + 8 * length(data$sparse$value),
-    setup = grams * rows * columns^2 / fast_core[["products"]],
+    options$chains * pass_flops(data), pass_bytes(data),
+    launches = setup_passes + expected_passes(data, model, options),
+    setup = 2 * grams * data$rows * length(data$centre)^2,
     kernels = kernel_signature(data, "fit", options$chains), chains = options$chains
   )
 }
@@ -124,7 +131,7 @@ expected_passes <- function(data, model, options) {
 #' @inheritParams cpu_seconds
 #' @noRd
 is_worth_weighing <- function(cost, threads) {
-  isTRUE(slowest_cpu * cpu_seconds(cost, threads) > least_gain + traffic_seconds(cost))
+  isTRUE(slowest_cpu * cpu_seconds(cost, threads) > least_gain + gpu_seconds(cost))
 }
 
 #' Whether a job takes longer on the CPU back end than some time
@@ -142,24 +149,37 @@ cpu_takes_longer <- function(cost, threads, seconds) {
   }
   seconds <- seconds + least_gain
   in_doubt <- fastest < seconds && slowest_cpu * fastest > seconds
-  if (in_doubt && cost$passes >= 200 && !is.null(cost$data)) {
+  if (in_doubt && cost$launches >= 200 && !is.null(cost$data)) {
     return(cpu_seconds(cost, threads, timed_cpu_pass(cost, threads)) > seconds)
   }
   fastest > seconds
 }
 
-#' A job's seconds on the CPU back end
+#' A job's seconds on any machine
 #'
 #' @param cost A result of `job_cost()`.
+#' @param rates Named numbers: the machine's `flops` a second, the bytes a second that it can `read`
+#'   and `copy` in, and the seconds of a round `trip`.
+#' @param pass `NULL` for the fastest that a launch's work is likely to be, or its known seconds.
+#' @noRd
+job_seconds <- function(cost, rates, pass = NULL) {
+  pass <- pass %||% max(cost$flops / rates[["flops"]], cost$bytes / rates[["read"]])
+  cost$bytes / rates[["copy"]] + cost$setup / rates[["flops"]] +
+    cost$launches * (rates[["trip"]] + pass)
+}
+
+#' A job's seconds on the CPU back end
+#'
+#' @inheritParams job_seconds
 #' @param threads A whole number.
-#' @param pass `NULL` for the fastest that a pass is likely to be, or its measured seconds.
 #' @noRd
 cpu_seconds <- function(cost, threads, pass = NULL) {
-  reading <- cost$bytes / min(threads * fast_core[["bytes"]], host_rates[["read"]])
-  # A fast core's vectors hold at least 4 numbers.
-  arithmetic <- cost$seconds / threads * max(4 / .Call(ffi_vector_width), 1)
-  cost$bytes / host_rates[["copy"]] + cost$setup / threads +
-    cost$passes * (pass %||% max(arithmetic, reading))
+  job_seconds(cost, pass = pass, c(
+    # A fast core's vectors hold at least 4 numbers.
+    flops = threads * fast_core[["flops"]] * min(.Call(ffi_vector_width) / 4, 1),
+    read = min(threads * fast_core[["bytes"]], host_rates[["read"]]),
+    copy = if (cost$launches > 1) host_rates[["copy"]] else Inf, trip = 0
+  ))
 }
 
 #' The seconds of one of a regression's passes on the CPU, timed once in a process
@@ -169,67 +189,39 @@ cpu_seconds <- function(cost, threads, pass = NULL) {
 timed_cpu_pass <- function(cost, threads) {
   data <- cost$data
   key <- paste(cost$kernels, data$rows, length(data$sparse$row), threads)
-  if (is.null(state$cpu_passes[[key]])) {
-    calls <- min(max(2e-3 / (cost$seconds / threads), 3), 20) %/% 1
-    request <- list(batch = cost$chains, gradients = 2 + calls, curvatures = 0)
-    run <- .Call(ffi_time_pass, data, plain_parameters(data, cost$chains), request, list(
-      threads = threads
-    ))
+  remembered("cpu_passes", key, {
+    request <- list(first = 0, rows = data$rows, batch = cost$chains, seconds = 2e-3)
     # The first two calls lay the data out.
-    seconds <- stats::median(run$gradient_seconds[-(1:2)])
-    state$cpu_passes <- replace(as.list(state$cpu_passes), key, seconds)
-  }
-  state$cpu_passes[[key]]
-}
-
-#' Parameters at which a pass is finite
-#'
-#' @inheritParams predictor_count
-#' @param chains A whole number.
-#' @returns A matrix with a column for each chain.
-#' @noRd
-plain_parameters <- function(data, chains) {
-  coefficients <- c(0.5, double(length(data$centre) + (data$sparse$columns %||% 0)))
-  auxiliaries <- if (data$family == "ordered_logistic") {
-    data$classes - 1
-  } else {
-    as.double(grepl("^(gaussian|neg_binomial|gamma)", data$family))
-  }
-  one <- c(rep(coefficients, predictor_count(data)), seq_len(auxiliaries))
-  matrix(one, length(one), chains)
-}
-
-#' A job's seconds on a GPU of boundless speed: its upload and its round trips
-#'
-#' @inheritParams cpu_seconds
-#' @noRd
-traffic_seconds <- function(cost) {
-  trip <- round_trip_seconds[[if (is.null(cost$data$sparse)) "dense" else "sparse"]]
-  cost$bytes / gpu_rates[["upload"]] + cost$passes * trip
+    stats::median(.Call(ffi_time_rows, data, request, list(threads = threads))$seconds[-(1:2)])
+  })
 }
 
 #' A job's seconds on a GPU that is running and has the kernels
 #'
 #' @inheritParams cpu_seconds
-#' @param device A result of `chosen_gpu()`.
+#' @param device A result of `chosen_gpu()`; or `NULL` for a GPU of boundless speed, which leaves
+#'   the upload and the round trips.
 #' @noRd
-gpu_seconds <- function(cost, device, threads) {
+gpu_seconds <- function(cost, device = NULL, threads = 1) {
+  trip <- round_trip_seconds[[if (is.null(cost$data$sparse)) "dense" else "sparse"]]
+  link <- c(copy = gpu_guess[["upload"]], trip = trip)
+  if (is.null(device)) {
+    return(job_seconds(cost, c(link, flops = Inf), pass = 0))
+  }
   found <- device_at(device$ids)
   units <- found$compute_units
-  products <- if (is_computing_chip(found)) {
-    units * gpu_rates[["unit_products"]]
+  # Kernels reach about half of the peak, and so one operation for each of its multiply-adds.
+  flops <- if (is_computing_chip(found)) {
+    units * gpu_guess[["unit_products"]]
   } else {
     # A device that cannot be measured meets its failure in the job, which then moves to the CPU.
     tryCatch(product_rate(found, device$precision), clbayes_error = function(error) Inf)
   }
-  slowness <- fast_core[["products"]] / (products / 2) # kernels reach about half of the peak
-  rate <- if (found$shared) gpu_rates[["shared_bytes"]] else units * gpu_rates[["unit_bytes"]]
-  reading <- cost$bytes / rate / if (is_single(device)) 2 else 1
-  # In single precision the set-up stays on the CPU.
-  setup <- if (is_single(device)) {
-    cpu_seconds(replace(cost, "passes", min(cost$passes, setup_passes)), threads)
-  } else {
-    slowness * cost$setup
+  read <- if (found$shared) gpu_guess[["shared_bytes"]] else units * gpu_guess[["unit_bytes"]]
+  if (!is_single(device)) {
+    return(job_seconds(cost, c(link, flops = flops, read = read)))
   }
-  traffic_seconds(cost) + setup + cost$passes * max(slowness * cost$seconds, reading)
+  # In single precision the set-up stays on the CPU.
+  cpu_seconds(replace(cost, "launches", min(cost$launches, setup_passes)), threads) +
+    job_seconds(replace(cost, "setup", 0), c(link, flops = flops, read = 2 * read))
 }

@@ -130,10 +130,5 @@ is_computing_chip <- function(found) isTRUE(found$nvidia_capability %in% c(60, 7
 #' @noRd
 product_rate <- function(found, precision) {
   device <- new_opencl_device(found, precision)
-  key <- format(device)
-  if (is.null(state$product_rates[[key]])) {
-    rate <- .Call(ffi_probe_products, device_placement(device))
-    state$product_rates <- replace(as.list(state$product_rates), key, rate)
-  }
-  state$product_rates[[key]]
+  remembered("product_rates", format(device), .Call(ffi_probe_products, device_placement(device)))
 }

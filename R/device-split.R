@@ -92,7 +92,8 @@ split_rows <- function(device, data, chains, earlier = NULL) {
   }
   key <- if (length(members) > 1) speed_key(members, data, chains)
   shares <- if (is.null(key)) 1 else if (identical(earlier$key, key)) earlier$shares
-  shares <- shares %||% measured_shares(members, data, chains, key)
+  shares <- shares %||%
+    remembered("shares", key, coarse_shares(vapply(members, rows_per_second, 0, data, chains)))
   wanted <- diff(c(0, round(cumsum(shares) * data$rows)))
   rows <- rows_that_fit(members, wanted, data, chains)
   if (sum(rows) == 0 || (length(members) == 1 && rows == data$rows)) {
@@ -153,27 +154,18 @@ speed_key <- function(members, data, chains) {
   paste(c(vapply(members, format, ""), data$family, round(log2(1 + sizes))), collapse = " ")
 }
 
-#' Each device's share of the rows, measured once in a process
-#'
-#' @inheritParams rows_that_fit
-#' @param key A result of `speed_key()`.
+#' @inheritParams split_rows
+#' @returns A number: a device's speed in a pass.
 #' @noRd
-measured_shares <- function(members, data, chains, key) {
-  if (is.null(state$shares[[key]])) {
-    speeds <- vapply(members, rows_per_second, 0, data, chains)
-    state$shares <- replace(as.list(state$shares), key, list(coarse_shares(speeds)))
-  }
-  state$shares[[key]]
-}
-
 rows_per_second <- function(device, data, chains) {
   per_row <- 1 + length(data$centre) + length(data$sparse$row) / data$rows
   rows <- row_capacity(device, data, chains, 0, min(data$rows, ceiling(timed_values / per_row)))
   if (rows == 0) {
     return(0)
   }
-  request <- list(first = 0, rows = rows, batch = chains)
-  rows / max(.Call(ffi_time_rows, data, request, device_placement(device)), 1e-7)
+  request <- list(first = 0, rows = rows, batch = chains, seconds = 0.05)
+  # The first calls pack the data, and others may be disturbed.
+  rows / max(min(.Call(ffi_time_rows, data, request, device_placement(device))$seconds), 1e-7)
 }
 
 #' Round shares down, and give the fastest device the rest: it loses least by a few more rows

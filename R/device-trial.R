@@ -10,7 +10,7 @@ try_model_kernels <- function(device) {
     rows = length(x), dense = list(x), centre = 0, family = "neg_binomial_2_log", classes = 0,
     y = floor(exp(1 + x))
   )
-  parameters <- plain_parameters(data, 3)
+  parameters <- matrix(c(intercept = 0.5, slope = 0, dispersion = 1), 3, 3)
   placement <- device_placement(device)
   if (is_single(device)) placement$reference <- parameters[, 1]
   .Call(ffi_pass_gradient, data, parameters, FALSE, placement)

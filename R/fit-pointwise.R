@@ -72,16 +72,6 @@ pointwise_waic <- function(data, draws, device) {
   result
 }
 
-#' About how long one of these takes on one CPU core
-#'
-#' @inheritParams pointwise_matrix
-#' @returns A number of seconds.
-#' @noRd
-pointwise_seconds <- function(data, draws) {
-  per_predictor <- data$rows * (8 + length(data$centre) / 20) + length(data$sparse$row) / 2
-  1e-9 * nrow(draws) * predictor_count(data) * per_predictor
-}
-
 run_pointwise <- function(data, draws, device, what, reduction, seed = 0, probs = double(),
                           r_eff = 1) {
   request <- list(what = what, reduction = reduction, seed = seed, probs = probs, r_eff = r_eff)

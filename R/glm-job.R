@@ -16,9 +16,10 @@ glm_job <- function(fit, rows, draws, device = NULL, cores = NULL) {
   if (is_precise) data$row_precisions <- replace(weights, weights == 0, 1)
   parameters <- glm_parameters(fit, rows, draws, data$centre)
   device <- later_device(fit, rows$design, device)
+  cost <- job_cost(nrow(parameters) * pass_flops(data, formulas = 7))
   list(
     data = data, parameters = parameters, draws = nrow(parameters), progress = fit$run$progress,
-    device = resolve_device(device, pointwise_seconds(data, parameters), cores)
+    device = resolve_device(device, cost, cores)
   )
 }
 

@@ -49,15 +49,15 @@ glm_log_density <- function(x, y, family = gaussian(), intercept = 0, beta = dou
   data <- density_data(design, y, family, given, weights, offset)
   parameters <- c(rbind(if (given$by_row) 0 else given$intercept, given$beta), given$aux)
   with_rows <- any(c("x", "y") %in% wrt) || (given$by_row && "intercept" %in% wrt)
-  device <- resolve_device(design_device(x, device), 1e-9 * design$rows * NCOL(x), single = TRUE)
-  found <- with_device_fallback(device, function(device) {
-    placement <- device_placement(split_rows(device, data, 1))
-    .Call(ffi_pass_gradient, data, parameters, with_rows, placement)
+  cost <- job_cost(pass_flops(data), pass_bytes(data), data = data)
+  found <- run_placed(design_device(x, device), cost, single = TRUE, function(device) {
+    placement <- device_placement(device)
+    c(.Call(ffi_pass_gradient, data, parameters, with_rows, placement), device["threads"])
   })
   # Scanning x costs as much as the pass, so it waits until there is a reason.
   can_hide_na <- !all(vapply(design$dense, is.double, NA))
   if (can_hide_na || !is.finite(found$value) || !all(is.finite(found$gradient))) {
-    matrix_moments(design, colnames(x) %||% as.character(seq_len(NCOL(x))), "x", device$threads)
+    matrix_moments(design, colnames(x) %||% as.character(seq_len(NCOL(x))), "x", found$threads)
   }
   if (!is.finite(found$value)) found <- c(value = -Inf, lapply(found[-1], `*`, NaN))
   shapes <- list(intercept = intercept, beta = beta, aux = aux, x = x, y = y)

@@ -53,8 +53,8 @@ gp_exp_quad_cholesky <- function(x, magnitude, lengthscale, jitter = 0, device =
 gp_covariance <- function(kernel, x, magnitude, lengthscale, x2, device, jitter = NULL) {
   if (is.null(x)) abort("{.arg x} must be numeric, not NULL.")
   check_number(magnitude, min = 0, max = 1e150)
-  seconds <- as.double(NROW(x)) * NROW(x2 %||% x) * (1e-9 + length(jitter) * NROW(x) / 1e11)
-  points <- operands_on(device, seconds, x, x2)
+  flops <- as.double(NROW(x)) * NROW(x2 %||% x) * (formula_flops + length(jitter) * NROW(x) / 2)
+  points <- operands_on(device, flops, x, x2)
   x <- points[[1]]
   other <- points[[2]] %||% x
   if (ncol(x) != ncol(other)) {
@@ -76,13 +76,13 @@ gp_covariance <- function(kernel, x, magnitude, lengthscale, x2, device, jitter 
 #' Bring operands to the device that was asked for, or else to the one that holds some of them
 #'
 #' @param device What the user gave.
-#' @param seconds A number: the work on one CPU core, for `"auto"`.
+#' @param flops A number: the operations of the work to come, for `"auto"`.
 #' @param ... Matrices, vectors, device matrices and `NULL`s.
 #' @returns A list of device matrices and `NULL`s.
 #' @noRd
-operands_on <- function(device, seconds, ...) {
+operands_on <- function(device, flops, ...) {
   operands <- list(...)
   held <- if (is.null(device)) common_device(operands)
   move <- function(device) lapply(operands, function(x) if (!is.null(x)) device_matrix(x, device))
-  if (is.null(held)) with_matrix_device(device, move, seconds) else move(held)
+  if (is.null(held)) with_matrix_device(device, move, flops) else move(held)
 }

@@ -16,11 +16,11 @@ sample_gp <- function(model, options) {
   if (!has_workers() || constant) {
     options$device <- run_gp(model, options$device, options$cores, work, 3, identity)
   }
-  seconds <- gp_seconds(model, work)
+  cost <- gp_cost(model, work)
   result <- if (constant) {
-    run_job_here(c(list(entry = call_fit_gp, inputs = inputs, cost = seconds), options))
+    run_job_here(c(list(entry = call_fit_gp, inputs = inputs, cost = cost), options))
   } else {
-    run_sampler(call_fit_gp, inputs, options, seconds)
+    run_sampler(call_fit_gp, inputs, options, cost)
   }
   draws <- matrix(result$draws, ncol = dim(result$draws)[3])
   own <- seq_along(priors$kind)
@@ -55,8 +55,8 @@ complete_coefficients <- function(draws, inputs, result) {
   coefficients
 }
 
-gp_seconds <- function(model, factorisations) {
-  factorisations * (as.double(model$rows)^3 / 1e11 + 1e-9 * as.double(model$rows)^2)
+gp_cost <- function(model, factorisations) {
+  job_cost(factorisations * model$rows^2 * (2 / 3 * model$rows + formula_flops))
 }
 
 gp_data <- function(model, sides) {
@@ -73,8 +73,7 @@ gp_data <- function(model, sides) {
 #' @returns What `work` does.
 #' @noRd
 run_gp <- function(model, device, cores, factorisations, squares, work) {
-  seconds <- gp_seconds(model, factorisations)
-  with_device_fallback(resolve_device(device, seconds, cores), function(device) {
+  run_placed(device, gp_cost(model, factorisations), cores = cores, function(device) {
     check_gp_capacity(model$rows, 8 * squares * model$rows^2, device)
     work(device)
   })

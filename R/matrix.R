@@ -42,7 +42,7 @@ device_matrix <- function(x, device = NULL) {
     x <- check_uploadable(x)
     return(with_matrix_device(device, function(device) upload_matrix(x, device)))
   }
-  device <- if (is.null(device)) x@device else resolve_device(device, Inf, single = TRUE)
+  device <- if (is.null(device)) x@device else resolve_device(device, job_cost(Inf), single = TRUE)
   if (same_device(device, x@device) && device$threads == x@device$threads) {
     return(x)
   }
@@ -54,11 +54,12 @@ device_matrix <- function(x, device = NULL) {
 #' Make new matrices, on the CPU if the GPU that `"auto"` takes for them fails
 #'
 #' @inheritParams resolve_device
+#' @inheritParams job_cost
 #' @param make A function of a concrete device.
 #' @returns The value of `make`.
 #' @noRd
-with_matrix_device <- function(device, make, seconds = Inf) {
-  found <- resolve_device(device, seconds, single = TRUE)
+with_matrix_device <- function(device, make, flops = Inf) {
+  found <- resolve_device(device, job_cost(flops), single = TRUE)
   # A device that "auto" took earlier holds the other operands, so it stands.
   if (is.list(device)) make(found) else with_device_fallback(found, make)
 }

@@ -34,8 +34,8 @@ multi_normal_log_density <- function(y, mean = 0, covariance = NULL, cholesky = 
   }
   if (is.null(y) || is.null(mean)) abort("{.arg y} and {.arg mean} must be numeric, not NULL.")
   given <- covariance %||% cholesky
-  seconds <- as.double(NROW(given))^2 * (NROW(given) + NROW(y)) / 1e10
-  operands <- operands_on(device, seconds, y, mean, given)
+  flops <- 5 * NROW(given)^2 * (NROW(given) + NROW(y))
+  operands <- operands_on(device, flops, y, mean, given)
   square <- check_square(operands[[3]], if (is.null(cholesky)) "covariance" else "cholesky")
   triangle <- if (is.null(cholesky)) "upper" else triangle_of(square, "cholesky")
   upper <- triangle == "upper"
@@ -182,7 +182,7 @@ lower_into <- function(lower, triangle) {
 #' @export
 cholesky_adjoint <- function(factor, adjoint, device = NULL) {
   if (is.null(factor) || is.null(adjoint)) abort("Give two matrices, not NULL.")
-  operands <- operands_on(device, as.double(NROW(factor))^3 / 1e10, factor, adjoint)
+  operands <- operands_on(device, 5 * NROW(factor)^3, factor, adjoint)
   square <- check_square(operands[[1]], "factor")
   if (!identical(dim(operands[[2]]), dim(square))) {
     abort("{.arg adjoint} must be {format_shape(square)}, not {format_shape(operands[[2]])}.")

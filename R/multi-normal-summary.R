@@ -12,15 +12,14 @@ least_gram_conditioning <- 1e-4
 summarise_responses <- function(model, inputs, options) {
   design <- inputs$design
   width <- 1 + length(design$order) + length(model$levels)
-  seconds <- if (model$prior_only) 0 else model$rows * width * (1e-9 + 5e-11 * width)
-  device <- resolve_device(options$device, seconds, options$cores)
   if (model$prior_only) {
+    device <- resolve_device(options$device, cores = options$cores)
     return(list(root = matrix(0, width, width), total_weight = 0, device = device, upload = 0))
   }
   data <- joined_data(model, inputs)
-  found <- with_device_fallback(device, function(device) {
-    dense_only <- replace(data, "sparse", list(NULL))
-    device <- split_rows(device, dense_only, 1)
+  dense_only <- replace(data, "sparse", list(NULL))
+  cost <- job_cost(4 * model$rows * width^2, pass_bytes(dense_only), data = dense_only)
+  found <- run_placed(options$device, cost, cores = options$cores, function(device) {
     c(.Call(ffi_dense_gram, dense_only, device_placement(device)), list(device = device))
   })
   root <- gram_root(border_gram(found$gram, data)) %||% .Call(ffi_design_qr, data)

@@ -159,7 +159,7 @@ sample_multi_normal <- function(model, inputs, options) {
   check_multi_normal_exists(problem, model)
   target <- multi_normal_target(problem, model$priors)
   setup <- now() - started - summary$upload
-  result <- run_sampler(call_fit_multi_normal, target, host_options(options), 0)
+  result <- run_sampler(call_fit_multi_normal, target, host_options(options))
   result$draws <- multi_normal_draws(result$draws, target, problem, model)
   result$seconds[c("upload", "setup")] <- c(summary$upload, result$seconds[["setup"]] + setup)
   # The sampler's own evaluations read no data.

@@ -4,12 +4,13 @@
 #'   makes the `.Call`.
 #' @param inputs A list: all that the posterior depends on.
 #' @param options A result of `sampling_options()`.
-#' @param cost A result of `job_cost()`, or the seconds on one CPU core, for `"auto"`.
+#' @param cost A result of `job_cost()`, for `"auto"`.
 #' @param divisible A flag: whether `inputs$data` is a regression's, whose rows devices can share.
 #' @param single A flag: whether the job has a form in single precision.
 #' @returns The C code's result, with the `device` that ran it and the `control` that it ran under.
 #' @noRd
-run_sampler <- function(entry, inputs, options, cost, divisible = FALSE, single = FALSE) {
+run_sampler <- function(entry, inputs, options, cost = job_cost(0), divisible = FALSE,
+                        single = FALSE) {
   job <- list(
     entry = entry, inputs = inputs, control = options$control, cost = cost,
     device = options$device, cores = options$cores, progress = options$progress,
@@ -37,10 +38,10 @@ run_sampler <- function(entry, inputs, options, cost, divisible = FALSE, single 
 run_job_here <- function(job, more = function(device) NULL) {
   divisible <- isTRUE(job$divisible)
   single <- isTRUE(job$single)
-  cost <- c(as_job_cost(job$cost), list(data = if (divisible) job$inputs$data))
-  device <- resolve_device(job$device, cost, job$cores, divisible, single, single)
-  with_device_fallback(device, function(device) {
-    if (divisible) device <- split_rows(device, job$inputs$data, job$control$chains, job$split)
+  cost <- replace(job$cost, c("data", "chains"), list(
+    if (divisible) job$inputs$data, job$control$chains
+  ))
+  run <- function(device) {
     control <- c(job$control, more(device))
     result <- with_history(device, cost$kernels, {
       with_progress(job$progress, job$entry(job$inputs, control, device_placement(device)))
@@ -49,7 +50,8 @@ run_job_here <- function(job, more = function(device) NULL) {
       abort(rounding_lines(result)[1], "rounding")
     }
     c(result, list(device = device, control = job$control))
-  })
+  }
+  run_placed(job$device, cost, run, job$cores, divisible, single, single, earlier = job$split)
 }
 
 #' What a stored sampler state depends on, beside the model

@@ -1,5 +1,6 @@
 /* What R needs to know in order to split a regression's rows over devices. */
 #include <math.h>
+#include <string.h>
 
 #include "base/monitor.h"
 #include "glm/opencl/capacity.h"
@@ -8,8 +9,7 @@
 #include "r/bridge.h"
 #include "r/glm_data.h"
 
-enum { FEWEST_CALLS = 4, MOST_CALLS = 30 };
-static const double timing_seconds = 0.05;
+enum { FEWEST_CALLS = 5, MOST_CALLS = 30 };
 
 typedef struct {
   size_t first, rows, batch;
@@ -32,47 +32,56 @@ SEXP ffi_row_capacity(SEXP data_list, SEXP request, SEXP placement) {
       (double)clb_row_capacity(&data, asked.first, asked.rows, asked.batch, where));
 }
 
-/* The shortest of several calls, since the first ones pack the data and others may be disturbed. */
+typedef struct {
+  double allowance, seconds[MOST_CALLS], *value;
+  size_t calls;
+} gradient_timing;
+
 static clb_status time_gradient(clb_pass *pass, const clb_glm_data *data, size_t batch,
-                                clb_arena *arena, double *seconds, clb_error *err) {
+                                clb_arena *arena, gradient_timing *out, clb_error *err) {
   const size_t size = clb_parameter_count(data);
   double *parameters = CLB_TAKE(arena, double, (batch * size));
   double *gradient = CLB_TAKE(arena, double, (batch * size));
-  double *value = CLB_TAKE(arena, double, batch);
   if (arena->failed) return clb_no_memory(err, "the parameters");
   for (double *own = parameters; own < parameters + batch * size; own += size) {
     own[0] = 0.5; /* inside the support of every family, as are these auxiliaries */
     for (size_t k = 0; k < data->auxiliaries; k++)
       own[size - data->auxiliaries + k] = (double)k + 1;
   }
-  *seconds = HUGE_VAL;
-  for (size_t call = 0; call < MOST_CALLS; call++) {
-    if (call >= FEWEST_CALLS && (double)call * *seconds > timing_seconds) break;
+  for (double least = HUGE_VAL; out->calls < MOST_CALLS; out->calls++) {
+    if (out->calls >= FEWEST_CALLS && (double)out->calls * least >= out->allowance) break;
     const double start = clb_now();
-    CLB_TRY(pass->methods->gradient(pass, batch, parameters, value, gradient, err));
-    *seconds = fmin(*seconds, clb_now() - start);
+    CLB_TRY(pass->methods->gradient(pass, batch, parameters, out->value, gradient, err));
+    out->seconds[out->calls] = clb_now() - start;
+    least = fmin(least, out->seconds[out->calls]);
     CLB_TRY(clb_poll(err));
   }
   return CLB_OK;
 }
 
-/* The seconds that a gradient takes over a range of rows. */
+/* Repeats a gradient over a range of rows for about the request's `seconds`. The result has the
+ * `seconds` of each call, and the last one's `value`. */
 SEXP ffi_time_rows(SEXP data_list, SEXP request, SEXP placement) {
   const clb_glm_data data = glm_data_from_r(data_list);
   const split_range asked = range_from_r(request, &data);
   const clb_placement where = placement_from_r(placement);
+  SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"value", "seconds", ""}));
+  gradient_timing timing = {.allowance = field_real(request, "seconds")};
+  timing.value = REAL(SET_VECTOR_ELT(result, 0, Rf_allocVector(REALSXP, (R_xlen_t)asked.batch)));
   clb_arena arena = {0};
   clb_glm_data sample;
   clb_pass *pass = NULL;
   clb_error err;
-  double seconds = 0;
   clb_status status = clb_row_range(&data, asked.first, asked.rows, &arena, &sample, &err);
   if (status == CLB_OK) status = clb_whole_pass_open(&sample, asked.batch, where, &pass, &err);
   if (status == CLB_OK) {
-    status = time_gradient(pass, &sample, asked.batch, &arena, &seconds, &err);
+    status = time_gradient(pass, &sample, asked.batch, &arena, &timing, &err);
     pass->methods->close(pass);
   }
   clb_arena_release(&arena);
   raise_on_failure(status, &err);
-  return Rf_ScalarReal(seconds);
+  SEXP seconds = SET_VECTOR_ELT(result, 1, Rf_allocVector(REALSXP, (R_xlen_t)timing.calls));
+  memcpy(REAL(seconds), timing.seconds, timing.calls * sizeof(double));
+  UNPROTECT(1);
+  return result;
 }

@@ -45,6 +45,13 @@ test_that("auto weighs the job, the threads and the card", {
   expect_identical(choice(logistic_cost(1e6))$reason, "Card would be no faster")
 })
 
+test_that("a single pass over the host's data does not repay its upload", {
+  local_card(5e12, 1e13)
+  once <- replace(logistic_cost(1e8), c("launches", "setup", "flops"), list(1, 0, 1e10))
+  expect_identical(choice(once)$kind, "cpu")
+  expect_identical(choice(replace(once, "launches", 10))$kind, "opencl")
+})
+
 test_that("a job must repay building its kernels", {
   local_card(5e12, 1e13, kernels = character())
   expect_match(choice(logistic_cost(1e5))$reason, "too short")
@@ -67,13 +74,12 @@ test_that("a doubtful case is settled by timing the pass, once, for any family",
   sparse <- Matrix::rsparsematrix(50, 4, 0.3)
   for (key in family_keys) {
     problem <- pass_problem(key, 50, 3, chains = 2, sparse = sparse)
-    parameters <- plain_parameters(problem$data, 2)
-    expect_identical(dim(parameters), dim(problem$parameters))
-    request <- list(batch = 2, gradients = 1, curvatures = 0)
-    run <- .Call(ffi_time_pass, problem$data, parameters, request, list(threads = 1))
-    expect_true(all(is.finite(run$value)))
+    request <- list(first = 0, rows = 50, batch = 2, seconds = 0)
+    run <- .Call(ffi_time_rows, problem$data, request, list(threads = 1))
+    expect_identical(is.finite(run$value), c(TRUE, TRUE))
+    expect_length(run$seconds, 5)
   }
-  cost <- c(job_cost(1e-3, 1000, kernels = "small", chains = 2), list(data = problem$data))
+  cost <- job_cost(6e7, launches = 1000, kernels = "small", data = problem$data, chains = 2)
   expect_true(cpu_takes_longer(cost, 1, 0.5))
   expect_false(cpu_takes_longer(cost, 1, 100))
   expect_null(state$cpu_passes)
@@ -88,8 +94,8 @@ test_that("where there was no GPU, only a long job starts the drivers again", {
   local_card(1, 1, type = "CPU")
   expect_identical(choice(logistic_cost(1e7))$reason, "no GPU was found")
   state$inventory <- state$history <- NULL # as in the next process
-  expect_false(may_have_gpu(job_cost(1.9), 1, TRUE))
-  expect_true(may_have_gpu(job_cost(2.1), 1, TRUE))
+  expect_false(may_have_gpu(job_cost(1.9 * 6e10), 1, TRUE))
+  expect_true(may_have_gpu(job_cost(2.1 * 6e10), 1, TRUE))
 })
 
 test_that("the history learns from a job's counters, and one slow start counts for little", {

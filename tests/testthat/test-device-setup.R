@@ -2,7 +2,8 @@
 examine <- function(...) {
   in_new_process(function() {
     list(
-      report = check_setup(), devices = opencl_devices(), auto = resolve_device("auto", Inf),
+      report = check_setup(), devices = opencl_devices(),
+      auto = resolve_device("auto", job_cost(Inf)),
       explicit = tryCatch(
         resolve_device(opencl(precision = "double")),
         clbayes_no_device = conditionMessage
@@ -86,12 +87,12 @@ test_that("NVIDIA's driver is found without its .icd file, unless the user steer
 
 test_that("loading and short jobs start no driver, and auto takes no CPU driver", {
   seen <- in_new_process(function() {
-    short <- resolve_device("auto", cost = 0.5)
+    short <- resolve_device("auto", cost = job_cost(3e10))
     device_wait()
     clear_cache(disk = FALSE)
     list(
       short = short, memory = device_memory(), counters = device_counters(),
-      started = !is.null(state$inventory), long = resolve_device("auto", cost = Inf)
+      started = !is.null(state$inventory), long = resolve_device("auto", cost = job_cost(Inf))
     )
   }, env = c(CLBAYES_CACHE_DIR = "none"))
   expect_false(seen$started)

@@ -65,7 +65,8 @@ test_that("a user's kernel may divide an integer by zero", {
 test_that("an emulator is not a GPU, and Intel's execution units are not compute units", {
   job <- portable_job({
     state$inventory <- NULL
-    list(units = device_at(device$ids)$compute_units, kind = resolve_device("auto", Inf)$kind)
+    kind <- resolve_device("auto", job_cost(Inf))$kind
+    list(units = device_at(device$ids)$compute_units, kind = kind)
   })
   arc <- c(QUIRK_TYPE = "4", QUIRK_UNITS = "512", QUIRK_PLATFORM = "Intel(R) OpenCL Graphics")
   seen <- lapply(FUN = `[[`, "value", X = under_quirks(
@@ -121,7 +122,7 @@ test_that("launches are bounded by their arithmetic", {
 test_that("narrow vectors make the CPU's arithmetic count for more", {
   withr::defer(.Call(ffi_cpu_lanes, 8))
   widest <- min(.Call(ffi_cpu_lanes, 8), 4)
-  seconds <- cpu_seconds(job_cost(1), 1)
+  seconds <- cpu_seconds(job_cost(6e10), 1)
   .Call(ffi_cpu_lanes, 2)
-  expect_identical(c(seconds, cpu_seconds(job_cost(1), 1)), c(4 / widest, 2))
+  expect_identical(c(seconds, cpu_seconds(job_cost(6e10), 1)), c(4 / widest, 2))
 })

@@ -20,7 +20,7 @@ test_that("a fork of a fresh parent uses the device, and one of a started parent
       clear_cache(disk = FALSE)
       list(
         opencl = product(opencl(ids)), inherited = inherited, cpu = product(cpu(2)),
-        auto = resolve_device("auto", Inf), setup = check_setup()$check
+        auto = resolve_device("auto", job_cost(Inf)), setup = check_setup()$check
       )
     })
     list(before = before, parent = parent, after = after[[2]], kept = c(as.matrix(kept)))
@@ -93,7 +93,7 @@ test_that("an automatic GPU that fails hands a fit to the CPU; an explicit one d
     fit <- function(device) fit_glm(mpg ~ wt, mtcars, seed = 1, refresh = 0, device = device)
     warned <- NULL
     automatic <- withCallingHandlers(
-      fit(resolve_device("auto", Inf)),
+      fit(resolve_device("auto", job_cost(Inf))),
       clbayes_device_fallback = function(warning) {
         warned <<- conditionMessage(warning)
         invokeRestart("muffleWarning")
@@ -119,7 +119,7 @@ test_that("new matrices go to the CPU if the GPU that is chosen for them fails",
       ),
       clbayes_device_fallback = function(warning) warnings <<- warnings + 1
     )
-    earlier <- resolve_device("auto", Inf)
+    earlier <- resolve_device("auto", job_cost(Inf))
     list(
       warnings = warnings, kinds = vapply(made, function(x) x@device$kind, ""),
       earlier = tryCatch(device_matrix(1, earlier), clbayes_device_failed = conditionMessage)
