@@ -12,7 +12,9 @@ reference:
       - families
       - multi_normal
       - priors
+      - formula_data
       - sampling_options
+      - sampler_limits
 
   - title: Reading a fit
     contents:
@@ -42,6 +44,7 @@ reference:
     contents:
       - update.clbayes_fit
       - add_draws
+      - checkpoints
       - several_devices
       - finished_chains
       - size_limits
@@ -61,6 +64,7 @@ reference:
       - single_precision
       - device_memory
       - device_counters
+      - device_processes
 
   - title: Device matrices
     contents:
@@ -87,3 +91,8 @@ reference:
       - cholesky_adjoint
       - log_sum_exp
       - cl_kernel
+
+  - title: Settings and conditions
+    contents:
+      - clbayes_options
+      - clbayes_conditions

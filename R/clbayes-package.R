@@ -1,3 +1,5 @@
+#' @seealso [fit_glm()] and `vignette("clbayes")` to start with; [devices]; [clbayes_options];
+#'   [clbayes_conditions].
 #' @keywords internal
 #' @useDynLib clbayes, .registration = TRUE
 "_PACKAGE"

@@ -13,10 +13,7 @@
 #' this package; [glm_log_density()] and [device matrices][device_matrix] put its work on a device.
 #' The fit does not keep `fn`, and the chains run in this process under any future plan.
 #'
-#' A `checkpoint` and [add_draws()] refuse an `fn` that has changed: in its code, in the variables
-#' and functions that it names, or in its value at the earlier draws. Variables that change during
-#' the run, such as a counter, are left aside. An unfinished checkpoint goes on under an edited `fn`
-#' only if its value is the same at every draw, and at a sample of the other points that were tried.
+#' [Checkpoints][checkpoints] and [add_draws()] refuse an `fn` that has changed.
 #'
 #' @param fn A function of one argument, which has the shape and names of `init`. It returns
 #'   `list(value, gradient)`: the log density up to a constant, and its derivatives by the

@@ -4,7 +4,8 @@
 #' With `device = list(opencl(0, 0), opencl(0, 1), cpu())`, [fit_glm()] and [fit_glm_matrix()] give
 #' each member a range of the rows, and all work at the same time. The shares follow the speed that
 #' each member shows on up to a gigabyte of the data, in 64ths. A member too slow for one 64th gets
-#' no rows. The printed fit says how the rows were split.
+#' no rows. The printed fit says how the rows were split. On small data a list can be slower than
+#' its best member, and a driver that runs on the CPU competes with `cpu()` for the cores.
 #'
 #' Everything else uses the list's best member: its best GPU, else its `cpu()`, else its best OpenCL
 #' device. That covers predictions, [loo()][loo.clbayes_glm], [glm_log_density()], [multi_normal()]

@@ -7,8 +7,7 @@
 #' host's. The option `clbayes.memory_budget` sets another, in bytes. When memory is short, R's
 #' collector is run and cached data is dropped before a call fails.
 #'
-#' Kernels are kept in `tools::R_user_dir("clbayes", "cache")`, which is pruned to 64 MB. The
-#' environment variable `CLBAYES_CACHE_DIR` names another folder, or `none`. A small file there
+#' The kernels' folder, which [clbayes_options] can set, is pruned to 64 MB. A small file there
 #' tells `"auto"` how long the GPU took to start and which kernels it has built.
 #'
 #' @param device A device, as in [opencl()]; or `NULL` for every OpenCL device that is in use, in

@@ -7,7 +7,11 @@
 #' with a message. `"auto"` takes a GPU when there is one and the job is long enough to repay
 #' starting it, and otherwise the CPU. It never takes an OpenCL driver that runs on the CPU. If its
 #' GPU fails, the job moves to the CPU with a warning. Where double precision is slow or absent, it
-#' fits regressions in [single precision][single_precision].
+#' fits regressions in [single precision][single_precision]. Each job is weighed alone, so name the
+#' GPU for a long loop of short fits. A new device matrix goes to the GPU whatever its size.
+#'
+#' The best device is a GPU. Among those, one with memory of its own comes first, then one with
+#' double precision, then the one with the most memory.
 #'
 #' Devices round differently, so a seed fixes the draws only on one device. The choice of `"auto"`
 #' depends on timings and on what has run before, so on a machine with a GPU, name the device to get
@@ -18,8 +22,7 @@
 #' `"cpu:4"` (four threads), `"opencl"`, `"0,1"` (platform and device), or part of a name. Any of
 #' the last three may end in `":single"` or `":double"`, which gives the precision.
 #'
-#' @param threads A whole number. The default is the option `clbayes.threads`, else every core that
-#'   the process may use, or one in a forked process. `OMP_THREAD_LIMIT` caps it.
+#' @param threads A whole number. See [clbayes_options] for the default.
 #' @param ids The platform and the device as two whole numbers, counted from 0 as in `clinfo`, Stan
 #'   and brms; or a string that is part of the device's or the platform's name, in any case; or
 #'   `NULL` for the best device that has the `precision`, a GPU before a CPU driver.
@@ -31,7 +34,7 @@
 #' @returns `cpu()` and `opencl()` return a `clbayes_device`. That of `opencl()` is also a
 #'   `brmsopencl`, so it does not matter whether brms masks this function. Indexes are checked when
 #'   the device is first used. `set_device()` returns the previous setting, invisibly.
-#' @seealso [opencl_devices()], [check_setup()], [device_memory()]
+#' @seealso [opencl_devices()], [check_setup()], [device_memory()], [device_processes]
 #' @examples
 #' cpu(2)
 #' opencl(0, 1)

@@ -1,8 +1,10 @@
 #' Fit a Bayesian generalised linear or multilevel model
 #'
 #' Draws from the exact posterior by Hamiltonian Monte Carlo, on an OpenCL device or the CPU. The
-#' [priors] and the parameters' names follow rstanarm, so a call of `stan_glm()` or `stan_glmer()`
-#' with named arguments works after changing the function's name.
+#' arguments and the parameters' names follow rstanarm, so most calls of `stan_glm()` or
+#' `stan_glmer()` with named arguments work after changing the function's name. The default [priors]
+#' are rstanarm's only for the coefficients and `sigma` of an ordinary linear or binomial model:
+#' `vignette("from-rstanarm", package = "clbayes")` lists where the posterior differs.
 #'
 #' @section Families:
 #' | family | links | further parameters |
@@ -41,15 +43,6 @@
 #' For a meta-analysis with known variances `v`, use
 #' `weights = 1 / v, weights_are = "precisions", prior_aux = constant(1)`.
 #'
-#' @section Data:
-#' Numeric columns are read in place, and factors of many levels are kept sparse. Unused levels are
-#' dropped, and so, with a warning, are constant columns. Text is read as a factor, and dates and
-#' times as days or seconds since 1970.
-#'
-#' Blank cells are missing, and stray spaces make no new level. Numbers that a cell such as `"n/a"`
-#' turned into text are read as numbers, with a warning. Where a cell has two readings, a warning or
-#' an error names it and its column.
-#'
 #' @param formula A formula, as for [stats::glm()], with any group terms.
 #' @param data A data frame or a list. Variables that it lacks are looked up where the formula was
 #'   written.
@@ -71,7 +64,8 @@
 #'   standard deviations always use every draw, so `0` keeps only those.
 #' @inheritParams sampling_options
 #' @returns A [fit][clbayes_fit] of class `clbayes_glm`.
-#' @seealso [fit_glm_matrix()] for a ready design matrix; [sampling_options] for the warnings.
+#' @seealso [formula_data] for how data is read, and the departures from [stats::glm()];
+#'   [sampling_options] for the warnings; [sampler_limits]; [fit_glm_matrix()] for a ready design.
 #' @examples
 #' fit_glm(mpg ~ wt + factor(cyl), mtcars, device = cpu())
 #'

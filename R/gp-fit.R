@@ -36,6 +36,11 @@ gp_kernels <- c("exp_quad", "matern32", "matern52")
 #' chains jump between them, so each has its share of the draws. A length scale's median and
 #' interval then summarise a mixture; a histogram of its draws shows the parts.
 #'
+#' @section Other processes:
+#' The response is Gaussian, with no weights, and there is one stationary kernel: no sums, products
+#' or periodic kernels. `waic()` and `kfold()` do not apply. For another response, write the latent
+#' model with [gp_exp_quad_cholesky()], [cholesky_adjoint()] and [fit_density()].
+#'
 #' @section Numerical limits:
 #' Repeated points are fine. So that data without noise are too, the noise variance has a smooth
 #' floor: it is `sqrt(sigma^4 + jitter^2)`, with a jitter of `1e-10 * magnitude^2`. That changes it

@@ -6,6 +6,7 @@
 #' For `solve()`, a matrix that is exactly singular, or whose estimated reciprocal condition number
 #' in the 1-norm is below `tol`, is an error of class `clbayes_numerical`. So is a matrix that holds
 #' `NA`, `NaN` or `Inf`, as in R 4.2; with `tol = 0` they propagate, as they do from `b`.
+#' The estimate can differ from LAPACK's, so a matrix close to `tol` may be refused by only one.
 #' These functions wait for the device.
 #'
 #' @param a,x A square matrix.

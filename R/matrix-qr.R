@@ -5,7 +5,9 @@
 #'
 #' As in base R, a column that is nearly a combination of earlier ones is moved to the end, does not
 #' count in the rank, and gets the coefficient `NA`. The order of such columns is found on the host
-#' from the triangular factor, and the matrix is then factored a second time.
+#' from the triangular factor, which is slow beyond a few thousand columns, and the matrix is then
+#' factored a second time. There is no `LAPACK = TRUE`, and base R's `qr.solve()`, `qr.resid()`,
+#' `qr.fitted()` and `qr.qy()` do not take the result.
 #'
 #' @param x A device matrix of finite numbers.
 #' @param tol A column is dependent if less than this share of its length lies outside the span of

@@ -3,10 +3,8 @@
 #' The arguments that every fitting function takes.
 #'
 #' @section Long fits:
-#' With `checkpoint = "file"` the draws are saved as they come. If R is stopped or killed, the same
-#' call goes on from the file and gives the draws of an unbroken run. A checkpoint of other data,
-#' another model or other settings is refused. [add_draws()] lengthens a finished fit, and chains
-#' can run on other machines: see [workers].
+#' With `checkpoint = "file"`, a fit that is stopped can go on: see [checkpoints]. [add_draws()]
+#' lengthens a finished fit, and chains can run on other machines: see [workers].
 #'
 #' @section Arguments of rstanarm:
 #' | argument | meaning here |
