@@ -6,7 +6,11 @@
 \alias{clbayes-package}
 \title{clbayes: Fast Exact Bayesian Regression on Any GPU or the CPU}
 \description{
-Fits generalised linear models, multilevel models and Gaussian processes by exact Markov chain Monte Carlo, on any 'OpenCL' device or on the CPU. Priors and parameter names follow 'rstanarm'. Also offers the device's linear algebra to R as a matrix class.
+Fits generalised linear models, multilevel models and Gaussian processes by exact Markov chain Monte Carlo, on any 'OpenCL' device or on the CPU. Arguments and parameter names follow 'rstanarm'. Also offers the device's linear algebra to R as a matrix class.
+}
+\seealso{
+\code{\link[=fit_glm]{fit_glm()}} and \code{vignette("clbayes")} to start with; \link{devices}; \link{clbayes_options};
+\link{clbayes_conditions}.
 }
 \author{
 \strong{Maintainer}: The clbayes authors \email{maintainers@clbayes.invalid}

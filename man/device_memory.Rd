@@ -32,8 +32,7 @@ The package keeps within a budget on each device: 90\% of its memory, or 75\% wh
 host's. The option \code{clbayes.memory_budget} sets another, in bytes. When memory is short, R's
 collector is run and cached data is dropped before a call fails.
 
-Kernels are kept in \code{tools::R_user_dir("clbayes", "cache")}, which is pruned to 64 MB. The
-environment variable \code{CLBAYES_CACHE_DIR} names another folder, or \code{none}. A small file there
+The kernels' folder, which \link{clbayes_options} can set, is pruned to 64 MB. A small file there
 tells \code{"auto"} how long the GPU took to start and which kernels it has built.
 }
 \examples{

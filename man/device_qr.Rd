@@ -49,7 +49,9 @@ and \code{solve()} work on the result as in base R, with the same signs.
 \details{
 As in base R, a column that is nearly a combination of earlier ones is moved to the end, does not
 count in the rank, and gets the coefficient \code{NA}. The order of such columns is found on the host
-from the triangular factor, and the matrix is then factored a second time.
+from the triangular factor, which is slow beyond a few thousand columns, and the matrix is then
+factored a second time. There is no \code{LAPACK = TRUE}, and base R's \code{qr.solve()}, \code{qr.resid()},
+\code{qr.fitted()} and \code{qr.qy()} do not take the result.
 }
 \examples{
 factors <- qr(device_matrix(cbind(intercept = 1, speed = cars$speed), cpu()))

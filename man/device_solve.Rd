@@ -37,6 +37,7 @@ factorisation with partial pivoting. A factor that is known to be triangular is 
 For \code{solve()}, a matrix that is exactly singular, or whose estimated reciprocal condition number
 in the 1-norm is below \code{tol}, is an error of class \code{clbayes_numerical}. So is a matrix that holds
 \code{NA}, \code{NaN} or \code{Inf}, as in R 4.2; with \code{tol = 0} they propagate, as they do from \code{b}.
+The estimate can differ from LAPACK's, so a matrix close to \code{tol} may be refused by only one.
 These functions wait for the device.
 }
 \examples{

@@ -14,8 +14,7 @@ opencl(ids = NULL, index = NULL, precision = NULL)
 set_device(device)
 }
 \arguments{
-\item{threads}{A whole number. The default is the option \code{clbayes.threads}, else every core that
-the process may use, or one in a forked process. \code{OMP_THREAD_LIMIT} caps it.}
+\item{threads}{A whole number. See \link{clbayes_options} for the default.}
 
 \item{ids}{The platform and the device as two whole numbers, counted from 0 as in \code{clinfo}, Stan
 and brms; or a string that is part of the device's or the platform's name, in any case; or
@@ -43,7 +42,11 @@ An explicit device is used, or the call fails; only rows that it has no room for
 with a message. \code{"auto"} takes a GPU when there is one and the job is long enough to repay
 starting it, and otherwise the CPU. It never takes an OpenCL driver that runs on the CPU. If its
 GPU fails, the job moves to the CPU with a warning. Where double precision is slow or absent, it
-fits regressions in \link[=single_precision]{single precision}.
+fits regressions in \link[=single_precision]{single precision}. Each job is weighed alone, so name the
+GPU for a long loop of short fits. A new device matrix goes to the GPU whatever its size.
+
+The best device is a GPU. Among those, one with memory of its own comes first, then one with
+double precision, then the one with the most memory.
 
 Devices round differently, so a seed fixes the draws only on one device. The choice of \code{"auto"}
 depends on timings and on what has run before, so on a machine with a GPU, name the device to get
@@ -62,5 +65,5 @@ previous <- set_device(cpu())
 set_device(previous)
 }
 \seealso{
-\code{\link[=opencl_devices]{opencl_devices()}}, \code{\link[=check_setup]{check_setup()}}, \code{\link[=device_memory]{device_memory()}}
+\code{\link[=opencl_devices]{opencl_devices()}}, \code{\link[=check_setup]{check_setup()}}, \code{\link[=device_memory]{device_memory()}}, \link{device_processes}
 }

@@ -41,10 +41,7 @@ The sampler runs on the CPU and calls \code{fn} for one point at a time. \code{f
 this package; \code{\link[=glm_log_density]{glm_log_density()}} and \link[=device_matrix]{device matrices} put its work on a device.
 The fit does not keep \code{fn}, and the chains run in this process under any future plan.
 
-A \code{checkpoint} and \code{\link[=add_draws]{add_draws()}} refuse an \code{fn} that has changed: in its code, in the variables
-and functions that it names, or in its value at the earlier draws. Variables that change during
-the run, such as a counter, are left aside. An unfinished checkpoint goes on under an edited \code{fn}
-only if its value is the same at every draw, and at a sample of the other points that were tried.
+\link[=checkpoints]{Checkpoints} and \code{\link[=add_draws]{add_draws()}} refuse an \code{fn} that has changed.
 }
 \examples{
 # A normal sample, with flat priors on its mean and standard deviation

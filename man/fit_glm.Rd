@@ -95,8 +95,10 @@ A \link[=clbayes_fit]{fit} of class \code{clbayes_glm}.
 }
 \description{
 Draws from the exact posterior by Hamiltonian Monte Carlo, on an OpenCL device or the CPU. The
-\link{priors} and the parameters' names follow rstanarm, so a call of \code{stan_glm()} or \code{stan_glmer()}
-with named arguments works after changing the function's name.
+arguments and the parameters' names follow rstanarm, so most calls of \code{stan_glm()} or
+\code{stan_glmer()} with named arguments work after changing the function's name. The default \link{priors}
+are rstanarm's only for the coefficients and \code{sigma} of an ordinary linear or binomial model:
+\code{vignette("from-rstanarm", package = "clbayes")} lists where the posterior differs.
 }
 \section{Families}{
 \tabular{lll}{
@@ -143,17 +145,6 @@ For a meta-analysis with known variances \code{v}, use
 \verb{weights = 1 / v, weights_are = "precisions", prior_aux = constant(1)}.
 }
 
-\section{Data}{
-
-Numeric columns are read in place, and factors of many levels are kept sparse. Unused levels are
-dropped, and so, with a warning, are constant columns. Text is read as a factor, and dates and
-times as days or seconds since 1970.
-
-Blank cells are missing, and stray spaces make no new level. Numbers that a cell such as \code{"n/a"}
-turned into text are read as numbers, with a warning. Where a cell has two readings, a warning or
-an error names it and its column.
-}
-
 \examples{
 fit_glm(mpg ~ wt + factor(cyl), mtcars, device = cpu())
 
@@ -162,5 +153,6 @@ fit_glm(case ~ spontaneous + induced, infert, binomial(), prior = normal(0, 1), 
 fit_glm(weight ~ Time + (1 | Chick), ChickWeight, device = cpu())
 }
 \seealso{
-\code{\link[=fit_glm_matrix]{fit_glm_matrix()}} for a ready design matrix; \link{sampling_options} for the warnings.
+\link{formula_data} for how data is read, and the departures from \code{\link[stats:glm]{stats::glm()}};
+\link{sampling_options} for the warnings; \link{sampler_limits}; \code{\link[=fit_glm_matrix]{fit_glm_matrix()}} for a ready design.
 }

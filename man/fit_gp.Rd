@@ -91,6 +91,13 @@ chains jump between them, so each has its share of the draws. A length scale's m
 interval then summarise a mixture; a histogram of its draws shows the parts.
 }
 
+\section{Other processes}{
+
+The response is Gaussian, with no weights, and there is one stationary kernel: no sums, products
+or periodic kernels. \code{waic()} and \code{kfold()} do not apply. For another response, write the latent
+model with \code{\link[=gp_exp_quad_cholesky]{gp_exp_quad_cholesky()}}, \code{\link[=cholesky_adjoint]{cholesky_adjoint()}} and \code{\link[=fit_density]{fit_density()}}.
+}
+
 \section{Numerical limits}{
 
 Repeated points are fine. So that data without noise are too, the noise variance has a smooth

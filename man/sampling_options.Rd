@@ -35,10 +35,8 @@ The arguments that every fitting function takes.
 }
 \section{Long fits}{
 
-With \code{checkpoint = "file"} the draws are saved as they come. If R is stopped or killed, the same
-call goes on from the file and gives the draws of an unbroken run. A checkpoint of other data,
-another model or other settings is refused. \code{\link[=add_draws]{add_draws()}} lengthens a finished fit, and chains
-can run on other machines: see \link{workers}.
+With \code{checkpoint = "file"}, a fit that is stopped can go on: see \link{checkpoints}. \code{\link[=add_draws]{add_draws()}}
+lengthens a finished fit, and chains can run on other machines: see \link{workers}.
 }
 
 \section{Arguments of rstanarm}{

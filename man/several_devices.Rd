@@ -11,7 +11,8 @@ Several devices, and data larger than a device
 With \code{device = list(opencl(0, 0), opencl(0, 1), cpu())}, \code{\link[=fit_glm]{fit_glm()}} and \code{\link[=fit_glm_matrix]{fit_glm_matrix()}} give
 each member a range of the rows, and all work at the same time. The shares follow the speed that
 each member shows on up to a gigabyte of the data, in 64ths. A member too slow for one 64th gets
-no rows. The printed fit says how the rows were split.
+no rows. The printed fit says how the rows were split. On small data a list can be slower than
+its best member, and a driver that runs on the CPU competes with \code{cpu()} for the cores.
 
 Everything else uses the list's best member: its best GPU, else its \code{cpu()}, else its best OpenCL
 device. That covers predictions, \link[=loo.clbayes_glm]{loo()}, \code{\link[=glm_log_density]{glm_log_density()}}, \code{\link[=multi_normal]{multi_normal()}}

@@ -22,7 +22,11 @@ and prints the typical error. An error of 0.01 moves no posterior mean by more t
 standard deviations. Above 0.02 there is a warning of class \code{clbayes_rounding}. Above 1, early in
 the warm-up, it is an error of that class. If \code{"auto"} chose the precision, either makes the fit
 run again on the CPU. Such errors need data of about ten digits' information in all, such as
-billions of counts, or a response with hardly any noise.
+billions of counts, or a response with hardly any noise. A negative binomial's dispersion in the
+thousands, or hundreds of thousands of group effects, can come near the limit too.
+
+The set-up runs at the CPU's speed. On a card with fast double precision, it can cost more than
+the faster passes save.
 }
 
 \section{Other work}{

@@ -6,17 +6,25 @@ masked <- function(lines) {
 }
 
 # Each call, then its conditions with their classes. testthat's own layout differs between versions.
-conditions_of <- function(..., path = "<path>") {
+# `hidden` holds the texts that differ between machines, named by what they are.
+conditions_of <- function(..., hidden = character()) {
   env <- parent.frame()
   calls <- eval(substitute(alist(...)))
   unlist(Map(function(call, label) {
     lines <- paste("##", label)
     note <- function(condition) {
-      text <- gsub(path, "<path>", conditionMessage(condition), fixed = TRUE)
+      text <- conditionMessage(condition)
+      for (name in names(hidden)) {
+        text <- gsub(hidden[[name]], paste0("<", name, ">"), text, fixed = TRUE)
+      }
       lines <<- c(lines, paste0("<", class(condition)[1], ">"), strsplit(text, "\n")[[1]])
-      tryInvokeRestart("muffleWarning")
+      tryInvokeRestart(if (inherits(condition, "message")) "muffleMessage" else "muffleWarning")
     }
-    tryCatch(withCallingHandlers(eval(call, env), clbayes_warning = note), clbayes_error = note)
+    tryCatch(
+      withCallingHandlers(eval(call, env), clbayes_warning = note, clbayes_message = note),
+      clbayes_error = note
+    )
+    if (length(lines) == 1) stop("There is no condition for ", label)
     c(masked(lines), "")
   }, calls, names(calls)), use.names = FALSE)
 }
@@ -104,7 +112,120 @@ test_that("the refusals of a checkpoint are stable", {
     "another function" = fit(function(p) list(value = -sum(p^2) / 2 + 0, gradient = -p)),
     "damage" = rewritten(file_bytes(path)[-100], fit()),
     "an earlier release" = rewritten(old, small_fit(real ~ x + (1 | g), rows, checkpoint = path)),
-    path = path
+    hidden = c(path = path)
+  )
+  expect_snapshot(writeLines(lines), cran = TRUE)
+})
+
+test_that("the other conditions of a checkpoint are stable", {
+  folder <- normalizePath(withr::local_tempdir(), "/")
+  path <- file.path(folder, "checkpoint")
+  fit <- function(data = rows, draws = 200, checkpoint = path) {
+    small_fit(real ~ x, data, draws = draws, checkpoint = checkpoint, refresh = 1)
+  }
+  stop_after(1, fit())
+  lines <- conditions_of(
+    "going on" = fit(),
+    "other data" = fit(rows[-1, ]),
+    "more draws" = fit(draws = 300),
+    "an absent folder" = fit(checkpoint = file.path(folder, "absent", "checkpoint")),
+    "a later release's fit" = summary(replace(fits$regression, "format", 99L)),
+    hidden = c(folder = folder)
+  )
+  expect_snapshot(writeLines(lines), cran = TRUE)
+})
+
+test_that("the sampler's warnings and refusals are stable", {
+  # Whether a real fit diverges or stalls depends on the processor.
+  healthy <- quick_fit(real ~ x, rows, device = cpu(1))
+  warn_with <- function(...) warn_of_sampling(utils::modifyList(healthy, list(...)))
+  with_statistic <- function(name, values) {
+    healthy$statistics[seq_along(values), name] <- values
+    healthy$statistics
+  }
+  flat <- function(...) small_fit(..., data = rows, prior = NULL, prior_intercept = NULL)
+  wrong_density <- function(p) list(value = -sum(p^2) / 2, gradient = -2 * p)
+  lines <- conditions_of(
+    "divergences" = warn_with(sampler = list(divergent = c(1, 0, 1))),
+    "deep trees" = warn_with(sampler = list(depth = c(20, 20)), run = list(algorithm = "nuts")),
+    "a stalled chain" = warn_with(run = list(longest_stall = 80)),
+    "a second mode" = warn_with(run = list(second_mode = TRUE)),
+    "rounding" = warn_with(run = list(precision = "single", rounding_error = 0.5)),
+    "a high R-hat" = warn_with(statistics = with_statistic("rhat", c(1.2, 1.5))),
+    "a low ESS" = warn_with(statistics = with_statistic("ess_tail", 30)),
+    "collinear columns" = flat(real ~ x + I(2 * x)),
+    "separation" = flat(I(x > 1) ~ x, family = binomial()),
+    "a wrong gradient" = short(fit_density, wrong_density, c(a = 1)),
+    "unused arguments" = small_fit(real ~ x, rows, thin = 2, init = 0, refresh = 1),
+    "too many chains" = small_fit(real ~ x, rows, chains = 5000)
+  )
+  expect_snapshot(writeLines(lines), cran = TRUE)
+})
+
+test_that("the conditions of the data are stable", {
+  fit <- function(z, formula = real ~ z) {
+    data <- data.frame(real = rows$real, z = rep_len(z, nrow(rows)))
+    brief_fit(fit_glm, formula, data)
+  }
+  lines <- conditions_of(
+    "blank cells" = fit(c("a", "b", "")),
+    "numbers as text" = fit(c(1:29 / 4, "n/a")),
+    "a percentage" = fit(c(1:29 / 4, "45.5%"), z ~ real),
+    "a marker among labels" = fit(c("north", "south", "n/a")),
+    "similar labels" = fit(c("north", "North", "south")),
+    "an infinite value" = fit(c(1, 2, Inf)),
+    "only missing values" = fit(NA_real_),
+    "a parameter's name" = small_fit(real ~ sigma, transform(rows, sigma = x)),
+    "a bar outside parentheses" = small_fit(real ~ x | g, rows),
+    "a term of all rows" = predict(small_fit(real ~ rank(x), rows), rows[1:2, ]),
+    "no data kept" = loo(small_fit(real ~ x, rows, keep_data = FALSE))
+  )
+  expect_snapshot(writeLines(lines), cran = TRUE)
+})
+
+test_that("the conditions of device matrices are stable", {
+  on_cpu <- function(...) device_matrix(matrix(c(...), 2), cpu(1))
+  wide <- on_cpu(1:6 / 2)
+  lines <- conditions_of(
+    "text" = on_cpu("a", "b"),
+    "a sum of other shapes" = wide + t(wide),
+    "a product of other shapes" = wide %*% wide,
+    "recycling" = wide + 1:4,
+    "a subscript" = wide[3, 1],
+    "not square" = chol(wide),
+    "not definite" = chol(on_cpu(1, 3, 3, 1)),
+    "singular" = solve(on_cpu(1, 2, 2, 4)),
+    "a zero on the diagonal" = backsolve(on_cpu(1, 0, 2, 0), 1:2)
+  )
+  expect_snapshot(writeLines(lines), cran = TRUE)
+})
+
+test_that("the refusals of a device's description are stable", {
+  lines <- conditions_of(
+    "no threads" = cpu(0),
+    "a negative index" = opencl(-1, 0),
+    "an unknown precision" = opencl(precision = "half"),
+    "not a device" = set_device(TRUE),
+    "a kernel on the CPU" = cl_kernel("kernel void nothing() {}", device = cpu(1))
+  )
+  expect_snapshot(writeLines(lines), cran = TRUE)
+})
+
+test_that("the conditions of an OpenCL device are stable", {
+  double <- resolve_device(test_opencl())
+  single <- resolve_device(test_single(), single = TRUE)
+  automatic <- chosen(double, "this is a test")
+  fail_on_opencl <- function(device) if (device$kind == "opencl") abort("<cause>", "device_failed")
+  lines <- conditions_of(
+    "a failure of the automatic GPU" = with_device_fallback(automatic, fail_on_opencl),
+    "a full device" = withr::with_options(
+      list(clbayes.memory_budget = 1e4), device_matrix(diag(500), double)
+    ),
+    "work that needs double precision" = predict(fits$regression, device = single),
+    "too large for a float" = device_matrix(1e300, single),
+    "too small for a float" = device_matrix(1e-300, single),
+    "two precisions" = device_matrix(1, single) + device_matrix(1, double),
+    hidden = c(device = device_at(double$ids)$name)
   )
   expect_snapshot(writeLines(lines), cran = TRUE)
 })
