@@ -18,8 +18,7 @@ stored_layouts <- list(
     "columns", "responses", "total_weight", "coefficients", "basis", "residuals", "factor",
     "freedom", "follow", "separate", "search", "prior_coefficients", "prior_sd", "regularization"
   ),
-  density = c("target", "start", "bounds", "probe"),
-  bounds = c("lower", "upper", "one", "edge", "side", "two", "width", "bounded")
+  density = c("target", "start", "bounds", "probe")
 )
 
 #' What a checkpoint's fingerprint is the hash of
@@ -45,8 +44,18 @@ describe_job <- function(job) {
     }
   }
   if (kind == "gp") stored$data <- lay_out(stored$data, "gp_data")
-  if (kind == "density") stored$bounds <- lay_out(stored$bounds, "bounds")
+  if (kind == "density") stored$bounds <- stored_bounds(stored$bounds$lower, stored$bounds$upper)
   structure(stored, kind = kind)
+}
+
+stored_bounds <- function(lower, upper) {
+  one <- which(xor(is.finite(lower), is.finite(upper)))
+  two <- which(is.finite(lower) & is.finite(upper))
+  above <- is.finite(lower[one])
+  list(
+    lower = lower, upper = upper, one = one, edge = ifelse(above, lower[one], upper[one]),
+    side = ifelse(above, 1, -1), two = two, width = upper[two] - lower[two], bounded = c(one, two)
+  )
 }
 
 #' A list in its stored layout

@@ -86,12 +86,8 @@ value_change <- function(target, at, group, steps) {
 }
 
 refuse_gradient <- function(slopes, u, j, bounds, name) {
-  place <- match(j, bounds$bounded)
-  if (!is.na(place)) {
-    jacobian <- bound_jacobian(u, bounds)
-    slopes <- (slopes - jacobian$bend[place]) / jacobian$slope[place]
-  }
-  slopes <- signif(slopes, 4)
+  x <- constrain(u, bounds)
+  slopes <- signif((slopes - x$d_log_jacobian[j]) / x$derivative[j], 4)
   abort(c(
     paste(
       "The gradient from {.arg fn} is wrong for {.var {name}}: near {.arg init} it is {slopes[1]},",

@@ -65,8 +65,7 @@ init_shaper <- function(init, places) {
 #'
 #' @param layout A result of `parameter_layout()`.
 #' @param lower,upper What the user gave.
-#' @returns A list: `lower` and `upper` by parameter; the positions `one`, with their `edge` and
-#'   `side` (1 above it, -1 below); the positions `two`, with their `width`; and `bounded`, both.
+#' @returns A list: `lower` and `upper` by parameter.
 #' @noRd
 parameter_bounds <- function(layout, lower, upper) {
   lower <- bound_values(lower, -Inf, layout, "lower")
@@ -78,13 +77,7 @@ parameter_bounds <- function(layout, lower, upper) {
       "its bounds {lower[bad]} and {upper[bad]}. Change {.arg init} or the bounds."
     ))
   }
-  one <- which(xor(is.finite(lower), is.finite(upper)))
-  two <- which(is.finite(lower) & is.finite(upper))
-  above <- is.finite(lower[one])
-  list(
-    lower = lower, upper = upper, one = one, edge = ifelse(above, lower[one], upper[one]),
-    side = ifelse(above, 1, -1), two = two, width = upper[two] - lower[two], bounded = c(one, two)
-  )
+  list(lower = lower, upper = upper)
 }
 
 #' One bound for every parameter
@@ -117,74 +110,44 @@ bound_values <- function(bound, default, layout, arg) {
   values
 }
 
-#' Between parameters and the sampler's coordinates: the log of the distance from one bound, or
-#' the logit of the place between two
+#' From unconstrained values to parameters within their bounds
 #'
-#' @param x,u Doubles.
+#' @param u Doubles: a vector, or an array whose first dimension runs over the parameters.
 #' @param bounds A result of `parameter_bounds()`.
+#' @returns A list of four objects shaped like `u`: the fields of C's `clb_constrained`.
 #' @noRd
+constrain <- function(u, bounds) .Call(ffi_constrain, u, bounds)
+
+# Its inverse: the log of the distance from one bound, or the logit of the place between two.
 unconstrain <- function(x, bounds) {
-  two <- bounds$two
-  x[bounds$one] <- log(bounds$side * (x[bounds$one] - bounds$edge))
-  x[two] <- log(x[two] - bounds$lower[two]) - log(bounds$upper[two] - x[two])
+  sides <- is.finite(bounds$lower) + is.finite(bounds$upper)
+  above <- log(x - bounds$lower)
+  below <- log(bounds$upper - x)
+  x[sides == 1] <- pmin(above, below)[sides == 1]
+  x[sides == 2] <- (above - below)[sides == 2]
   x
 }
 
-# `u` may also be a matrix with a column for each point.
-constrain <- function(u, bounds) {
-  starts <- seq.int(0, length(u) - 1, length(bounds$lower))
-  one <- bounds$one + rep(starts, each = length(bounds$one))
-  u[one] <- bounds$edge + bounds$side * exp(u[one])
-  if (length(bounds$two) > 0) {
-    two <- bounds$two + rep(starts, each = length(bounds$two))
-    # Measured from the nearer bound, which keeps the digits of a value close to it.
-    gap <- bounds$width / (1 + exp(abs(u[two])))
-    u[two] <- ifelse(u[two] < 0, bounds$lower[bounds$two] + gap, bounds$upper[bounds$two] - gap)
-  }
-  u
-}
-
 constrain_draws <- function(draws, bounds) {
-  if (length(bounds$bounded) == 0) {
-    return(draws)
-  }
-  aperm(constrain(aperm(draws, c(3, 1, 2)), bounds), c(2, 3, 1))
+  aperm(constrain(aperm(draws, c(3, 1, 2)), bounds)$value, c(2, 3, 1))
 }
 
-#' The derivatives of the change of coordinates
-#'
-#' @inheritParams unconstrain
-#' @returns A list over the bounded parameters: `slope` (of the parameter by its coordinate) and
-#'   `bend` (of the log of that slope's size).
-#' @noRd
-bound_jacobian <- function(u, bounds) {
-  inner <- u[bounds$two]
-  list(
-    slope = c(bounds$side * exp(u[bounds$one]), bounds$width / (2 + 2 * cosh(inner))),
-    bend = c(abs(bounds$side), -tanh(inner / 2))
-  )
-}
-
-#' A density over the sampler's coordinates, which never asks for a point on or beyond a bound
+#' A density of unconstrained values, which never asks for a point on or beyond a bound
 #'
 #' @param density A result of `checked_density()`.
-#' @inheritParams unconstrain
+#' @inheritParams constrain
 #' @noRd
 unconstrained_density <- function(density, bounds) {
   outside <- c(-Inf, numeric(length(bounds$lower)))
-  if (length(bounds$bounded) == 0) {
+  if (all(is.infinite(c(bounds$lower, bounds$upper)))) {
     return(function(u) if (all(is.finite(u))) density(u) else outside)
   }
-  places <- 1 + bounds$bounded
   function(u) {
     x <- constrain(u, bounds)
-    if (anyNA(x) || any(x <= bounds$lower | x >= bounds$upper)) {
+    if (anyNA(x$value) || any(x$value <= bounds$lower | x$value >= bounds$upper)) {
       return(outside)
     }
-    found <- density(x)
-    jacobian <- bound_jacobian(u, bounds)
-    found[1] <- found[1] + sum(log(abs(jacobian$slope)))
-    found[places] <- found[places] * jacobian$slope + jacobian$bend
-    found
+    found <- density(x$value)
+    c(found[1] + sum(x$log_jacobian), found[-1] * x$derivative + x$d_log_jacobian)
   }
 }

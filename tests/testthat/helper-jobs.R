@@ -123,7 +123,7 @@ fit_jobs <- function() {
         on_device <- device_matrix(theta, device)
         list(value = -sum(theta^2) / 2, gradient = -as.vector(on_device))
       }
-      as.array(short_fit(fit_density, device, density, c(a = 0, b = 1)))
+      as.array(short_fit(fit_density, device, density, c(a = 0, b = 1), lower = c(b = -9)))
     },
     "a fit by NUTS" = draws_of(
       fit_glm, kind ~ x, data, categorical(),
