@@ -199,7 +199,7 @@ matches_sketch <- function(fit, inputs, sketch) {
 continuation_control <- function(continuation, device) {
   run <- continuation$fit$run
   list(
-    state = run$state, attempts = 1,
+    state = run$state, attempts = 1, earlier_draws = as.double(dim(continuation$fit$draws)[1]),
     may_retune = as.double(!identical(run$origin, state_origin(device)))
   )
 }

@@ -35,24 +35,21 @@ call_fit_gp <- function(inputs, control, placement) {
   .Call(ffi_fit_gp, inputs$data, inputs, control, placement)
 }
 
-#' The draws of the mean's coefficients, with those that the sampler left out
+#' The draws of the mean's coefficients, with those that an older checkpoint left out
 #'
-#' @param draws A matrix of draws x C's outputs.
+#' @param draws A matrix of draws x C's variables.
 #' @param inputs The list that `sample_gp()` makes.
 #' @param result A result of `run_sampler()`.
 #' @returns A matrix of coefficients x draws.
 #' @noRd
 complete_coefficients <- function(draws, inputs, result) {
-  own <- seq_along(inputs$priors$kind)
-  coefficients <- t(draws[, -own, drop = FALSE])
-  absent <- which(is.na(colSums(coefficients)))
+  absent <- which(is.na(rowSums(draws)))
   if (length(absent) > 0) {
-    inputs$hyperparameters <- t(draws[absent, own, drop = FALSE])
+    inputs$draws <- t(draws[absent, , drop = FALSE])
     placement <- device_placement(result$device)
-    drawn <- .Call(ffi_gp_coefficients, inputs$data, inputs, result$control, placement)
-    coefficients[, absent] <- drawn[-nrow(drawn), ]
+    draws[absent, ] <- t(.Call(ffi_gp_coefficients, inputs$data, inputs, result$control, placement))
   }
-  coefficients
+  t(draws[, -seq_along(inputs$priors$kind), drop = FALSE])
 }
 
 gp_cost <- function(model, factorisations) {

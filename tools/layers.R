@@ -2,10 +2,7 @@
 # checks that no two types share a name.
 
 # Includes that break the table's rule. Mend one and delete its line; add none.
-exceptions <- c(
-  "src/model/gp/fit.h includes sampler/sampler.h",
-  "src/target/resident.h includes kernels/glm/group_level/launch.h"
-)
+exceptions <- character()
 
 # For each folder, those that it may include. A folder of kernels counts as its namesake in src.
 read_layers <- function(path) {

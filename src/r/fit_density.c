@@ -40,26 +40,30 @@ static clb_status log_density(void *self, size_t count, const double *theta, dou
   return call_guarded(call_function, &job, err);
 }
 
-static void write_array(void *self, size_t chain, const double *theta, double *values) {
-  (void)chain;
-  clb_copy(((const user_density *)self)->dimension, theta, values);
+static clb_status write_array(void *self, const clb_draw_batch *draws, double *values,
+                              clb_error *err) {
+  (void)err;
+  clb_copy(draws->count * ((const user_density *)self)->dimension, draws->theta, values);
+  return CLB_OK;
 }
 
-/* The draws are of the unconstrained coordinates. */
+/* The draws are of the unconstrained parameters. `start` is a vector, or has a column for each
+ * chain. */
 SEXP ffi_fit_density(SEXP function, SEXP start, SEXP control, SEXP placement) {
   if (!Rf_isFunction(function) || TYPEOF(start) != REALSXP || XLENGTH(start) == 0) {
     raise_bad_input("Expected a function and its starting point.");
   }
-  user_density density = {function, (size_t)XLENGTH(start)};
+  user_density density = {function, (size_t)Rf_nrows(start)};
   const clb_control settings = control_from_r(control, placement_from_r(placement).threads);
+  const bool by_chain = Rf_isMatrix(start) && (size_t)Rf_ncols(start) == settings.chains;
   const clb_target target = {.self = &density,
                              .dimension = density.dimension,
                              .log_density = log_density,
                              .write_array = write_array,
-                             .outputs = density.dimension,
-                             .mode = REAL_RO(start)};
+                             .variables = {.unthinned = density.dimension},
+                             .inits = {REAL_RO(start), by_chain}};
   clb_result result;
-  SEXP out = PROTECT(fit_result_create(&settings, target.outputs, 0, &result));
+  SEXP out = PROTECT(fit_result_create(&settings, target.variables, &result));
   clb_error err;
   raise_on_failure(clb_sample(&target, &settings, &result, &err), &err);
   fit_result_finish(out, &result);

@@ -102,7 +102,9 @@ static clb_status fit(const clb_glm_spec *spec, const clb_control *control, clb_
   CLB_TRY(clb_glm_open(spec, control->chains, placement, &run->model, err));
   const double opened = clb_now();
   clb_target target;
-  CLB_TRY(clb_glm_prepare(run->model, &target, &result->passes[CLB_SETUP], err));
+  bool incomplete = false;
+  CLB_TRY(clb_glm_prepare(run->model, &target, &result->passes[CLB_SETUP], &incomplete, err));
+  if (incomplete) fit_result_miss_modes(result->owner);
   result->seconds[CLB_UPLOAD] = opened - start;
   result->seconds[CLB_SETUP] = clb_now() - opened;
   run->save = result->save;
@@ -117,8 +119,7 @@ SEXP ffi_fit_glm(SEXP data, SEXP model, SEXP control, SEXP placement) {
   const clb_control settings = control_from_r(control, where.threads);
   SEXP rounding = PROTECT(Rf_ScalarReal(-1));
   checked_result run = {.rounding = REAL(rounding)};
-  SEXP out = PROTECT(fit_result_create(&settings, clb_glm_output_count(&spec),
-                                       clb_glm_effect_count(&spec), &run.result));
+  SEXP out = PROTECT(fit_result_create(&settings, clb_glm_variables(&spec), &run.result));
   Rf_setAttrib(out, Rf_install("rounding_error"), rounding);
   clb_error err;
   const clb_status status = fit(&spec, &settings, where, &run, &err);

@@ -20,11 +20,11 @@ static const char *const prior_names[CLB_PRIOR_KINDS] = {[CLB_FLAT] = "flat",
 
 static const char *state_names[] = {"tuning", "streams", "positions", "records", ""};
 
-static size_t position_of(const char *name, const char *const *names, size_t count) {
+size_t position_of(const char *name, const char *const *names, size_t count) {
   for (size_t i = 0; i < count; i++) {
     if (strcmp(name, names[i]) == 0) return i;
   }
-  raise_bad_input("\"%s\" is not a known prior or algorithm.", name);
+  raise_bad_input("\"%s\" is not a known prior, algorithm, kernel or task.", name);
 }
 
 static size_t optional_size(SEXP list, const char *name) {
@@ -52,7 +52,8 @@ clb_control control_from_r(SEXP control, size_t threads) {
       .owner = control,
       .chains = field_size(control, "chains"),
       .draws = field_size(control, "draws"),
-      .effect_draws = field_size(control, "effect_draws"),
+      .earlier_draws = optional_size(control, "earlier_draws"),
+      .thinned_draws = field_size(control, "effect_draws"),
       .warmup = field_size(control, "warmup"),
       .max_depth = field_size(control, "max_treedepth"),
       .threads = threads,
@@ -62,7 +63,7 @@ clb_control control_from_r(SEXP control, size_t threads) {
   if (out.chains == 0 || out.draws == 0 || (double)out.chains * (double)out.draws > INT_MAX) {
     raise_bad_input("`chains` times `draws` must be from 1 to %d.", INT_MAX);
   }
-  if (out.effect_draws > out.draws) raise_bad_input("`effect_draws` must not exceed `draws`.");
+  if (out.thinned_draws > out.draws) raise_bad_input("`effect_draws` must not exceed `draws`.");
   if (out.max_depth < 1 || out.max_depth > 30) {
     raise_bad_input("`max_treedepth` must be from 1 to 30.");
   }
@@ -152,27 +153,26 @@ static clb_status save_state(const clb_control *control, const clb_result *resul
   return call_guarded(store_state, &job, err);
 }
 
-SEXP fit_result_create(const clb_control *control, size_t outputs, size_t effects,
-                       clb_result *result) {
+SEXP fit_result_create(const clb_control *control, clb_variables variables, clb_result *result) {
   const char *fields[] = {"draws",     "effects",       "effect_mean", "effect_sd",     "sampler",
                           "algorithm", "switch_reason", "warmup",      "longest_stall", "passes",
                           "seconds",   "rough",         "second_mode", "state",         ""};
   const char *statistics[] = {"log_density",  "accept",    "energy",
                               "energy_error", "step_size", "steps",
                               "depth",        "divergent", ""};
-  if (outputs > INT_MAX || effects > INT_MAX) raise_bad_input("There are too many parameters.");
+  if (clb_variable_count(variables) > INT_MAX) raise_bad_input("There are too many parameters.");
+  const int unthinned = (int)variables.unthinned, thinned = (int)variables.thinned;
   const int draws = (int)control->draws, chains = (int)clb_kept_chains(control);
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, fields)), earlier = list_field(control->owner, "earlier");
   *result = (clb_result){.save = save_state, .owner = list};
-  result->draws = set_draws(list, DRAWS, Rf_alloc3DArray(REALSXP, draws, chains, (int)outputs),
-                            earlier, control);
-  result->effects = set_draws(
-      list, EFFECTS, Rf_alloc3DArray(REALSXP, (int)control->effect_draws, chains, (int)effects),
+  result->draws =
+      set_draws(list, DRAWS, Rf_alloc3DArray(REALSXP, draws, chains, unthinned), earlier, control);
+  result->thinned = set_draws(
+      list, EFFECTS, Rf_alloc3DArray(REALSXP, (int)control->thinned_draws, chains, thinned),
       earlier, control);
-  result->effect_mean =
-      set_draws(list, MEAN, Rf_allocVector(REALSXP, (R_xlen_t)effects), earlier, control);
-  result->effect_sd =
-      set_draws(list, SD, Rf_allocVector(REALSXP, (R_xlen_t)effects), earlier, control);
+  result->thinned_mean = set_draws(list, MEAN, Rf_allocVector(REALSXP, thinned), earlier, control);
+  result->thinned_sd = set_draws(list, SD, Rf_allocVector(REALSXP, thinned), earlier, control);
+  LOGICAL(SET_VECTOR_ELT(list, SECOND_MODE, Rf_allocVector(LGLSXP, 1)))[0] = false;
   SEXP sampler = SET_VECTOR_ELT(list, SAMPLER, Rf_mkNamed(VECSXP, statistics));
   for (size_t k = 0; k < CLB_STATISTIC_COUNT; k++) {
     result->statistics[k] = set_draws(sampler, k, Rf_allocMatrix(REALSXP, draws, chains),
@@ -182,12 +182,14 @@ SEXP fit_result_create(const clb_control *control, size_t outputs, size_t effect
   return list;
 }
 
+void fit_result_miss_modes(SEXP list) { LOGICAL(VECTOR_ELT(list, SECOND_MODE))[0] = true; }
+
 void fit_result_finish(SEXP list, const clb_result *result) {
   const char *phases[] = {"upload", "setup", "warmup", "sampling", ""};
   const char *reason = result->switch_reason == NULL ? "" : result->switch_reason;
   SET_VECTOR_ELT(list, ALGORITHM, Rf_mkString(algorithm_names[result->algorithm]));
   SET_VECTOR_ELT(list, REASON, Rf_mkString(reason));
-  SET_VECTOR_ELT(list, SECOND_MODE, Rf_ScalarLogical(result->second_mode));
+  if (result->trapped) fit_result_miss_modes(list);
   SET_VECTOR_ELT(list, ROUGH, Rf_ScalarLogical(result->needs_rerun));
   SET_VECTOR_ELT(list, WARMUP, Rf_ScalarReal((double)result->warmup));
   SET_VECTOR_ELT(list, STALL, Rf_ScalarReal((double)result->longest_stall));

@@ -1,23 +1,16 @@
 /* Gaussian processes: covariance matrices, fits and predictions. */
-#include <string.h>
 
+#include "base/monitor.h"
+#include "linalg/small.h"
 #include "model/gp/fit.h"
 #include "model/gp/predict.h"
 #include "r/fit_result.h"
 #include "r/view.h"
 
-static int choice(SEXP list, const char *field, const char *const names[3]) {
-  const char *name = field_string(list, field);
-  for (int i = 0; i < 3; i++) {
-    if (strcmp(name, names[i]) == 0) return i;
-  }
-  raise_bad_input("\"%s\" is not a known %s.", name, field);
-}
-
 static clb_covariance_kind kind_from_r(SEXP list) {
   static const char *const names[] = {
       [CLB_EXP_QUAD] = "exp_quad", [CLB_MATERN32] = "matern32", [CLB_MATERN52] = "matern52"};
-  return (clb_covariance_kind)choice(list, "kernel", names);
+  return (clb_covariance_kind)position_of(field_string(list, "kernel"), names, 3);
 }
 
 static int64_t field_columns(SEXP list, const char *name) {
@@ -67,37 +60,60 @@ static clb_gp_data gp_data_from_r(SEXP data) {
                        .side_values = field_matrix(data, "sides", size, sides)};
 }
 
-SEXP ffi_fit_gp(SEXP data, SEXP settings, SEXP control, SEXP placement) {
+static clb_gp_model model_from_r(SEXP data, SEXP settings) {
   clb_gp_model model = {.data = gp_data_from_r(data),
                         .start_count = (size_t)field_columns(settings, "starts")};
   const int64_t width = clb_gp_hyperparameters(&model.data), sides = model.data.sides;
   model.mean_prior = field_matrix(settings, "mean_prior", sides, sides);
   model.priors = priors_from_r(list_field(settings, "priors"), (size_t)width);
   model.starts = field_matrix(settings, "starts", width, (int64_t)model.start_count);
+  return model;
+}
+
+static clb_status fit(clb_gp_posterior *posterior, clb_placement placement,
+                      const clb_control *control, clb_result *result, clb_error *err) {
+  const double start = clb_now();
+  CLB_TRY(clb_gp_posterior_open(posterior, control->chains, placement, err));
+  const double opened = clb_now();
+  clb_target targets[CLB_MOST_MODES];
+  CLB_TRY(clb_gp_prepare(posterior, control->draws, targets, &result->passes[CLB_SETUP], err));
+  result->seconds[CLB_UPLOAD] = opened - start;
+  result->seconds[CLB_SETUP] = clb_now() - opened;
+  return clb_sample(targets, control, result, err);
+}
+
+SEXP ffi_fit_gp(SEXP data, SEXP settings, SEXP control, SEXP placement) {
+  clb_gp_posterior posterior = {.model = model_from_r(data, settings)};
   const clb_placement where = placement_from_r(placement);
   const clb_control options = control_from_r(control, where.threads);
   clb_result result;
-  SEXP list = PROTECT(fit_result_create(&options, (size_t)(width + sides - 1), 0, &result));
+  SEXP list = PROTECT(fit_result_create(&options, clb_gp_variables(&posterior.model), &result));
   clb_error err;
-  raise_on_failure(clb_gp_fit(&model, where, &options, &result, &err), &err);
+  const clb_status status = fit(&posterior, where, &options, &result, &err);
+  clb_gp_close(&posterior.density.gp);
+  raise_on_failure(status, &err);
   fit_result_finish(list, &result);
   UNPROTECT(1);
   return list;
 }
 
+/* The settings' `draws`, a column for each, with their coefficients filled in. */
 SEXP ffi_gp_coefficients(SEXP data, SEXP settings, SEXP control, SEXP placement) {
-  clb_gp_model model = {.data = gp_data_from_r(data)};
-  const int64_t sides = model.data.sides, count = field_columns(settings, "hyperparameters");
-  model.mean_prior = field_matrix(settings, "mean_prior", sides, sides);
-  SEXP result = PROTECT(Rf_allocMatrix(REALSXP, (int)sides, (int)count));
-  const clb_gp_draws draws = {
-      (size_t)count, control_from_r(control, 1).seed, field_flag(settings, "constant"),
-      field_matrix(settings, "hyperparameters", clb_gp_hyperparameters(&model.data), count),
-      REAL(result)};
+  clb_gp_posterior posterior = {.model = model_from_r(data, settings)};
+  const size_t width = clb_gp_variables(&posterior.model).unthinned;
+  const size_t count = (size_t)field_columns(settings, "draws");
+  const uint64_t seed = control_from_r(control, 1).seed;
+  SEXP draws = PROTECT(Rf_allocMatrix(REALSXP, (int)width, (int)count));
+  clb_copy(width * count, field_reals(settings, "draws", width * count), REAL(draws));
   clb_error err;
-  raise_on_failure(clb_gp_complete(&model, placement_from_r(placement), &draws, &err), &err);
+  clb_status status = clb_gp_posterior_open(&posterior, 1, placement_from_r(placement), &err);
+  for (size_t i = 0; i < count && status == CLB_OK; i++) {
+    status = clb_gp_complete(&posterior, seed, 0, REAL(draws) + i * width, &err);
+  }
+  clb_gp_close(&posterior.density.gp);
+  raise_on_failure(status, &err);
   UNPROTECT(1);
-  return result;
+  return draws;
 }
 
 /* For tests and benchmarks: the log likelihood, then its derivatives in the logs. */
@@ -126,7 +142,7 @@ SEXP ffi_gp_predict(SEXP data, SEXP asked, SEXP placement) {
                                       [CLB_GP_JOINT] = "joint",
                                       [CLB_GP_LEAVE_ONE_OUT] = "leave_one_out"};
   const clb_gp_data gp = gp_data_from_r(data);
-  clb_gp_request request = {.task = (clb_gp_task)choice(asked, "task", tasks),
+  clb_gp_request request = {.task = (clb_gp_task)position_of(field_string(asked, "task"), tasks, 3),
                             .draws = field_columns(asked, "weights"),
                             .new_size = field_rows(asked, "points")};
   request.new_points = field_matrix(asked, "points", request.new_size, gp.inputs);
@@ -140,9 +156,10 @@ SEXP ffi_gp_predict(SEXP data, SEXP asked, SEXP placement) {
   request.first = REAL(SET_VECTOR_ELT(result, 0, Rf_allocMatrix(REALSXP, points, draws)));
   request.second =
       REAL(SET_VECTOR_ELT(result, 1, Rf_allocMatrix(REALSXP, points, joint ? 0 : draws)));
-  if (joint)
-    memcpy(request.first, field_matrix(asked, "noise", points, draws),
-           sizeof(double) * (size_t)points * (size_t)draws);
+  if (joint) {
+    clb_copy((size_t)points * (size_t)draws, field_matrix(asked, "noise", points, draws),
+             request.first);
+  }
   clb_error err;
   raise_on_failure(clb_gp_predict(&gp, placement_from_r(placement), &request, &err), &err);
   UNPROTECT(1);

@@ -76,7 +76,7 @@ SEXP ffi_fit_multi_normal(SEXP model, SEXP control, SEXP placement) {
   const clb_multi_normal_spec spec = spec_from_r(model);
   const clb_control settings = control_from_r(control, placement_from_r(placement).threads);
   clb_result result;
-  SEXP out = PROTECT(fit_result_create(&settings, clb_multi_normal_outputs(&spec), 0, &result));
+  SEXP out = PROTECT(fit_result_create(&settings, clb_multi_normal_variables(&spec), &result));
   clb_arena arena = {0};
   clb_target target;
   clb_error err;

@@ -9,6 +9,11 @@ bool clb_metropolis(clb_stream *stream, double log_ratio, double *probability) {
   return clb_stream_uniform(stream) < *probability;
 }
 
+void clb_chain_accept(clb_chain *chain, const clb_target *target) {
+  clb_swap_points(&chain->current, &chain->trial);
+  if (target->hyper.accept != NULL) target->hyper.accept(target->self, chain->index);
+}
+
 static bool is_walk(const clb_chain *chain, const clb_adaptation *adaptation) {
   return adaptation->walk_scale > 0 && chain->moves_made / adaptation->proposal.blocks % 2 == 1;
 }
@@ -25,9 +30,7 @@ static void end_metropolis(clb_chain *chain, const clb_adaptation *adaptation) {
   const double log_ratio = chain->trial.lp - chain->current.lp + chain->move_correction;
   double probability = 0;
   if (clb_metropolis(&chain->stream, log_ratio, &probability) && !chain->trial.outside) {
-    clb_swap_points(&chain->current, &chain->trial);
-    if (adaptation->target->accept != NULL)
-      adaptation->target->accept(adaptation->target->self, chain->index);
+    clb_chain_accept(chain, adaptation->target);
     chain->jumped = true;
   }
   const double share =
@@ -38,7 +41,8 @@ static void end_metropolis(clb_chain *chain, const clb_adaptation *adaptation) {
 }
 
 void clb_chain_reset_trial(clb_chain *chain, const clb_adaptation *adaptation) {
-  const size_t hyper = adaptation->target->hyper, first = adaptation->target->dimension - hyper;
+  const size_t hyper = adaptation->target->hyper.count,
+               first = adaptation->target->dimension - hyper;
   clb_copy(adaptation->moving, chain->current.z, chain->trial.z);
   clb_copy(hyper, chain->current.z + first, chain->trial.z + first);
   chain->trial.outside = false;

@@ -52,6 +52,9 @@ static inline size_t clb_metropolis_moves(const clb_adaptation *adaptation) {
 /* Puts `trial` at `current`, in the coordinates that the host moves. */
 void clb_chain_reset_trial(clb_chain *chain, const clb_adaptation *adaptation);
 
+/* Makes `trial` the current point, with its hyperparameters. */
+void clb_chain_accept(clb_chain *chain, const clb_target *target);
+
 void clb_chain_begin(clb_chain *chain, const clb_adaptation *adaptation);
 /* True when the iteration is over, and its draw is `current`. */
 bool clb_chain_resume(clb_chain *chain, const clb_adaptation *adaptation);
@@ -64,6 +67,10 @@ bool clb_nuts_resume(clb_chain *chain, const clb_adaptation *adaptation);
 
 /* NULL if the arena fails. */
 clb_tree *clb_tree_create(const clb_adaptation *adaptation, clb_arena *arena);
+
+static inline clb_chain_point clb_new_point(size_t n, clb_arena *arena) {
+  return (clb_chain_point){.z = CLB_TAKE(arena, double, n), .gradient = CLB_TAKE(arena, double, n)};
+}
 
 static inline void clb_swap_points(clb_chain_point *a, clb_chain_point *b) {
   const clb_chain_point held = *a;

@@ -8,14 +8,14 @@
 
 clb_status clb_ensemble_reset_adaptation(clb_ensemble *ensemble, clb_error *err) {
   const clb_target *target = ensemble->target;
-  const size_t moving = target->dimension - target->hyper;
+  const size_t moving = target->dimension - target->hyper.count;
   ensemble->adaptation = (clb_adaptation){.target = target,
                                           .moving = moving,
                                           .algorithm = CLB_SPLIT_HMC,
                                           .max_depth = ensemble->control->max_depth};
   CLB_TRY(clb_metric_start(&ensemble->metric, target, &ensemble->arena, err));
-  return clb_proposal_start(&ensemble->adaptation.proposal, target->hyper, target->mode + moving,
-                            target->hyper_scale, &ensemble->arena, err);
+  return clb_proposal_start(&ensemble->adaptation.proposal, target->hyper.count,
+                            target->hyper.location, target->hyper.scale, &ensemble->arena, err);
 }
 
 clb_status clb_ensemble_use_nuts(clb_ensemble *ensemble, clb_error *err) {
@@ -41,37 +41,43 @@ clb_status clb_ensemble_start(clb_ensemble *ensemble, const clb_target *target,
   ensemble->theta = CLB_TAKE(arena, double, (chains * n));
   ensemble->gradient = CLB_TAKE(arena, double, (chains * n));
   ensemble->lp = CLB_TAKE(arena, double, chains);
+  ensemble->variables = CLB_TAKE(arena, double, (chains * clb_variable_count(target->variables)));
   ensemble->chain_in_slot = CLB_TAKE(arena, size_t, chains);
   ensemble->iterations_done = CLB_TAKE(arena, size_t, chains);
   ensemble->chains = CLB_TAKE(arena, clb_chain, chains);
   for (size_t k = 0; k < chains && !arena->failed; k++) {
-    ensemble->chains[k] =
-        (clb_chain){.index = k,
-                    .stream = clb_stream_start(control->seed, k),
-                    .current = {CLB_TAKE(arena, double, n), CLB_TAKE(arena, double, n), 0, false},
-                    .trial = {CLB_TAKE(arena, double, n), CLB_TAKE(arena, double, n), 0, false},
-                    .momentum = CLB_TAKE(arena, double, n)};
+    ensemble->chains[k] = (clb_chain){.index = k,
+                                      .stream = clb_stream_start(control->seed, k),
+                                      .current = clb_new_point(n, arena),
+                                      .trial = clb_new_point(n, arena),
+                                      .momentum = CLB_TAKE(arena, double, n)};
   }
   return arena->failed ? clb_no_memory(err, "the chains") : CLB_OK;
 }
 
 /* Threads pay only when a chain's own arithmetic takes several microseconds. */
-static size_t chain_threads(const clb_ensemble *ensemble) {
+size_t clb_ensemble_threads(const clb_ensemble *ensemble) {
   const clb_metric *metric = &ensemble->metric;
   const size_t work =
       metric->dense_size * metric->dense_size + (16 + 4 * metric->rank) * metric->dimension;
-  return work + 16 * ensemble->target->effects > 30000 ? ensemble->control->threads : 1;
+  return work + 16 * ensemble->target->variables.thinned > 30000 ? ensemble->control->threads : 1;
 }
 
 static bool wants_gradient(const clb_ensemble *ensemble) {
   return ensemble->adaptation.algorithm != CLB_INDEPENDENCE;
 }
 
+clb_status clb_ensemble_locate(const clb_ensemble *ensemble, size_t count, clb_error *err) {
+  const clb_draw_batch points = {.count = count, .theta = ensemble->theta};
+  return ensemble->target->write_array(ensemble->target->self, &points, ensemble->variables, err);
+}
+
 static clb_status evaluate_slots(clb_ensemble *ensemble, size_t count, clb_error *err) {
   const clb_target *target = ensemble->target;
   ensemble->passes++;
-  return target->log_density(target->self, count, ensemble->theta, ensemble->lp,
-                             wants_gradient(ensemble) ? ensemble->gradient : NULL, err);
+  CLB_TRY(target->log_density(target->self, count, ensemble->theta, ensemble->lp,
+                              wants_gradient(ensemble) ? ensemble->gradient : NULL, err));
+  return ensemble->partition == NULL ? CLB_OK : clb_ensemble_locate(ensemble, count, err);
 }
 
 static void send(const clb_ensemble *ensemble, const clb_chain *chain, size_t slot) {
@@ -79,12 +85,11 @@ static void send(const clb_ensemble *ensemble, const clb_chain *chain, size_t sl
                        ensemble->theta + slot * ensemble->metric.dimension);
 }
 
-static bool is_outside(const clb_ensemble *ensemble, size_t chain, size_t slot) {
-  const clb_target *target = ensemble->target;
+static bool is_outside(const clb_ensemble *ensemble, size_t slot) {
   if (ensemble->partition == NULL) return false;
-  double *outputs = ensemble->written + chain * (target->outputs + target->effects);
-  target->write_array(target->self, chain, ensemble->theta + slot * target->dimension, outputs);
-  return clb_partition_cell(ensemble->partition, outputs) != ensemble->cell;
+  const size_t width = clb_variable_count(ensemble->target->variables);
+  return clb_partition_cell(ensemble->partition, ensemble->variables + slot * width) !=
+         ensemble->cell;
 }
 
 static void receive(const clb_ensemble *ensemble, clb_chain *chain, size_t slot) {
@@ -96,7 +101,7 @@ static void receive(const clb_ensemble *ensemble, clb_chain *chain, size_t slot)
     if (!isfinite(clb_dot(metric->moving, gradient, gradient))) value = -INFINITY;
   }
   chain->trial.lp = isfinite(value) ? value : -INFINITY;
-  chain->trial.outside = isfinite(value) && is_outside(ensemble, chain->index, slot);
+  chain->trial.outside = isfinite(value) && is_outside(ensemble, slot);
 }
 
 clb_status clb_ensemble_evaluate(clb_ensemble *ensemble, size_t count, clb_error *err) {
@@ -112,7 +117,7 @@ static size_t fill_slots(const clb_ensemble *ensemble, const bool *idle) {
   size_t slots = 0;
   for (size_t k = 0; k < ensemble->running; k++) {
     if (idle != NULL && idle[k]) {
-      if (ensemble->target->hyper == 0) continue;
+      if (ensemble->target->hyper.count == 0) continue;
       clb_chain_reset_trial(&ensemble->chains[k], &ensemble->adaptation);
     }
     ensemble->chain_in_slot[slots] = k;
@@ -135,12 +140,11 @@ static void halve_towards_mode(const clb_ensemble *ensemble, double *z) {
   const size_t moving = ensemble->metric.moving;
   clb_scale(moving, 0.5, z);
   for (size_t j = moving; j < ensemble->metric.dimension; j++) {
-    z[j] = (z[j] + ensemble->target->mode[j]) / 2;
+    z[j] = (z[j] + ensemble->target->hyper.location[j - moving]) / 2;
   }
 }
 
 clb_status clb_ensemble_settle(clb_ensemble *ensemble, double floor, clb_error *err) {
-  const clb_target *target = ensemble->target;
   const size_t chains = ensemble->control->chains;
   for (size_t attempt = 0; attempt < 80; attempt++) {
     CLB_TRY(clb_ensemble_evaluate(ensemble, chains, err));
@@ -152,10 +156,7 @@ clb_status clb_ensemble_settle(clb_ensemble *ensemble, double floor, clb_error *
       settled = false;
     }
     if (!settled) continue;
-    for (size_t k = 0; k < chains; k++) {
-      clb_swap_points(&ensemble->chains[k].current, &ensemble->chains[k].trial);
-      if (target->accept != NULL) target->accept(target->self, k);
-    }
+    for (size_t k = 0; k < chains; k++) clb_chain_accept(&ensemble->chains[k], ensemble->target);
     return CLB_OK;
   }
   return clb_fail(err, CLB_NUMERICAL,
@@ -171,15 +172,16 @@ typedef struct {
 static void advance_slot(void *context, size_t slot, size_t worker) {
   (void)worker;
   const running *job = context;
+  const clb_run *run = job->run;
   clb_ensemble *ensemble = job->ensemble;
   clb_chain *chain = &ensemble->chains[ensemble->chain_in_slot[slot]];
   size_t *done = &ensemble->iterations_done[chain->index];
-  if (*done == job->run->iterations) return;
+  if (*done == run->iterations) return;
   receive(ensemble, chain, slot);
   if (clb_chain_resume(chain, &ensemble->adaptation)) {
     chain->statistics[CLB_LOG_DENSITY] = chain->current.lp;
-    job->run->listen(job->run->context, chain, *done);
-    if (++*done == job->run->iterations) return;
+    if (run->listen != NULL) run->listen(run->context, chain, run->before + *done);
+    if (++*done == run->iterations) return;
     clb_chain_begin(chain, &ensemble->adaptation);
   }
   send(ensemble, chain, slot);
@@ -188,7 +190,7 @@ static void advance_slot(void *context, size_t slot, size_t worker) {
 /* Frees the slots of chains that are done, unless the target ties slots to chains. */
 static size_t drop_finished(clb_ensemble *ensemble, size_t slots, size_t iterations) {
   const size_t n = ensemble->metric.dimension;
-  if (ensemble->target->hyper > 0) return slots;
+  if (ensemble->target->hyper.count > 0) return slots;
   for (size_t slot = slots; slot-- > 0;) {
     if (ensemble->iterations_done[ensemble->chain_in_slot[slot]] < iterations) continue;
     if (slot == --slots) continue;
@@ -199,22 +201,18 @@ static size_t drop_finished(clb_ensemble *ensemble, size_t slots, size_t iterati
 }
 
 clb_status clb_ensemble_run(clb_ensemble *ensemble, const clb_run *run, clb_error *err) {
-  return clb_ensemble_run_some(ensemble, run, NULL, err);
-}
-
-clb_status clb_ensemble_run_some(clb_ensemble *ensemble, const clb_run *run, const bool *idle,
-                                 clb_error *err) {
   if (clb_ensemble_is_resident(ensemble)) return clb_lockstep_run(ensemble, run, err);
-  const size_t chains = ensemble->running, threads = chain_threads(ensemble);
+  const size_t chains = ensemble->running, threads = clb_ensemble_threads(ensemble);
   for (size_t k = 0; k < chains; k++) {
-    const bool moves = idle == NULL || !idle[k];
+    const bool moves = run->idle == NULL || !run->idle[k];
     ensemble->iterations_done[k] = moves ? 0 : run->iterations;
     if (moves) clb_chain_begin(&ensemble->chains[k], &ensemble->adaptation);
   }
   running job = {ensemble, run};
-  for (size_t slots = fill_slots(ensemble, idle), done = 0; done < chains * run->iterations;) {
+  for (size_t slots = fill_slots(ensemble, run->idle), done = 0; done < chains * run->iterations;) {
     CLB_TRY(evaluate_slots(ensemble, slots, err));
     clb_parallel_for(threads, slots, advance_slot, &job);
+    if (run->write != NULL) CLB_TRY(run->write(run->context, ensemble, err));
     slots = drop_finished(ensemble, slots, run->iterations);
     done = 0;
     for (size_t k = 0; k < chains; k++) done += ensemble->iterations_done[k];

@@ -20,10 +20,9 @@ typedef struct {
   /* If set, the chains keep to one of its cells. */
   const clb_partition *partition;
   size_t cell;
-  double *written; /* by chain, if the target has several modes */
 
   /* By slot of an evaluation. */
-  double *theta, *lp, *gradient;
+  double *theta, *lp, *gradient, *variables;
   size_t *chain_in_slot;
   size_t *iterations_done; /* by chain */
 } clb_ensemble;
@@ -38,7 +37,11 @@ CLB_MUST_USE clb_status clb_ensemble_use_nuts(clb_ensemble *ensemble, clb_error 
 /* Makes one chain the first, and stops the others. */
 void clb_ensemble_keep_one(clb_ensemble *ensemble, size_t chain);
 
-/* Fills the value and gradient of the `trial` point of the first `count` chains. */
+/* Fills `variables` for the first `count` slots, to tell modes apart. */
+CLB_MUST_USE clb_status clb_ensemble_locate(const clb_ensemble *ensemble, size_t count,
+                                            clb_error *err);
+
+/* Fills the log density and gradient of the `trial` point of the first `count` chains. */
 CLB_MUST_USE clb_status clb_ensemble_evaluate(clb_ensemble *ensemble, size_t count, clb_error *err);
 /* The same for the running chains that are not `idle`. */
 CLB_MUST_USE clb_status clb_ensemble_evaluate_some(clb_ensemble *ensemble, const bool *idle,
@@ -48,17 +51,21 @@ CLB_MUST_USE clb_status clb_ensemble_evaluate_some(clb_ensemble *ensemble, const
  * density there is finite and at least `floor`. */
 CLB_MUST_USE clb_status clb_ensemble_settle(clb_ensemble *ensemble, double floor, clb_error *err);
 
-/* Worker threads call it after each of a chain's iterations, counted from 0. */
-typedef void (*clb_listener)(void *context, clb_chain *chain, size_t iteration);
-
 typedef struct {
-  size_t iterations;
-  clb_listener listen;
-  void *context;
   const char *stage;    /* for the progress bar */
   size_t before, total; /* the stage's iterations before this run, and in all */
-  bool writes;          /* the listener needs write_array() of a draw, and not the point */
+  size_t iterations;
+  const bool *idle; /* NULL, or the chains to leave out; a resident ensemble has none */
+
+  /* Both may be NULL. Worker threads `listen` after each of a chain's iterations, numbered in the
+   * stage. The main thread may then `write` the chain's current point, before it moves again. */
+  void (*listen)(void *context, clb_chain *chain, size_t iteration);
+  clb_status (*write)(void *context, const clb_ensemble *ensemble, clb_error *err);
+  void *context;
 } clb_run;
+
+/* The threads that pay for a task on each chain. */
+size_t clb_ensemble_threads(const clb_ensemble *ensemble);
 
 static inline bool clb_ensemble_is_resident(const clb_ensemble *ensemble) {
   return ensemble->target->resident != NULL && ensemble->adaptation.algorithm == CLB_SPLIT_HMC;
@@ -66,11 +73,9 @@ static inline bool clb_ensemble_is_resident(const clb_ensemble *ensemble) {
 
 CLB_MUST_USE clb_status clb_ensemble_run(clb_ensemble *ensemble, const clb_run *run,
                                          clb_error *err);
-/* Leaves out the chains that are `idle`; a resident ensemble has none. */
-CLB_MUST_USE clb_status clb_ensemble_run_some(clb_ensemble *ensemble, const clb_run *run,
-                                              const bool *idle, clb_error *err);
 
-/* lockstep.c: the same, if the ensemble is resident. */
+/* lockstep.c: the same, if the ensemble is resident. The run has a listener, and `write` finds all
+ * chains' points in `theta`. */
 CLB_MUST_USE clb_status clb_lockstep_run(clb_ensemble *ensemble, const clb_run *run,
                                          clb_error *err);
 

@@ -56,8 +56,9 @@ static clb_status start_chains(clb_ensemble *ensemble, size_t count, const doubl
 
 /* One, or pairs of a redraw and a random walk, which leaves a tail that proposals seldom reach. */
 static size_t moves_per_draw(const clb_target *target) {
-  if (target->affordable_moves < 2) return 1;
-  return target->affordable_moves < MOST_MOVES ? target->affordable_moves / 2 * 2 : MOST_MOVES;
+  if (target->hints.affordable_moves < 2) return 1;
+  return target->hints.affordable_moves < MOST_MOVES ? target->hints.affordable_moves / 2 * 2
+                                                     : MOST_MOVES;
 }
 
 clb_status clb_tune_independence(clb_ensemble *ensemble, clb_result *result, bool *works,

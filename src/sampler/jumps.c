@@ -42,7 +42,7 @@ static size_t choose_destination(const clb_modes *modes, size_t from, clb_stream
   return CLB_MOST_MODES;
 }
 
-/* Marks the chains that `modes` puts elsewhere, and says whether any is left. */
+/* Marks the chains that `mode_of` puts elsewhere, and says whether any is left. */
 static bool select_chains(const clb_modes *modes, const size_t *mode_of, size_t mode) {
   bool any = false;
   for (size_t k = 0; k < modes->ensembles->running; k++) {
@@ -67,9 +67,7 @@ static clb_status jump_into(clb_modes *modes, size_t to, clb_error *err) {
     double probability = 0;
     if (!clb_metropolis(&modes->ensembles->chains[k].stream, log_ratio, &probability)) continue;
     if (chain->trial.outside) continue;
-    clb_swap_points(&chain->current, &chain->trial);
-    if (destination->target->accept != NULL)
-      destination->target->accept(destination->target->self, k);
+    clb_chain_accept(chain, destination->target);
     modes->mode_of[k] = to;
   }
   return CLB_OK;
@@ -95,38 +93,24 @@ static void copy_streams(const clb_ensemble *from, const clb_ensemble *to) {
   for (size_t k = 0; k < from->running; k++) to->chains[k].stream = from->chains[k].stream;
 }
 
-static clb_status run_within(clb_modes *modes, const clb_run *run, const clb_ensemble **listened,
-                             clb_error *err) {
+static clb_status run_within(clb_modes *modes, clb_run run, clb_error *err) {
+  run.idle = modes->idle;
   for (size_t m = 0; m < modes->partition.count; m++) {
     if (!select_chains(modes, modes->mode_of, m)) continue;
     clb_ensemble *ensemble = &modes->ensembles[m];
-    *listened = ensemble;
     copy_streams(modes->ensembles, ensemble);
-    CLB_TRY(clb_ensemble_run_some(ensemble, run, modes->idle, err));
+    CLB_TRY(clb_ensemble_run(ensemble, &run, err));
     copy_streams(ensemble, modes->ensembles);
   }
   return CLB_OK;
 }
 
-/* Tells a run's listener of one iteration, under its number in the whole run. */
-typedef struct {
-  const clb_run *run;
-  size_t iteration;
-} relay;
-
-static void pass_on(void *context, clb_chain *chain, size_t iteration) {
-  const relay *to = context;
-  to->run->listen(to->run->context, chain, to->iteration + iteration);
-}
-
-clb_status clb_modes_run(clb_modes *modes, const clb_run *run, const clb_ensemble **listened,
-                         clb_error *err) {
-  if (clb_partition_cells(&modes->partition) == 1) return run_within(modes, run, listened, err);
-  for (relay to = {run, 0}; to.iteration < run->iterations; to.iteration++) {
-    const clb_run step = {1,          pass_on,    &to, run->stage, run->before + to.iteration,
-                          run->total, run->writes};
+clb_status clb_modes_run(clb_modes *modes, const clb_run *run, clb_error *err) {
+  if (clb_partition_cells(&modes->partition) == 1) return run_within(modes, *run, err);
+  clb_run step = *run;
+  for (step.iterations = 1; step.before < run->before + run->iterations; step.before++) {
     CLB_TRY(jump(modes, err));
-    CLB_TRY(run_within(modes, &step, listened, err));
+    CLB_TRY(run_within(modes, step, err));
   }
   return CLB_OK;
 }

@@ -23,7 +23,7 @@ static void set_trial(const krylov *space, clb_chain *chain, const double *direc
   const clb_target *target = space->ensemble->target;
   clb_clear(space->n, chain->trial.z);
   if (direction != NULL) clb_add_scaled(space->n, 1e-3, direction, chain->trial.z);
-  clb_copy(target->hyper, target->mode + space->n, chain->trial.z + space->n);
+  clb_copy(target->hyper.count, target->hyper.location, chain->trial.z + space->n);
 }
 
 /* Adds the part of x that is new to the basis. `parts`, if given, gets x's coordinates. One sweep
@@ -87,13 +87,13 @@ static clb_status set_low_rank(const krylov *space, size_t count, clb_error *err
   const size_t n = space->n, m = space->multiplied;
   clb_metric *metric = &space->ensemble->metric;
   metric->directions = CLB_TAKE(&space->ensemble->arena, double, (n * count));
-  metric->low_rank_weights = CLB_TAKE(&space->ensemble->arena, double, count);
+  metric->weights = CLB_TAKE(&space->ensemble->arena, double, count);
   if (space->ensemble->arena.failed) return clb_no_memory(err, "the mass matrix");
   for (size_t j = 0; j < m; j++) {
     if (!is_extreme(space->values[j])) continue;
     clb_product(false, false, n, 1, m, space->basis, space->vectors + j * m,
                 metric->directions + metric->rank * n);
-    metric->low_rank_weights[metric->rank++] = 1 / sqrt(space->values[j]) - 1;
+    metric->weights[metric->rank++] = 1 / sqrt(space->values[j]) - 1;
   }
   return CLB_OK;
 }

@@ -221,7 +221,7 @@ clb_status clb_find_laplace(clb_ensemble *ensemble, bool *found, clb_error *err)
       .ensemble = ensemble,
       .n = n,
       .stream = clb_stream_start(ensemble->control->seed, ensemble->control->chains),
-      .best = {CLB_TAKE(arena, double, n), CLB_TAKE(arena, double, n), 0, false},
+      .best = clb_new_point(n, arena),
       .direction = CLB_TAKE(arena, double, n),
       .moves = CLB_TAKE(arena, double, (n * HISTORY)),
       .changes = CLB_TAKE(arena, double, (n * HISTORY)),
@@ -229,11 +229,6 @@ clb_status clb_find_laplace(clb_ensemble *ensemble, bool *found, clb_error *err)
   if (arena->failed) return clb_no_memory(err, "the search for the mode");
   *found = false;
   CLB_TRY(alternate(&state, found, err));
-  if (*found && !ensemble->target->costly_gradient) CLB_TRY(is_typical(&state, found, err));
-  if (!*found) {
-    for (size_t j = 0; j < n; j++) metric->scale[j] = 1;
-    clb_copy(n, ensemble->target->mode, metric->location);
-    clb_set_identity(metric->dense_size, metric->factor);
-  }
-  return CLB_OK;
+  if (*found && !ensemble->target->hints.costly_gradient) CLB_TRY(is_typical(&state, found, err));
+  return *found ? CLB_OK : clb_metric_start(metric, ensemble->target, arena, err);
 }

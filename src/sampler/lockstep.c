@@ -7,6 +7,7 @@
 #include "base/threads.h"
 #include "linalg/small.h"
 #include "sampler/ensemble.h"
+#include "target/resident.h"
 
 typedef struct {
   clb_ensemble *ensemble;
@@ -26,8 +27,8 @@ static void apply_low_rank(const lockstep *step, size_t chain, double *x) {
   const size_t n = step->metric.moving;
   double *along = step->along + chain * metric->rank;
   for (size_t k = 0; k < metric->rank; k++) {
-    along[k] = metric->low_rank_weights[k] *
-               (along[k] + clb_dot(n, metric->directions + k * metric->moving, x));
+    along[k] =
+        metric->weights[k] * (along[k] + clb_dot(n, metric->directions + k * metric->moving, x));
   }
   for (size_t k = 0; k < metric->rank; k++) {
     clb_add_scaled(n, along[k], metric->directions + k * metric->moving, x);
@@ -157,19 +158,20 @@ static void listen(void *context, size_t k, size_t worker) {
   const lockstep *step = context;
   clb_chain *chain = &step->ensemble->chains[k];
   chain->statistics[CLB_LOG_DENSITY] = chain->current.lp;
-  step->run->listen(step->run->context, chain, step->iteration);
+  step->run->listen(step->run->context, chain, step->run->before + step->iteration);
 }
 
 static clb_status end_iteration(lockstep *step, clb_error *err) {
   const clb_run *run = step->run;
   return_to_current(step);
   CLB_TRY(move(step, CLB_MOVE_STAY, err));
-  if (!run->writes || step->iteration + 1 == run->iterations) CLB_TRY(read_points(step, err));
-  if (run->writes) {
+  const bool writes = run->write != NULL;
+  if (!writes || step->iteration + 1 == run->iterations) CLB_TRY(read_points(step, err));
+  clb_parallel_for(writes ? 1 : step->ensemble->control->threads, step->count, listen, step);
+  if (writes) {
     CLB_TRY(to_target(step, err));
-    CLB_TRY(step->resident->fetch(step->resident->self, step->count, step->ensemble->theta, err));
+    CLB_TRY(run->write(run->context, step->ensemble, err));
   }
-  clb_parallel_for(step->ensemble->control->threads, step->count, listen, step);
   return clb_progress(run->stage, run->before + step->iteration + 1, run->total, err);
 }
 

@@ -9,9 +9,9 @@ enum { LARGEST_FOUND_HESSIAN = 500 };
 
 clb_status clb_metric_start(clb_metric *metric, const clb_target *target, clb_arena *arena,
                             clb_error *err) {
-  const size_t moving = target->dimension - target->hyper;
-  size_t dense = target->dense_size;
-  if (target->precision_cholesky == NULL) dense = moving <= LARGEST_FOUND_HESSIAN ? moving : 0;
+  const size_t moving = target->dimension - target->hyper.count;
+  size_t dense = target->laplace.dense_size;
+  if (target->laplace.mode == NULL) dense = moving <= LARGEST_FOUND_HESSIAN ? moving : 0;
   *metric = (clb_metric){.dimension = target->dimension,
                          .moving = moving,
                          .dense_size = dense,
@@ -19,13 +19,15 @@ clb_status clb_metric_start(clb_metric *metric, const clb_target *target, clb_ar
                          .factor = CLB_TAKE(arena, double, (dense * dense)),
                          .scale = CLB_TAKE(arena, double, moving)};
   if (arena->failed) return clb_no_memory(err, "the mass matrix");
-  clb_copy(moving, target->mode, metric->location);
+
   for (size_t j = 0; j < moving; j++) metric->scale[j] = 1;
-  if (target->precision_cholesky == NULL) {
+  if (target->laplace.mode == NULL) {
+    clb_copy(moving, target->inits.theta, metric->location);
     clb_set_identity(dense, metric->factor);
     return CLB_OK;
   }
-  clb_copy(dense * dense, target->precision_cholesky, metric->factor);
+  clb_copy(moving, target->laplace.mode, metric->location);
+  clb_copy(dense * dense, target->laplace.precision_cholesky, metric->factor);
   if (clb_upper_invert(dense, metric->factor)) return CLB_OK;
   return clb_fail(err, CLB_NUMERICAL,
                   "The posterior's curvature is singular. Rescale the data or tighten the priors.");
@@ -34,9 +36,8 @@ clb_status clb_metric_start(clb_metric *metric, const clb_target *target, clb_ar
 static void apply_low_rank(const clb_metric *metric, double *x) {
   for (size_t k = 0; k < metric->rank; k++) {
     const double *direction = metric->directions + k * metric->moving;
-    clb_add_scaled(metric->moving,
-                   metric->low_rank_weights[k] * clb_dot(metric->moving, direction, x), direction,
-                   x);
+    clb_add_scaled(metric->moving, metric->weights[k] * clb_dot(metric->moving, direction, x),
+                   direction, x);
   }
 }
 
@@ -47,6 +48,13 @@ void clb_metric_to_target(const clb_metric *metric, const double *z, double *the
   clb_upper_times(dense, metric->factor, theta);
   clb_multiply_each(metric->moving - dense, metric->scale + dense, theta + dense, theta + dense);
   clb_add_scaled(metric->moving, 1, metric->location, theta);
+}
+
+void clb_metric_from_target(const clb_metric *metric, const double *theta, double *z) {
+  for (size_t j = 0; j < metric->moving; j++) {
+    z[j] = (theta[j] - metric->location[j]) / (j < metric->dense_size ? 1 : metric->scale[j]);
+  }
+  clb_upper_solve(metric->dense_size, metric->factor, z);
 }
 
 void clb_metric_adjoint(const clb_metric *metric, const double *gradient, double *gradient_z) {
@@ -61,7 +69,7 @@ void clb_metric_adjoint(const clb_metric *metric, const double *gradient, double
 double clb_metric_log_determinant(const clb_metric *metric) {
   double sum = clb_upper_log_determinant(metric->dense_size, metric->factor);
   for (size_t j = metric->dense_size; j < metric->moving; j++) sum += log(metric->scale[j]);
-  for (size_t k = 0; k < metric->rank; k++) sum += log1p(metric->low_rank_weights[k]);
+  for (size_t k = 0; k < metric->rank; k++) sum += log1p(metric->weights[k]);
   return sum;
 }
 

@@ -17,13 +17,15 @@ typedef struct {
   double *factor; /* dense_size square, upper triangular */
   double *scale;  /* by coordinate; used after the dense ones */
   size_t rank;
-  double *directions, *low_rank_weights; /* moving x rank, orthonormal; and one for each */
+  double *directions, *weights; /* moving x rank, orthonormal; and one for each */
 } clb_metric;
 
 CLB_MUST_USE clb_status clb_metric_start(clb_metric *metric, const clb_target *target,
                                          clb_arena *arena, clb_error *err);
 
 void clb_metric_to_target(const clb_metric *metric, const double *z, double *theta);
+/* Its inverse, for a metric with no low-rank update. */
+void clb_metric_from_target(const clb_metric *metric, const double *theta, double *z);
 void clb_metric_adjoint(const clb_metric *metric, const double *gradient, double *gradient_z);
 double clb_metric_log_determinant(const clb_metric *metric);
 

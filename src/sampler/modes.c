@@ -20,11 +20,7 @@ clb_status clb_modes_start(clb_modes *modes, const clb_target *target, const clb
     const uint64_t mode = modes->partition.count++;
     clb_ensemble *ensemble = &modes->ensembles[mode];
     CLB_TRY(clb_ensemble_start(ensemble, target, control, err));
-    if (mode > 0 || target->next_mode != NULL) {
-      ensemble->written = CLB_TAKE(&ensemble->arena, double,
-                                   (control->chains * (target->outputs + target->effects)));
-      if (ensemble->written == NULL) return clb_no_memory(err, "the posterior's modes");
-    }
+
     for (size_t k = 0; k < control->chains; k++) {
       ensemble->chains[k].stream = clb_stream_start(control->seed, (mode << 32) + k);
     }
@@ -77,10 +73,10 @@ static void place_standard(const clb_ensemble *ensemble, double *z) {
   clb_proposal_from_standard(proposal, z + ensemble->metric.dimension - proposal->size);
 }
 
-/* The log mass of a mode's Laplace approximation, and the outputs of some draws from it. */
-static clb_status outline(clb_ensemble *ensemble, double *log_mass, double *outputs,
+/* The log mass of a mode's Laplace approximation, and the variables of some draws from it. */
+static clb_status outline(clb_ensemble *ensemble, double *log_mass, double *variables,
                           clb_error *err) {
-  const size_t n = ensemble->metric.dimension, width = ensemble->target->outputs;
+  const size_t n = ensemble->metric.dimension, width = ensemble->target->variables.unthinned;
   clb_chain *chain = ensemble->chains;
   clb_clear(n, chain->trial.z);
   place_standard(ensemble, chain->trial.z);
@@ -90,45 +86,38 @@ static clb_status outline(clb_ensemble *ensemble, double *log_mass, double *outp
     clb_stream_normals(&chain->stream, n, chain->trial.z);
     place_standard(ensemble, chain->trial.z);
     clb_metric_to_target(&ensemble->metric, chain->trial.z, ensemble->theta);
-    ensemble->target->write_array(ensemble->target->self, 0, ensemble->theta, ensemble->written);
-    clb_copy(width, ensemble->written, outputs + i * width);
+    CLB_TRY(clb_ensemble_locate(ensemble, 1, err));
+    clb_copy(width, ensemble->variables, variables + i * width);
   }
   return CLB_OK;
 }
 
-static clb_status divide(clb_modes *modes, double *outputs, clb_error *err) {
+clb_status clb_modes_divide(clb_modes *modes, clb_error *err) {
   clb_partition *partition = &modes->partition;
-  const size_t width = modes->ensembles->target->outputs, size = OUTLINE_DRAWS * width;
+  if (partition->count == 1) return CLB_OK;
+  const size_t width = modes->ensembles->target->variables.unthinned, size = OUTLINE_DRAWS * width;
+  double *variables = CLB_TAKE(&modes->ensembles->arena, double, (partition->count * size));
+  if (variables == NULL) return clb_no_memory(err, "the posterior's modes");
   double log_mass[CLB_MOST_MODES] = {0};
   for (size_t m = 0; m < partition->count; m++) {
-    CLB_TRY(outline(&modes->ensembles[m], &log_mass[m], outputs + m * size, err));
+    CLB_TRY(outline(&modes->ensembles[m], &log_mass[m], variables + m * size, err));
   }
   const double floor = log_mass[largest(partition->count, log_mass)] - hopeless_gap;
   for (size_t m = 0; m < partition->count; m++) {
     /* A target that brings its own approximation has been weighed by its model. */
-    if (modes->ensembles[m].target->precision_cholesky == NULL && log_mass[m] < floor) {
+    if (modes->ensembles[m].target->laplace.mode == NULL && log_mass[m] < floor) {
       partition->live[m] = false;
     }
     for (size_t earlier = 0; earlier < m && partition->live[m]; earlier++) {
       if (!partition->live[earlier]) continue;
-      const double distance = clb_border_place(width, OUTLINE_DRAWS, outputs + earlier * size,
-                                               outputs + m * size, &partition->borders[m][earlier]);
+      const double distance =
+          clb_border_place(width, OUTLINE_DRAWS, variables + earlier * size, variables + m * size,
+                           &partition->borders[m][earlier]);
       if (distance < 1) partition->live[log_mass[m] > log_mass[earlier] ? earlier : m] = false;
     }
   }
   clb_modes_confine(modes);
   return CLB_OK;
-}
-
-clb_status clb_modes_divide(clb_modes *modes, clb_error *err) {
-  const size_t count = modes->partition.count;
-  if (count == 1) return CLB_OK;
-  double *outputs =
-      clb_allocate(count * OUTLINE_DRAWS * modes->ensembles->target->outputs, sizeof(double));
-  if (outputs == NULL) return clb_no_memory(err, "the posterior's modes");
-  const clb_status status = divide(modes, outputs, err);
-  clb_free(outputs);
-  return status;
 }
 
 /* Draws from each live mode, and the log density of their counterparts in every mode. */
@@ -141,10 +130,6 @@ typedef struct {
 
 static double *densities_of(const weighing *job, size_t mode, size_t draw) {
   return job->densities + (mode * job->draws + draw) * job->modes->partition.count;
-}
-
-static void ignore(void *context, clb_chain *chain, size_t iteration) {
-  (void)context, (void)chain, (void)iteration;
 }
 
 static clb_status look_across(const weighing *job, size_t from, size_t to, size_t first_draw,
@@ -171,7 +156,7 @@ static clb_status survey(weighing *job, size_t mode, clb_error *err) {
   clb_ensemble *ensemble = &job->modes->ensembles[mode];
   const size_t chains = ensemble->control->chains;
   for (size_t i = 0; i < job->iterations; i++) {
-    const clb_run step = {1, ignore, NULL, "Weighing the modes", i, job->iterations, false};
+    const clb_run step = {"Weighing the modes", i, job->iterations, .iterations = 1};
     CLB_TRY(clb_ensemble_run(ensemble, &step, err));
     for (size_t to = 0; to < partition->count; to++) {
       if (partition->live[to]) CLB_TRY(look_across(job, mode, to, i * chains, err));
@@ -264,11 +249,9 @@ clb_status clb_modes_weigh(clb_modes *modes, clb_result *result, clb_error *err)
   if (clb_partition_cells(&modes->partition) > 1) {
     weighing job = {.modes = modes, .iterations = (WEIGHING_DRAWS + chains - 1) / chains};
     job.draws = job.iterations * chains;
-    job.densities = clb_allocate(count * count * job.draws, sizeof(double));
+    job.densities = CLB_TAKE(&modes->ensembles->arena, double, (count * count * job.draws));
     if (job.densities == NULL) return clb_no_memory(err, "the posterior's modes");
-    const clb_status status = weigh(&job, err);
-    clb_free(job.densities);
-    CLB_TRY(status);
+    CLB_TRY(weigh(&job, err));
     result->warmup += job.iterations;
   }
   clb_modes_confine(modes);

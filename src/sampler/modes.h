@@ -45,9 +45,7 @@ void clb_place_counterpart(const clb_ensemble *origin, const clb_chain_point *fr
  * constant that all modes share. */
 double clb_log_volume(const clb_ensemble *ensemble);
 
-/* As clb_ensemble_run(), with a jump before each iteration. `*listened` is set to the ensemble
- * whose chains the listener is about to hear. */
-CLB_MUST_USE clb_status clb_modes_run(clb_modes *modes, const clb_run *run,
-                                      const clb_ensemble **listened, clb_error *err);
+/* As clb_ensemble_run(), with a jump before each iteration. */
+CLB_MUST_USE clb_status clb_modes_run(clb_modes *modes, const clb_run *run, clb_error *err);
 
 #endif

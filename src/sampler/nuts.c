@@ -22,23 +22,19 @@ struct clb_tree {
   double direction;
 };
 
-static clb_chain_point new_point(size_t dimension, clb_arena *arena) {
-  return (clb_chain_point){CLB_TAKE(arena, double, dimension), CLB_TAKE(arena, double, dimension),
-                           0, false};
-}
-
 clb_tree *clb_tree_create(const clb_adaptation *adaptation, clb_arena *arena) {
   const size_t n = adaptation->target->dimension, capacity = adaptation->max_depth + 1;
   clb_tree *tree = CLB_TAKE(arena, clb_tree, 1);
   subtree *stack = CLB_TAKE(arena, subtree, capacity);
   if (arena->failed) return NULL;
-  *tree = (clb_tree){
-      .stack = stack, .far_end = new_point(n, arena), .far_momentum = CLB_TAKE(arena, double, n)};
+  *tree = (clb_tree){.stack = stack,
+                     .far_end = clb_new_point(n, arena),
+                     .far_momentum = CLB_TAKE(arena, double, n)};
   for (size_t k = 0; k < capacity; k++) {
     stack[k] = (subtree){.first_momentum = CLB_TAKE(arena, double, n),
                          .last_momentum = CLB_TAKE(arena, double, n),
                          .momentum_sum = CLB_TAKE(arena, double, n),
-                         .candidate = new_point(n, arena)};
+                         .candidate = clb_new_point(n, arena)};
   }
   return arena->failed ? NULL : tree;
 }

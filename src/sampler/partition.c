@@ -2,12 +2,12 @@
 
 #include <math.h>
 
-size_t clb_partition_cell(const clb_partition *partition, const double *outputs) {
+size_t clb_partition_cell(const clb_partition *partition, const double *variables) {
   size_t cell = partition->count;
   for (size_t m = 0; m < partition->count; m++) {
     if (!partition->live[m]) continue;
     const clb_border *border = cell < m ? &partition->borders[m][cell] : NULL;
-    if (border == NULL || border->sign * outputs[border->output] > border->threshold) cell = m;
+    if (border == NULL || border->sign * variables[border->variable] > border->threshold) cell = m;
   }
   return cell;
 }
@@ -34,16 +34,16 @@ static cell_moments moments_of(size_t draws, const double *values, size_t step, 
   return (cell_moments){mean, count > 1 ? sqrt(squares / (count - 1)) : (double)NAN};
 }
 
-double clb_border_place(size_t outputs, size_t draws, const double *earlier, const double *later,
+double clb_border_place(size_t variables, size_t draws, const double *earlier, const double *later,
                         clb_border *border) {
   double widest = 0;
-  for (size_t j = 0; j < outputs; j++) {
+  for (size_t j = 0; j < variables; j++) {
     bool logged = true;
-    for (size_t at = j; at < draws * outputs; at += outputs) {
+    for (size_t at = j; at < draws * variables; at += variables) {
       logged &= !(earlier[at] <= 0 || later[at] <= 0);
     }
-    const cell_moments a = moments_of(draws, earlier + j, outputs, logged);
-    const cell_moments b = moments_of(draws, later + j, outputs, logged);
+    const cell_moments a = moments_of(draws, earlier + j, variables, logged);
+    const cell_moments b = moments_of(draws, later + j, variables, logged);
     const double distance = fabs(b.mean - a.mean) / (a.sd + b.sd);
     if (!(distance > widest) || !isfinite(distance)) continue;
     widest = distance;

@@ -6,9 +6,9 @@
 
 #include "target/target.h"
 
-/* A draw is on the later mode's side if `sign` times an output is above `threshold`. */
+/* A draw is on the later mode's side if `sign` times a variable is above `threshold`. */
 typedef struct {
-  size_t output;
+  size_t variable;
   double sign, threshold;
 } clb_border;
 
@@ -18,12 +18,12 @@ typedef struct {
   clb_border borders[CLB_MOST_MODES][CLB_MOST_MODES]; /* by later mode, then earlier */
 } clb_partition;
 
-size_t clb_partition_cell(const clb_partition *partition, const double *outputs);
+size_t clb_partition_cell(const clb_partition *partition, const double *variables);
 size_t clb_partition_cells(const clb_partition *partition);
 
-/* Puts a border between two modes, given `draws` rows of `outputs` values from each. Returns the
+/* Puts a border between two modes, given `draws` rows of `variables` values from each. Returns the
  * distance of their means there, over the sum of their standard deviations. */
-double clb_border_place(size_t outputs, size_t draws, const double *earlier, const double *later,
+double clb_border_place(size_t variables, size_t draws, const double *earlier, const double *later,
                         clb_border *border);
 
 #endif

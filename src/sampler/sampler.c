@@ -42,18 +42,17 @@ static clb_status set_up(sampling_run *run, clb_error *err) {
   for (size_t m = 0; m < run->modes.partition.count; m++) {
     clb_ensemble *ensemble = &run->modes.ensembles[m];
     bool found = true;
-    if (ensemble->target->precision_cholesky == NULL)
-      CLB_TRY(clb_find_laplace(ensemble, &found, err));
+    if (ensemble->target->laplace.mode == NULL) CLB_TRY(clb_find_laplace(ensemble, &found, err));
     if (!found && run->control->algorithm == CLB_AUTOMATIC) {
       run->switch_reasons[m] = "no mode was found";
     }
-    if (ensemble->target->coupled) CLB_TRY(clb_find_lanczos_directions(ensemble, err));
+    if (ensemble->target->laplace.coupled) CLB_TRY(clb_find_lanczos_directions(ensemble, err));
   }
   return clb_modes_divide(&run->modes, err);
 }
 
 static clb_status tune(clb_ensemble *ensemble, clb_result *result, clb_error *err) {
-  if (ensemble->target->costly_gradient && result->algorithm == CLB_AUTOMATIC) {
+  if (ensemble->target->hints.costly_gradient && result->algorithm == CLB_AUTOMATIC) {
     bool works = false;
     CLB_TRY(clb_tune_independence(ensemble, result, &works, err));
     if (works) return CLB_OK;
@@ -98,9 +97,14 @@ static clb_status fill_draws(sampling_run *run, clb_error *err) {
   for (size_t *done = &run->result->done; *done < draws;) {
     CLB_TRY(save_if_due(run, err));
     const size_t length = draws - *done < SEGMENT ? draws - *done : SEGMENT;
-    const clb_run segment = {length, clb_record_draw, &run->recorder, "Sampling", *done, draws,
-                             true};
-    CLB_TRY(clb_modes_run(&run->modes, &segment, &run->recorder.ensemble, err));
+    const clb_run segment = {"Sampling",
+                             *done,
+                             draws,
+                             length,
+                             .listen = clb_record_iteration,
+                             .write = clb_record_draws,
+                             .context = &run->recorder};
+    CLB_TRY(clb_modes_run(&run->modes, &segment, err));
     *done += length;
   }
   clb_recorder_pool(&run->recorder);
@@ -129,14 +133,31 @@ static clb_status draw(sampling_run *run, clb_error *err) {
   }
 }
 
+/* With no parameter to move, the draws differ only by the random numbers of write_array(). */
+static clb_status draw_fixed(sampling_run *run, clb_error *err) {
+  clb_ensemble *ensemble = run->modes.ensembles;
+  run->result->algorithm = ensemble->adaptation.algorithm = CLB_INDEPENDENCE;
+  CLB_TRY(clb_ensemble_evaluate(ensemble, 1, err));
+  clb_chain still = {.statistics = {[CLB_LOG_DENSITY] = ensemble->lp[0], [CLB_ACCEPT] = 1}};
+  for (size_t i = 0; i < run->control->draws; i++) {
+    for (still.index = 0; still.index < clb_kept_chains(run->control); still.index++) {
+      clb_record_iteration(&run->recorder, &still, i);
+    }
+    CLB_TRY(clb_record_draws(&run->recorder, ensemble, err));
+    CLB_TRY(clb_poll(err));
+  }
+  return CLB_OK;
+}
+
 static clb_status run_phases(sampling_run *run, clb_error *err) {
   clb_modes *modes = &run->modes;
   CLB_TRY(clb_recorder_start(&run->recorder, modes->ensembles, run->result, err));
+  if (modes->ensembles->target->dimension == 0) return draw_fixed(run, err);
   CLB_TRY(set_up(run, err));
   charge(run, CLB_SETUP);
   if (!run->tuned) CLB_TRY(tune_modes(run, err));
   run->result->algorithm = clb_modes_heaviest(modes)->adaptation.algorithm;
-  run->result->second_mode = modes->trapped || modes->ensembles->target->second_mode;
+  run->result->trapped = modes->trapped;
   if (run->control->only_chain > 0) keep_one_chain(modes, run->control->only_chain - 1);
   charge(run, CLB_WARMUP);
   CLB_TRY(draw(run, err));

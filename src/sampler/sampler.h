@@ -20,8 +20,9 @@ enum { CLB_MOST_ATTEMPTS = 4 };
 
 typedef struct {
   size_t chains, draws;
-  size_t effect_draws; /* at most `draws` */
-  size_t warmup;       /* 0: as long as it takes */
+  size_t thinned_draws; /* at most `draws` */
+  size_t earlier_draws; /* of each chain, in the fit that this run adds to */
+  size_t warmup;        /* 0: as long as it takes */
   size_t max_depth, threads;
   uint64_t seed;
   clb_algorithm algorithm;
@@ -56,16 +57,16 @@ typedef enum { CLB_UPLOAD, CLB_SETUP, CLB_WARMUP, CLB_SAMPLING, CLB_PHASE_COUNT 
 /* The caller owns the arrays, and starts the rest at zero. */
 typedef struct clb_result clb_result;
 struct clb_result {
-  double *draws;                           /* draws x chains x outputs */
-  double *effects;                         /* effect_draws x chains x effects */
-  double *effect_mean, *effect_sd;         /* over all draws */
+  double *draws;                           /* draws x chains x unthinned variables */
+  double *thinned;                         /* thinned_draws x chains x thinned variables */
+  double *thinned_mean, *thinned_sd;       /* over all draws */
   double *statistics[CLB_STATISTIC_COUNT]; /* draws x chains */
 
   clb_algorithm algorithm;
   const char *switch_reason; /* static text, or NULL */
   size_t warmup, longest_stall;
   size_t done;      /* draws of each chain so far */
-  bool second_mode; /* as the target says */
+  bool trapped;     /* jumps fail for a mode with mass */
   bool needs_rerun; /* the draws call for another attempt */
   /* The sampler adds to these, so a model can enter its own set-up first. */
   double passes[CLB_PHASE_COUNT], seconds[CLB_PHASE_COUNT];

@@ -55,7 +55,7 @@ static void pass_adaptation(cursor *walk, clb_ensemble *ensemble) {
   if (walk->in != NULL && !walk->broken) {
     clb_error ignored; /* the arena remembers a failure */
     metric->directions = CLB_TAKE(&ensemble->arena, double, (metric->moving * metric->rank));
-    metric->low_rank_weights = CLB_TAKE(&ensemble->arena, double, metric->rank);
+    metric->weights = CLB_TAKE(&ensemble->arena, double, metric->rank);
     const size_t size = algorithm == CLB_INDEPENDENCE ? metric->dimension : proposal->size;
     walk->broken =
         clb_proposal_start(proposal, size, NULL, NULL, &ensemble->arena, &ignored) != CLB_OK;
@@ -67,7 +67,7 @@ static void pass_adaptation(cursor *walk, clb_ensemble *ensemble) {
   pass_reals(walk, metric->moving, metric->scale);
   for (size_t j = 0; j < metric->dense_size; j++)
     pass_reals(walk, j + 1, metric->factor + j * metric->dense_size);
-  pass_reals(walk, metric->rank, metric->low_rank_weights);
+  pass_reals(walk, metric->rank, metric->weights);
   pass_reals(walk, metric->moving * metric->rank, metric->directions);
 }
 
@@ -91,17 +91,17 @@ static void pass_position(cursor *walk, clb_chain *chain, size_t dimension) {
 
 static void pass_records(cursor *walk, clb_recorder *recorder) {
   const clb_control *control = recorder->ensemble->control;
-  const size_t effects = recorder->ensemble->target->effects;
+  const size_t thinned = recorder->ensemble->target->variables.thinned;
   pass_count(walk, &recorder->attempt, 1, CLB_MOST_ATTEMPTS);
   pass_count(walk, &recorder->result->done, 0, control->draws);
   for (size_t k = 0; k < recorder->ensemble->running; k++) {
     clb_chain_record *record = &recorder->chains[k];
-    pass_count(walk, &record->effect_draws, 0, control->effect_draws);
+    pass_count(walk, &record->thinned_draws, 0, control->thinned_draws);
     pass_count(walk, &record->stall, 0, control->draws);
     pass_count(walk, &record->longest_stall, 0, control->draws);
     pass_count(walk, &record->divergences, 0, control->draws);
-    pass_reals(walk, effects, record->effect_mean);
-    pass_reals(walk, effects, record->effect_squares);
+    pass_reals(walk, thinned, record->mean);
+    pass_reals(walk, thinned, record->squares);
   }
 }
 
@@ -120,7 +120,7 @@ static void pass_division(cursor *walk, clb_modes *modes) {
     pass_flag(walk, &partition->live[m]);
     walk->broken |= partition->live[m] && !(modes->share[m] > 0 && modes->share[m] <= 1);
     for (clb_border *border = partition->borders[m]; border < partition->borders[m] + m; border++) {
-      pass_count(walk, &border->output, 0, modes->ensembles->target->outputs - 1);
+      pass_count(walk, &border->variable, 0, modes->ensembles->target->variables.unthinned - 1);
       pass_reals(walk, 1, &border->sign);
       pass_reals(walk, 1, &border->threshold);
     }

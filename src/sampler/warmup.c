@@ -51,7 +51,7 @@ static void listen(void *context, clb_chain *chain, size_t iteration) {
   clb_window_add(&state->window, chain);
   if (state->ensemble->adaptation.algorithm == CLB_NUTS) {
     update_step_size(&state->averagings[chain->index], chain, state->acceptance,
-                     (double)iteration + 1);
+                     (double)(iteration - state->iterations) + 1);
   }
 }
 
@@ -61,8 +61,8 @@ static clb_status run(warmup *state, size_t iterations, warmup_counts *mean, clb
   for (size_t k = 0; k < chains; k++) state->totals[k] = (warmup_counts){0};
   const size_t end = state->iterations + iterations;
   if (state->planned < end) state->planned = end;
-  const clb_run plan = {iterations,        listen,         state, "Warm-up",
-                        state->iterations, state->planned, false};
+  const clb_run plan = {"Warm-up",  state->iterations, state->planned,
+                        iterations, .listen = listen,  .context = state};
   CLB_TRY(clb_ensemble_run(state->ensemble, &plan, err));
   state->iterations = end;
   *mean = (warmup_counts){0};
@@ -79,13 +79,21 @@ static clb_status run(warmup *state, size_t iterations, warmup_counts *mean, clb
   return CLB_OK;
 }
 
+static clb_status start_at_inits(clb_ensemble *ensemble, clb_error *err) {
+  for (size_t k = 0; k < ensemble->control->chains; k++) {
+    const double *theta = ensemble->target->inits.theta + k * ensemble->target->dimension;
+    clb_metric_from_target(&ensemble->metric, theta, ensemble->chains[k].trial.z);
+  }
+  return clb_ensemble_settle(ensemble, -INFINITY, err);
+}
+
 /* Chains start further apart than the target is wide, so that R-hat means something. */
 static clb_status scatter_chains(clb_ensemble *ensemble, clb_error *err) {
   const clb_metric *metric = &ensemble->metric;
   const clb_target *target = ensemble->target;
   clb_chain_point *origin = &ensemble->chains->trial;
   clb_clear(metric->moving, origin->z);
-  clb_copy(target->hyper, target->mode + metric->moving, origin->z + metric->moving);
+  clb_copy(target->hyper.count, target->hyper.location, origin->z + metric->moving);
   CLB_TRY(clb_ensemble_evaluate(ensemble, 1, err));
   /* Where a tail is much steeper than a normal's, no step size could leave a start far down it. */
   const double floor = origin->lp - 30 - 4 * (double)metric->dimension;
@@ -159,13 +167,14 @@ static clb_status split_window(warmup *state, size_t iterations, warmup_counts *
 
 static const char *find_trouble(const warmup *state, const warmup_counts *outcome) {
   const clb_target *target = state->ensemble->target;
-  if (outcome->divergent > (target->funnels ? 0 : 0.004)) return "split HMC diverged in warm-up";
+  if (outcome->divergent > (target->hints.funnels ? 0 : 0.004))
+    return "split HMC diverged in warm-up";
   if (outcome->accept < state->acceptance && state->rung == RUNGS - 1) {
     return "split HMC rejected too many proposals in warm-up";
   }
   /* Hyperparameters can slow the other coordinates down, and NUTS would not help with that. */
   const double limit = state->ensemble->metric.moving > 100 ? 0.7 : 0.55;
-  if (target->hyper == 0 && clb_window_autocorrelation(&state->window) > limit) {
+  if (target->hyper.count == 0 && clb_window_autocorrelation(&state->window) > limit) {
     return "split HMC mixed slowly in warm-up";
   }
   return NULL;
@@ -176,7 +185,7 @@ static clb_status tune_split(warmup *state, size_t window_length, const char **t
                              clb_error *err) {
   clb_ensemble *ensemble = state->ensemble;
   const size_t asked = ensemble->control->warmup;
-  const bool has_hyper = ensemble->target->hyper > 0;
+  const bool has_hyper = ensemble->target->hyper.count > 0;
   state->planned = asked > 0 ? asked : 10 + USUAL_WINDOWS * window_length;
   CLB_TRY(approach(state, state->planned - USUAL_WINDOWS * window_length, err));
   for (size_t done = 1; done <= MOST_WINDOWS && window_length > 0; done++) {
@@ -222,7 +231,7 @@ static clb_status tune_nuts(warmup *state, size_t iterations, clb_error *err) {
     if (w + 1 == NUTS_WINDOWS) {
       choose_sweeps(&ensemble->adaptation, mean.redraw);
     } else {
-      if (ensemble->target->hyper > 0) clb_window_refit_proposal(&state->window, 60);
+      if (ensemble->target->hyper.count > 0) clb_window_refit_proposal(&state->window, 60);
       CLB_TRY(clb_window_refit_metric(&state->window, err));
     }
   }
@@ -231,7 +240,7 @@ static clb_status tune_nuts(warmup *state, size_t iterations, clb_error *err) {
 
 clb_status clb_warm_up(clb_ensemble *ensemble, clb_result *result, clb_error *err) {
   const clb_control *control = ensemble->control;
-  const bool funnels = ensemble->target->funnels;
+  const bool funnels = ensemble->target->hints.funnels;
   const size_t chains = control->chains, asked = control->warmup;
   /* A window pools about 200 draws, however many chains give them. */
   const size_t split_length = asked > 0 ? asked * 5 / 16 : 200 / (chains < 4 ? chains : 4);
@@ -243,11 +252,11 @@ clb_status clb_warm_up(clb_ensemble *ensemble, clb_result *result, clb_error *er
                   .averagings = CLB_TAKE(&ensemble->arena, dual_averaging, chains)};
   if (control->acceptance > 0) state.acceptance = control->acceptance;
   CLB_TRY(clb_window_start(&state.window, ensemble, capacity, err));
-  if (ensemble->target->hyper > 0) {
+  if (ensemble->target->hyper.count > 0) {
     ensemble->adaptation.sweeps = 2;
     ensemble->adaptation.walk_scale = 1;
   }
-  CLB_TRY(scatter_chains(ensemble, err));
+  CLB_TRY((ensemble->target->inits.by_chain ? start_at_inits : scatter_chains)(ensemble, err));
 
   if (result->algorithm != CLB_NUTS) {
     const char *trouble = NULL;

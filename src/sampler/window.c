@@ -25,7 +25,7 @@ clb_status clb_window_start(clb_window *window, clb_ensemble *ensemble, size_t c
                    .sums = CLB_TAKE(arena, double, (chains * SUM_KINDS * ensemble->metric.moving)),
                    .z = CLB_TAKE(arena, double, (draws * full)),
                    .gradient = CLB_TAKE(arena, double, (draws * full)),
-                   .hyper = CLB_TAKE(arena, double, (draws * ensemble->target->hyper))};
+                   .hyper = CLB_TAKE(arena, double, (draws * ensemble->target->hyper.count))};
   return arena->failed ? clb_no_memory(err, "the warm-up's draws") : CLB_OK;
 }
 
@@ -36,7 +36,7 @@ void clb_window_clear(clb_window *window) {
 }
 
 void clb_window_add(clb_window *window, const clb_chain *chain) {
-  const size_t n = window->ensemble->metric.moving, hyper = window->ensemble->target->hyper;
+  const size_t n = window->ensemble->metric.moving, hyper = window->ensemble->target->hyper.count;
   const size_t earlier = window->count[chain->index];
   if (earlier == window->capacity) return;
   const size_t draw = earlier * window->ensemble->control->chains + chain->index;

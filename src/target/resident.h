@@ -6,12 +6,8 @@
 #ifndef CLB_TARGET_RESIDENT_H
 #define CLB_TARGET_RESIDENT_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "base/status.h"
-#include "kernels/glm/group_level/launch.h"
+#include "kernels/target/move.h"
+#include "target/target.h"
 
 /* The resident coordinates' part of the mass matrix: see sampler/metric.h. */
 typedef struct {
@@ -45,7 +41,7 @@ struct clb_resident_chains {
                        double *kinetic, clb_error *err);
 };
 
-typedef struct {
+struct clb_resident {
   void *self;
   size_t first; /* the coordinates from here up to the hyperparameters are resident */
   clb_resident_chains *chains;
@@ -55,12 +51,8 @@ typedef struct {
 
   /* As a target's, at the points that to_target() handed over. The resident places of `theta` and
    * `gradient` are not used. */
-  clb_status (*log_density)(void *self, size_t count, const double *theta, double *lp,
-                            double *gradient, clb_error *err);
-
-  /* Fetches the values to keep of those points, for worker threads to call write_array(). */
-  clb_status (*fetch)(void *self, size_t count, const double *theta, clb_error *err);
-  void (*write_array)(void *self, size_t chain, double *values);
-} clb_resident;
+  clb_log_density log_density;
+  clb_write_array write_array;
+};
 
 #endif

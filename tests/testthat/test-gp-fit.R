@@ -124,12 +124,12 @@ test_that("added draws continue the chains, coefficients included", {
   expect_equal(as.array(add_draws(first, 300)), as.array(whole), tolerance = 1e-12)
 })
 
-test_that("coefficients that the sampler forgot are drawn again, and are the same", {
+test_that("coefficients that an older checkpoint lacks are drawn again, and are the same", {
   model <- wavy_fit$model
   basis <- mean_basis(model)
   inputs <- list(
     data = gp_data(model, basis$sides), priors = hyperparameter_priors(model),
-    mean_prior = basis$prior, constant = FALSE
+    mean_prior = basis$prior, starts = gp_starts(model, basis$spread)
   )
   kept <- unname(as.matrix(wavy_fit)[1:30, ])
   drawn <- complete_coefficients(cbind(kept[, 3:6], NaN, NaN), inputs, wavy_fit$run)

@@ -92,3 +92,19 @@ test_that("the sampler's normal deviates are normal into the tails", {
   breaks <- c(-Inf, -3.7, seq(-3, 3, by = 0.25), 3.7, Inf)
   expect_gt(chisq.test(table(cut(z, breaks)), p = diff(pnorm(breaks)))$p.value, 1e-3)
 })
+
+test_that("chains start at their own inits, under a dense or a diagonal mass matrix", {
+  for (size in c(3, 501)) {
+    spread <- seq(0.5, 2, length.out = size)
+    inits <- matrix(7 * sin(seq_len(2 * size)), size)
+    gap <- Inf
+    inputs <- list(start = inits, target = function(theta) {
+      gap <<- min(gap, max(abs(theta - inits[, 2])))
+      z <- (theta - 1) / spread + sum(theta - 1) / size
+      c(-sum(z^2) / 2, -z / spread - sum(z) / size)
+    })
+    options <- sampling_options(chains = 2, draws = 2, warmup = 4, seed = 1, device = cpu(1))
+    call_fit_density(inputs, options$control, device_placement(resolve_device(cpu(1), 0, 1)))
+    expect_lt(gap, 1e-9)
+  }
+})

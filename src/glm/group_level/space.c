@@ -12,6 +12,7 @@ static clb_status get_kernels(clb_effect_space *space, clb_error *err) {
   static const char *const files[] = {"math/real.h",
 
                                       "math/philox.h",
+                                      "target/move.h",
                                       "glm/group_level/launch.h",
                                       "math/special.h",
                                       "math/distributions.h",

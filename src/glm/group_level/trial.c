@@ -6,6 +6,7 @@
 #include "kernels/math/philox.h"
 #include "linalg/small.h"
 #include "opencl/trial.h"
+#include "target/resident.h"
 
 enum { RANK = 2 };
 
@@ -102,9 +103,9 @@ static clb_status try_finish(const shadow *own, clb_error *err) {
 static void place_point(const shadow *own, size_t chain, double *theta) {
   const clb_target *target = own->target;
   const size_t first = target->resident->first;
-  clb_multiply_each(target->hyper, target->hyper_scale, theta + first + own->size,
+  clb_multiply_each(target->hyper.count, target->hyper.scale, theta + first + own->size,
                     theta + first + own->size);
-  clb_add_scaled(target->dimension, 1, target->mode, theta);
+  clb_add_scaled(target->dimension, 1, target->laplace.mode, theta);
   clb_copy(own->size, own->z + chain * own->size, theta + first);
   add_multiples(own, chain, theta + first);
   clb_multiply_each(own->size, own->map.scale, theta + first, theta + first);
@@ -184,8 +185,8 @@ static clb_status run_trial(clb_trial *trial, const void *context, clb_error *er
 
 clb_status clb_effect_try(const clb_effect_space *space, clb_target *target, clb_error *err) {
   const effects_subject tried = {target, space->chains, space->size};
-  const size_t shape[] = {space->chains, space->size,       space->blocks,
-                          target->hyper, target->dimension, space->group_size};
+  const size_t shape[] = {space->chains,       space->size,       space->blocks,
+                          target->hyper.count, target->dimension, space->group_size};
   const clb_candidate candidate = {
       space->kernels, CLB_EFFECT_KERNELS, shape, sizeof shape / sizeof *shape, run_trial, &tried};
   bool agrees = false;

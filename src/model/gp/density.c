@@ -26,10 +26,6 @@ clb_status clb_gp_density_open(clb_gp_density *density, clb_placement placement,
   return algebra->take(algebra, data->inputs + 2, size, paired, &density->derivatives, err);
 }
 
-static double *cholesky_of(const clb_gp_density *density, int64_t member) {
-  return density->choleskys + member * density->gp.data.sides * density->gp.data.sides;
-}
-
 /* Turns a member's sides' K^-1 sides into its Cholesky factor, whose last pivot is the penalised
  * residual. */
 static double finish_value(const clb_gp_density *density, int64_t member, double *cholesky) {
@@ -47,7 +43,7 @@ static double finish_value(const clb_gp_density *density, int64_t member, double
 double clb_gp_scaled_value(const clb_gp_density *density, int64_t member, double log_scale,
                            double *work) {
   const size_t size = (size_t)(density->gp.data.sides * density->gp.data.sides);
-  clb_copy(size, cholesky_of(density, member), work);
+  clb_copy(size, clb_gp_cholesky(density, member), work);
   clb_scale(size, exp(-2 * log_scale), work);
   return finish_value(density, member, work) - (double)density->gp.data.size * log_scale;
 }
@@ -66,7 +62,8 @@ clb_status clb_gp_measure(clb_gp_density *density, int64_t count, const double *
 clb_status clb_gp_values(clb_gp_density *density, int64_t count, const double *hyperparameters,
                          double *values, clb_error *err) {
   CLB_TRY(clb_gp_measure(density, count, hyperparameters, err));
-  for (int64_t k = 0; k < count; k++) values[k] = finish_value(density, k, cholesky_of(density, k));
+  for (int64_t k = 0; k < count; k++)
+    values[k] = finish_value(density, k, clb_gp_cholesky(density, k));
   return CLB_OK;
 }
 
@@ -81,7 +78,7 @@ static clb_status weigh_covariance(clb_gp_density *density, int64_t count, clb_e
     double *inverse = density->host_mixing + (size_t)k * sides * sides;
     clb_set_identity(sides, inverse);
     for (size_t j = 0; j < sides; j++)
-      clb_upper_solve(sides, cholesky_of(density, k), inverse + j * sides);
+      clb_upper_solve(sides, clb_gp_cholesky(density, k), inverse + j * sides);
   }
   const clb_view lower = clb_gp_lower(gp, count), mixing = clb_members(density->mixing, 0, count);
   const clb_view u = clb_members(density->directions, 0, count);
@@ -124,12 +121,4 @@ clb_status clb_gp_gradients(clb_gp_density *density, int64_t count, const double
                     hyperparameters + k * width, gradients + k * width);
   }
   return CLB_OK;
-}
-
-void clb_gp_draw_coefficients(const clb_gp_density *density, int64_t member, clb_stream *stream,
-                              double *out) {
-  const size_t sides = (size_t)density->gp.data.sides;
-  clb_stream_normals(stream, sides - 1, out);
-  out[sides - 1] = -1; /* which adds the conditional mean */
-  clb_upper_solve(sides, cholesky_of(density, member), out);
 }

@@ -2,7 +2,6 @@
 #ifndef CLB_MODEL_GP_DENSITY_H
 #define CLB_MODEL_GP_DENSITY_H
 
-#include "base/random.h"
 #include "model/gp/gp.h"
 
 typedef struct {
@@ -39,9 +38,8 @@ CLB_MUST_USE clb_status clb_gp_gradients(clb_gp_density *density, int64_t count,
                                          const double *hyperparameters, double *gradients,
                                          clb_error *err);
 
-/* After clb_gp_values(): draws the coefficients, given a member's hyperparameters. `out` has
- * `sides` places, of which the last is scratch. */
-void clb_gp_draw_coefficients(const clb_gp_density *density, int64_t member, clb_stream *stream,
-                              double *out);
+static inline double *clb_gp_cholesky(const clb_gp_density *density, int64_t member) {
+  return density->choleskys + member * density->gp.data.sides * density->gp.data.sides;
+}
 
 #endif

@@ -1,10 +1,10 @@
-/* Samples a Gaussian process's posterior. */
+/* A Gaussian process's posterior, as a target for the sampler. */
 #ifndef CLB_MODEL_GP_FIT_H
 #define CLB_MODEL_GP_FIT_H
 
 #include "model/gp/density.h"
 #include "model/prior.h"
-#include "sampler/sampler.h"
+#include "target/target.h"
 
 typedef struct {
   clb_gp_data data;
@@ -16,21 +16,34 @@ typedef struct {
   size_t start_count;
 } clb_gp_model;
 
-/* A draw's outputs are the hyperparameters, then the coefficients of the mean. These are NaN where
- * clb_gp_complete() has to draw them. */
-CLB_MUST_USE clb_status clb_gp_fit(const clb_gp_model *model, clb_placement placement,
-                                   const clb_control *control, clb_result *result, clb_error *err);
+/* A draw holds the hyperparameters, then the coefficients of the mean. */
+static inline clb_variables clb_gp_variables(const clb_gp_model *model) {
+  return (clb_variables){(size_t)(clb_gp_hyperparameters(&model->data) + model->data.sides - 1), 0};
+}
 
 typedef struct {
-  size_t count;
-  uint64_t seed;
-  bool constant; /* are all hyperparameters so? Otherwise equal ones get equal coefficients. */
-  const double *hyperparameters; /* a column for each draw */
-  double *coefficients;          /* sides x count; the last row is scratch */
-} clb_gp_draws;
+  clb_gp_model model;
+  clb_gp_density density;
+  size_t width, dimension; /* hyperparameters, and the free ones */
+  size_t chains, draws, affordable_moves;
+  double *hyperparameters, *derivatives; /* of a batch */
+  double *recent; /* a ring: hyperparameters, then the Cholesky factor of their coefficients */
+  size_t capacity, remembered;
+  double *coefficients; /* and a spare place */
+} clb_gp_posterior;
 
-/* Draws the coefficients for some draws of the hyperparameters. */
-CLB_MUST_USE clb_status clb_gp_complete(const clb_gp_model *model, clb_placement placement,
-                                        const clb_gp_draws *draws, clb_error *err);
+/* Takes a posterior that has only its model. Close its density's `gp`, whatever this returns. */
+CLB_MUST_USE clb_status clb_gp_posterior_open(clb_gp_posterior *self, size_t chains,
+                                              clb_placement placement, clb_error *err);
+
+/* Fills a target for each mode, up to CLB_MOST_MODES, for a fit with `draws` in each chain.
+ * `passes` gets what the search took. */
+CLB_MUST_USE clb_status clb_gp_prepare(clb_gp_posterior *self, size_t draws, clb_target *targets,
+                                       double *passes, clb_error *err);
+
+/* Draws the coefficients of a draw that has its hyperparameters. Equal ones get equal coefficients,
+ * unless all are constant: then `key` tells the draws apart. */
+CLB_MUST_USE clb_status clb_gp_complete(clb_gp_posterior *self, uint64_t seed, uint64_t key,
+                                        double *values, clb_error *err);
 
 #endif

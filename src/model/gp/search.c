@@ -248,7 +248,7 @@ clb_status clb_gp_search(const clb_gp_model *model, clb_gp_density *density, clb
                       .work = CLB_TAKE(arena, double, (sides * sides)),
                       .base = CLB_TAKE(arena, double, width)};
   for (size_t k = 0; k <= KEPT; k++) self.peaks[k].logs = CLB_TAKE(arena, double, width);
-  *out = (clb_gp_peaks){.logs = CLB_TAKE(arena, double, (CLB_MOST_MODES * width))};
+  out->count = 0;
   if (arena->failed) return clb_no_memory(err, "a Gaussian process");
   set_ranges(&self);
   CLB_TRY(scan_planes(&self, fine ? 2 : 1, err));

@@ -11,7 +11,7 @@ typedef struct {
   size_t evaluations;
 } clb_gp_peaks;
 
-/* Finds from 1 to CLB_MOST_MODES peaks, which live in the density's arena. */
+/* Finds from 1 to CLB_MOST_MODES peaks. The caller gives `logs` room for that many. */
 CLB_MUST_USE clb_status clb_gp_search(const clb_gp_model *model, clb_gp_density *density,
                                       clb_gp_peaks *out, clb_error *err);
 

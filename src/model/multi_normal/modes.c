@@ -21,26 +21,6 @@ typedef struct {
   size_t count;
 } conflict;
 
-/* The model with its expansion point moved by Z, whose draws are then written as the first one's
- * are. */
-typedef struct {
-  clb_multi_normal_spec spec;
-  clb_target own;
-  double *z;
-} moved_model;
-
-static clb_status log_density(void *self, size_t count, const double *theta, double *value,
-                              double *gradient, clb_error *err) {
-  const clb_target *own = &((const moved_model *)self)->own;
-  return own->log_density(own->self, count, theta, value, gradient, err);
-}
-
-static void write_array(void *self, size_t chain, const double *theta, double *values) {
-  const moved_model *model = self;
-  model->own.write_array(model->own.self, chain, theta, values);
-  clb_add_scaled(model->spec.columns * model->spec.responses, 1, model->z, values);
-}
-
 static void subtract_fit(const conflict *sides, const double *z, double *residuals) {
   for (size_t at = 0; at < sides->p * sides->q; at++) {
     clb_add_scaled(sides->p, -z[at], sides->m + at % sides->p * sides->p,
@@ -87,7 +67,7 @@ static clb_status add_start(conflict *sides, clb_error *err) {
   const clb_multi_normal_spec *spec = sides->spec;
   const size_t p = sides->p, q = sides->q, rows = p + q;
   if (sides->count == CLB_MOST_MODES) return CLB_OK;
-  moved_model *model = CLB_TAKE(sides->arena, moved_model, 1);
+  clb_multi_normal_spec *moved = CLB_TAKE(sides->arena, clb_multi_normal_spec, 1);
   clb_target *target = CLB_TAKE(sides->arena, clb_target, 1);
   double *coefficients = CLB_TAKE(sides->arena, double, (p * q)),
          *z = CLB_TAKE(sides->arena, double, (p * q));
@@ -107,22 +87,19 @@ static clb_status add_start(conflict *sides, clb_error *err) {
   for (size_t r = 0; r < q; r++) factor[r * (q + 1)] *= spec->separate ? 2 : 1 + 1e-12;
   if (!clb_cholesky(q, factor)) return CLB_OK;
 
-  *model = (moved_model){.spec = *spec, .z = z};
-  model->spec.coefficients = coefficients;
-  model->spec.residuals = residuals;
-  model->spec.factor = factor;
-  model->spec.follow = false;
-  model->spec.search = true;
-  CLB_TRY(clb_multi_normal_target(&model->spec, sides->chains, sides->arena, &model->own, err));
+  *moved = *spec;
+  moved->coefficients = coefficients;
+  moved->residuals = residuals;
+  moved->factor = factor;
+  moved->shift = z;
+  moved->follow = false;
+  moved->search = true;
   if (sides->count++ == 0) {
     target = sides->last;
   } else {
     sides->last->next_mode = target;
   }
-  *target = model->own;
-  target->self = model;
-  target->log_density = log_density;
-  target->write_array = write_array;
+  CLB_TRY(clb_multi_normal_target(moved, sides->chains, sides->arena, target, err));
   /* The expansion point's factor is the scale of the likelihood, of W and of A's columns. */
   for (size_t r = 0; r < q; r++) {
     target->log_jacobian += ((double)(p + r) - spec->total_weight) * log(factor[r * (q + 1)]);

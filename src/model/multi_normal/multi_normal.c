@@ -20,7 +20,7 @@ typedef struct {
   double step;         /* of an entry of A above the diagonal, per unit of its coordinate */
   double log_step;     /* the same for a logarithm */
   double *start_sd;    /* the lengths of U0's columns */
-  covariance *points;  /* by point of an evaluation, or by chain in write_array() */
+  covariance *points;  /* by point of an evaluation */
   double *z, *stacked; /* by point: Z, and K Z above M Z; then the derivatives by them */
   double *whitened, *solved;
 } multi_normal;
@@ -193,11 +193,11 @@ static clb_status log_density(void *self, size_t count, const double *theta, dou
   return CLB_OK;
 }
 
-static void write_array(void *self, size_t chain, const double *theta, double *values) {
-  const multi_normal *model = self;
+static void write_draw(const multi_normal *model, const double *theta, double *values) {
   const size_t q = model->q;
-  const covariance *point = &model->points[chain];
+  const covariance *point = model->points;
   set_point(model, theta, point, values);
+  if (model->spec->shift != NULL) clb_add_scaled(model->p * q, 1, model->spec->shift, values);
   values += model->p * q;
   clb_copy(q, point->sd, values);
   values += q;
@@ -207,6 +207,17 @@ static void write_array(void *self, size_t chain, const double *theta, double *v
           clb_dot(j + 1, point->v + j * q, point->v + k * q) / point->length[j] / point->length[k];
     }
   }
+}
+
+static clb_status write_array(void *self, const clb_draw_batch *draws, double *values,
+                              clb_error *err) {
+  (void)err;
+  const multi_normal *model = self;
+  const size_t width = clb_multi_normal_variables(model->spec).unthinned;
+  for (size_t k = 0; k < draws->count; k++) {
+    write_draw(model, draws->theta + k * model->dimension, values + k * width);
+  }
+  return CLB_OK;
 }
 
 static multi_normal *create(const clb_multi_normal_spec *spec, size_t chains, clb_arena *arena) {
@@ -249,13 +260,11 @@ clb_status clb_multi_normal_target(const clb_multi_normal_spec *spec, size_t cha
   CLB_TRY(log_density(model, 1, origin, &value, gradient, err));
   const bool central = clb_dot(n, gradient, gradient) < 0.25 * (double)n;
   const bool search = spec->search || !central || n <= ALWAYS_SEARCHED;
-  *target =
-      (clb_target){.self = model,
-                   .dimension = n,
-                   .log_density = log_density,
-                   .write_array = write_array,
-                   .outputs = clb_multi_normal_outputs(spec),
-                   .mode = origin,
-                   .precision_cholesky = search ? NULL : origin}; /* of no dense coordinates */
+  *target = (clb_target){.self = model,
+                         .dimension = n,
+                         .log_density = log_density,
+                         .write_array = write_array,
+                         .variables = clb_multi_normal_variables(spec)};
+  *(search ? &target->inits.theta : &target->laplace.mode) = origin;
   return CLB_OK;
 }

@@ -18,6 +18,7 @@ typedef struct {
   const double *basis;        /* 2p x p: K above M */
   const double *residuals;    /* (p + q) x q */
   const double *factor;       /* U0, upper triangular */
+  const double *shift;        /* NULL, or what a draw adds to Z, if B0 is not the first mode's */
   double freedom;             /* of the Wishart distribution whose spread A has */
   bool follow;
   bool separate; /* A U0 gives only the correlations */
@@ -27,8 +28,9 @@ typedef struct {
 } clb_multi_normal_spec;
 
 /* A draw holds Z, the standard deviations, and the correlations below the diagonal by column. */
-static inline size_t clb_multi_normal_outputs(const clb_multi_normal_spec *spec) {
-  return spec->columns * spec->responses + spec->responses * (spec->responses + 1) / 2;
+static inline clb_variables clb_multi_normal_variables(const clb_multi_normal_spec *spec) {
+  const size_t q = spec->responses;
+  return (clb_variables){.unthinned = spec->columns * q + q * (q + 1) / 2};
 }
 
 /* The target lives in `arena` and borrows `spec`. */

@@ -9,16 +9,13 @@
 #include "model/regression/group_level/resident.h"
 #include "model/regression/modes.h"
 
-size_t clb_glm_output_count(const clb_glm_spec *spec) {
+clb_variables clb_glm_variables(const clb_glm_spec *spec) {
   size_t each = spec->intercept + spec->data.dense_columns + spec->sparse_fixed;
   for (size_t t = 0; t < spec->term_count; t++) {
     each += spec->terms[t].covariance.size * (spec->terms[t].covariance.size + 1) / 2;
   }
-  return spec->data.predictors * each + spec->data.auxiliaries;
-}
-
-size_t clb_glm_effect_count(const clb_glm_spec *spec) {
-  return spec->data.predictors * (spec->data.sparse.columns - spec->sparse_fixed);
+  return (clb_variables){spec->data.predictors * each + spec->data.auxiliaries,
+                         spec->data.predictors * (spec->data.sparse.columns - spec->sparse_fixed)};
 }
 
 /* Points whose parameter vectors are adjacent, as a pass wants them. */
@@ -108,15 +105,19 @@ static void after_pass(void *context, size_t k, size_t worker) {
   job->value[k] = point.value;
 }
 
+static size_t point_threads(const clb_glm *model) {
+  size_t work = 8 * model->horseshoe.count;
+  if (model->effects != NULL) work += model->effects->work;
+  if (model->scaling != NULL) work += model->population * model->population / 16;
+  return work > 1500 ? model->threads : 1;
+}
+
 static clb_status evaluate(void *self, size_t count, const double *theta, double *value,
                            double *gradient, clb_error *err) {
   const clb_glm *model = self;
   evaluation job = {.model = model, .theta = theta, .value = value};
   job.gradient = gradient;
-  size_t work = 8 * model->horseshoe.count;
-  if (model->effects != NULL) work += model->effects->work;
-  if (model->scaling != NULL) work += model->population * model->population / 16;
-  const size_t threads = work > 1500 ? model->threads : 1;
+  const size_t threads = point_threads(model);
   clb_parallel_for(threads, count, before_pass, &job);
   CLB_TRY(model->pass->methods->gradient(model->pass, count, model->points->parameters, value,
                                          model->points->parameter_gradient, err));
@@ -149,9 +150,29 @@ void clb_glm_write_array(const clb_glm *model, size_t chain, double *values) {
   }
 }
 
-static void report(void *self, size_t chain, const double *theta, double *values) {
-  place_point(self, chain, theta);
-  clb_glm_write_array(self, chain, values);
+typedef struct {
+  const clb_glm *model;
+  const clb_draw_batch *draws;
+  double *values;
+  size_t width;
+} writing;
+
+static void write_draw(void *context, size_t k, size_t worker) {
+  (void)worker;
+  const writing *job = context;
+  const size_t slot = job->draws->ids == NULL ? k : job->draws->ids[k].slot;
+  place_point(job->model, slot, job->draws->theta + k * job->model->dimension);
+  clb_glm_write_array(job->model, slot, job->values + k * job->width);
+}
+
+static clb_status write_array(void *self, const clb_draw_batch *draws, double *values,
+                              clb_error *err) {
+  (void)err;
+  const clb_glm *model = self;
+  writing job = {model, draws, NULL, clb_variable_count(clb_glm_variables(model->spec))};
+  job.values = values;
+  clb_parallel_for(point_threads(model), draws->count, write_draw, &job);
+  return CLB_OK;
 }
 
 static void keep(void *self, size_t chain) {
@@ -201,33 +222,31 @@ static clb_status make_target(clb_glm *model, clb_target *target, clb_error *err
   }
   clb_glm_use_priors(model, false);
   clb_copy(model->dimension, model->expansion_point.x, model->start);
-  *target = (clb_target){.self = model,
-                         .dimension = model->dimension,
-                         .log_density = evaluate,
-                         .write_array = report,
-                         .outputs = clb_glm_output_count(model->spec),
-                         .effects = clb_glm_effect_count(model->spec),
-                         .mode = model->start,
-                         .precision_cholesky = model->precision_cholesky,
-                         .dense_size = model->population,
-                         .log_jacobian = log_jacobian,
-                         .funnels = clb_glm_has_horseshoe(model)};
+  *target =
+      (clb_target){.self = model,
+                   .dimension = model->dimension,
+                   .log_density = evaluate,
+                   .write_array = write_array,
+                   .variables = clb_glm_variables(model->spec),
+                   .laplace = {model->start, model->precision_cholesky, model->population, false},
+                   .hints = {.funnels = clb_glm_has_horseshoe(model)},
+                   .log_jacobian = log_jacobian};
   if (model->effects == NULL && model->scaling == NULL) return CLB_OK;
 
   /* These reparameterisations already whiten the population block; a small one is left dense for
    * warm-up to refine. */
-  target->dense_size = model->population <= 100 ? model->population : 0;
-  double *identity = CLB_TAKE(&model->arena, double, (target->dense_size * target->dense_size));
+  const size_t dense = target->laplace.dense_size =
+      model->population <= 100 ? model->population : 0;
+  double *identity = CLB_TAKE(&model->arena, double, (dense * dense));
   if (identity == NULL) return clb_no_memory(err, "the model");
-  clb_set_identity(target->dense_size, identity);
+  clb_set_identity(dense, identity);
   clb_clear(model->population + model->group_level, model->start);
-  target->precision_cholesky = identity;
+  target->laplace.precision_cholesky = identity;
   target->log_jacobian -= clb_upper_log_determinant(model->population, model->precision_cholesky);
   if (model->effects == NULL) return CLB_OK;
-  target->hyper = model->hyper;
-  target->hyper_scale = model->effects->hyper_scale;
-  target->accept = keep;
-  target->coupled = model->effects->coupled;
+  target->hyper = (clb_hyper_block){model->hyper, model->start + model->dimension - model->hyper,
+                                    model->effects->hyper_scale, keep};
+  target->laplace.coupled = model->effects->coupled;
   return CLB_OK;
 }
 
@@ -239,12 +258,13 @@ static clb_status add_mode(clb_glm *model, const clb_glm_mode *mode, clb_error *
   return make_target(model->next, &model->next_target, err);
 }
 
-clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, clb_error *err) {
+clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes, bool *incomplete,
+                           clb_error *err) {
   clb_glm_modes found;
   CLB_TRY(find_first_mode(model, err));
   CLB_TRY(clb_glm_find_modes(model, &found, err));
   CLB_TRY(make_target(model, target, err));
-  target->second_mode = found.incomplete;
+  *incomplete = found.incomplete;
   *passes = (double)model->passes;
   for (size_t m = 1; m < found.count; m++) {
     CLB_TRY(add_mode(model, &found.modes[m], err));

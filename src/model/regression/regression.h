@@ -36,9 +36,8 @@ typedef struct {
 } clb_glm_spec;
 
 /* A draw holds each predictor's intercept and slopes, the auxiliaries, and each term's covariance
- * for each predictor; and then the effects. */
-size_t clb_glm_output_count(const clb_glm_spec *spec);
-size_t clb_glm_effect_count(const clb_glm_spec *spec);
+ * for each predictor; and then the effects, which are thinned. */
+clb_variables clb_glm_variables(const clb_glm_spec *spec);
 
 /* Writes one linear predictor's group effects as they are reported. */
 void clb_glm_write_effects(const clb_glm_spec *spec, const double *effects, double *out);
@@ -50,9 +49,10 @@ CLB_MUST_USE clb_status clb_glm_open(const clb_glm_spec *spec, size_t chains,
                                      clb_placement placement, clb_glm **out, clb_error *err);
 
 /* Finds a normal approximation, and refuses a posterior that does not exist. The target borrows
- * from the model. `passes` gets the number of passes over the data that this took. */
+ * from the model. `passes` gets the number of passes over the data that this took, and `incomplete`
+ * whether modes with mass were left out. */
 CLB_MUST_USE clb_status clb_glm_prepare(clb_glm *model, clb_target *target, double *passes,
-                                        clb_error *err);
+                                        bool *incomplete, clb_error *err);
 
 /* Whether the target's passes are in single precision. */
 bool clb_glm_is_single(const clb_glm *model);

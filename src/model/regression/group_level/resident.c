@@ -221,25 +221,32 @@ static clb_status evaluate(void *self, size_t count, const double *theta, double
   return clb_effect_factor_add(&resident->factor, count, resident->multiples, err);
 }
 
-static clb_status fetch(void *self, size_t count, const double *theta, clb_error *err) {
-  clb_resident_effects *resident = self;
-  CLB_TRY(place(&(resident_evaluation){.resident = resident, .count = count, .theta = theta}, err));
-  return clb_buffer_read(resident->factor.coefficients, 0,
-                         count * resident->space.size * sizeof(double), resident->fetched,
-                         resident->space.threads, err);
-}
-
-static void report(void *self, size_t chain, double *values) {
-  const clb_resident_effects *resident = self;
-  const clb_glm *model = resident->model;
+static void write_draw(void *context, size_t chain, size_t worker) {
+  (void)worker;
+  const resident_evaluation *job = context;
+  const clb_glm *model = job->resident->model;
   const size_t predictors = model->data->predictors;
-  const double *fetched = resident->fetched + chain * model->group_level;
+  const double *fetched = job->resident->fetched + chain * model->group_level;
   for (size_t a = 0; a < predictors; a++) {
     double *effects = model->points[chain].parameters + a * model->stride + model->width;
     for (size_t k = 0; k < model->stride - model->width; k++)
       effects[k] = fetched[k * predictors + a];
   }
-  clb_glm_write_array(model, chain, values);
+  const size_t width = clb_variable_count(clb_glm_variables(model->spec));
+  clb_glm_write_array(model, chain, job->value + chain * width);
+}
+
+static clb_status write_array(void *self, const clb_draw_batch *draws, double *values,
+                              clb_error *err) {
+  clb_resident_effects *resident = self;
+  resident_evaluation job = {.resident = resident, .count = draws->count, .theta = draws->theta};
+  job.value = values;
+  CLB_TRY(place(&job, err));
+  CLB_TRY(clb_buffer_read(resident->factor.coefficients, 0,
+                          job.count * resident->space.size * sizeof(double), resident->fetched,
+                          resident->space.threads, err));
+  clb_parallel_for(resident->model->threads, job.count, write_draw, &job);
+  return CLB_OK;
 }
 
 static void reset(void *self) { ((clb_resident_effects *)self)->factorised = 0; }
@@ -249,6 +256,5 @@ void clb_resident_effects_bind(clb_resident_effects *resident) {
                                    .first = resident->model->population,
                                    .reset = reset,
                                    .log_density = evaluate,
-                                   .fetch = fetch,
-                                   .write_array = report};
+                                   .write_array = write_array};
 }
