@@ -80,20 +80,17 @@ product_rates <- function(device) {
 #' @returns A list of two sources: with the driver's exponential function, and with the package's.
 term_sources <- function(family, classes) {
   stem <- family_stem(family) # nolint: object_usage_linter.
-  files <- c("math/special.h", "math/distributions.h", "glm/protocol.h")
+  files <- c("math/special.h", "math/distributions.h", "glm/launch.h", "glm/protocol.h")
   files <- c(files, paste0("glm/families/", stem, ".h"))
   paths <- system.file("kernels", files, package = "clbayes")
-  evaluate <- if (family == "categorical") {
-    sprintf(
-      "double all[%1$d];
-       CLB_CLASS_LOOP for (int a = 0; a < %1$d; a++) all[a] = eta - a;
-       clb_term term = categorical_lpdf(y, all, %1$d, 1);
-       CLB_CLASS_LOOP for (int a = 0; a < %1$d; a++) term.d_eta += all[a];", classes - 1
-    )
-  } else {
-    sprintf("const clb_term term = %s_lpdf(y, 1, eta, first, first + 1.5);", family)
-  }
-  has_first <- !stem %in% c("binomial", "poisson", "categorical")
+  evaluate <- sprintf(
+    "const clb_obs obs = {y, 1, {{first, first, first}, {first + 1.5, first, first}}, %1$d, 1};
+     double all[%1$d];
+     CLB_CLASS_LOOP for (int a = 0; a < %1$d; a++) all[a] = eta - a;
+     const clb_term term = %2$s_lpdf(&obs, all, all);
+     CLB_CLASS_LOOP for (int a = 0; a < %1$d; a++) sum += all[a];",
+    if (family == "categorical") classes - 1 else 1, family
+  )
   # These families share logarithms between rows.
   folds <- family %in% c("binomial_logit", "ordered_logistic", "categorical")
   source <- c(
@@ -108,9 +105,9 @@ term_sources <- function(family, classes) {
        for (int i = 0; i < rounds; i++, eta += 1e-9) {", evaluate,
     if (folds) "sum += term.linear; excess = clb_fold(excess, term.excess);",
     if (!folds) "sum += term.value;",
-    if (has_first) "sum += term.d_first;",
-    if (stem == "ordered_logistic") "sum += term.d_second;",
-    "sum += term.d_eta; }
+    if (!stem %in% c("binomial", "poisson", "categorical")) "sum += term.d_dpar[0];",
+    if (stem == "ordered_logistic") "sum += term.d_dpar[1];",
+    "}
      out[get_global_id(0)] = sum + excess; }"
   )
   list(source, c("#define CLB_STRAIGHT_EXP", source))

@@ -31,7 +31,8 @@ static clb_status cross_product(const clb_glm_data *data, size_t threads, clb_ar
   parameters[clb_coefficient_count(&linear)] = 1;
   clb_pass *pass = NULL;
   CLB_TRY(clb_cpu_pass_open(&linear, 1, threads, &pass, err));
-  const clb_status status = pass->methods->information(pass, parameters, 0, 0, gram, NULL, err);
+  const clb_status status = pass->methods->information(
+      pass, parameters, &(clb_information){.count = 1, .grams = gram}, err);
   pass->methods->close(pass);
   return status;
 }

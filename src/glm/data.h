@@ -29,7 +29,7 @@ typedef struct {
   const clb_family *family;
   size_t classes;        /* of an ordinal or categorical response; otherwise 0 */
   size_t predictors;     /* classes - 1 for categorical; otherwise 1 */
-  size_t auxiliaries;    /* sigma, shape or dispersion: 1; cutpoints: classes - 1; otherwise 0 */
+  size_t auxiliaries;    /* the family's dpars, or its classes - 1 cutpoints */
   const double *y;       /* a value, a count of successes, or a 0-based class */
   const double *trials;  /* binomial; NULL means 1 */
   const double *weights; /* multiply each row's log likelihood; NULL means 1. A row of weight 0
@@ -48,8 +48,19 @@ static inline size_t clb_coefficient_count(const clb_glm_data *data) {
   return 1 + data->dense_columns + data->sparse.columns;
 }
 
+static inline size_t clb_first_auxiliary(const clb_glm_data *data) {
+  return data->predictors * clb_coefficient_count(data);
+}
+
 static inline size_t clb_parameter_count(const clb_glm_data *data) {
-  return data->predictors * clb_coefficient_count(data) + data->auxiliaries;
+  return clb_first_auxiliary(data) + data->auxiliaries;
+}
+
+/* Pairs (a, b) with b <= a are numbered row by row, so `n` things have clb_pair_index(n, 0). */
+static inline size_t clb_pair_index(size_t a, size_t b) { return a * (a + 1) / 2 + b; }
+
+static inline void clb_pair_at(size_t index, size_t *a, size_t *b) {
+  for (*a = 0, *b = index; *b > *a; *b -= *a) ++*a;
 }
 
 /* Writes rows [first, first + count) of a column, less `centre`, to `out`. */

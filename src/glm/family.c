@@ -5,18 +5,19 @@
 #include "base/threads.h"
 #include "glm/family_table.h"
 
-#define AS_INDEX(key, stem, aux, support, traits) INDEX_##key,
+#define AS_INDEX(key, ...) INDEX_##key,
 enum { CLB_FAMILIES(AS_INDEX) FAMILY_COUNT };
 
-#define AS_FAMILY(key, stem, aux, support, traits) \
-  {INDEX_##key, #key, #stem, "glm/families/" #stem ".h", aux, support, traits},
-static const clb_family families[] = {CLB_FAMILIES(AS_FAMILY)};
+#define AS_FAMILY(key, stem, support, dpars, traits, name, link, ...)                   \
+  {INDEX_##key, #key, #stem,        "glm/families/" #stem ".h", support, dpars, traits, \
+   name,        link, {__VA_ARGS__}},
+const clb_family clb_families[] = {CLB_FAMILIES(AS_FAMILY)};
+const size_t clb_family_count = FAMILY_COUNT;
 
-#define AS_FORMULAS(key, stem, aux, support, traits) {stem##_prepare, stem##_row, stem##_fixed},
+#define AS_FORMULAS(key, stem, ...) {stem##_row, stem##_fixed},
 static const struct {
-  void (*prepare)(double aux, double *first, double *second);
   clb_row (*row)(double y, double trials);
-  clb_term (*fixed)(double y, double first, double second);
+  clb_term (*fixed)(const clb_obs *obs);
 } formulas[] = {CLB_FAMILIES(AS_FORMULAS)};
 
 enum {
@@ -30,7 +31,7 @@ static const double least_log_probability = -70;
 
 const clb_family *clb_family_find(const char *key) {
   for (size_t i = 0; i < FAMILY_COUNT; i++) {
-    if (strcmp(families[i].key, key) == 0) return &families[i];
+    if (strcmp(clb_families[i].key, key) == 0) return &clb_families[i];
   }
   return NULL;
 }
@@ -38,9 +39,7 @@ const clb_family *clb_family_find(const char *key) {
 /* Either output may be NULL. */
 static void describe_rows(const clb_glm_data *data, size_t first, size_t count, double *extras,
                           double *constants) {
-  const clb_support support = data->family->support;
-  const bool whole =
-      data->trials == NULL && support != CLB_SUPPORT_REAL && support != CLB_SUPPORT_POSITIVE;
+  const bool whole = data->trials == NULL && !clb_is_continuous(data->family);
   clb_row known[SMALL_COUNTS];
   bool is_known[SMALL_COUNTS] = {false};
   for (size_t i = 0; i < count; i++) {
@@ -82,13 +81,15 @@ static void offset_classes(size_t predictors, size_t stride, double *eta) {
   }
 }
 
-void clb_family_expansion_offsets(const clb_glm_data *data, size_t first, size_t count,
-                                  double *eta) {
+void clb_family_expansion_offsets(const clb_glm_data *data, const double *reference, size_t first,
+                                  size_t count, double *eta) {
   const clb_family *family = data->family;
+  if (first == 0 && clb_has_cutpoints(family))
+    clb_family_prepare(data, reference, eta + data->rows);
   for (size_t i = first; i < first + count; i++) {
     if (family->support == CLB_SUPPORT_CLASSES) {
       offset_classes(data->predictors, data->rows, eta + i);
-    } else if ((family->traits & CLB_QUADRATIC) != 0) {
+    } else if (clb_is_location_scale(family)) {
       eta[i] -= data->y[i];
     } else if ((family->traits & CLB_EXTRAS) != 0) {
       eta[i] -= formulas[family->index].row(data->y[i], 1).extra;
@@ -96,49 +97,39 @@ void clb_family_expansion_offsets(const clb_glm_data *data, size_t first, size_t
   }
 }
 
-static size_t first_auxiliary(const clb_glm_data *data) {
-  return data->predictors * clb_coefficient_count(data);
-}
-
-/* The terms' `first` and `second` for the response y. */
-static void arguments_at(const clb_glm_data *data, const double *parameters, double y,
-                         double *first, double *second) {
-  const double *aux = parameters + first_auxiliary(data);
-  if (data->family->aux == CLB_AUX_CUTPOINTS) {
-    const size_t class = (size_t)y;
-    *first = class == 0 ? -HUGE_VAL : aux[class - 1];
-    *second = class == data->auxiliaries ? HUGE_VAL : aux[class];
-  } else {
-    formulas[data->family->index].prepare(data->auxiliaries > 0 ? aux[0] : 1, first, second);
-  }
-}
-
-static void prepare_changes(const clb_glm_data *data, const double *parameters, double *prepared) {
-  const double *aux = parameters + first_auxiliary(data);
-  const double *start = data->reference + first_auxiliary(data);
-  prepared[0] = prepared[clb_prepared_count(data) - 1] = 0;
-  if (data->family->aux == CLB_AUX_POSITIVE) {
-    prepared[0] = start[0];
-    prepared[1] = log(aux[0] / start[0]);
-    return;
-  }
-  for (size_t k = 0; k < data->auxiliaries; k++) prepared[k + 1] = aux[k] - start[k];
+/* The cutpoint below class k, which is infinite beyond the ends. */
+static double cutpoint_below(const clb_glm_data *data, const double *cutpoints, size_t k) {
+  return k == 0 ? -HUGE_VAL : k > data->auxiliaries ? HUGE_VAL : cutpoints[k - 1];
 }
 
 void clb_family_prepare(const clb_glm_data *data, const double *parameters, double *prepared) {
-  if (data->reference != NULL) {
-    prepare_changes(data, parameters, prepared);
-    return;
+  const double *aux = parameters + clb_first_auxiliary(data);
+  const double *start = data->reference ? data->reference + clb_first_auxiliary(data) : NULL;
+  memset(prepared, 0, clb_prepared_count(data) * sizeof *prepared);
+  for (size_t k = 0; k < data->family->dpar_count; k++) {
+    const clb_dpar_value forms =
+        start ? (clb_dpar_value){start[k], log(aux[k] / start[k]), 0} : clb_dpar_forms(aux[k]);
+    memcpy(prepared + CLB_DPAR_FORMS * k, &forms, sizeof forms);
   }
-  for (size_t k = 0; k + 1 < clb_prepared_count(data); k++) {
-    arguments_at(data, parameters, (double)k, &prepared[k], &prepared[k + 1]);
+  for (size_t k = 0; clb_has_cutpoints(data->family) && k <= data->classes; k++) {
+    if (start == NULL) prepared[k] = cutpoint_below(data, aux, k);
+    if (start != NULL && k < data->auxiliaries) prepared[k + 1] = aux[k] - start[k];
   }
 }
 
+static clb_obs observe(const clb_glm_data *data, const double *parameters, double y) {
+  const double *aux = parameters + clb_first_auxiliary(data);
+  clb_obs obs = {.y = y};
+  for (size_t k = 0; k < data->family->dpar_count; k++) obs.dpar[k] = clb_dpar_forms(aux[k]);
+  for (size_t k = 0; clb_has_cutpoints(data->family) && k < 2; k++) {
+    obs.dpar[k].value = cutpoint_below(data, aux, (size_t)y + k);
+  }
+  return obs;
+}
+
 static clb_term fixed_at(const clb_glm_data *data, const double *parameters, double y) {
-  double first, second;
-  arguments_at(data, parameters, y, &first, &second);
-  return formulas[data->family->index].fixed(y, first, second);
+  const clb_obs obs = observe(data, parameters, y);
+  return formulas[data->family->index].fixed(&obs);
 }
 
 double clb_family_fixed(const clb_glm_data *data, const double *parameters, double y) {
@@ -150,16 +141,19 @@ typedef struct {
   const clb_family_constants *constants;
   const double *parameters;
   size_t count, shares;
-  double values[SHARES], derivatives[SHARES];
+  double (*sums)[1 + CLB_MOST_DPARS]; /* by share: the value, and its derivatives by the dpars */
 } shared_sum;
 
-static void sum_in_shares(shared_sum *sum, size_t threads, clb_task task, double *value,
-                          double *derivative) {
-  sum->shares = sum->count / LEAST_IN_SHARE < SHARES ? sum->count / LEAST_IN_SHARE + 1 : SHARES;
-  clb_parallel_for(threads, sum->shares, task, sum);
-  for (size_t share = 0; share < sum->shares; share++) {
-    *value += sum->values[share];
-    if (derivative != NULL) *derivative += sum->derivatives[share];
+/* Adds the shares' first `count` sums to `totals`. */
+static void sum_in_shares(shared_sum sum, size_t threads, clb_task task, size_t count,
+                          double *totals) {
+  double sums[SHARES][1 + CLB_MOST_DPARS];
+  sum.sums = sums;
+  sum.shares = sum.count / LEAST_IN_SHARE < SHARES ? sum.count / LEAST_IN_SHARE + 1 : SHARES;
+  memset(sums, 0, sum.shares * sizeof *sums);
+  clb_parallel_for(threads, sum.shares, task, &sum);
+  for (size_t share = 0; share < sum.shares; share++) {
+    for (size_t k = 0; k < count; k++) totals[k] += sums[share][k];
   }
 }
 
@@ -176,7 +170,7 @@ static void sum_row_constants(void *context, size_t share, size_t worker) {
       total += weights == NULL ? block[i] : clb_times(weights[first + i], block[i]);
     }
   }
-  sum->values[share] = total;
+  sum->sums[share][0] = total;
 }
 
 static void sum_fixed_parts(void *context, size_t share, size_t worker) {
@@ -185,20 +179,20 @@ static void sum_fixed_parts(void *context, size_t share, size_t worker) {
   const clb_family_constants *constants = sum->constants;
   const size_t first = sum->count * share / sum->shares,
                end = sum->count * (share + 1) / sum->shares;
-  double prepared[2], sums[2] = {0, 0};
-  arguments_at(sum->data, sum->parameters, 0, &prepared[0], &prepared[1]);
+  double *sums = sum->sums[share];
   if (constants->sum_fixed != NULL) {
     constants->sum_fixed(constants->values + first, constants->weights + first, end - first,
-                         prepared, sums);
+                         sum->parameters + clb_first_auxiliary(sum->data), sums);
+    return;
   }
-  for (size_t k = first; constants->sum_fixed == NULL && k < end; k++) {
-    const clb_term term =
-        formulas[sum->data->family->index].fixed(constants->values[k], prepared[0], prepared[1]);
-    sums[0] += constants->weights[k] * term.value;
-    sums[1] += constants->weights[k] * term.d_first;
+  clb_obs obs = observe(sum->data, sum->parameters, 0);
+  for (size_t i = first; i < end; i++) {
+    obs.y = constants->values[i];
+    const clb_term term = formulas[sum->data->family->index].fixed(&obs);
+    sums[0] += constants->weights[i] * term.value;
+    for (size_t k = 0; k < CLB_MOST_DPARS; k++)
+      sums[1 + k] += constants->weights[i] * term.d_dpar[k];
   }
-  sum->values[share] = sums[0];
-  sum->derivatives[share] = sums[1];
 }
 
 /* Lists the distinct responses that have weight, or just 0 if the fixed part ignores y. */
@@ -235,20 +229,21 @@ static clb_status tabulate(const clb_glm_data *data, clb_arena *arena, clb_famil
 clb_status clb_family_constants_make(const clb_glm_data *data, size_t threads, clb_arena *arena,
                                      clb_family_constants *out, clb_error *err) {
   *out = (clb_family_constants){.threads = threads};
-  shared_sum sum = {.data = data, .count = data->rows};
-  sum_in_shares(&sum, data->rows < 50000 ? 1 : threads, sum_row_constants, &out->row_sum, NULL);
-  return data->family->aux == CLB_AUX_NONE ? CLB_OK : tabulate(data, arena, out, err);
+  const shared_sum sum = {.data = data, .count = data->rows};
+  sum_in_shares(sum, data->rows < 50000 ? 1 : threads, sum_row_constants, 1, &out->row_sum);
+  return data->auxiliaries == 0 ? CLB_OK : tabulate(data, arena, out, err);
 }
 
 static bool is_supported(const clb_glm_data *data, const double *parameters) {
-  bool finite = true;
+  bool valid = true;
   for (size_t k = 0, count = clb_parameter_count(data); k < count; k++) {
-    finite &= isfinite(parameters[k]) != 0;
+    valid &= isfinite(parameters[k]) != 0;
   }
-  const double *aux = parameters + first_auxiliary(data);
-  if (data->family->aux == CLB_AUX_POSITIVE) return finite && aux[0] > 0;
-  for (size_t k = 1; k < data->auxiliaries; k++) finite &= aux[k] > aux[k - 1];
-  return finite;
+  const double *aux = parameters + clb_first_auxiliary(data);
+  for (size_t k = 0; k < data->auxiliaries; k++) {
+    valid &= aux[k] > (clb_has_cutpoints(data->family) ? cutpoint_below(data, aux, k) : 0);
+  }
+  return valid;
 }
 
 void clb_family_finish(const clb_glm_data *data, const clb_family_constants *constants,
@@ -257,20 +252,30 @@ void clb_family_finish(const clb_glm_data *data, const clb_family_constants *con
     *value = (double)NAN;
     return;
   }
-  double *d_aux = gradient + first_auxiliary(data), fixed = constants->row_sum;
-  if (data->family->aux == CLB_AUX_POSITIVE) {
-    shared_sum sum = {
-        .data = data, .constants = constants, .parameters = parameters, .count = constants->count};
-    sum_in_shares(&sum, constants->threads, sum_fixed_parts, &fixed, d_aux);
-    d_aux[0] /= parameters[first_auxiliary(data)];
-  } else if (data->family->aux == CLB_AUX_CUTPOINTS) {
-    for (size_t k = 0; k < constants->count; k++) {
-      const size_t class = (size_t)constants->values[k];
-      const clb_term term = fixed_at(data, parameters, constants->values[k]);
-      fixed += constants->weights[k] * term.value;
-      if (class > 0) d_aux[class - 1] += constants->weights[k] * term.d_first;
-      if (class < data->auxiliaries) d_aux[class] += constants->weights[k] * term.d_second;
+  const size_t aux = clb_first_auxiliary(data), dpars = data->family->dpar_count;
+  double *d_aux = gradient + aux, fixed[1 + CLB_MOST_DPARS] = {constants->row_sum};
+  const shared_sum sum = {data, constants, parameters, .count = constants->count};
+  if (dpars > 0) sum_in_shares(sum, constants->threads, sum_fixed_parts, 1 + dpars, fixed);
+  for (size_t k = 0; k < dpars; k++) d_aux[k] = (d_aux[k] + fixed[1 + k]) / parameters[aux + k];
+  for (size_t i = 0; clb_has_cutpoints(data->family) && i < constants->count; i++) {
+    const size_t class = (size_t)constants->values[i];
+    const clb_term term = fixed_at(data, parameters, constants->values[i]);
+    fixed[0] += constants->weights[i] * term.value;
+    if (class > 0) d_aux[class - 1] += constants->weights[i] * term.d_dpar[0];
+    if (class < data->auxiliaries) d_aux[class] += constants->weights[i] * term.d_dpar[1];
+  }
+  *value += fixed[0];
+}
+
+void clb_family_add_information(const clb_glm_data *data, const clb_family_constants *constants,
+                                const double *parameters, double *pairs) {
+  clb_obs obs = observe(data, parameters, 0);
+  for (obs.a = 1; obs.a <= data->family->dpar_count; obs.a++) {
+    for (obs.b = 1; obs.b <= obs.a; obs.b++, pairs++) {
+      for (size_t i = 0; i < constants->count; i++) {
+        obs.y = constants->values[i];
+        *pairs += constants->weights[i] * formulas[data->family->index].fixed(&obs).information;
+      }
     }
   }
-  *value += fixed;
 }

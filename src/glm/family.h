@@ -1,4 +1,4 @@
-/* The table of families, and the parts of a log likelihood that both back ends leave to the host.
+/* What describes a family, and the parts of a log likelihood that both back ends leave to the host.
  * inst/kernels/glm/protocol.h says how the parts fit together. */
 #ifndef CLB_GLM_FAMILY_H
 #define CLB_GLM_FAMILY_H
@@ -9,45 +9,94 @@
 #include "base/memory.h"
 #include "base/status.h"
 #include "glm/data.h"
+#include "kernels/glm/launch.h"
 
-typedef enum { CLB_AUX_NONE, CLB_AUX_POSITIVE, CLB_AUX_CUTPOINTS } clb_aux_kind;
+typedef enum {
+  CLB_LINK_IDENTITY,
+  CLB_LINK_LOG,
+  CLB_LINK_INVERSE,
+  CLB_LINK_LOGIT,
+  CLB_LINK_PROBIT,
+  CLB_LINK_CLOGLOG
+} clb_link;
 
 typedef enum {
   CLB_SUPPORT_REAL,
   CLB_SUPPORT_POSITIVE,
   CLB_SUPPORT_COUNT,
   CLB_SUPPORT_TRIALS,
-  CLB_SUPPORT_ORDERED,
-  CLB_SUPPORT_CLASSES /* the one with several predictors */
+  CLB_SUPPORT_ORDERED, /* with a cutpoint between each two classes */
+  CLB_SUPPORT_CLASSES  /* with a predictor for each class but the first */
 } clb_support;
 
-enum {
-  CLB_FOLDS = 1,  /* the term sets `linear` and `excess` */
-  CLB_EXTRAS = 2, /* `extra` is not the trials, and the term reads only eta - extra of the two */
-  CLB_FIXED_BY_Y = 4, /* the fixed part depends on y, which is a whole number */
+typedef enum {
+  CLB_DPAR_SCALE,     /* in the response's units */
+  CLB_DPAR_PRECISION, /* a row's variance falls as it grows */
+  CLB_DPAR_TAIL       /* the tails grow lighter as it grows */
+} clb_dpar_kind;
 
-  /* What single precision can make use of, or must know. */
-  CLB_NATURAL = 8, /* y changes only the term's derivative, and so does not change its remainder */
-  CLB_QUADRATIC = 16,  /* the term is quadratic in eta - y */
-  CLB_RECIPROCAL = 32, /* the term changes on the scale of eta itself, not on that of 1 */
-  CLB_LOGISTIC = 64    /* its remainder is that of -extra log(1 + exp(eta)) */
+/* A distributional parameter: positive, and the same in every row. */
+typedef struct {
+  const char *name;
+  clb_dpar_kind kind;
+  double lower, initial;          /* a scale starts from the data instead */
+  double prior_shape, prior_rate; /* of its default gamma prior; 0 if that follows the data */
+} clb_dpar;
+
+/* A family's traits. */
+enum {
+  CLB_NORMAL_NOISE = 1 << 0,      /* the response is its mean plus normal noise */
+  CLB_QUADRATIC = 1 << 1,         /* the term is quadratic in eta - y */
+  CLB_HEAVY_TAILS = 1 << 2,       /* the term is not concave, and the response may have outliers */
+  CLB_PRECISION_WEIGHTS = 1 << 3, /* a weight can divide a row's variance, through the first dpar */
+
+  /* What a pass can make use of, or must know. */
+  CLB_FOLDS = 1 << 4,      /* the term sets `linear` and `excess` */
+  CLB_EXTRAS = 1 << 5,     /* `extra` is not the trials, and the term reads only eta - extra */
+  CLB_FIXED_BY_Y = 1 << 6, /* the fixed part depends on y, which is a whole number */
+  CLB_INFORMS_BY_ROW =
+      1 << 7,           /* the term too, not only the fixed part, has the dpars' information */
+  CLB_NATURAL = 1 << 8, /* y changes only the term's derivative, and so not its remainder */
+  CLB_LOGISTIC = 1 << 9 /* the remainder is that of -extra log(1 + exp(eta)) */
 };
 
 struct clb_family {
-  size_t index; /* in the table */
-  const char *key;
-  const char *stem;
-  const char *file; /* under inst/kernels */
-  clb_aux_kind aux;
+  size_t index;                  /* in the table */
+  const char *key, *stem, *file; /* the last is under inst/kernels */
   clb_support support;
+  size_t dpar_count;
   unsigned traits;
+  const char *name;
+  clb_link link;
+  clb_dpar dpars[CLB_MOST_DPARS];
 };
 
+extern const clb_family clb_families[];
+extern const size_t clb_family_count;
+
 /* What a program joins before a family's file. */
-#define CLB_FAMILY_PRELUDE "math/real.h", "math/special.h", "math/distributions.h", "glm/protocol.h"
+#define CLB_FAMILY_PRELUDE \
+  "math/real.h", "math/special.h", "math/distributions.h", "glm/launch.h", "glm/protocol.h"
 
 /* NULL if there is none. */
 const clb_family *clb_family_find(const char *key);
+
+static inline bool clb_has_cutpoints(const clb_family *family) {
+  return family->support == CLB_SUPPORT_ORDERED;
+}
+
+static inline bool clb_is_continuous(const clb_family *family) {
+  return family->support == CLB_SUPPORT_REAL || family->support == CLB_SUPPORT_POSITIVE;
+}
+
+static inline bool clb_has_residual_scale(const clb_family *family) {
+  return family->dpar_count > 0 && family->dpars[0].kind == CLB_DPAR_SCALE;
+}
+
+/* Whether the term reads only eta - y of the two. */
+static inline bool clb_is_location_scale(const clb_family *family) {
+  return family->link == CLB_LINK_IDENTITY && clb_has_residual_scale(family);
+}
 
 /* Whether rows may share a logarithm. */
 static inline bool clb_family_folds(const clb_glm_data *data) {
@@ -62,7 +111,8 @@ static inline bool clb_family_has_extras(const clb_glm_data *data) {
 
 /* Whether a pass reads the response. */
 static inline bool clb_family_reads_y(const clb_glm_data *data) {
-  return data->reference == NULL || (data->family->traits & (CLB_NATURAL | CLB_QUADRATIC)) == 0;
+  return data->reference == NULL ||
+         ((data->family->traits & CLB_NATURAL) == 0 && !clb_is_location_scale(data->family));
 }
 
 /* Each writes one value for each of the rows [first, first + count). Thread-safe. */
@@ -70,12 +120,13 @@ void clb_family_extras(const clb_glm_data *data, size_t first, size_t count, dou
 void clb_family_row_constants(const clb_glm_data *data, size_t first, size_t count, double *out);
 
 static inline size_t clb_prepared_count(const clb_glm_data *data) {
-  return data->family->aux == CLB_AUX_CUTPOINTS ? data->classes + 1 : 2;
+  if (clb_has_cutpoints(data->family)) return data->classes + 1;
+  return data->auxiliaries > 0 ? CLB_DPAR_FORMS * data->auxiliaries : 1;
 }
 
-/* Writes the clb_prepared_count() values that the terms read, for one whole parameter vector.
- * Cutpoints stand between -Inf and Inf. With a reference they are changes, between two zeros, and
- * a positive auxiliary gives its value there and the change of its logarithm. */
+/* Writes the values that the terms read, for one whole parameter vector: each dpar's forms, or the
+ * cutpoints between -Inf and Inf. With a reference, a dpar gives its value there and the change of
+ * its logarithm, and the cutpoints are changes between two zeros. */
 void clb_family_prepare(const clb_glm_data *data, const double *parameters, double *prepared);
 
 /* The length of `offset`. Expansion offsets have a column for each class of a categorical response,
@@ -83,22 +134,22 @@ void clb_family_prepare(const clb_glm_data *data, const double *parameters, doub
 static inline size_t clb_offset_count(const clb_glm_data *data) {
   if (data->reference == NULL) return data->rows;
   if (data->family->support == CLB_SUPPORT_CLASSES) return data->rows * data->classes;
-  return data->rows + (data->family->aux == CLB_AUX_CUTPOINTS ? clb_prepared_count(data) : 0);
+  return data->rows + (clb_has_cutpoints(data->family) ? clb_prepared_count(data) : 0);
 }
 
 /* Turns the linear predictors at a reference into expansion offsets, which lose nothing that
  * matters when they are rounded to single precision, in the rows [first, first + count).
  * Thread-safe. */
-void clb_family_expansion_offsets(const clb_glm_data *data, size_t first, size_t count,
-                                  double *eta);
+void clb_family_expansion_offsets(const clb_glm_data *data, const double *reference, size_t first,
+                                  size_t count, double *eta);
 
 /* The fixed part of one row, for one whole parameter vector. */
 double clb_family_fixed(const clb_glm_data *data, const double *parameters, double y);
 
-/* Adds the weighted fixed parts of `count` responses to sums[0], and their d_first to sums[1]. It
- * may read eight values past the end. */
+/* Adds the weighted fixed parts of `count` responses to sums[0], and their d_dpar to those after.
+ * It may read eight values past the end. */
 typedef void (*clb_fixed_summer)(const double *y, const double *weights, size_t count,
-                                 const double *prepared, double *sums);
+                                 const double *dpars, double *sums);
 
 /* What the host keeps of the response: its constants' sum and its distinct values' weights. */
 typedef struct {
@@ -106,7 +157,7 @@ typedef struct {
   size_t count;
   double *values, *weights;
   size_t threads;
-  clb_fixed_summer sum_fixed; /* NULL, or a back end's faster way for a positive auxiliary */
+  clb_fixed_summer sum_fixed; /* NULL, or a back end's faster way */
 } clb_family_constants;
 
 /* The arrays come from `arena`. */
@@ -115,9 +166,13 @@ CLB_MUST_USE clb_status clb_family_constants_make(const clb_glm_data *data, size
                                                   clb_error *err);
 
 /* Completes the result for one whole parameter vector. On entry `value` is the weighted sum of the
- * terms, and the auxiliaries' places in `gradient`, which is whole too, hold the sums of d_first
- * and d_second. The value is NaN if the vector has a NaN or is outside the support. */
+ * terms, and the auxiliaries' places in `gradient`, which is whole too, hold the sums of d_dpar.
+ * The value is NaN if the vector has a NaN or is outside the support. */
 void clb_family_finish(const clb_glm_data *data, const clb_family_constants *constants,
                        const double *parameters, double *value, double *gradient);
+
+/* Adds the fixed parts' information to that of each pair of dpars. */
+void clb_family_add_information(const clb_glm_data *data, const clb_family_constants *constants,
+                                const double *parameters, double *pairs);
 
 #endif

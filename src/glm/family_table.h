@@ -1,16 +1,12 @@
-/* The families. Include it after the definition of `real`: math/real.h or simd/vectors.h. */
+/* The one table of families, which R reads too. For vectors, include it after simd/vectors.h. */
 #ifndef CLB_GLM_FAMILY_TABLE_H
 #define CLB_GLM_FAMILY_TABLE_H
 
-#include <stddef.h>
-
-#include "kernels/math/distributions.h"
+#include "glm/family.h"
+#include "kernels/glm/protocol.h"
 #ifdef CLB_PREDICTS
 #include "kernels/math/rng.h"
 #endif
-
-/* after special.h */
-#include "kernels/glm/protocol.h"
 
 /* after protocol.h */
 #include "kernels/glm/families/binomial.h"
@@ -21,27 +17,32 @@
 #include "kernels/glm/families/ordered_logistic.h"
 #include "kernels/glm/families/poisson.h"
 
-/* ROW(key, file's stem, auxiliaries, support, traits), for the families that have a mean. */
+/* ROW(key, file's stem, support, number of dpars, traits, name in R, link, dpars...), for the
+ * families that have a mean. Saved fits hold the keys and names. */
 #define CLB_MEAN_FAMILIES(ROW)                                                                 \
-  ROW(gaussian_identity, gaussian, CLB_AUX_POSITIVE, CLB_SUPPORT_REAL, CLB_QUADRATIC)          \
-  ROW(gaussian_log, gaussian, CLB_AUX_POSITIVE, CLB_SUPPORT_REAL, 0)                           \
-  ROW(binomial_logit, binomial, CLB_AUX_NONE, CLB_SUPPORT_TRIALS,                              \
-      CLB_FOLDS | CLB_NATURAL | CLB_LOGISTIC)                                                  \
-  ROW(binomial_probit, binomial, CLB_AUX_NONE, CLB_SUPPORT_TRIALS, 0)                          \
-  ROW(binomial_cloglog, binomial, CLB_AUX_NONE, CLB_SUPPORT_TRIALS, 0)                         \
-  ROW(poisson_log, poisson, CLB_AUX_NONE, CLB_SUPPORT_COUNT, CLB_EXTRAS)                       \
-  ROW(neg_binomial_2_log, neg_binomial_2, CLB_AUX_POSITIVE, CLB_SUPPORT_COUNT, CLB_FIXED_BY_Y) \
-  ROW(gamma_log, gamma, CLB_AUX_POSITIVE, CLB_SUPPORT_POSITIVE, CLB_EXTRAS)                    \
-  ROW(gamma_inverse, gamma, CLB_AUX_POSITIVE, CLB_SUPPORT_POSITIVE, CLB_RECIPROCAL)
+  ROW(gaussian_identity, gaussian, CLB_SUPPORT_REAL, 1,                                        \
+      CLB_NORMAL_NOISE | CLB_PRECISION_WEIGHTS | CLB_QUADRATIC, "gaussian", CLB_LINK_IDENTITY, \
+      {.name = "sigma", CLB_DPAR_SCALE})                                                       \
+  ROW(gaussian_log, gaussian, CLB_SUPPORT_REAL, 1, CLB_NORMAL_NOISE | CLB_PRECISION_WEIGHTS,   \
+      "gaussian", CLB_LINK_LOG, {.name = "sigma", CLB_DPAR_SCALE})                             \
+  ROW(binomial_logit, binomial, CLB_SUPPORT_TRIALS, 0, CLB_FOLDS | CLB_NATURAL | CLB_LOGISTIC, \
+      "binomial", CLB_LINK_LOGIT, {0})                                                         \
+  ROW(binomial_probit, binomial, CLB_SUPPORT_TRIALS, 0, 0, "binomial", CLB_LINK_PROBIT, {0})   \
+  ROW(binomial_cloglog, binomial, CLB_SUPPORT_TRIALS, 0, 0, "binomial", CLB_LINK_CLOGLOG, {0}) \
+  ROW(poisson_log, poisson, CLB_SUPPORT_COUNT, 0, CLB_EXTRAS, "poisson", CLB_LINK_LOG, {0})    \
+  ROW(neg_binomial_2_log, neg_binomial_2, CLB_SUPPORT_COUNT, 1,                                \
+      CLB_FIXED_BY_Y | CLB_INFORMS_BY_ROW, "neg_binomial_2", CLB_LINK_LOG,                     \
+      {"reciprocal_dispersion", CLB_DPAR_PRECISION, .initial = 1})                             \
+  ROW(gamma_log, gamma, CLB_SUPPORT_POSITIVE, 1, CLB_PRECISION_WEIGHTS | CLB_EXTRAS, "Gamma",  \
+      CLB_LINK_LOG, {"shape", CLB_DPAR_PRECISION, .initial = 1})                               \
+  ROW(gamma_inverse, gamma, CLB_SUPPORT_POSITIVE, 1, CLB_PRECISION_WEIGHTS, "Gamma",           \
+      CLB_LINK_INVERSE, {"shape", CLB_DPAR_PRECISION, .initial = 1})
 
-/* Those with one predictor. */
-#define CLB_SINGLE_FAMILIES(ROW)                                                  \
-  CLB_MEAN_FAMILIES(ROW)                                                          \
-  ROW(ordered_logistic, ordered_logistic, CLB_AUX_CUTPOINTS, CLB_SUPPORT_ORDERED, \
-      CLB_FOLDS | CLB_FIXED_BY_Y)
-
-#define CLB_FAMILIES(ROW)  \
-  CLB_SINGLE_FAMILIES(ROW) \
-  ROW(categorical, categorical, CLB_AUX_NONE, CLB_SUPPORT_CLASSES, CLB_FOLDS | CLB_NATURAL)
+#define CLB_FAMILIES(ROW)                                                                       \
+  CLB_MEAN_FAMILIES(ROW)                                                                        \
+  ROW(ordered_logistic, ordered_logistic, CLB_SUPPORT_ORDERED, 0, CLB_FOLDS | CLB_FIXED_BY_Y,   \
+      "ordered_logistic", CLB_LINK_LOGIT, {0})                                                  \
+  ROW(categorical, categorical, CLB_SUPPORT_CLASSES, 0, CLB_FOLDS | CLB_NATURAL, "categorical", \
+      CLB_LINK_LOGIT, {0})
 
 #endif

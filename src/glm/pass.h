@@ -5,9 +5,10 @@
 #define CLB_GLM_PASS_H
 
 #include <stdbool.h>
+#include <string.h>
 
 #include "base/status.h"
-#include "glm/data.h"
+#include "glm/family.h"
 
 typedef struct clb_pass clb_pass;
 
@@ -18,6 +19,36 @@ typedef struct {
   double *d_y;   /* and by a continuous response (one column) */
 } clb_row_values;
 
+/* What is wanted of the information, for the `count` pairs of predictors from clb_pair_index()
+ * `first` on; at least one. A row's W is its weight times the term's information. NULL members are
+ * skipped. */
+typedef struct {
+  size_t first, count;
+  double *grams; /* by pair: both triangles of [1 X]' W [1 X], for the centred dense columns */
+  double *row_weights; /* by pair: W */
+  double *dpars;       /* for each pair of dpars, on their natural scale */
+} clb_information;
+
+static inline size_t clb_dpar_pairs(const clb_glm_data *data) {
+  return clb_pair_index(data->family->dpar_count, 0);
+}
+
+/* The part of a request for its pair k. The dpars go with the first. */
+static inline clb_information clb_information_pair(const clb_glm_data *data,
+                                                   const clb_information *all, size_t k) {
+  const size_t order = data->dense_columns + 1;
+  return (clb_information){all->first + k, 1, all->grams ? all->grams + k * order * order : NULL,
+                           all->row_weights ? all->row_weights + k * data->rows : NULL,
+                           k == 0 ? all->dpars : NULL};
+}
+
+/* Sets the sums over rows to zero. */
+static inline void clb_information_clear(const clb_glm_data *data, const clb_information *out) {
+  const size_t order = data->dense_columns + 1;
+  if (out->grams != NULL) memset(out->grams, 0, out->count * order * order * sizeof(double));
+  if (out->dpars != NULL) memset(out->dpars, 0, clb_dpar_pairs(data) * sizeof(double));
+}
+
 typedef struct {
   /* The log likelihood, with all its constants, and its gradient at `count` parameter vectors
    * that stand one after another. `count` is at most the `batch` that the pass was opened with.
@@ -26,13 +57,9 @@ typedef struct {
   clb_status (*gradient)(clb_pass *pass, size_t count, const double *parameters, double *value,
                          double *gradient, clb_error *err);
 
-  /* The information between predictors a and b at one parameter vector. A row's W is its weight
-   * times -d2 loglik / d eta_a d eta_b, or the expectation of that in a family where it can be
-   * negative. `gram` gets both triangles of [1 X]' W [1 X] for the centred dense columns X, and
-   * `row_weights` gets W. Either may be NULL. */
-  clb_status (*information)(clb_pass *pass, const double *parameters, size_t a, size_t b,
-                            double *gram, double *row_weights, clb_error *err);
-
+  /* These two work at one parameter vector. */
+  clb_status (*information)(clb_pass *pass, const double *parameters, const clb_information *out,
+                            clb_error *err);
   clb_status (*rows)(clb_pass *pass, const double *parameters, const clb_row_values *out,
                      clb_error *err);
 
@@ -47,10 +74,10 @@ typedef struct {
                                clb_error *err);
   clb_status (*finish_gradient)(clb_pass *pass, size_t count, const double *parameters,
                                 double *value, double *gradient, clb_error *err);
-  clb_status (*begin_information)(clb_pass *pass, const double *parameters, size_t a, size_t b,
-                                  bool with_gram, clb_error *err);
-  clb_status (*finish_information)(clb_pass *pass, double *gram, double *row_weights,
-                                   clb_error *err);
+  clb_status (*begin_information)(clb_pass *pass, const double *parameters,
+                                  const clb_information *out, clb_error *err);
+  clb_status (*finish_information)(clb_pass *pass, const double *parameters,
+                                   const clb_information *out, clb_error *err);
   clb_status (*begin_rows)(clb_pass *pass, const double *parameters, const clb_row_values *out,
                            clb_error *err);
   clb_status (*finish_rows)(clb_pass *pass, const clb_row_values *out, clb_error *err);

@@ -19,8 +19,8 @@ typedef struct {
   clb_pass *device;
   const double *basis; /* U of glm/column_basis.h, or NULL */
 
-  /* The reference, and the plane that touches the sum of the terms there. Its derivative by a
-   * positive auxiliary is by the logarithm. */
+  /* The reference, and the plane that touches the sum of the terms there. Its derivative by a dpar
+   * is by the logarithm. */
   double *reference, *derivatives;
   double height;
 
@@ -34,20 +34,17 @@ typedef struct {
   double *value, *gradient;
 } call;
 
-static size_t first_auxiliary(const clb_glm_data *data) {
-  return clb_parameter_count(data) - data->auxiliaries;
-}
-
 static void take_step(void *context, size_t k, size_t worker) {
   (void)worker;
   const remainder_pass *pass = ((const call *)context)->pass;
   const clb_glm_data *data = &pass->changes;
-  const size_t size = clb_parameter_count(data), aux = first_auxiliary(data);
+  const size_t size = clb_parameter_count(data), aux = clb_first_auxiliary(data);
   const double *own = ((const call *)context)->parameters + k * size;
   double *step = pass->steps + k * size;
   clb_copy(size, own, step);
   clb_add_scaled(size, -1, pass->reference, step);
-  if (data->family->aux == CLB_AUX_POSITIVE) step[aux] = log(own[aux] / pass->reference[aux]);
+  for (size_t j = size - data->family->dpar_count; j < size; j++)
+    step[j] = log(own[j] / pass->reference[j]);
   pass->plane[k] = pass->height + clb_dot(size, pass->derivatives, step);
   clb_copy(data->auxiliaries, own + aux, step + aux);
   for (size_t a = 0; a < data->predictors && pass->basis != NULL; a++) {
@@ -60,18 +57,16 @@ static void add_plane(void *context, size_t k, size_t worker) {
   const call *job = context;
   const remainder_pass *pass = job->pass;
   const clb_glm_data *data = &pass->changes;
-  const size_t size = clb_parameter_count(data), aux = first_auxiliary(data);
+  const size_t size = clb_parameter_count(data), linear = size - data->family->dpar_count;
   double *gradient = job->gradient + k * size;
   for (size_t a = 0; a < data->predictors && pass->basis != NULL; a++) {
     clb_upper_transposed_times(data->dense_columns + 1, pass->basis,
                                gradient + a * clb_coefficient_count(data));
   }
   job->value[k] += pass->plane[k];
-  if (data->family->aux == CLB_AUX_POSITIVE) {
-    gradient[aux] += pass->derivatives[aux] / job->parameters[k * size + aux];
-  }
-  clb_add_scaled(data->family->aux == CLB_AUX_POSITIVE ? aux : size, 1, pass->derivatives,
-                 gradient);
+  clb_add_scaled(linear, 1, pass->derivatives, gradient);
+  for (size_t j = linear; j < size; j++)
+    gradient[j] += pass->derivatives[j] / job->parameters[k * size + j];
 }
 
 static size_t threads_for(const remainder_pass *pass) {
@@ -110,6 +105,7 @@ static void close_pass(clb_pass *base) {
 
 typedef struct {
   const clb_glm_data *data;
+  const double *reference;
   double *offsets;
 } offsets_job;
 
@@ -117,22 +113,23 @@ static void offset_block(void *context, size_t block, size_t worker) {
   (void)worker;
   const offsets_job *job = context;
   const size_t first = block * OFFSET_BLOCK, left = job->data->rows - first;
-  clb_family_expansion_offsets(job->data, first, left < OFFSET_BLOCK ? left : OFFSET_BLOCK,
-                               job->offsets);
+  clb_family_expansion_offsets(job->data, job->reference, first,
+                               left < OFFSET_BLOCK ? left : OFFSET_BLOCK, job->offsets);
 }
 
 /* The device's pass adds the parts of the log likelihood that the host keeps, so the plane must
  * not hold them too. */
 static clb_status leave_out_fixed_parts(remainder_pass *pass, const clb_glm_data *data,
                                         clb_error *err) {
-  const size_t aux = first_auxiliary(data);
+  const size_t aux = clb_first_auxiliary(data);
   clb_family_constants constants;
   CLB_TRY(clb_family_constants_make(data, pass->threads, &pass->arena, &constants, err));
   double fixed = 0, *by_fixed = pass->steps;
   clb_family_finish(data, &constants, pass->reference, &fixed, by_fixed);
   pass->height -= fixed;
   clb_add_scaled(data->auxiliaries, -1, by_fixed + aux, pass->derivatives + aux);
-  if (data->family->aux == CLB_AUX_POSITIVE) pass->derivatives[aux] *= pass->reference[aux];
+  for (size_t j = aux; j < aux + data->family->dpar_count; j++)
+    pass->derivatives[j] *= pass->reference[j];
   return CLB_OK;
 }
 
@@ -153,10 +150,7 @@ static clb_status expand(remainder_pass *pass, const clb_glm_data *data, double 
                     "precision or `device = cpu()`.");
   }
   clb_parallel_for(pass->threads, (data->rows + OFFSET_BLOCK - 1) / OFFSET_BLOCK, offset_block,
-                   &(offsets_job){data, offsets});
-  if (data->family->aux == CLB_AUX_CUTPOINTS) {
-    clb_family_prepare(data, pass->reference, offsets + data->rows);
-  }
+                   &(offsets_job){data, pass->reference, offsets});
   return leave_out_fixed_parts(pass, data, err);
 }
 

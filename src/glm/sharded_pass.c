@@ -69,38 +69,44 @@ static clb_status find_gradient(clb_pass *base, size_t count, const double *para
 
 typedef struct {
   const double *parameters;
-  size_t a, b, cells;
-  double *gram, *spare, *row_weights;
+  clb_information total; /* of one pair */
+  size_t cells;
+  double *spare; /* for a part's Gram matrix */
 } information_call;
 
 /* Parts end in the same order on every call, so each is added to the sum as it comes. */
 static clb_status information_step(const part *own, stage now, void *context, clb_error *err) {
   const information_call *call = context;
+  const clb_information *total = &call->total;
   clb_pass *pass = own->pass;
-  if (now == START_DEVICES) {
-    return pass->async->begin_information(pass, call->parameters, call->a, call->b,
-                                          call->gram != NULL, err);
-  }
-  double *weights = call->row_weights != NULL ? call->row_weights + own->first_row : NULL;
-  CLB_TRY(now == RUN_HOST ? pass->methods->information(pass, call->parameters, call->a, call->b,
-                                                       call->spare, weights, err)
-                          : pass->async->finish_information(pass, call->spare, weights, err));
-  if (call->gram != NULL) add_to(call->gram, call->spare, call->cells);
+  double dpars[CLB_MOST_DPARS * CLB_MOST_DPARS];
+  const clb_information out = {total->first, 1, call->spare,
+                               total->row_weights ? total->row_weights + own->first_row : NULL,
+                               total->dpars ? dpars : NULL};
+  if (now == START_DEVICES)
+    return pass->async->begin_information(pass, call->parameters, &out, err);
+  CLB_TRY((now == RUN_HOST ? pass->methods->information : pass->async->finish_information)(
+      pass, call->parameters, &out, err));
+  if (total->grams != NULL) add_to(total->grams, call->spare, call->cells);
+  if (total->dpars != NULL) add_to(total->dpars, dpars, clb_dpar_pairs(&own->data));
   return CLB_OK;
 }
 
-static clb_status find_information(clb_pass *base, const double *parameters, size_t a, size_t b,
-                                   double *gram, double *row_weights, clb_error *err) {
+static clb_status find_information(clb_pass *base, const double *parameters,
+                                   const clb_information *out, clb_error *err) {
   const sharded_pass *pass = (sharded_pass *)base;
   const size_t order = pass->data->dense_columns + 1;
-  information_call call = {parameters, a, b, order * order, gram, NULL, NULL};
-  call.row_weights = row_weights;
-  if (gram != NULL) {
+  information_call call = {.parameters = parameters, .cells = order * order};
+  if (out->grams != NULL) {
     call.spare = clb_allocate(call.cells, sizeof(double));
     if (call.spare == NULL) return clb_no_memory(err, "the information");
-    memset(gram, 0, call.cells * sizeof *gram);
   }
-  const clb_status status = run_parts(pass, information_step, &call, err);
+  clb_information_clear(pass->data, out);
+  clb_status status = CLB_OK;
+  for (size_t k = 0; k < out->count && status == CLB_OK; k++) {
+    call.total = clb_information_pair(pass->data, out, k);
+    status = run_parts(pass, information_step, &call, err);
+  }
   clb_free(call.spare);
   return status;
 }

@@ -36,10 +36,7 @@ SEXP ffi_pass_gradient(SEXP data_list, SEXP parameters, SEXP with_rows, SEXP pla
   if (wants_rows) {
     rows.eta = add_matrix(result, 2, data.rows, data.predictors);
     rows.d_eta = add_matrix(result, 3, data.rows, data.predictors);
-    const clb_support support = data.family->support;
-    if (support == CLB_SUPPORT_REAL || support == CLB_SUPPORT_POSITIVE) {
-      rows.d_y = add_vector(result, 4, data.rows);
-    }
+    if (clb_is_continuous(data.family)) rows.d_y = add_vector(result, 4, data.rows);
   }
   clb_pass *pass = NULL;
   clb_error err;
@@ -54,22 +51,25 @@ SEXP ffi_pass_gradient(SEXP data_list, SEXP parameters, SEXP with_rows, SEXP pla
   return result;
 }
 
-/* `request` is list(a, b, gram): two predictors, from 0, and whether to make the Gram matrix. */
-SEXP ffi_pass_curvature(SEXP data_list, SEXP parameters, SEXP request, SEXP placement) {
+/* `request` is list(first, count, gram): pairs of predictors, and whether to make Gram matrices. */
+SEXP ffi_pass_information(SEXP data_list, SEXP parameters, SEXP request, SEXP placement) {
   const clb_glm_data data = glm_data_from_r(data_list);
   (void)count_vectors(parameters, &data);
   const double *at = REAL_RO(parameters);
-  const size_t a = field_size(request, "a"), b = field_size(request, "b");
-  if (a >= data.predictors || b >= data.predictors) raise_bad_input("There is no such predictor.");
-  const char *names[] = {"gram", "weights", ""};
+  clb_information out = {field_size(request, "first"), .count = field_size(request, "count")};
+  if (out.count == 0 || out.first + out.count > clb_pair_index(data.predictors, 0)) {
+    raise_bad_input("There is no such pair of predictors.");
+  }
+  const char *names[] = {"gram", "weights", "dpars", ""};
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, names));
   const size_t order = data.dense_columns + 1;
-  double *gram = field_flag(request, "gram") ? add_matrix(result, 0, order, order) : NULL;
-  double *weights = add_vector(result, 1, data.rows);
+  if (field_flag(request, "gram")) out.grams = add_matrix(result, 0, order, order * out.count);
+  out.row_weights = add_vector(result, 1, data.rows * out.count);
+  out.dpars = add_vector(result, 2, clb_dpar_pairs(&data));
   clb_pass *pass = NULL;
   clb_error err;
   raise_on_failure(clb_pass_open(&data, 1, placement_from_r(placement), &pass, &err), &err);
-  const clb_status status = pass->methods->information(pass, at, a, b, gram, weights, &err);
+  const clb_status status = pass->methods->information(pass, at, &out, &err);
   pass->methods->close(pass);
   raise_on_failure(status, &err);
   UNPROTECT(1);

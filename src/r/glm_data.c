@@ -67,15 +67,13 @@ static void read_family(SEXP list, clb_glm_data *data) {
     }
   }
   data->predictors = support == CLB_SUPPORT_CLASSES ? data->classes - 1 : 1;
-  data->auxiliaries = data->family->aux == CLB_AUX_CUTPOINTS
-                          ? data->classes - 1
-                          : data->family->aux == CLB_AUX_POSITIVE;
+  data->auxiliaries =
+      clb_has_cutpoints(data->family) ? data->classes - 1 : data->family->dpar_count;
 }
 
 /* Counts and classes index tables, so they are checked here as well as in R. */
 static void check_whole_response(const clb_glm_data *data) {
-  const clb_support support = data->family->support;
-  if (data->y == NULL || support == CLB_SUPPORT_REAL || support == CLB_SUPPORT_POSITIVE) return;
+  if (data->y == NULL || clb_is_continuous(data->family)) return;
   const double end = data->classes > 0 ? (double)data->classes : HUGE_VAL;
   for (size_t i = 0; i < data->rows; i++) {
     if (!(data->y[i] >= 0 && data->y[i] < end)) {

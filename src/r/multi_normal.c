@@ -26,7 +26,8 @@ SEXP ffi_dense_gram(SEXP data_list, SEXP placement) {
   const double start = clb_now();
   raise_on_failure(clb_pass_open(&data, 1, where, &pass, &err), &err);
   *upload = clb_now() - start;
-  const clb_status status = pass->methods->information(pass, parameters, 0, 0, gram, NULL, &err);
+  const clb_status status = pass->methods->information(
+      pass, parameters, &(clb_information){.count = 1, .grams = gram}, &err);
   pass->methods->close(pass);
   raise_on_failure(status, &err);
   UNPROTECT(1);

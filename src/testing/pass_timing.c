@@ -26,7 +26,8 @@ static clb_status time_calls(clb_pass *pass, const timing *job, clb_error *err) 
   for (size_t i = 0; i < job->curvatures; i++) {
     const double *parameters = job->parameters + i % job->count * clb_parameter_count(job->data);
     const double start = clb_now();
-    CLB_TRY(pass->methods->information(pass, parameters, 0, 0, out[GRAM], NULL, err));
+    CLB_TRY(pass->methods->information(pass, parameters,
+                                       &(clb_information){.count = 1, .grams = out[GRAM]}, err));
     out[CURVATURE_SECONDS][i] = clb_now() - start;
     CLB_TRY(clb_poll(err));
   }

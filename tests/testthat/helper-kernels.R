@@ -45,10 +45,10 @@ kernel_sparse <- function(rows, lengths, valued) {
 kernel_results <- function(case, device, gram = TRUE) {
   placement <- device_placement(resolve_device(device))
   last <- if (case$data$family == "categorical") case$data$classes - 2 else 0
-  request <- list(a = 0, b = last, gram = TRUE)
+  request <- list(first = last * (last + 1) / 2, count = min(last + 1, 2), gram = TRUE)
   c(
     .Call(ffi_pass_gradient, case$data, case$parameters, TRUE, placement),
-    if (gram) .Call(ffi_pass_curvature, case$data, case$parameters, request, placement)
+    if (gram) .Call(ffi_pass_information, case$data, case$parameters, request, placement)
   )
 }
 

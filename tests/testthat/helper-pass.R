@@ -111,10 +111,10 @@ run_gradient <- function(problem, device, rows = FALSE) {
   .Call(ffi_pass_gradient, problem$data, problem$parameters, rows, placement)
 }
 
-run_curvature <- function(problem, device, a = 1, b = 1, gram = TRUE) {
-  request <- list(a = a - 1, b = b - 1, gram = gram)
+run_information <- function(problem, device, first = 0, count = 1, gram = TRUE) {
+  request <- list(first = first, count = count, gram = gram)
   placement <- device_placement(resolve_device(device))
-  .Call(ffi_pass_curvature, problem$data, problem$parameters[, 1], request, placement)
+  .Call(ffi_pass_information, problem$data, problem$parameters[, 1], request, placement)
 }
 
 # By the worst element, which a mean would hide. Below `floor`, errors are absolute.

@@ -72,21 +72,41 @@ for (name in names(test_devices())) {
     }
   })
 
-  test_that(paste("curvature is the slope of the gradient on", name), {
+  test_that(paste("information is the slope of the gradient on", name), {
     set.seed(7)
     for (key in family_keys) {
       problem <- pass_problem(key, 301, 7, sparse = sparse_designs(301)$ragged, extras = TRUE)
       at <- split_parameters(problem, problem$parameters)
-      # Observed and expected curvature agree where the residuals are zero.
+      # Observed and expected information agree where the residuals are zero.
       if (key == "gaussian_log") problem$data$y <- c(exp(at$eta))
-      for (b in seq_len(ncol(at$eta))) {
-        a <- min(2, ncol(at$eta))
-        weights <- -slope_at_zero(step = 2e-3, function(h) {
-          reference_d_eta(problem$data, nudge(at$eta, b, h), at$aux)[, a]
+      pairs <- which(upper.tri(diag(ncol(at$eta)), diag = TRUE), arr.ind = TRUE)
+      weights <- apply(pairs, 1, function(pair) {
+        -slope_at_zero(step = 2e-3, function(h) {
+          reference_d_eta(problem$data, nudge(at$eta, pair[1], h), at$aux)[, pair[2]]
         })
-        found <- run_curvature(problem, device, a, b)
-        expect_each_near(found$weights, weights, 1e-6, 1, key)
-        expect_equal(run_curvature(problem, device, a, b, gram = FALSE)$weights, found$weights)
+      })
+      found <- run_information(problem, device, count = nrow(pairs))
+      expect_each_near(found$weights, weights, 1e-6, 1, key)
+      dense <- problem$design[, 1:8]
+      grams <- apply(weights, 2, function(w) crossprod(dense, w * dense))
+      expect_each_near(found$gram, grams, 1e-6, max(abs(grams)), key)
+      last <- run_information(problem, device, nrow(pairs) - 1, gram = FALSE)
+      expect_equal(last$weights, tail(found$weights, 301))
+    }
+  })
+
+  test_that(paste("a dispersion's information is its second derivative, or its mean, on", name), {
+    set.seed(15)
+    for (key in c("gaussian_identity", "gamma_log", "neg_binomial_2_log")) {
+      problem <- pass_problem(key, 3001, 7, extras = TRUE)
+      at <- split_parameters(problem, problem$parameters)
+      # At these responses the observed information is the expected.
+      if (key == "gaussian_identity") problem$data$y <- c(at$eta) + at$aux
+      total <- function(aux) sum(reference_rows(problem$data, at$eta, aux))
+      derivative <- function(aux) slope_at_zero(function(h) total(aux + h), at$aux / 200)
+      wanted <- -slope_at_zero(function(h) derivative(at$aux + h), at$aux / 200)
+      for (gram in c(TRUE, FALSE)) {
+        expect_equal(run_information(problem, device, gram = gram)$dpars, wanted, tolerance = 1e-6)
       }
     }
   })
@@ -98,7 +118,7 @@ for (name in names(test_devices())) {
       weights <- c(dlogis(split_parameters(problem, problem$parameters)$eta))
       wanted <- crossprod(problem$design * sqrt(weights))
       for_each_width(device, function(device) {
-        gram <- run_curvature(problem, device)$gram
+        gram <- run_information(problem, device)$gram
         expect_each_near(gram, wanted, 1e-12, max(wanted))
         expect_identical(gram, t(gram))
       })
@@ -170,7 +190,7 @@ test_that("the CPU gives the same bits with any number of threads", {
     if (key != "categorical") problem$data$y <- as.double(sample(1e7, 30000))
     for (threads in c(2, 5)) {
       expect_identical(run_gradient(problem, cpu(threads)), run_gradient(problem, cpu(1)))
-      expect_identical(run_curvature(problem, cpu(threads)), run_curvature(problem, cpu(1)))
+      expect_identical(run_information(problem, cpu(threads)), run_information(problem, cpu(1)))
     }
   }
 })
@@ -182,7 +202,7 @@ test_that("the CPU pass leaks nothing when an allocation fails", {
   before <- .Call(ffi_host_live_bytes)
   for (successes in 0:100) {
     .Call(ffi_fail_allocation_after, successes)
-    result <- tryCatch(run_curvature(problem, cpu(1)), clbayes_no_host_memory = identity)
+    result <- tryCatch(run_information(problem, cpu(1)), clbayes_no_host_memory = identity)
     failed <- .Call(ffi_fail_allocation_after, -1) < 0
     expect_identical(inherits(result, "error"), failed)
     expect_identical(.Call(ffi_host_live_bytes), before)

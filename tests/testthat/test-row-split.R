@@ -4,10 +4,11 @@ split_over <- function(rows, devices = list(test_opencl(), cpu(), test_opencl())
 }
 
 pass_results <- function(problem, placement) {
-  request <- list(a = 0, b = if (problem$data$family == "categorical") 2 else 0, gram = TRUE)
+  count <- if (problem$data$family == "categorical") 4 else 1
+  request <- list(first = 0, count = count, gram = TRUE)
   c(
     .Call(ffi_pass_gradient, problem$data, problem$parameters, TRUE, placement),
-    .Call(ffi_pass_curvature, problem$data, problem$parameters, request, placement)
+    .Call(ffi_pass_information, problem$data, problem$parameters, request, placement)
   )
 }
 

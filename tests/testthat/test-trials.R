@@ -71,8 +71,8 @@ test_that("a wrong program is caught again when it comes from the disk", {
 test_that("a miscompiled curvature is caught", {
   job <- portable_job(case = kernel_case(50, 3, 1), {
     placement <- device_placement(resolve_device(device))
-    wanted <- list(a = 0, b = 0, gram = TRUE)
-    .Call(ffi_pass_curvature, case$data, case$parameters, wanted, placement)
+    wanted <- list(first = 0, count = 1, gram = TRUE)
+    .Call(ffi_pass_information, case$data, case$parameters, wanted, placement)
   })
   expect_recovers(job, mistake("gram[b * order + a] = sum;", "gram[b * order + a] = -sum;"))
 })

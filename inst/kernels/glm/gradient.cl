@@ -38,7 +38,8 @@ FUSED_KERNEL glm_gradient(clb_glm_sizes sizes, global const real *restrict x,
       .by_row = by_row + first_output,
       .panels = panels + first_output * CLB_PANEL_ROWS,
       .cutpoint_sums = cutpoint_sums + group * FUSED_SIZE + ITEM,
-      .scratch = scratch + (GLOBAL_SCRATCH ? group * (sizes.slice_size + 2 * FUSED_SIZE) : 0)};
+      .scratch =
+          scratch + (GLOBAL_SCRATCH ? group * (sizes.slice_size + (2 + DPARS) * FUSED_SIZE) : 0)};
   chain_sums sums[OWN_CHAINS];
   EACH(own, OWN_CHAINS) start_chain_sums(sizes, tile, own, &sums[own]);
   sweep_rows(sizes, tile, data, sums);

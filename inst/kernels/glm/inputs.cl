@@ -18,6 +18,15 @@ INLINE row_inputs load_inputs(row_data data, uint row) {
   return inputs;
 }
 
+/* A row's dpars, or its two cutpoints, from a chain's prepared values. */
+INLINE void load_dpars(global const real *prepared, real y, clb_dpar_value *dpar) {
+  EACH(k, DPARS) {
+    global const real *forms = prepared + CLB_DPAR_FORMS * k;
+    dpar[k] = (clb_dpar_value){forms[0], forms[1], forms[2]};
+  }
+  if (CUTPOINTS) EACH(k, 2) dpar[k].value = prepared[(uint)y + k];
+}
+
 /* Asks for what load_inputs() will read in `rows` rows from `row` on. */
 INLINE void fetch_inputs(row_data data, uint row, uint rows) {
   const uint bytes = rows * sizeof(real);

@@ -9,6 +9,9 @@ enum { CLB_PANEL_ROWS = 8, CLB_BLOCK_ROWS = 16 };
 /* The portable products take this many outputs at a time. */
 enum { CLB_OUTPUT_RUN = 4 };
 
+/* A family has at most so many distributional parameters, each prepared in so many forms. */
+enum { CLB_MOST_DPARS = 2, CLB_DPAR_FORMS = 3 };
+
 /* A Gram matrix is cut into squares, and a work-item sums 4 x 4 entries of one. */
 enum { CLB_GRAM_ITEMS = 8, CLB_GRAM_RUN = 4, CLB_GRAM_SIDE = CLB_GRAM_ITEMS * CLB_GRAM_RUN };
 

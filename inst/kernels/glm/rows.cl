@@ -1,5 +1,5 @@
 /* Values per row for one chain, from the linear predictors that glm_predict() made. A work-group
- * takes `group_rows` rows. `information`, between predictors a and b, is padded with zeros like X.
+ * takes `group_rows` rows. `information`, of the pair (a, b), is padded with zeros like X.
  * It and `d_y` may be null, and so may `d_eta` unless GLOBAL_SCRATCH is set. */
 GLM_KERNEL glm_row_terms(clb_glm_sizes sizes, uint group_rows, global const real *coefficients,
                          global const real *y, global const real *extra, global const real *weights,
@@ -12,7 +12,6 @@ GLM_KERNEL glm_row_terms(clb_glm_sizes sizes, uint group_rows, global const real
     return;
   }
   const real weight = weights ? weights[row] : 1;
-#if CATEGORICAL
 #if PRIVATE_PREDICTORS
   real own[PREDICTORS];
   const ulong stride = 1;
@@ -23,18 +22,18 @@ GLM_KERNEL glm_row_terms(clb_glm_sizes sizes, uint group_rows, global const real
   local real *own = scratch + get_local_id(0);
   const ulong stride = group_rows;
 #endif
-  for (uint k = 0; k < sizes.predictors; k++) own[k * stride] = eta[k * rows + row];
-  clb_term term = categorical_lpdf(y[row], own, sizes.predictors, stride);
-  term.information = categorical_information(y[row], own[a * stride], own[b * stride], a, b);
-  for (uint k = 0; d_eta && k < sizes.predictors; k++) {
+  clb_obs obs = {.y = y[row],
+                 .extra = extra ? extra[row] : 1,
+                 .predictors = PREDICTORS,
+                 .stride = stride,
+                 .a = a,
+                 .b = b};
+  load_dpars(prepared_of(sizes, coefficients, 0), obs.y, obs.dpar);
+  for (uint k = 0; k < PREDICTORS; k++) own[k * stride] = eta[k * rows + row];
+  const clb_term term = LPDF(&obs, own, own);
+  for (uint k = 0; d_eta && k < PREDICTORS; k++) {
     d_eta[k * rows + row] = clb_times(weight, own[k * stride]);
   }
-#else
-  global const real *prepared =
-      prepared_of(sizes, coefficients, 0) + (CUTPOINTS ? (uint)y[row] : 0);
-  const clb_term term = LPDF(y[row], extra ? extra[row] : 1, eta[row], prepared[0], prepared[1]);
-  if (d_eta) d_eta[row] = clb_times(weight, term.d_eta);
-#endif
   if (d_y) d_y[row] = clb_times(weight, term.d_y);
   if (information) information[row] = clb_times(weight, term.information);
 }

@@ -12,7 +12,7 @@
 typedef struct {
   uint chain; /* counted within the work-group */
   chain_inputs inputs;
-  real value, d_first;
+  real value, d_dpar[CLB_MOST_DPARS];
   real excess; /* what `value` leaves out: total_value() */
   uint divisions;
   real cutpoints[PRIVATE_CUTPOINTS + 1];
@@ -21,7 +21,8 @@ typedef struct {
 INLINE void start_chain_sums(clb_glm_sizes sizes, tile_view tile, uint own, chain_sums *sums) {
   sums->chain = OWN_RUN(sizes) * OWN_CHAINS + own;
   sums->inputs = load_chain(prepared_of(sizes, tile.prepared, min(sums->chain, tile.chains - 1)));
-  sums->value = sums->d_first = sums->excess = 0;
+  sums->value = sums->excess = 0;
+  EACH(k, CLB_MOST_DPARS) sums->d_dpar[k] = 0;
   sums->divisions = 0;
   EACH(k, PRIVATE_CUTPOINTS) sums->cutpoints[k] = 0;
   for (uint k = 0; CUTPOINTS && !PRIVATE_CUTPOINTS && k < sizes.prepared; k++) {
@@ -91,10 +92,10 @@ INLINE void evaluate_row(clb_glm_sizes sizes, tile_view tile, row_data data, uin
   const clb_term term = row_term(sizes, data, row, inputs, sums->inputs, eta);
   const real weight = inputs.weight;
   add_value(sums, term, weight);
-  if (POSITIVE_AUXILIARY) sums->d_first += clb_times(weight, term.d_first);
+  EACH(k, DPARS) sums->d_dpar[k] += clb_times(weight, term.d_dpar[k]);
   if (CUTPOINTS) {
-    add_to_cutpoints(tile, sums, (uint)inputs.y, clb_times(weight, term.d_first),
-                     clb_times(weight, term.d_second));
+    add_to_cutpoints(tile, sums, (uint)inputs.y, clb_times(weight, term.d_dpar[0]),
+                     clb_times(weight, term.d_dpar[1]));
   }
   EACH_PREDICTOR(a) eta[a] = clb_times(weight, eta[a]);
   if (sparse) EACH_PREDICTOR(a) tile.by_row[(ulong)row * output_count(sizes) + output + a] = eta[a];
@@ -117,14 +118,15 @@ INLINE void evaluate_row(clb_glm_sizes sizes, tile_view tile, row_data data, uin
 LANE_SUM(sum_in_scratch, SCRATCH_SPACE)
 LANE_SUM(sum_in_global, global)
 
-#define CHAIN_VALUES (PRIVATE_CUTPOINTS > 0 ? PRIVATE_CUTPOINTS - 1 : 1 + POSITIVE_AUXILIARY)
+#define CHAIN_VALUES (PRIVATE_CUTPOINTS > 0 ? PRIVATE_CUTPOINTS - 1 : 1 + DPARS)
 
 /* No loop that is left after unrolling holds a barrier: PoCL 3 fails on some that do. */
 INLINE void store_chain_sums(clb_glm_sizes sizes, tile_view tile, uint own, chain_sums *sums) {
   barrier(SCRATCH_FENCE);
   tile.scratch[ITEM] = total_value(sums);
   EACH(k, CHAIN_VALUES - 1) {
-    tile.scratch[(k + 1) * FUSED_SIZE + ITEM] = CUTPOINTS ? sums->cutpoints[k + 1] : sums->d_first;
+    tile.scratch[(k + 1) * FUSED_SIZE + ITEM] =
+        CUTPOINTS ? sums->cutpoints[k + 1] : sums->d_dpar[k];
   }
   barrier(SCRATCH_FENCE | CLK_GLOBAL_MEM_FENCE);
   const uint runs = CHAIN_RUNS(sizes);

@@ -1,13 +1,14 @@
 /* The family's formula LPDF at one row of one chain. remainder.cl can take this file's place. */
 
-/* A chain's prepared auxiliaries, the first two of them in registers. */
+/* A chain's prepared values. Those of the dpars are in registers too. */
 typedef struct {
   global const real *all;
-  real first, second;
+  clb_dpar_value dpar[CLB_MOST_DPARS];
 } chain_inputs;
 
 INLINE chain_inputs load_chain(global const real *prepared) {
-  const chain_inputs chain = {prepared, prepared[0], prepared[1]};
+  chain_inputs chain = {.all = prepared};
+  if (!CUTPOINTS) load_dpars(prepared, 0, chain.dpar);
   return chain;
 }
 
@@ -16,18 +17,8 @@ INLINE chain_inputs load_chain(global const real *prepared) {
 INLINE clb_term row_term(clb_glm_sizes sizes, row_data data, uint row, row_inputs inputs,
                          chain_inputs chain, CLB_ETA_SPACE real *eta) {
   if (PRESENT(HAS_OFFSET, data.offset)) EACH_PREDICTOR(a) eta[a] += inputs.offset;
-#if CATEGORICAL
-  return categorical_lpdf(inputs.y, eta, PREDICTORS, 1);
-#else
-#if CUTPOINTS
-  const real first = chain.all[(uint)inputs.y], second = chain.all[(uint)inputs.y + 1];
-#elif REREADS_CHAIN
-  const real first = chain.all[0], second = chain.all[1];
-#else
-  const real first = chain.first, second = chain.second;
-#endif
-  const clb_term term = LPDF(inputs.y, inputs.extra, *eta, first, second);
-  *eta = term.d_eta;
-  return term;
-#endif
+  clb_obs obs = {.y = inputs.y, .extra = inputs.extra, .predictors = PREDICTORS, .stride = 1};
+  EACH(k, DPARS) obs.dpar[k] = chain.dpar[k];
+  if (CUTPOINTS || REREADS_CHAIN) load_dpars(chain.all, inputs.y, obs.dpar);
+  return LPDF(&obs, eta, eta);
 }

@@ -118,8 +118,7 @@ void clb_cpu_pass_unload(const clb_cpu_pass *pass, const double *parameters, dou
     value[v] = sums[0];
     for (size_t k = 0; k < data->auxiliaries; k++) {
       /* A cutpoint lies above one class and below the next. */
-      d_aux[k] =
-          data->family->aux == CLB_AUX_CUTPOINTS ? sums[3 + 2 * k] + sums[4 + 2 * k] : sums[2];
+      d_aux[k] = clb_has_cutpoints(data->family) ? sums[3 + 2 * k] + sums[4 + 2 * k] : sums[2 + k];
     }
     clb_family_finish(data, &pass->constants, parameters + v * size, &value[v],
                       gradient + v * size);

@@ -39,8 +39,9 @@ static void sum_terms(const clb_cpu_pass *pass, const clb_tile *tile, size_t fir
                       double *eta, double *sums, clb_fetch *fetch) {
   const clb_glm_data *data = pass->layout.data;
   const clb_tile_steps *steps = pass->layout.steps;
-  const bool is_plain =
-      (data->family->traits & CLB_FOLDS) != 0 ? clb_family_folds(data) : data->weights == NULL;
+  /* A tile has at most 128 rows in a lane, and 200^128 bounds a folded excess that is finite. */
+  const bool folds = clb_family_folds(data) && data->predictors < 200;
+  const bool is_plain = (data->family->traits & CLB_FOLDS) != 0 ? folds : data->weights == NULL;
   const size_t plain = is_plain ? tile->count & ~(steps->lanes - 1) : 0;
   const clb_tile_inputs in = tile->inputs;
   for (size_t v = first; v < end; v++, eta += data->predictors * CLB_TILE_STRIDE) {

@@ -50,8 +50,8 @@ static inline double *clb_cpu_pass_eta(const clb_cpu_pass *pass, size_t worker) 
 }
 
 /* In glm_information.c. */
-clb_status clb_cpu_pass_information(clb_pass *base, const double *parameters, size_t a, size_t b,
-                                    double *gram, double *row_weights, clb_error *err);
+clb_status clb_cpu_pass_information(clb_pass *base, const double *parameters,
+                                    const clb_information *out, clb_error *err);
 clb_status clb_cpu_pass_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
                              clb_error *err);
 

@@ -73,15 +73,20 @@ typedef struct {
   const double *weights;  /* NULL is for rows of weight 1 that fold if their family does */
   const double *prepared; /* from clb_family_prepare() */
   size_t predictors, classes;
-  double *eta; /* replaced by the weighted derivatives */
+  double *eta; /* `sum` replaces it by the weighted derivatives */
 } clb_term_rows;
 
+/* Where the weighted values of each row go, with the information of the pair (a, b). */
 typedef struct {
-  /* Adds the value to sums[0], and d_first and d_second to sums[2] and sums[3]; with cutpoints, so
-   * that sums[3 + 2 k] + sums[4 + 2 k] is the derivative by cutpoint k. */
+  size_t a, b;
+  double *d_eta, *d_y, *information;
+} clb_description;
+
+typedef struct {
+  /* Adds the value to sums[0] and d_dpar to those from sums[2] on; with cutpoints, so that
+   * sums[3 + 2 k] + sums[4 + 2 k] is the derivative by cutpoint k. */
   void (*sum)(const clb_term_rows *rows, double *sums, clb_fetch *fetch);
-  /* Writes the weighted d_y, and information between predictors a and b. Needs `weights`. */
-  void (*describe)(const clb_term_rows *rows, size_t a, size_t b, double *d_y, double *information);
+  void (*describe)(const clb_term_rows *rows, const clb_description *out); /* needs `weights` */
   clb_fixed_summer sum_fixed;
 } clb_term_steps;
 

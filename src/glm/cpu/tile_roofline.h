@@ -33,39 +33,32 @@ static CLB_TARGET void multiply_add(size_t count, double factor) {
   for (size_t k = 0; k < SUMS; k++) CLB_KEEP(sums[k]);
 }
 
-CLB_INLINE void keep_term(clb_term term, const bool folds) {
-  CLB_KEEP(folds ? term.linear : term.value);
-  if (folds) CLB_KEEP(term.excess);
-  CLB_KEEP(term.d_eta);
-  CLB_KEEP(term.d_first);
-  CLB_KEEP(term.d_second);
-}
-
 /* No row waits for another, and whatever depends on the response alone leaves the loop. */
-#define DEFINE_FORMULA(key, stem, aux, support, traits)                                \
-  static CLB_TARGET void key##_formula(size_t count, size_t predictors, double y,      \
-                                       double *scratch) {                              \
-    (void)predictors;                                                                  \
-    const real extra = clb_real((CLB_EXTRAS & (traits)) != 0 ? scratch[0] : 1);        \
-    real eta = clb_count_from(4) / 8;                                                  \
-    for (size_t done = 0; done < count; done += CLB_LANES) {                           \
-      CLB_HIDE(eta);                                                                   \
-      keep_term(key##_lpdf(clb_real(y), extra, eta, clb_real(y / 3), clb_real(2 * y)), \
-                (CLB_FOLDS & (traits)) != 0);                                          \
-    }                                                                                  \
+#define DEFINE_FORMULA(key, stem, support, dpars, traits, ...)                                 \
+  static CLB_TARGET void key##_formula(size_t count, size_t predictors, double y,              \
+                                       double *scratch) {                                      \
+    const clb_obs obs = {                                                                      \
+        .y = clb_real(y),                                                                      \
+        .extra = clb_real((CLB_EXTRAS & (traits)) != 0 ? y / 2 : 1),                           \
+        .dpar = {clb_dpar_forms(clb_real(y / 3)), clb_dpar_forms(clb_real(2 * y))},            \
+        .predictors = predictors,                                                              \
+        .stride = CLB_FORMULA_ROWS / CLB_LANES};                                               \
+    real own = clb_count_from(4) / 8, d_own = own;                                             \
+    for (size_t done = 0; done < count; done += CLB_LANES) {                                   \
+      CLB_HIDE(own);                                                                           \
+      /* Among classes, one row's derivatives are a much later row's predictors. */            \
+      real *many = predictors_at(scratch, done % CLB_FORMULA_ROWS);                            \
+      const clb_term term = (support) == CLB_SUPPORT_CLASSES ? key##_lpdf(&obs, many, many)    \
+                                                             : key##_lpdf(&obs, &own, &d_own); \
+      CLB_KEEP((CLB_FOLDS & (traits)) != 0 ? term.linear : term.value);                        \
+      CLB_KEEP(term.excess);                                                                   \
+      CLB_KEEP(d_own);                                                                         \
+      for (size_t k = 0; k < CLB_MOST_DPARS; k++) CLB_KEEP(term.d_dpar[k]);                    \
+    }                                                                                          \
   }
-CLB_SINGLE_FAMILIES(DEFINE_FORMULA)
+CLB_FAMILIES(DEFINE_FORMULA)
 
-/* One row's derivatives are a much later row's predictors. */
-static CLB_TARGET void categorical_formula(size_t count, size_t predictors, double y,
-                                           double *scratch) {
-  for (size_t done = 0; done < count; done += CLB_LANES) {
-    real *eta = (real *)(void *)(scratch + done % CLB_FORMULA_ROWS);
-    keep_term(categorical_lpdf(clb_real(y), eta, predictors, CLB_FORMULA_ROWS / CLB_LANES), true);
-  }
-}
-
-#define AS_FORMULA(key, stem, aux, support, traits) key##_formula,
+#define AS_FORMULA(key, ...) key##_formula,
 static const clb_formula_loop formulas[] = {CLB_FAMILIES(AS_FORMULA)};
 
 static const clb_roofline_steps roofline = {read_runs, multiply_add, formulas};

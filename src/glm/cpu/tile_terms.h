@@ -5,26 +5,36 @@
 #include "glm/cpu/tile.h"
 #include "simd/vectors.h"
 
-/* These need `real`. */
-#include "glm/family.h"
+/* This needs `real`. */
 #include "glm/family_table.h"
 
+/* The columns of a family's row in the table that its loops are compiled for. */
 typedef struct {
-  real value, d_first, excess;
+  clb_support support;
+  size_t dpars;
+  unsigned traits;
+} family_form;
+
+typedef struct {
+  real value, d_dpar[CLB_MOST_DPARS], excess;
 } running_sums;
 
-typedef struct {
-  real first, second;
-} term_arguments;
+CLB_INLINE real *predictors_at(double *eta, size_t row) { return (real *)(void *)(eta + row); }
 
-CLB_INLINE term_arguments arguments_at(const clb_term_rows *rows, const clb_aux_kind aux,
-                                       size_t row) {
-  if (aux != CLB_AUX_CUTPOINTS) {
-    return (term_arguments){clb_real(rows->prepared[0]), clb_real(rows->prepared[1])};
+CLB_INLINE void observe(const clb_term_rows *rows, const family_form form, const bool folds,
+                        size_t row, clb_obs *obs) {
+  *obs = (clb_obs){.y = clb_load(rows->y + row),
+                   .extra = folds ? clb_real(1) : clb_load(rows->extra + row),
+                   .predictors = form.support == CLB_SUPPORT_CLASSES ? rows->predictors : 1,
+                   .stride = CLB_TILE_STRIDE / CLB_LANES};
+  CLB_UNROLL
+  for (size_t k = 0; k < form.dpars; k++) {
+    const double *forms = rows->prepared + CLB_DPAR_FORMS * k;
+    obs->dpar[k] = (clb_dpar_value){clb_real(forms[0]), clb_real(forms[1]), clb_real(forms[2])};
   }
-  term_arguments around;
-  clb_look_up_pairs(rows->prepared, rows->classes, rows->y + row, &around.first, &around.second);
-  return around;
+  if (form.support != CLB_SUPPORT_ORDERED) return;
+  clb_look_up_pairs(rows->prepared, rows->classes, rows->y + row, &obs->dpar[0].value,
+                    &obs->dpar[1].value);
 }
 
 enum { FETCH_ROWS = 32 };
@@ -51,12 +61,19 @@ CLB_INLINE real weighted(const clb_term_rows *rows, const bool plain, size_t row
   return plain ? x : clb_times(clb_load(rows->weights + row), x);
 }
 
+CLB_INLINE void weigh_derivatives(const clb_term_rows *rows, const clb_obs *obs, size_t row,
+                                  real *d_eta) {
+  for (size_t a = 0; a < obs->predictors; a++) {
+    d_eta[a * obs->stride] = weighted(rows, false, row, d_eta[a * obs->stride]);
+  }
+}
+
 /* Rows that add to the same place in memory wait for each other. With few classes that is most
  * rows, so their derivatives are kept, and then summed in a sweep for each cutpoint. */
 enum { FEW_CLASSES = CLB_LANES == 2 ? 0 : CLB_LANES == 4 ? 6 : 12 };
 
 typedef struct {
-  real first[CLB_MAX_TILE / CLB_LANES], second[CLB_MAX_TILE / CLB_LANES];
+  real lower[CLB_MAX_TILE / CLB_LANES], upper[CLB_MAX_TILE / CLB_LANES];
 } cutpoint_terms;
 
 CLB_INLINE void sum_by_cutpoint(const clb_term_rows *rows, const cutpoint_terms *kept,
@@ -66,146 +83,112 @@ CLB_INLINE void sum_by_cutpoint(const clb_term_rows *rows, const cutpoint_terms 
     real sum = clb_real(0);
     for (size_t at = 0; at < rows->count / CLB_LANES; at++) {
       const real y = clb_load(rows->y + at * CLB_LANES);
-      sum += (real)(((y == below) & (clb_mask)kept->second[at]) |
-                    ((y == above) & (clb_mask)kept->first[at]));
+      sum += (real)(((y == below) & (clb_mask)kept->upper[at]) |
+                    ((y == above) & (clb_mask)kept->lower[at]));
     }
     sums[3 + 2 * k] += clb_lane_sum(sum);
   }
 }
 
-CLB_INLINE void add_term(const clb_term_rows *rows, const clb_aux_kind aux, const bool plain,
-                         const bool folds, size_t row, clb_term term, running_sums *running,
+CLB_INLINE void add_term(const clb_term_rows *rows, const family_form form, const bool plain,
+                         size_t row, const clb_term *term, running_sums *running,
                          cutpoint_terms *kept, double *sums) {
-  running->value += folds ? term.linear : weighted(rows, plain, row, term.value);
-  if (folds) running->excess = clb_fold(running->excess, term.excess);
-  clb_store(rows->eta + row, weighted(rows, plain, row, term.d_eta));
-  const real d_first = weighted(rows, plain, row, term.d_first);
-  if (aux == CLB_AUX_POSITIVE) running->d_first += d_first;
-  if (aux != CLB_AUX_CUTPOINTS) return;
-  const real d_second = weighted(rows, plain, row, term.d_second);
+  const bool folds = plain && (form.traits & CLB_FOLDS) != 0;
+  running->value += folds ? term->linear : weighted(rows, plain, row, term->value);
+  if (folds) running->excess = clb_fold(running->excess, term->excess);
+  CLB_UNROLL
+  for (size_t k = 0; k < form.dpars; k++)
+    running->d_dpar[k] += weighted(rows, plain, row, term->d_dpar[k]);
+  if (form.support != CLB_SUPPORT_ORDERED) return;
+  const real lower = weighted(rows, plain, row, term->d_dpar[0]);
+  const real upper = weighted(rows, plain, row, term->d_dpar[1]);
   if (rows->classes <= FEW_CLASSES) {
-    kept->first[row / CLB_LANES] = d_first, kept->second[row / CLB_LANES] = d_second;
+    kept->lower[row / CLB_LANES] = lower, kept->upper[row / CLB_LANES] = upper;
   } else {
-    clb_add_to_pairs(sums + 2, rows->y + row, d_first, d_second);
+    clb_add_to_pairs(sums + 2, rows->y + row, lower, upper);
   }
 }
 
-CLB_INLINE void finish_sums(const running_sums *running, const clb_aux_kind aux, const bool folds,
+CLB_INLINE void add_part(running_sums *running, const running_sums *part, const size_t dpars) {
+  running->value += part->value;
+  running->excess = part->excess;
+  CLB_UNROLL
+  for (size_t k = 0; k < dpars; k++) running->d_dpar[k] += part->d_dpar[k];
+}
+
+CLB_INLINE void finish_sums(const running_sums *running, const size_t dpars, const bool folds,
                             double *sums) {
   sums[0] += clb_lane_sum(folds ? running->value - clb_log1p(running->excess) : running->value);
-  if (aux == CLB_AUX_POSITIVE) sums[2] += clb_lane_sum(running->d_first);
+  CLB_UNROLL
+  for (size_t k = 0; k < dpars; k++) sums[2 + k] += clb_lane_sum(running->d_dpar[k]);
 }
 
-CLB_INLINE void store_description(const clb_term_rows *rows, size_t row, clb_term term, double *d_y,
-                                  double *information) {
-  clb_store(rows->eta + row, weighted(rows, false, row, term.d_eta));
-  clb_store(d_y + row, weighted(rows, false, row, term.d_y));
-  clb_store(information + row, weighted(rows, false, row, term.information));
-}
-
-/* A tile has at most 128 rows in a lane, so a folded excess stays below 4^128. */
-#define DEFINE_TERM_STEPS(key, stem, aux, support, traits)                                         \
-  CLB_INLINE clb_term key##_at(const clb_term_rows *rows, const bool folds, size_t row) {          \
-    const term_arguments at = arguments_at(rows, aux, row);                                        \
-    return key##_lpdf(clb_load(rows->y + row), folds ? clb_real(1) : clb_load(rows->extra + row),  \
-                      clb_load(rows->eta + row), at.first, at.second);                             \
-  }                                                                                                \
-  CLB_INLINE void key##_sum_as(const clb_term_rows rows, const bool plain, double *sums,           \
-                               clb_fetch *fetch) {                                                 \
-    const bool folds = plain && (CLB_FOLDS & (traits)) != 0;                                       \
-    cutpoint_terms kept;                                                                           \
-    running_sums running = {{0}, {0}, {0}};                                                        \
-    for (size_t row = 0; row < rows.count;) {                                                      \
-      const size_t end = fetch_with_rows(&rows, row, (CLB_EXTRAS & (traits)) != 0, fetch);         \
-      running_sums part = {{0}, {0}, running.excess};                                              \
-      for (; row < end; row += CLB_LANES) {                                                        \
-        add_term(&rows, aux, plain, folds, row, key##_at(&rows, folds, row), &part, &kept, sums);  \
-      }                                                                                            \
-      running =                                                                                    \
-          (running_sums){running.value + part.value, running.d_first + part.d_first, part.excess}; \
-    }                                                                                              \
-    if ((aux) == CLB_AUX_CUTPOINTS && rows.classes <= FEW_CLASSES)                                 \
-      sum_by_cutpoint(&rows, &kept, sums);                                                         \
-    finish_sums(&running, aux, folds, sums);                                                       \
-  }                                                                                                \
-  static CLB_TARGET void key##_sum(const clb_term_rows *rows, double *sums, clb_fetch *fetch) {    \
-    if (rows->weights == NULL) {                                                                   \
-      key##_sum_as(*rows, true, sums, fetch);                                                      \
-    } else {                                                                                       \
-      key##_sum_as(*rows, false, sums, fetch);                                                     \
-    }                                                                                              \
-  }                                                                                                \
-  static CLB_TARGET void key##_describe(const clb_term_rows *rows, size_t a, size_t b,             \
-                                        double *d_y, double *information) {                        \
-    (void)a, (void)b;                                                                              \
-    for (size_t row = 0; row < rows->count; row += CLB_LANES) {                                    \
-      store_description(rows, row, key##_at(rows, false, row), d_y, information);                  \
-    }                                                                                              \
+#define DEFINE_TERM_STEPS(key, stem, support, dpars, traits, ...)                                \
+  CLB_INLINE void key##_sum_as(const clb_term_rows rows, const bool plain, double *sums,         \
+                               clb_fetch *fetch) {                                               \
+    const family_form form = {support, dpars, traits};                                           \
+    const bool folds = plain && (CLB_FOLDS & (traits)) != 0;                                     \
+    cutpoint_terms kept;                                                                         \
+    running_sums running = {.value = {0}};                                                       \
+    for (size_t row = 0; row < rows.count;) {                                                    \
+      const size_t end = fetch_with_rows(&rows, row, (CLB_EXTRAS & (traits)) != 0, fetch);       \
+      running_sums part = {.excess = running.excess};                                            \
+      for (; row < end; row += CLB_LANES) {                                                      \
+        clb_obs obs;                                                                             \
+        observe(&rows, form, folds, row, &obs);                                                  \
+        real *eta = predictors_at(rows.eta, row);                                                \
+        const clb_term term = key##_lpdf(&obs, eta, eta);                                        \
+        if (!plain) weigh_derivatives(&rows, &obs, row, eta);                                    \
+        add_term(&rows, form, plain, row, &term, &part, &kept, sums);                            \
+      }                                                                                          \
+      add_part(&running, &part, dpars);                                                          \
+    }                                                                                            \
+    if ((support) == CLB_SUPPORT_ORDERED && rows.classes <= FEW_CLASSES)                         \
+      sum_by_cutpoint(&rows, &kept, sums);                                                       \
+    finish_sums(&running, dpars, folds, sums);                                                   \
+  }                                                                                              \
+  static CLB_TARGET void key##_sum(const clb_term_rows *rows, double *sums, clb_fetch *fetch) {  \
+    if (rows->weights == NULL) {                                                                 \
+      key##_sum_as(*rows, true, sums, fetch);                                                    \
+    } else {                                                                                     \
+      key##_sum_as(*rows, false, sums, fetch);                                                   \
+    }                                                                                            \
+  }                                                                                              \
+  static CLB_TARGET void key##_describe(const clb_term_rows *rows, const clb_description *out) { \
+    for (size_t row = 0; row < rows->count; row += CLB_LANES) {                                  \
+      clb_obs obs;                                                                               \
+      observe(rows, (family_form){support, dpars, traits}, false, row, &obs);                    \
+      obs.a = out->a, obs.b = out->b;                                                            \
+      real *d_eta = predictors_at(out->d_eta, row);                                              \
+      const clb_term term = key##_lpdf(&obs, predictors_at(rows->eta, row), d_eta);              \
+      weigh_derivatives(rows, &obs, row, d_eta);                                                 \
+      clb_store(out->d_y + row, weighted(rows, false, row, term.d_y));                           \
+      clb_store(out->information + row, weighted(rows, false, row, term.information));           \
+    }                                                                                            \
   }
+CLB_FAMILIES(DEFINE_TERM_STEPS)
 
-CLB_SINGLE_FAMILIES(DEFINE_TERM_STEPS)
-
-CLB_INLINE clb_term categorical_at(const clb_term_rows *rows, size_t row) {
-  return categorical_lpdf(clb_load(rows->y + row), (real *)(void *)(rows->eta + row),
-                          rows->predictors, CLB_TILE_STRIDE / CLB_LANES);
-}
-
-CLB_INLINE void categorical_weigh(const clb_term_rows *rows, size_t row) {
-  for (size_t a = 0; a < rows->predictors; a++) {
-    double *d_eta = rows->eta + a * CLB_TILE_STRIDE + row;
-    clb_store(d_eta, weighted(rows, false, row, clb_load(d_eta)));
-  }
-}
-
-static CLB_TARGET void categorical_sum(const clb_term_rows *rows, double *sums, clb_fetch *fetch) {
-  const bool plain = rows->weights == NULL;
-  const bool folds = plain && rows->predictors < 200; /* 200^128 is still finite */
-  running_sums running = {{0}, {0}, {0}};
-  for (size_t row = 0; row < rows->count; row += CLB_LANES) {
-    if (row % FETCH_ROWS == 0) fetch_with_rows(rows, row, false, fetch);
-    const clb_term term = categorical_at(rows, row);
-    if (folds) {
-      running.value += term.linear;
-      running.excess = clb_fold(running.excess, term.excess);
-    } else {
-      running.value += weighted(rows, plain, row, term.linear - clb_log1p(term.excess));
-      if (!plain) categorical_weigh(rows, row);
-    }
-  }
-  finish_sums(&running, CLB_AUX_NONE, folds, sums);
-}
-
-static CLB_TARGET void categorical_describe(const clb_term_rows *rows, size_t a, size_t b,
-                                            double *d_y, double *information) {
-  for (size_t row = 0; row < rows->count; row += CLB_LANES) {
-    categorical_at(rows, row);
-    const real d_a = clb_load(rows->eta + a * CLB_TILE_STRIDE + row);
-    const real d_b = clb_load(rows->eta + b * CLB_TILE_STRIDE + row);
-    const real bend = categorical_information(clb_load(rows->y + row), d_a, d_b, a, b);
-    clb_store(information + row, weighted(rows, false, row, bend));
-    clb_store(d_y + row, clb_real(0));
-    categorical_weigh(rows, row);
-  }
-}
-
-#define DEFINE_FIXED_SUM(key, stem, aux, support, traits)                                      \
-  static CLB_TARGET void key##_sum_fixed(const double *y, const double *weights, size_t count, \
-                                         const double *prepared, double *sums) {               \
-    const real first = clb_real(prepared[0]), second = clb_real(prepared[1]);                  \
-    real value = clb_real(0), derivative = clb_real(0);                                        \
-    for (size_t k = 0; k < count; k += CLB_LANES) {                                            \
-      const real weight = clb_select(clb_within(k, count), clb_load(weights + k), 0.0);        \
-      const clb_term term = stem##_fixed(clb_load(y + k), first, second);                      \
-      value += clb_times(weight, term.value);                                                  \
-      derivative += clb_times(weight, term.d_first);                                           \
-    }                                                                                          \
-    sums[0] += clb_lane_sum(value);                                                            \
-    sums[1] += clb_lane_sum(derivative);                                                       \
+#define DEFINE_FIXED_SUM(key, stem, support, dpars, ...)                                          \
+  static CLB_TARGET void key##_sum_fixed(const double *y, const double *weights, size_t count,    \
+                                         const double *values, double *sums) {                    \
+    const size_t dpar_count = dpars;                                                              \
+    clb_obs obs = {.predictors = 1};                                                              \
+    real totals[1 + CLB_MOST_DPARS] = {{0}};                                                      \
+    for (size_t k = 0; k < dpar_count; k++) obs.dpar[k] = clb_dpar_forms(clb_real(values[k]));    \
+    for (size_t i = 0; i < count; i += CLB_LANES) {                                               \
+      const real weight = clb_select(clb_within(i, count), clb_load(weights + i), 0.0);           \
+      obs.y = clb_load(y + i);                                                                    \
+      const clb_term term = stem##_fixed(&obs);                                                   \
+      totals[0] += clb_times(weight, term.value);                                                 \
+      for (size_t k = 0; k < dpar_count; k++) totals[1 + k] += clb_times(weight, term.d_dpar[k]); \
+    }                                                                                             \
+    for (size_t k = 0; k <= dpar_count; k++) sums[k] += clb_lane_sum(totals[k]);                  \
   }
 CLB_FAMILIES(DEFINE_FIXED_SUM)
 
-#define AS_TERM_STEPS(key, stem, aux, support, traits) \
-  {key##_sum, key##_describe, (aux) == CLB_AUX_POSITIVE ? key##_sum_fixed : NULL},
+#define AS_TERM_STEPS(key, stem, support, dpars, traits, ...) \
+  {key##_sum, key##_describe,                                 \
+   (dpars) > 0 && (CLB_FIXED_BY_Y & (traits)) != 0 ? key##_sum_fixed : NULL},
 static const clb_term_steps terms[] = {CLB_FAMILIES(AS_TERM_STEPS)};
 
 #endif

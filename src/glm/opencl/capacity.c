@@ -31,7 +31,7 @@ static double workspace_reals(const clb_glm_data *data, const clb_glm_plan *plan
   total += (double)outputs * (double)(clb_prepared_count(data) + 2 * (size_t)CLB_PANEL_ROWS);
   total +=
       2 * (double)plan->chains * (double)(clb_parameter_count(data) + clb_prepared_count(data));
-  if (data->family->aux == CLB_AUX_CUTPOINTS && plan->private_cutpoints == 0) {
+  if (clb_has_cutpoints(data->family) && plan->private_cutpoints == 0) {
     total += (double)(down * across * plan->fused_size * clb_prepared_count(data));
   }
   if (plan->global_scratch)

@@ -15,8 +15,7 @@ static clb_status reserve_for_sums(clb_opencl_pass *pass, const clb_glm_sizes *s
   const clb_glm_plan *plan = &pass->plan;
   const size_t chains = sizes->chains, outputs = chains * sizes->predictors;
   const size_t groups = launch.shares * clb_pieces(chains, plan->group_chains);
-  const bool by_cutpoint =
-      pass->data->family->aux == CLB_AUX_CUTPOINTS && plan->private_cutpoints == 0;
+  const bool by_cutpoint = clb_has_cutpoints(pass->data->family) && plan->private_cutpoints == 0;
   const size_t counts[CLB_GLM_BUFFERS] = {
       [CLB_GLM_SLOTS] = launch.slots * (sizes->columns + 1) * outputs,
       [CLB_GLM_CHAIN_SLOTS] = launch.shares * (1 + sizes->auxiliaries) * chains,

@@ -97,8 +97,8 @@ CLB_MUST_USE clb_status clb_glm_place_inputs(clb_opencl_pass *pass, clb_error *e
 /* The methods of glm/pass.h. */
 clb_status clb_glm_gradient(clb_pass *base, size_t count, const double *parameters, double *value,
                             double *gradient, clb_error *err);
-clb_status clb_glm_information(clb_pass *base, const double *parameters, size_t a, size_t b,
-                               double *gram, double *row_weights, clb_error *err);
+clb_status clb_glm_information(clb_pass *base, const double *parameters, const clb_information *out,
+                               clb_error *err);
 clb_status clb_glm_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
                         clb_error *err);
 
@@ -107,10 +107,10 @@ clb_status clb_glm_begin_gradient(clb_pass *base, size_t count, const double *pa
                                   clb_error *err);
 clb_status clb_glm_finish_gradient(clb_pass *base, size_t count, const double *parameters,
                                    double *value, double *gradient, clb_error *err);
-clb_status clb_glm_begin_information(clb_pass *base, const double *parameters, size_t a, size_t b,
-                                     bool with_gram, clb_error *err);
-clb_status clb_glm_finish_information(clb_pass *base, double *gram, double *row_weights,
-                                      clb_error *err);
+clb_status clb_glm_begin_information(clb_pass *base, const double *parameters,
+                                     const clb_information *out, clb_error *err);
+clb_status clb_glm_finish_information(clb_pass *base, const double *parameters,
+                                      const clb_information *out, clb_error *err);
 clb_status clb_glm_begin_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
                               clb_error *err);
 clb_status clb_glm_finish_rows(clb_pass *base, const clb_row_values *out, clb_error *err);

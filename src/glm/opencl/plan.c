@@ -42,10 +42,11 @@ static void plan_portable(const clb_glm_data *data, const clb_device_info *info,
   const size_t row_slices = plan->is_cpu ? 1 : items / ((columns / 2 + 1) * runs);
   plan->row_slices = clb_least(clb_power_below(row_slices), 32);
 
-  /* At the end the scratch takes two sums from each work-item. */
-  const size_t values = plan->column_slices * plan->slice_size;
+  /* At the end the scratch takes each work-item's sums of the value and by the dpars. */
+  const size_t values = plan->column_slices * plan->slice_size, dpars = data->family->dpar_count;
   plan->scratch_bytes =
-      plan->real_bytes * (plan->global_scratch ? values + 2 * items : clb_most(values, 2 * items));
+      plan->real_bytes * (plan->global_scratch ? values + (2 + dpars) * items
+                                               : clb_most(values, clb_most(1 + dpars, 2) * items));
 }
 
 static size_t span_rows(const clb_glm_plan *plan, const clb_device_info *info) {
@@ -113,7 +114,7 @@ clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, const clb_device_info *
     plan_portable(data, info, plan.is_cpu ? usable_bytes : usable_bytes / 2, &plan);
   }
   plan.groups = clb_tuned_count(info->tuning.groups, info->compute_units * groups_per_unit);
-  if (data->family->aux == CLB_AUX_CUTPOINTS) {
+  if (clb_has_cutpoints(data->family)) {
     const size_t group_bytes = plan.fused_size * clb_prepared_count(data) * plan.real_bytes;
     plan.groups = clb_clamp(clb_least(CUTPOINT_BYTES, buffer_bytes) / group_bytes, 1, plan.groups);
   }

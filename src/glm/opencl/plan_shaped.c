@@ -70,7 +70,7 @@ static size_t plan_narrow(draft *d) {
   /* A second chain shares the loads, and gives work while the first waits. */
   const bool pairs = plan->group_chains % 2 == 0 && 2 * per_chain + others <= most;
   plan->own_chains = pairs ? 2 : 1;
-  if (d->data->family->aux == CLB_AUX_CUTPOINTS && plan->private_cutpoints == 0) {
+  if (clb_has_cutpoints(d->data->family) && plan->private_cutpoints == 0) {
     plan->own_chains = 1;
   }
   plan->group_chains = clb_pieces(plan->group_chains, plan->own_chains) * plan->own_chains;
@@ -83,7 +83,8 @@ static size_t plan_narrow(draft *d) {
    * one chain, memory is the limit, and requests to the cache only hinder it. */
   const size_t registers = plan->own_chains * per_chain + others;
   const size_t for_auxiliaries =
-      d->data->auxiliaries > 0 ? d->words * (3 + plan->private_cutpoints) : 0;
+      d->words *
+      (clb_has_cutpoints(d->data->family) ? 3 + plan->private_cutpoints : 3 * d->data->auxiliaries);
   const bool crowded = registers + plan->own_chains * for_auxiliaries > most || predictors > 1;
   const bool fetches = plan->shape.capability >= 90 && crowded && plan->group_chains > 1 &&
                        (d->data->family->traits & CLB_QUADRATIC) == 0;
@@ -239,7 +240,7 @@ static draft first_draft(const clb_glm_data *data, const clb_device_info *info, 
   d.plan.private_predictors = data->predictors <= MOST_PRIVATE_PREDICTORS;
   /* At the end the scratch takes each work-item's sums by cutpoint. */
   const size_t prepared = clb_prepared_count(data);
-  if (data->family->aux == CLB_AUX_CUTPOINTS && prepared <= MOST_PRIVATE_CUTPOINTS &&
+  if (clb_has_cutpoints(data->family) && prepared <= MOST_PRIVATE_CUTPOINTS &&
       prepared * 2 * plan->fused_size <= d.capacity) {
     d.plan.private_cutpoints = prepared;
   }
@@ -267,7 +268,8 @@ size_t clb_glm_plan_shaped(const clb_glm_data *data, const clb_device_info *info
       const size_t per_row = clb_clamp(clb_pieces(entries, clb_most(data->rows, 1)), 1, 1000);
       plan->sparse_run = clb_even_run(per_row, MOST_SPARSE_RUN);
     }
-    const size_t chain_sums = clb_most(plan->private_cutpoints, 2) * plan->fused_size;
+    const size_t own_sums = clb_most(plan->private_cutpoints, 1 + data->family->dpar_count);
+    const size_t chain_sums = clb_most(own_sums, 2) * plan->fused_size;
     plan->scratch_bytes = clb_most(d.scratch, chain_sums) * plan->real_bytes;
     plan->shape.tensor_cores &= plan->form >= CLB_FORM_HELD;
     if (info->nvidia_capability > 0) {

@@ -65,24 +65,23 @@ static void add_shape(option_list *options, const clb_glm_data *data, const clb_
 
 static void add_remainder_options(option_list *options, const clb_glm_data *data) {
   const unsigned traits = data->family->traits;
-  add_text(options, "-DPREPARE=", data->family->stem, "_prepare");
+  add_number(options, "-DBY_CLASS", data->family->support == CLB_SUPPORT_CLASSES);
+  add_number(options, "-DFROM_Y", clb_is_location_scale(data->family));
   add_number(options, "-DFROM_EXTRA", (traits & CLB_EXTRAS) != 0);
   add_number(options, "-DNATURAL", (traits & CLB_NATURAL) != 0);
   add_number(options, "-DQUADRATIC", (traits & CLB_QUADRATIC) != 0);
   add_number(options, "-DLOGISTIC", (traits & CLB_LOGISTIC) != 0);
-  add_number(options, "-DRECIPROCAL", (traits & CLB_RECIPROCAL) != 0);
+  add_number(options, "-DRECIPROCAL", data->family->link == CLB_LINK_INVERSE);
 }
 
 static void add_fused_options(option_list *options, const clb_glm_data *data,
                               const clb_glm_plan *plan) {
   const clb_family *family = data->family;
-  const bool categorical = family->support == CLB_SUPPORT_CLASSES;
   add_text(options, "-DLPDF=", family->key, "_lpdf");
   add_number(options, "-DREADS_Y", clb_family_reads_y(data));
   if (data->reference != NULL) add_remainder_options(options, data);
-  add_number(options, "-DCATEGORICAL", categorical);
-  add_number(options, "-DCUTPOINTS", family->aux == CLB_AUX_CUTPOINTS);
-  add_number(options, "-DPOSITIVE_AUXILIARY", family->aux == CLB_AUX_POSITIVE);
+  add_number(options, "-DCUTPOINTS", clb_has_cutpoints(family));
+  add_number(options, "-DDPARS", family->dpar_count);
   /* A processor's driver builds slowly, so there one program serves all data of a family. */
   add_number(options, "-DFOLDS", !plan->is_cpu && !plan->single && clb_family_folds(data));
   /* It pays where a row takes several exponentials. */
@@ -102,7 +101,7 @@ static void add_fused_options(option_list *options, const clb_glm_data *data,
     add_shape(options, data, plan);
   } else {
     add_text(options, "-DCOLUMN_SLICES=sizes.column_slices -DSUMMED_SLICES=sizes.column_slices",
-             " -DPREDICTORS=", categorical ? "sizes.predictors" : "1");
+             " -DPREDICTORS=", plan->private_predictors ? "1" : "sizes.predictors");
   }
 }
 

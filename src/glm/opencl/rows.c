@@ -10,8 +10,7 @@ static const double gram_launch_work = 1e10;
 
 static size_t padded_rows(size_t rows) { return clb_pieces(rows, CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS; }
 
-/* A categorical family asks for the information of every pair of predictors at one vector, so the
- * linear predictors are kept. */
+/* Many pairs of predictors may take several calls at one vector, so the predictors are kept. */
 static clb_status predict(clb_opencl_pass *pass, const double *parameters, clb_error *err) {
   const clb_glm_data *data = pass->data;
   const size_t bytes = clb_parameter_count(data) * sizeof *parameters;
@@ -94,9 +93,11 @@ clb_status clb_glm_rows(clb_pass *base, const double *parameters, const clb_row_
 }
 
 /* If `paced`, each launch waits for the last, so that Ctrl-C leaves little in the queue. */
-static clb_status add_part_to_gram(clb_opencl_pass *pass, const clb_dense_part *part, clb_grid grid,
-                                   size_t launch_rows, bool paced, clb_error *err) {
-  const clb_glm_sizes sizes = clb_glm_sizes_for(pass, 1, part);
+static clb_status add_part_to_gram(clb_opencl_pass *pass, const clb_dense_part *part,
+                                   size_t columns, clb_grid grid, size_t launch_rows, bool paced,
+                                   clb_error *err) {
+  clb_glm_sizes sizes = clb_glm_sizes_for(pass, 1, part);
+  sizes.columns = (unsigned)columns;
   const size_t rows = padded_rows(part->rows);
   for (size_t first = 0; first < rows; first += launch_rows) {
     if (paced && first > 0) {
@@ -116,8 +117,8 @@ typedef struct {
   size_t side, lanes, square_items, slot, slices;
 } gram_shape;
 
-static gram_shape shape_gram(const clb_glm_data *data, const clb_glm_plan *plan) {
-  const size_t side = clb_pieces(data->dense_columns + 1, CLB_GRAM_SIDE);
+static gram_shape shape_gram(const clb_glm_data *data, size_t columns, const clb_glm_plan *plan) {
+  const size_t side = clb_pieces(columns + 1, CLB_GRAM_SIDE);
   const size_t lanes = CLB_PANEL_ROWS / plan->span_rows, squares = side * (side + 1) / 2;
   const size_t square_items = lanes * CLB_GRAM_ITEMS * CLB_GRAM_ITEMS;
   const size_t filling = clb_pieces(4 * plan->groups * plan->group_size, squares * square_items);
@@ -126,24 +127,25 @@ static gram_shape shape_gram(const clb_glm_data *data, const clb_glm_plan *plan)
 }
 
 size_t clb_gram_slot_count(const clb_glm_data *data, const clb_glm_plan *plan) {
-  const gram_shape shape = shape_gram(data, plan);
+  const gram_shape shape = shape_gram(data, data->dense_columns, plan);
   return shape.slices * shape.lanes * shape.slot;
 }
 
-static clb_status form_gram(clb_opencl_pass *pass, bool paced, clb_error *err) {
+/* Of all dense columns; or of none, which gives the sum of W. */
+static clb_status form_gram(clb_opencl_pass *pass, size_t columns, bool paced, clb_error *err) {
   const clb_glm_plan *plan = &pass->plan;
-  const size_t order = pass->data->dense_columns + 1;
-  const gram_shape shape = shape_gram(pass->data, plan);
+  const size_t order = columns + 1;
+  const gram_shape shape = shape_gram(pass->data, columns, plan);
   /* A processor's work-items run in turn, so the rows of a launch must stay in its cache. */
   const double work = plan->is_cpu ? gram_launch_work / 100 : gram_launch_work;
   const size_t launch_rows = padded_rows(clb_most((size_t)(work / (double)shape.slot), 256));
 
   clb_grid grid = clb_glm_cover(pass, shape.side * shape.side * shape.square_items);
   grid.groups[1] = shape.slices;
-  CLB_TRY(clb_glm_reserve(pass, CLB_GLM_GRAM_SLOTS, clb_gram_slot_count(pass->data, plan), err));
+  CLB_TRY(clb_glm_reserve(pass, CLB_GLM_GRAM_SLOTS, shape.slices * shape.lanes * shape.slot, err));
   CLB_TRY(clb_glm_reserve(pass, CLB_GLM_GRAM, order * order, err));
   for (size_t i = 0; i < pass->dense.count; i++) {
-    CLB_TRY(add_part_to_gram(pass, &pass->dense.parts[i], grid, launch_rows, paced, err));
+    CLB_TRY(add_part_to_gram(pass, &pass->dense.parts[i], columns, grid, launch_rows, paced, err));
   }
   return CLB_LAUNCH(pass->kernels[CLB_KERNEL_SUM_GRAM], clb_glm_cover(pass, order * order), err,
                     CLB_VALUE(uint32_t, order - 1), CLB_BUFFER(pass->buffers[CLB_GLM_GRAM_SLOTS]),
@@ -151,37 +153,61 @@ static clb_status form_gram(clb_opencl_pass *pass, bool paced, clb_error *err) {
                     CLB_BUFFER(pass->buffers[CLB_GLM_GRAM]));
 }
 
-static clb_status queue_information(clb_opencl_pass *pass, const double *parameters, size_t a,
-                                    size_t b, clb_error *err) {
-  CLB_TRY(predict(pass, parameters, err));
-  return evaluate_rows(pass, (wanted_terms){.information = true, .a = a, .b = b}, err);
+static clb_status queue_pair(clb_opencl_pass *pass, const clb_information *pair, bool paced,
+                             clb_error *err) {
+  wanted_terms wanted = {.information = true};
+  clb_pair_at(pair->first, &wanted.a, &wanted.b);
+  CLB_TRY(evaluate_rows(pass, wanted, err));
+  return pair->grams == NULL ? CLB_OK : form_gram(pass, pass->data->dense_columns, paced, err);
 }
 
-clb_status clb_glm_begin_information(clb_pass *base, const double *parameters, size_t a, size_t b,
-                                     bool with_gram, clb_error *err) {
+static clb_status inform_dpars(clb_opencl_pass *pass, const double *parameters, double *out,
+                               clb_error *err) {
+  const clb_family *family = pass->data->family;
+  memset(out, 0, clb_dpar_pairs(pass->data) * sizeof *out);
+  for (size_t a = 0; a < family->dpar_count && (family->traits & CLB_INFORMS_BY_ROW); a++) {
+    for (size_t b = 0; b <= a; b++) {
+      CLB_TRY(
+          evaluate_rows(pass, (wanted_terms){.information = true, .a = a + 1, .b = b + 1}, err));
+      CLB_TRY(form_gram(pass, 0, true, err));
+      CLB_TRY(fetch(pass, CLB_GLM_GRAM, 1, out + clb_pair_index(a, b), err));
+    }
+  }
+  clb_family_add_information(pass->data, &pass->constants, parameters, out);
+  return CLB_OK;
+}
+
+/* Only the first pair is queued, since the pairs share their buffers. */
+clb_status clb_glm_begin_information(clb_pass *base, const double *parameters,
+                                     const clb_information *out, clb_error *err) {
   clb_opencl_pass *pass = (clb_opencl_pass *)base;
-  CLB_TRY(queue_information(pass, parameters, a, b, err));
-  if (with_gram) CLB_TRY(form_gram(pass, false, err));
+  CLB_TRY(predict(pass, parameters, err));
+  CLB_TRY(queue_pair(pass, out, false, err));
   return clb_device_flush(pass->placement.device, err);
 }
 
-clb_status clb_glm_finish_information(clb_pass *base, double *gram, double *row_weights,
-                                      clb_error *err) {
+clb_status clb_glm_finish_information(clb_pass *base, const double *parameters,
+                                      const clb_information *out, clb_error *err) {
   clb_opencl_pass *pass = (clb_opencl_pass *)base;
   const size_t order = pass->data->dense_columns + 1;
-  CLB_TRY(fetch(pass, CLB_GLM_GRAM, order * order, gram, err));
-  return fetch(pass, CLB_GLM_ROW_VALUES, pass->data->rows, row_weights, err);
+  for (size_t k = 0; k < out->count; k++) {
+    const clb_information pair = clb_information_pair(pass->data, out, k);
+    if (k > 0) CLB_TRY(clb_poll(err));
+    if (k > 0) CLB_TRY(queue_pair(pass, &pair, true, err));
+    CLB_TRY(fetch(pass, CLB_GLM_GRAM, order * order, pair.grams, err));
+    CLB_TRY(fetch(pass, CLB_GLM_ROW_VALUES, pass->data->rows, pair.row_weights, err));
+  }
+  return out->dpars == NULL ? CLB_OK : inform_dpars(pass, parameters, out->dpars, err);
 }
 
-clb_status clb_glm_information(clb_pass *base, const double *parameters, size_t a, size_t b,
-                               double *gram, double *row_weights, clb_error *err) {
+clb_status clb_glm_information(clb_pass *base, const double *parameters, const clb_information *out,
+                               clb_error *err) {
   clb_opencl_pass *pass = (clb_opencl_pass *)base;
-  const size_t order = pass->data->dense_columns + 1;
   if (pass->data->rows == 0) {
-    if (gram != NULL) memset(gram, 0, order * order * sizeof *gram);
+    clb_information_clear(pass->data, out);
     return CLB_OK;
   }
-  CLB_TRY(queue_information(pass, parameters, a, b, err));
-  if (gram != NULL) CLB_TRY(form_gram(pass, true, err));
-  return clb_glm_finish_information(base, gram, row_weights, err);
+  CLB_TRY(predict(pass, parameters, err));
+  CLB_TRY(queue_pair(pass, out, true, err));
+  return clb_glm_finish_information(base, parameters, out, err);
 }

@@ -54,10 +54,7 @@ static clb_status take_reference(clb_trial *trial, pair *both, clb_error *err) {
   if (offsets == NULL) return clb_no_memory(err, "a trial of the kernels");
   both->device_data.offset = offsets;
   CLB_TRY(both->host->methods->rows(both->host, reference, &(clb_row_values){.eta = offsets}, err));
-  clb_family_expansion_offsets(data, 0, data->rows, offsets);
-  if (data->family->aux == CLB_AUX_CUTPOINTS) {
-    clb_family_prepare(data, reference, offsets + data->rows);
-  }
+  clb_family_expansion_offsets(data, reference, 0, data->rows, offsets);
   for (size_t chain = 0; chain < both->chains; chain++) {
     const double share = 0.5 / (double)(1 + chain % 3);
     clb_scale(size, share, both->parameters + chain * size);
@@ -82,7 +79,7 @@ static clb_status leave_out_plane(clb_trial *trial, const pair *both, double *va
     value[chain] -= value[both->chains] - fixed;
     for (size_t k = 0; k < size; k++) {
       const double derivative = gradient[both->chains * size + k] - by_fixed[k];
-      const bool by_log = k >= aux && data->family->aux == CLB_AUX_POSITIVE;
+      const bool by_log = k >= size - data->family->dpar_count;
       const double step = own[k] - reference[k];
       value[chain] -= derivative * (by_log ? reference[k] * log(own[k] / reference[k]) : step);
       gradient[chain * size + k] -= by_log ? derivative * reference[k] / own[k] : derivative;
@@ -120,17 +117,17 @@ static clb_status try_gradient(clb_trial *trial, const pass_subject *tried, pair
   return CLB_OK;
 }
 
-/* Writes the Gram matrix, and after it the values per row. */
+/* Writes the Gram matrix, the dpars' information, and after them the values per row. */
 static clb_status describe_rows(clb_pass *pass, const pair *both, double *out, clb_error *err) {
   const clb_glm_data *data = &both->host_data;
   const size_t order = data->dense_columns + 1, values = data->rows * data->predictors;
-  const clb_support support = data->family->support;
-  double *weights = out + order * order, *eta = weights + data->rows;
-  const bool is_continuous = support == CLB_SUPPORT_REAL || support == CLB_SUPPORT_POSITIVE;
-  const clb_row_values rows = {eta, eta + values, is_continuous ? eta + 2 * values : NULL};
+  double *dpars = out + order * order, *weights = dpars + clb_dpar_pairs(data),
+         *eta = weights + data->rows;
+  const clb_row_values rows = {eta, eta + values,
+                               clb_is_continuous(data->family) ? eta + 2 * values : NULL};
+  const clb_information wanted = {clb_pair_index(data->predictors - 1, 0), 1, out, weights, dpars};
   CLB_TRY(pass->methods->rows(pass, both->parameters, &rows, err));
-  return pass->methods->information(pass, both->parameters, 0, data->predictors - 1, out, weights,
-                                    err);
+  return pass->methods->information(pass, both->parameters, &wanted, err);
 }
 
 static clb_status try_rows(clb_trial *trial, const pass_subject *tried, pair *both,
@@ -138,7 +135,7 @@ static clb_status try_rows(clb_trial *trial, const pass_subject *tried, pair *bo
   const size_t columns = clb_least(tried->like->dense_columns, INFORMATION_COLUMNS);
   CLB_TRY(open_host(trial, tried, columns, both, err));
   CLB_TRY(open_device(trial, tried, both, err));
-  const size_t gram = (columns + 1) * (columns + 1);
+  const size_t gram = (columns + 1) * (columns + 1) + clb_dpar_pairs(tried->like);
   const size_t by_row = 2 * tried->rows * (1 + tried->like->predictors);
   double *wanted = CLB_TAKE(&trial->arena, double, gram + by_row);
   double *found = CLB_TAKE(&trial->arena, double, gram + by_row);

@@ -105,13 +105,10 @@ static void shape_parameters(const clb_glm_data *data, double *parameters) {
   const size_t count = clb_coefficient_count(data);
   for (size_t a = 0; a < data->predictors; a++, parameters += count) {
     clb_scale(count, 1 / sqrt((double)data->dense_columns + 3), parameters);
-    if ((data->family->traits & CLB_RECIPROCAL) != 0) parameters[0] += 6;
+    if (data->family->link == CLB_LINK_INVERSE) parameters[0] += 6;
   }
-  if (data->family->aux == CLB_AUX_POSITIVE) {
-    parameters[0] += 1.7;
-    return;
-  }
-  for (size_t k = 0; k < data->auxiliaries; k++) {
+  for (size_t k = 0; k < data->family->dpar_count; k++) parameters[k] += 1.7;
+  for (size_t k = 0; clb_has_cutpoints(data->family) && k < data->auxiliaries; k++) {
     parameters[k] = 4 * ((double)k + 0.5 + 0.4 * parameters[k]) / (double)data->auxiliaries - 2;
   }
 }

@@ -60,9 +60,8 @@ clb_status clb_pointwise_prepare(clb_pointwise_job *job, clb_arena *arena, clb_e
   if (data->classes > 0 && job->quantity > CLB_LOG_LIK) {
     return clb_fail(err, CLB_BAD_INPUT, "A response of classes has no mean or variance.");
   }
-  const clb_support support = data->family->support;
-  if (job->precisions != NULL && support != CLB_SUPPORT_REAL && support != CLB_SUPPORT_POSITIVE) {
-    return clb_fail(err, CLB_BAD_INPUT, "Only a normal or gamma response has precisions.");
+  if (job->precisions != NULL && (data->family->traits & CLB_PRECISION_WEIGHTS) == 0) {
+    return clb_fail(err, CLB_BAD_INPUT, "The %s family takes no precisions.", data->family->name);
   }
   clb_series_prepare(&job->series, arena);
   job->stride = job->series.stride;
@@ -87,18 +86,15 @@ static void describe_run(const clb_pointwise_job *job, size_t first, size_t coun
   double extras[RUN], constants[RUN];
   if (has_extras) clb_family_extras(data, first, count, extras);
   if (scored) clb_family_row_constants(data, first, count, constants);
-  const bool is_normal = data->family->support == CLB_SUPPORT_REAL;
+  const bool is_scale = clb_has_residual_scale(data->family);
   for (size_t i = 0, row = first; i < count; i++, row++) {
-    /* The normal's prepared values are 1 / sigma and sigma; both of the gamma's are its shape. */
     const double precision = value_or(job->precisions, row, 1);
-    const double factor = is_normal ? sqrt(precision) : precision;
     out[i] = (clb_point_row){.y = scored ? data->y[row] : 0,
                              .extra = has_extras ? extras[i] : 1,
                              .trials = value_or(data->trials, row, 1),
                              .weight = value_or(data->weights, row, 1),
                              .offset = value_or(data->offset, row, 0),
-                             .first_factor = factor,
-                             .second_factor = is_normal ? 1 / factor : factor,
+                             .dpar_factor = is_scale ? 1 / sqrt(precision) : precision,
                              .own_part = scored ? constants[i] : 0};
   }
 }

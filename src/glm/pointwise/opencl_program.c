@@ -46,14 +46,13 @@ static void add_values(pointwise_recipe *program, const clb_pointwise_job *job, 
     const bool ordered = family->support == CLB_SUPPORT_ORDERED;
     ADD_OPTIONS(program, " -DCLB_%s_VALUES", ordered ? "ORDERED" : "CATEGORICAL");
   } else {
-    ADD_OPTIONS(program, " -DKEY=%s -DSTEM=%s -DBY_Y=%d", family->key, family->stem,
-                (family->traits & CLB_FIXED_BY_Y) != 0);
+    ADD_OPTIONS(program, " -DKEY=%s -DSTEM=%s -DDPARS=%d -DBY_Y=%d", family->key, family->stem,
+                (int)family->dpar_count, (family->traits & CLB_FIXED_BY_Y) != 0);
   }
 }
 
 static void add_other_steps(pointwise_recipe *program, const clb_pointwise_job *job, bool shared,
                             size_t group) {
-  add_file(program, "glm/launch.h");
   add_file(program, "glm/pointwise/products.cl");
   add_file(program, "posterior/layout.h");
   add_file(program, "posterior/series.h");

@@ -46,12 +46,12 @@ CLB_INLINE void advance(clb_row_draw *at) {
   at->out += CLB_LANES;
 }
 
-#define DEFINE_VALUES(key, stem, aux, support, traits) \
-  CLB_DEFINE_VALUES(key, stem, (CLB_FIXED_BY_Y & (traits)) != 0)
+#define DEFINE_VALUES(key, stem, support, dpars, traits, ...) \
+  CLB_DEFINE_VALUES(key, stem, dpars, (CLB_FIXED_BY_Y & (traits)) != 0)
 CLB_MEAN_FAMILIES(DEFINE_VALUES)
 
 /* The log likelihood gets a loop of its own, which keeps its constants in registers. */
-#define DEFINE_RUN(key, stem, aux, support, traits)                                               \
+#define DEFINE_RUN(key, ...)                                                                      \
   static CLB_TARGET void key##_run(const clb_draw_run *run) {                                     \
     const clb_quantity quantity = run->job->quantity;                                             \
     const double *end = run->eta + run->count;                                                    \
@@ -61,7 +61,7 @@ CLB_MEAN_FAMILIES(DEFINE_VALUES)
   }
 CLB_FAMILIES(DEFINE_RUN)
 
-#define AS_RUN(key, stem, aux, support, traits) key##_run,
+#define AS_RUN(key, ...) key##_run,
 static void (*const runs[])(const clb_draw_run *) = {CLB_FAMILIES(AS_RUN)};
 
 const clb_series_steps SERIES_STEPS = {.add_scaled = add_scaled, .values = runs};

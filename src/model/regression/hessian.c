@@ -56,8 +56,10 @@ static clb_status add_coefficients(assembly *job, clb_error *err) {
   for (size_t a = 0; a < model->data->predictors; a++) {
     for (size_t b = 0; b <= a; b++) {
       model->passes++;
-      CLB_TRY(model->pass->methods->information(model->pass, model->expansion_point.parameters, a,
-                                                b, job->gram, sparse ? job->weights : NULL, err));
+      const clb_information pair = {clb_pair_index(a, b), 1, job->gram,
+                                    sparse ? job->weights : NULL, NULL};
+      CLB_TRY(model->pass->methods->information(model->pass, model->expansion_point.parameters,
+                                                &pair, err));
       if (sparse) clb_parallel_for(model->threads, model->width, multiply_by_sparse, job);
       place_pair(job, a, b);
       if (a != b) place_pair(job, b, a);
@@ -70,7 +72,7 @@ static clb_status add_coefficients(assembly *job, clb_error *err) {
 
 static double difference_step(const clb_glm *model, size_t k) {
   const double *aux = model->expansion_point.parameters + model->first_dpar;
-  if (model->data->family->aux != CLB_AUX_CUTPOINTS) return 1e-4 * aux[k];
+  if (!clb_has_cutpoints(model->data->family)) return 1e-4 * aux[k];
   const double below = k > 0 ? aux[k] - aux[k - 1] : 1;
   const double above = k + 1 < model->data->auxiliaries ? aux[k + 1] - aux[k] : 1;
   return 1e-4 * fmin(1, fmin(below, above));
@@ -81,7 +83,7 @@ static double difference_step(const clb_glm *model, size_t k) {
 static clb_status add_auxiliary(const assembly *job, size_t k, clb_error *err) {
   clb_glm *model = job->model;
   const size_t n = job->size, own = n - model->data->auxiliaries + k;
-  const bool coupled = model->data->family->aux == CLB_AUX_CUTPOINTS;
+  const bool coupled = clb_has_cutpoints(model->data->family);
   const double step = difference_step(model, k);
   double *column = model->information + own * n, *gradient = model->trial.parameter_gradient;
   clb_clear(n, column);
@@ -170,7 +172,8 @@ static clb_status information_by_qr(const assembly *job, clb_error *err) {
   double *weights = clb_allocate(model->data->rows, sizeof(double));
   if (weights == NULL) return clb_no_memory(err, "the rows' weights");
   clb_status status = model->pass->methods->information(
-      model->pass, model->expansion_point.parameters, 0, 0, NULL, weights, err);
+      model->pass, model->expansion_point.parameters,
+      &(clb_information){.count = 1, .row_weights = weights}, err);
   if (status == CLB_OK) status = clb_glm_design_qr(model, weights, job->spare, err);
   clb_free(weights);
   CLB_TRY(status);

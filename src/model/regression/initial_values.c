@@ -67,7 +67,7 @@ static double typical_slope(const clb_glm *model, const clb_scalar *scalar, size
 static double typical_parameter(const clb_glm *model, size_t compact, const response_summary *y) {
   const clb_scalar *scalar = &model->scalars[compact];
   if (scalar->index >= model->first_dpar) {
-    if (model->data->family->aux == CLB_AUX_CUTPOINTS) {
+    if (clb_has_cutpoints(model->data->family)) {
       return typical_cutpoint(model, scalar->index - model->first_dpar) + y->mean_offset;
     }
     return y->sd > 0 ? y->sd : 1;

@@ -52,7 +52,7 @@ static clb_transform transform_for(const clb_glm *model, size_t index, const clb
   if (prior->kind == CLB_CONSTANT) return CLB_FIXED;
   if (index > model->first_dpar) return CLB_ORDERED;
   const bool is_aux = index == model->first_dpar;
-  if (clb_prior_is_positive(prior) || (is_aux && model->data->family->aux == CLB_AUX_POSITIVE)) {
+  if (clb_prior_is_positive(prior) || (is_aux && model->data->family->dpar_count > 0)) {
     return CLB_EXP;
   }
   /* With no likelihood to tame them, heavy tails need a unconstrained parameter in which they are
@@ -115,7 +115,7 @@ clb_status clb_glm_lay_out(clb_glm *model, clb_error *err) {
   const clb_glm_spec *spec = model->spec;
   const clb_glm_data *data = model->data;
   model->gaussian = strncmp(data->family->key, "gaussian", strlen("gaussian")) == 0;
-  model->centred = spec->intercept || data->family->aux == CLB_AUX_CUTPOINTS;
+  model->centred = spec->intercept || clb_has_cutpoints(data->family);
   for (size_t i = 0; i < data->rows && !spec->prior_only; i++) {
     model->total_weight += data->weights == NULL ? 1 : data->weights[i];
   }

@@ -108,7 +108,7 @@ static inline bool clb_glm_has_horseshoe(const clb_glm *model) {
 }
 
 static inline bool clb_glm_has_dispersion(const clb_glm *model) {
-  return model->data->family->aux == CLB_AUX_POSITIVE &&
+  return model->data->family->dpar_count > 0 &&
          model->scalars[model->scalar_count - 1].transform != CLB_FIXED;
 }
 

@@ -9,7 +9,7 @@
 
 static bool is_flat_location(const clb_glm *model, const clb_scalar *scalar) {
   return scalar->prior->kind == CLB_FLAT &&
-         (scalar->index < model->first_dpar || model->data->family->aux == CLB_AUX_CUTPOINTS);
+         (scalar->index < model->first_dpar || clb_has_cutpoints(model->data->family));
 }
 
 static size_t flat_count(const clb_glm *model) {
@@ -76,7 +76,7 @@ static void list_columns(const clb_glm *model, const double *shares, double leas
 }
 
 static bool column_is_flat(const clb_glm *model, size_t predictor, size_t j) {
-  const bool cutpoints = j == 0 && model->data->family->aux == CLB_AUX_CUTPOINTS;
+  const bool cutpoints = j == 0 && clb_has_cutpoints(model->data->family);
   return clb_glm_prior(model, cutpoints ? 1 : predictor, j)->kind == CLB_FLAT;
 }
 
@@ -136,8 +136,9 @@ static clb_status refuse_zero_mean(clb_error *err) {
 static clb_status mark_rows(clb_glm *model, bool by_mean, double *counts, clb_error *err) {
   const clb_glm_data *data = model->data;
   if (by_mean) {
-    CLB_TRY(model->pass->methods->information(model->pass, model->expansion_point.parameters, 0, 0,
-                                              NULL, counts, err));
+    CLB_TRY(model->pass->methods->information(model->pass, model->expansion_point.parameters,
+                                              &(clb_information){.count = 1, .row_weights = counts},
+                                              err));
   }
   for (size_t i = 0; i < data->rows; i++) {
     const double weight = data->weights == NULL ? 1 : data->weights[i];
@@ -328,7 +329,7 @@ clb_status clb_glm_check_mode(clb_glm *model, double *direction, clb_error *err)
     if (model->gaussian) CLB_TRY(check_zero_mean(model, err));
     CLB_TRY(check_separation(model, direction, err));
   }
-  const bool dispersed = model->data->family->aux == CLB_AUX_POSITIVE && !model->gaussian;
+  const bool dispersed = model->data->family->dpar_count > 0 && !model->gaussian;
   if (dispersed && model->spec->aux_priors[0].kind == CLB_FLAT)
     return check_poisson_limit(model, err);
   return CLB_OK;

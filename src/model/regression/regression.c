@@ -138,7 +138,7 @@ void clb_glm_write_array(const clb_glm *model, size_t chain, double *values) {
     values += model->fixed;
   }
   for (size_t k = 0; k < data->auxiliaries; k++) {
-    const double shift = data->family->aux == CLB_AUX_CUTPOINTS ? intercept : 0;
+    const double shift = clb_has_cutpoints(data->family) ? intercept : 0;
     *values++ = parameters[model->first_dpar + k] - shift;
   }
   if (model->effects == NULL) return;

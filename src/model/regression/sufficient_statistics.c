@@ -26,12 +26,12 @@ static clb_status no_gradient(clb_pass *pass, size_t count, const double *parame
   return CLB_OK;
 }
 
-static clb_status no_information(clb_pass *pass, const double *parameters, size_t a, size_t b,
-                                 double *gram, double *row_weights, clb_error *err) {
-  (void)parameters, (void)a, (void)b, (void)err;
+static clb_status no_information(clb_pass *pass, const double *parameters,
+                                 const clb_information *out, clb_error *err) {
+  (void)parameters, (void)err;
   const clb_glm_data *data = ((const sufficient_pass *)pass)->model->data;
-  if (gram != NULL) clb_clear((1 + data->dense_columns) * (1 + data->dense_columns), gram);
-  if (row_weights != NULL) clb_clear(data->rows, row_weights);
+  clb_information_clear(data, out);
+  if (out->row_weights != NULL) clb_clear(out->count * data->rows, out->row_weights);
   return CLB_OK;
 }
 

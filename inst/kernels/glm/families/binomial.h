@@ -1,7 +1,5 @@
 /* The binomial distribution. y counts the successes, and extra the trials. */
 
-CLB_INLINE void binomial_prepare(real aux, real *first, real *second) { *first = *second = aux; }
-
 CLB_INLINE clb_row binomial_row(real y, real trials) {
   clb_row row = {trials, clb_real(0)};
   const real failures = trials - y;
@@ -14,22 +12,17 @@ CLB_INLINE clb_row binomial_row(real y, real trials) {
   return row;
 }
 
-CLB_INLINE clb_term binomial_fixed(real y, real first, real second) {
-  (void)y, (void)first, (void)second;
-  return clb_zero_term();
-}
+#define binomial_fixed clb_no_fixed
 
-CLB_INLINE clb_term binomial_logit_lpdf(real y, real extra, real eta, real first, real second) {
-  (void)first, (void)second;
-  const real failures = extra - y;
-  const clb_logistic probability = clb_logistic_at(eta);
-  clb_term term = clb_zero_term();
-  term.linear = eta * clb_select(eta < 0, y, -failures);
-  term.excess = probability.tail;
-  term.value = term.linear - extra * clb_log1p(probability.tail);
-  term.d_eta = y * probability.at_minus_x - failures * probability.at_x;
-  term.information = extra * probability.at_x * probability.at_minus_x;
-  return term;
+CLB_INLINE clb_term binomial_logit_lpdf(const clb_obs *obs, const real *eta, real *d_eta) {
+  const real failures = obs->extra - obs->y;
+  const clb_logistic p = clb_logistic_at(*eta);
+  const real linear = *eta * clb_select(*eta < 0, obs->y, -failures);
+  *d_eta = obs->y * p.at_minus_x - failures * p.at_x;
+  return (clb_term){.value = linear - obs->extra * clb_log1p(p.tail),
+                    .information = obs->extra * p.at_x * p.at_minus_x,
+                    .linear = linear,
+                    .excess = p.tail};
 }
 
 /* Mills's ratio pnorm(-x) / dnorm(x) for x >= 0. Times x + 5, it is smooth in (x - 5) / (x + 5)
@@ -52,11 +45,10 @@ CLB_INLINE real binomial_mills_ratio(real x) {
 }
 
 /* Written for the likelier and the rarer outcome, whose log probability never underflows. */
-CLB_INLINE clb_term binomial_probit_lpdf(real y, real extra, real eta, real first, real second) {
-  (void)first, (void)second;
-  const real far = clb_abs(eta), ratio = binomial_mills_ratio(far);
+CLB_INLINE clb_term binomial_probit_lpdf(const clb_obs *obs, const real *eta, real *d_eta) {
+  const real far = clb_abs(*eta), ratio = binomial_mills_ratio(far);
   const real log_height = -0.5 * far * far - CLB_LOG_ROOT_TWO_PI, height = clb_exp(log_height);
-  const real rare = clb_select(eta < 0, y, extra - y), likely = extra - rare;
+  const real rare = clb_select(*eta < 0, obs->y, obs->extra - obs->y), likely = obs->extra - rare;
   const real small = height * ratio, large = 1 - small, both = 1 / (ratio * large);
   const real rare_derivative = large * both, likely_derivative = small * both;
 
@@ -66,10 +58,9 @@ CLB_INLINE clb_term binomial_probit_lpdf(real y, real extra, real eta, real firs
   real log_large = logged;
   if (clb_any((rare > 0) & (likely > 0))) log_large = clb_log(large);
 
-  clb_term term = clb_zero_term();
-  term.value = clb_times(rare, log_height + logged) + likely * (log_large + lost);
+  clb_term term = clb_term_of(clb_times(rare, log_height + logged) + likely * (log_large + lost));
   const real outward = likely * likely_derivative - rare * rare_derivative;
-  term.d_eta = clb_select(eta < 0, -outward, outward);
+  *d_eta = clb_select(*eta < 0, -outward, outward);
   /* The difference cancels far out, where the expansion 1 - 1 / eta^2 is exact to rounding. */
   const real rare_information =
       clb_select(far > 1e3, 1 - ratio * ratio, rare_derivative * (rare_derivative - far));
@@ -79,19 +70,16 @@ CLB_INLINE clb_term binomial_probit_lpdf(real y, real extra, real eta, real firs
 }
 
 /* Success has the probability 1 - exp(-rate). For a small rate that is rate (1 + shortfall). */
-CLB_INLINE clb_term binomial_cloglog_lpdf(real y, real extra, real eta, real first, real second) {
-  (void)first, (void)second;
-  const real rate = clb_exp(eta), survival = clb_exp(-rate);
+CLB_INLINE clb_term binomial_cloglog_lpdf(const clb_obs *obs, const real *eta, real *d_eta) {
+  const real y = obs->y, rate = clb_exp(*eta), survival = clb_exp(-rate);
   const clb_mask small = rate < CLB_EXP_RANGE;
   const real shortfall = clb_select(small, -rate * clb_exp_remainder(-rate), -survival);
   const real derivative = clb_select(small, survival, clb_times(survival, rate)) / (1 + shortfall);
   const real bend = clb_select(small, -shortfall / (1 + shortfall), derivative + rate - 1);
-  const real failing = clb_times(extra - y, rate);
-  clb_term term = clb_zero_term();
-  term.value = y * (clb_select(small, eta, 0.0) + clb_log1p(shortfall)) - failing;
-  term.d_eta = y * derivative - failing;
-  term.information = y * clb_times(derivative, bend) + failing;
-  return term;
+  const real failing = clb_times(obs->extra - y, rate);
+  const real value = y * (clb_select(small, *eta, 0.0) + clb_log1p(shortfall)) - failing;
+  *d_eta = y * derivative - failing;
+  return (clb_term){.value = value, .information = y * clb_times(derivative, bend) + failing};
 }
 
 #ifdef CLB_PREDICTS
@@ -109,14 +97,12 @@ CLB_INLINE real binomial_cloglog_mean(real eta) {
   return -clb_exp_less_one(-rate, clb_exp(-rate));
 }
 
-CLB_INLINE real binomial_variance(real mean, real first, real second) {
-  (void)first, (void)second;
-  return mean * (1 - mean);
+CLB_INLINE real binomial_variance(const clb_obs *obs, real mean) {
+  return obs->extra * (mean * (1 - mean));
 }
 
-CLB_INLINE real binomial_rng(real mean, real trials, real first, real second, clb_bits key) {
-  (void)first, (void)second;
-  return clb_draw_binomial(key, trials, mean);
+CLB_INLINE real binomial_rng(const clb_obs *obs, real mean, clb_bits key) {
+  return clb_binomial_rng(key, obs->extra, mean);
 }
 
 #endif

@@ -14,8 +14,8 @@ typedef enum {
 
 typedef struct {
   double y, extra, trials, weight, offset;
-  double first_factor, second_factor; /* of the prepared values, for the row's precision */
-  double own_part;                    /* of the log likelihood: what depends on the response only */
+  double dpar_factor; /* of the first dpar, for the row's precision */
+  double own_part;    /* of the log likelihood: what depends on the response only */
 } clb_point_row;
 
 #endif

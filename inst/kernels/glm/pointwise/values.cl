@@ -1,10 +1,10 @@
 /* A work-item turns one row's linear predictors at one draw into a quantity, as
- * [component][row][draw]. The host defines FAMILY_VALUES, and the family's KEY, STEM and BY_Y if it
- * has a mean. QUANTITY is a constant, or the argument. */
+ * [component][row][draw]. The host defines FAMILY_VALUES, and the family's KEY, STEM, DPARS and
+ * BY_Y if it has a mean. QUANTITY is a constant, or the argument. */
 
 #ifdef KEY
-#define EXPAND_VALUES(key, stem, by_y) CLB_DEFINE_VALUES(key, stem, by_y)
-EXPAND_VALUES(KEY, STEM, BY_Y)
+#define EXPAND_VALUES(key, stem, dpars, by_y) CLB_DEFINE_VALUES(key, stem, dpars, by_y)
+EXPAND_VALUES(KEY, STEM, DPARS, BY_Y)
 #endif
 
 kernel void pointwise_values(uint quantity, global const clb_point_row *inputs, uint first_row,

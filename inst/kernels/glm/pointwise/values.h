@@ -36,40 +36,52 @@ CLB_INLINE real clb_tabled_fixed(const clb_row_draw *at, double y) {
   return clb_load(at->fixed + (size_t)y * at->table_stride);
 }
 
+CLB_INLINE void clb_observe(const clb_row_draw *at, size_t dpars, clb_obs *obs) {
+  *obs = (clb_obs){.y = clb_real(at->row.y), .extra = clb_real(at->row.extra), .predictors = 1};
+  for (size_t k = 0, form = 0; k < dpars; k++, form += CLB_DPAR_FORMS) {
+    obs->dpar[k] = (clb_dpar_value){clb_prepared(at, form), clb_prepared(at, form + 1),
+                                    clb_prepared(at, form + 2)};
+  }
+  if (at->row.dpar_factor != 1)
+    obs->dpar[0] = clb_dpar_forms(at->row.dpar_factor * obs->dpar[0].value);
+}
+
 /* Defines KEY_values() for a family that has a mean. */
-#define CLB_DEFINE_VALUES(name, stem, by_y)                                                  \
-  CLB_INLINE void name##_values(clb_quantity quantity, const clb_row_draw *at) {             \
-    const real eta = clb_load(at->eta), first = at->row.first_factor * clb_prepared(at, 0);  \
-    const real second = at->row.second_factor * clb_prepared(at, 1);                         \
-    const real y = clb_real(at->row.y), trials = clb_real(at->row.trials);                   \
-    if (quantity == CLB_LOG_LIK || quantity == CLB_LOG_LIK_EXPECTED) {                       \
-      const real fixed =                                                                     \
-          ((by_y) ? at->row.y >= (double)at->fixed_count : at->row.first_factor != 1)        \
-              ? stem##_fixed(y, first, second).value                                         \
-              : clb_tabled_fixed(at, (by_y) ? at->row.y : 0);                                \
-      clb_put_log_lik(at, name##_lpdf(y, clb_real(at->row.extra), eta, first, second).value, \
-                      fixed);                                                                \
-      if (quantity == CLB_LOG_LIK) return;                                                   \
-    }                                                                                        \
-    const real mean = name##_mean(eta);                                                      \
-    if (quantity == CLB_PREDICTED) {                                                         \
-      clb_put(at, 0, stem##_rng(mean, trials, first, second, at->key));                      \
-    } else if (quantity == CLB_MEAN_VARIANCE) {                                              \
-      clb_put(at, 0, trials *mean);                                                          \
-      clb_put(at, 1, trials *stem##_variance(mean, first, second));                          \
-    } else {                                                                                 \
-      clb_put(at, quantity == CLB_LOG_LIK_EXPECTED ? 1 : 0, mean);                           \
-    }                                                                                        \
+#define CLB_DEFINE_VALUES(name, stem, dpars, by_y)                                   \
+  CLB_INLINE void name##_values(clb_quantity quantity, const clb_row_draw *at) {     \
+    const real eta = clb_load(at->eta);                                              \
+    clb_obs obs;                                                                     \
+    clb_observe(at, dpars, &obs);                                                    \
+    if (quantity == CLB_LOG_LIK || quantity == CLB_LOG_LIK_EXPECTED) {               \
+      const real fixed =                                                             \
+          ((by_y) ? at->row.y >= (double)at->fixed_count : at->row.dpar_factor != 1) \
+              ? stem##_fixed(&obs).value                                             \
+              : clb_tabled_fixed(at, (by_y) ? at->row.y : 0);                        \
+      real d_eta;                                                                    \
+      clb_put_log_lik(at, name##_lpdf(&obs, &eta, &d_eta).value, fixed);             \
+      if (quantity == CLB_LOG_LIK) return;                                           \
+    }                                                                                \
+    const real mean = name##_mean(eta);                                              \
+    obs.extra = clb_real(at->row.trials);                                            \
+    if (quantity == CLB_PREDICTED) {                                                 \
+      clb_put(at, 0, stem##_rng(&obs, mean, at->key));                               \
+    } else if (quantity == CLB_MEAN_VARIANCE) {                                      \
+      clb_put(at, 0, (at->row.trials * mean));                                       \
+      clb_put(at, 1, stem##_variance(&obs, mean));                                   \
+    } else {                                                                         \
+      clb_put(at, quantity == CLB_LOG_LIK_EXPECTED ? 1 : 0, mean);                   \
+    }                                                                                \
   }
 
 #ifdef CLB_ORDERED_VALUES
 CLB_INLINE void ordered_logistic_values(clb_quantity quantity, const clb_row_draw *at) {
   const real eta = clb_load(at->eta);
   if (quantity == CLB_LOG_LIK) {
-    const size_t y = (size_t)at->row.y;
-    const clb_term term = ordered_logistic_lpdf(clb_real(at->row.y), clb_real(1), eta,
-                                                clb_prepared(at, y), clb_prepared(at, y + 1));
-    clb_put_log_lik(at, term.value, clb_tabled_fixed(at, at->row.y));
+    clb_obs obs = {.predictors = 1};
+    for (size_t k = 0; k < 2; k++) obs.dpar[k].value = clb_prepared(at, (size_t)at->row.y + k);
+    real d_eta;
+    clb_put_log_lik(at, ordered_logistic_lpdf(&obs, &eta, &d_eta).value,
+                    clb_tabled_fixed(at, at->row.y));
   } else if (quantity == CLB_PREDICTED) {
     const real latent = ordered_logistic_latent(eta, at->key);
     real level = clb_select(latent >= -HUGE_VAL, 1.0, latent);
@@ -89,9 +101,11 @@ CLB_INLINE void ordered_logistic_values(clb_quantity quantity, const clb_row_dra
 #ifdef CLB_CATEGORICAL_VALUES
 /* With y = 0, categorical_lpdf() leaves minus the probabilities of the other classes. */
 CLB_INLINE void categorical_values(clb_quantity quantity, const clb_row_draw *at) {
-  const clb_term term = categorical_lpdf(clb_real(quantity == CLB_LOG_LIK ? at->row.y : 0),
-                                         (CLB_ETA_SPACE real *)at->eta, at->predictors,
-                                         at->eta_stride * sizeof(double) / sizeof(real));
+  const clb_obs obs = {.y = clb_real(quantity == CLB_LOG_LIK ? at->row.y : 0),
+                       .predictors = at->predictors,
+                       .stride = at->eta_stride * sizeof(double) / sizeof(real)};
+  CLB_ETA_SPACE real *eta = (CLB_ETA_SPACE real *)at->eta;
+  const clb_term term = categorical_lpdf(&obs, eta, eta);
   if (quantity == CLB_LOG_LIK) {
     clb_put_log_lik(at, term.value, clb_real(0));
   } else if (quantity == CLB_PREDICTED) {
