@@ -54,7 +54,7 @@ chains_job <- function(case, seeds = 1:3) {
   portable_job(case = case, seeds = seeds, {
     unlist(lapply(seeds, function(seed) {
       run <- withr::with_seed(seed, suppressWarnings(
-        case(chains = 3, draws = 20, warmup = 10, refresh = 0, device = device),
+        case(chains = 3, draws = 20, warmup = 10, refresh = 0, device = device), # nolint
         classes = "clbayes_warning"
       ))
       run$fit$sampler[c("log_density", "energy_error")]
