@@ -3,24 +3,20 @@
 #include "r/fit_result.h"
 
 typedef struct {
-  SEXP function; /* of the unconstrained coordinates; gives the value and then the gradient */
+  SEXP function; /* of the unconstrained parameters; gives the value and then the gradient */
   size_t dimension;
-} user_density;
-
-typedef struct {
-  const user_density *density;
-  size_t count;
+  size_t count; /* the batch in hand */
   const double *theta;
   double *lp, *gradient;
-} batch;
+} user_density;
 
 static SEXP call_function(void *context) {
-  const batch *job = context;
-  const size_t n = job->density->dimension;
+  const user_density *job = context;
+  const size_t n = job->dimension;
   for (size_t k = 0; k < job->count; k++) {
     SEXP theta = PROTECT(Rf_allocVector(REALSXP, (R_xlen_t)n));
     clb_copy(n, job->theta + k * n, REAL(theta));
-    SEXP call = PROTECT(Rf_lang2(job->density->function, theta));
+    SEXP call = PROTECT(Rf_lang2(job->function, theta));
     SEXP found = PROTECT(Rf_eval(call, R_BaseEnv));
     if (TYPEOF(found) != REALSXP || (size_t)XLENGTH(found) != n + 1) {
       raise_bad_input("Expected a log density and %.0f derivatives.", (double)n);
@@ -34,10 +30,12 @@ static SEXP call_function(void *context) {
 
 static clb_status log_density(void *self, size_t count, const double *theta, double *lp,
                               double *gradient, clb_error *err) {
-  batch job = {.density = self, .count = count, .theta = theta};
-  job.lp = lp;
-  job.gradient = gradient;
-  return call_guarded(call_function, &job, err);
+  user_density *job = self;
+  job->count = count;
+  job->theta = theta;
+  job->lp = lp;
+  job->gradient = gradient;
+  return call_guarded(call_function, job, err);
 }
 
 static clb_status write_array(void *self, const clb_draw_batch *draws, double *values,
@@ -53,7 +51,7 @@ SEXP ffi_fit_density(SEXP function, SEXP start, SEXP control, SEXP placement) {
   if (!Rf_isFunction(function) || TYPEOF(start) != REALSXP || XLENGTH(start) == 0) {
     raise_bad_input("Expected a function and its starting point.");
   }
-  user_density density = {function, (size_t)Rf_nrows(start)};
+  user_density density = {.function = function, .dimension = (size_t)Rf_nrows(start)};
   const clb_control settings = control_from_r(control, placement_from_r(placement).threads);
   const bool by_chain = Rf_isMatrix(start) && (size_t)Rf_ncols(start) == settings.chains;
   const clb_target target = {.self = &density,

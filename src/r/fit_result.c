@@ -88,35 +88,23 @@ const clb_prior *priors_from_r(SEXP table, size_t length) {
   return priors;
 }
 
-enum {
-  DRAWS,
-  EFFECTS,
-  MEAN,
-  SD,
-  SAMPLER,
-  ALGORITHM,
-  REASON,
-  WARMUP,
-  STALL,
-  PASSES,
-  SECONDS,
-  ROUGH,
-  SECOND_MODE,
-  STATE
-};
-
-static double *set_reals(SEXP list, size_t position, SEXP value) {
-  return REAL(SET_VECTOR_ELT(list, (R_xlen_t)position, value));
+/* Sets an element that the list has, and returns its value. */
+static SEXP set_field(SEXP list, const char *name, SEXP value) {
+  PROTECT(value);
+  SEXP names = Rf_getAttrib(list, R_NamesSymbol);
+  UNPROTECT(1);
+  R_xlen_t at = 0;
+  while (strcmp(name, CHAR(STRING_ELT(names, at))) != 0) at++;
+  return SET_VECTOR_ELT(list, at, value);
 }
 
 /* An array that starts with the draws of an `earlier` list, if there is one. A checkpoint is
  * written before the array is full, so the rest must be defined too. */
-static double *set_draws(SEXP list, size_t position, SEXP array, SEXP earlier,
+static double *set_draws(SEXP list, const char *name, SEXP array, SEXP earlier,
                          const clb_control *control) {
-  double *values = set_reals(list, position, array);
+  double *values = REAL(set_field(list, name, array));
   const size_t count = (size_t)XLENGTH(array);
   if (!Rf_isNull(earlier)) {
-    const char *name = CHAR(STRING_ELT(Rf_getAttrib(list, R_NamesSymbol), (R_xlen_t)position));
     clb_copy(count, field_reals(earlier, name, count), values);
   } else if (control->checkpoints) {
     clb_clear(count, values);
@@ -134,11 +122,11 @@ typedef struct {
 static SEXP store_state(void *context) {
   const saving *job = context;
   SEXP list = job->result->owner;
-  SEXP state = SET_VECTOR_ELT(list, STATE, Rf_mkNamed(VECSXP, state_names));
+  SEXP state = set_field(list, "state", Rf_mkNamed(VECSXP, state_names));
   for (size_t part = 0; part < CLB_STATE_PARTS; part++) {
     const size_t size = job->state->sizes[part];
     clb_copy(size, job->state->values[part],
-             set_reals(state, part, Rf_allocVector(REALSXP, (R_xlen_t)size)));
+             REAL(set_field(state, state_names[part], Rf_allocVector(REALSXP, (R_xlen_t)size))));
   }
   if (job->state->sizes[CLB_RECORDS] == 0) return R_NilValue;
   fit_result_finish(list, job->result);
@@ -165,36 +153,39 @@ SEXP fit_result_create(const clb_control *control, clb_variables variables, clb_
   const int draws = (int)control->draws, chains = (int)clb_kept_chains(control);
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, fields)), earlier = list_field(control->owner, "earlier");
   *result = (clb_result){.save = save_state, .owner = list};
-  result->draws =
-      set_draws(list, DRAWS, Rf_alloc3DArray(REALSXP, draws, chains, unthinned), earlier, control);
+  result->draws = set_draws(list, "draws", Rf_alloc3DArray(REALSXP, draws, chains, unthinned),
+                            earlier, control);
   result->thinned = set_draws(
-      list, EFFECTS, Rf_alloc3DArray(REALSXP, (int)control->thinned_draws, chains, thinned),
+      list, "effects", Rf_alloc3DArray(REALSXP, (int)control->thinned_draws, chains, thinned),
       earlier, control);
-  result->thinned_mean = set_draws(list, MEAN, Rf_allocVector(REALSXP, thinned), earlier, control);
-  result->thinned_sd = set_draws(list, SD, Rf_allocVector(REALSXP, thinned), earlier, control);
-  LOGICAL(SET_VECTOR_ELT(list, SECOND_MODE, Rf_allocVector(LGLSXP, 1)))[0] = false;
-  SEXP sampler = SET_VECTOR_ELT(list, SAMPLER, Rf_mkNamed(VECSXP, statistics));
+  result->thinned_mean =
+      set_draws(list, "effect_mean", Rf_allocVector(REALSXP, thinned), earlier, control);
+  result->thinned_sd =
+      set_draws(list, "effect_sd", Rf_allocVector(REALSXP, thinned), earlier, control);
+  LOGICAL(set_field(list, "second_mode", Rf_allocVector(LGLSXP, 1)))[0] = false;
+  SEXP sampler = set_field(list, "sampler", Rf_mkNamed(VECSXP, statistics));
   for (size_t k = 0; k < CLB_STATISTIC_COUNT; k++) {
-    result->statistics[k] = set_draws(sampler, k, Rf_allocMatrix(REALSXP, draws, chains),
-                                      list_field(earlier, "sampler"), control);
+    result->statistics[k] =
+        set_draws(sampler, statistics[k], Rf_allocMatrix(REALSXP, draws, chains),
+                  list_field(earlier, "sampler"), control);
   }
   UNPROTECT(1);
   return list;
 }
 
-void fit_result_miss_modes(SEXP list) { LOGICAL(VECTOR_ELT(list, SECOND_MODE))[0] = true; }
+void fit_result_miss_modes(SEXP list) { LOGICAL(list_field(list, "second_mode"))[0] = true; }
 
 void fit_result_finish(SEXP list, const clb_result *result) {
   const char *phases[] = {"upload", "setup", "warmup", "sampling", ""};
   const char *reason = result->switch_reason == NULL ? "" : result->switch_reason;
-  SET_VECTOR_ELT(list, ALGORITHM, Rf_mkString(algorithm_names[result->algorithm]));
-  SET_VECTOR_ELT(list, REASON, Rf_mkString(reason));
+  set_field(list, "algorithm", Rf_mkString(algorithm_names[result->algorithm]));
+  set_field(list, "switch_reason", Rf_mkString(reason));
   if (result->trapped) fit_result_miss_modes(list);
-  SET_VECTOR_ELT(list, ROUGH, Rf_ScalarLogical(result->needs_rerun));
-  SET_VECTOR_ELT(list, WARMUP, Rf_ScalarReal((double)result->warmup));
-  SET_VECTOR_ELT(list, STALL, Rf_ScalarReal((double)result->longest_stall));
-  memcpy(set_reals(list, PASSES, Rf_mkNamed(REALSXP, phases + CLB_SETUP)),
+  set_field(list, "rough", Rf_ScalarLogical(result->needs_rerun));
+  set_field(list, "warmup", Rf_ScalarReal((double)result->warmup));
+  set_field(list, "longest_stall", Rf_ScalarReal((double)result->longest_stall));
+  memcpy(REAL(set_field(list, "passes", Rf_mkNamed(REALSXP, phases + CLB_SETUP))),
          result->passes + CLB_SETUP, (CLB_PHASE_COUNT - CLB_SETUP) * sizeof(double));
-  memcpy(set_reals(list, SECONDS, Rf_mkNamed(REALSXP, phases)), result->seconds,
+  memcpy(REAL(set_field(list, "seconds", Rf_mkNamed(REALSXP, phases))), result->seconds,
          sizeof result->seconds);
 }

@@ -1,5 +1,4 @@
 /* Gaussian processes: covariance matrices, fits and predictions. */
-
 #include "base/monitor.h"
 #include "linalg/small.h"
 #include "model/gp/fit.h"

@@ -15,7 +15,7 @@ typedef struct {
 /* What warm-up has settled, which all chains share. */
 typedef struct {
   const clb_target *target;
-  size_t moving; /* coordinates with a gradient */
+  size_t moving; /* the coordinates with a gradient that the host moves */
   clb_algorithm algorithm;
   size_t steps, max_depth;
   clb_proposal proposal; /* over the last proposal.size coordinates */
@@ -27,6 +27,7 @@ typedef struct clb_tree clb_tree;
 
 typedef struct {
   size_t index;
+  const clb_adaptation *adaptation;
   clb_stream stream;
   clb_chain_point current, trial; /* the caller evaluates trial.z between calls */
   double *momentum;
@@ -45,25 +46,25 @@ typedef struct {
 /* An energy error beyond this is a divergence. */
 #define CLB_DIVERGENCE 1000.0
 
-static inline size_t clb_metropolis_moves(const clb_adaptation *adaptation) {
-  return adaptation->sweeps * adaptation->proposal.blocks;
+static inline size_t clb_metropolis_moves(const clb_chain *chain) {
+  return chain->adaptation->sweeps * chain->adaptation->proposal.blocks;
 }
 
 /* Puts `trial` at `current`, in the coordinates that the host moves. */
-void clb_chain_reset_trial(clb_chain *chain, const clb_adaptation *adaptation);
+void clb_chain_reset_trial(clb_chain *chain);
 
 /* Makes `trial` the current point, with its hyperparameters. */
-void clb_chain_accept(clb_chain *chain, const clb_target *target);
+void clb_chain_accept(clb_chain *chain);
 
-void clb_chain_begin(clb_chain *chain, const clb_adaptation *adaptation);
+void clb_chain_begin(clb_chain *chain);
 /* True when the iteration is over, and its draw is `current`. */
-bool clb_chain_resume(clb_chain *chain, const clb_adaptation *adaptation);
+bool clb_chain_resume(clb_chain *chain);
 
 /* The Hamiltonian moves, which start with the momentum drawn and `trial` at `current`. */
-void clb_split_begin(clb_chain *chain, const clb_adaptation *adaptation);
-bool clb_split_resume(clb_chain *chain, const clb_adaptation *adaptation);
-void clb_nuts_begin(clb_chain *chain, const clb_adaptation *adaptation);
-bool clb_nuts_resume(clb_chain *chain, const clb_adaptation *adaptation);
+void clb_split_begin(clb_chain *chain);
+bool clb_split_resume(clb_chain *chain);
+void clb_nuts_begin(clb_chain *chain);
+bool clb_nuts_resume(clb_chain *chain);
 
 /* NULL if the arena fails. */
 clb_tree *clb_tree_create(const clb_adaptation *adaptation, clb_arena *arena);

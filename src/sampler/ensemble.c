@@ -26,14 +26,8 @@ clb_status clb_ensemble_use_nuts(clb_ensemble *ensemble, clb_error *err) {
   return ensemble->arena.failed ? clb_no_memory(err, "NUTS") : CLB_OK;
 }
 
-void clb_ensemble_keep_one(clb_ensemble *ensemble, size_t chain) {
-  ensemble->chains[0] = ensemble->chains[chain];
-  ensemble->chains[0].index = 0;
-  ensemble->running = 1;
-}
-
 clb_status clb_ensemble_start(clb_ensemble *ensemble, const clb_target *target,
-                              const clb_control *control, clb_error *err) {
+                              const clb_control *control, uint64_t first_stream, clb_error *err) {
   const size_t n = target->dimension, chains = control->chains;
   *ensemble = (clb_ensemble){.target = target, .control = control, .running = chains};
   clb_arena *arena = &ensemble->arena;
@@ -47,7 +41,8 @@ clb_status clb_ensemble_start(clb_ensemble *ensemble, const clb_target *target,
   ensemble->chains = CLB_TAKE(arena, clb_chain, chains);
   for (size_t k = 0; k < chains && !arena->failed; k++) {
     ensemble->chains[k] = (clb_chain){.index = k,
-                                      .stream = clb_stream_start(control->seed, k),
+                                      .adaptation = &ensemble->adaptation,
+                                      .stream = clb_stream_start(control->seed, first_stream + k),
                                       .current = clb_new_point(n, arena),
                                       .trial = clb_new_point(n, arena),
                                       .momentum = CLB_TAKE(arena, double, n)};
@@ -104,21 +99,14 @@ static void receive(const clb_ensemble *ensemble, clb_chain *chain, size_t slot)
   chain->trial.outside = isfinite(value) && is_outside(ensemble, slot);
 }
 
-clb_status clb_ensemble_evaluate(clb_ensemble *ensemble, size_t count, clb_error *err) {
-  for (size_t k = 0; k < count; k++) send(ensemble, &ensemble->chains[k], k);
-  CLB_TRY(evaluate_slots(ensemble, count, err));
-  for (size_t k = 0; k < count; k++) receive(ensemble, &ensemble->chains[k], k);
-  return clb_poll(err);
-}
-
 /* Sends the trial points of the chains that are not idle, and returns the number of slots. A target
  * that ties slots to chains gets an idle chain's present point, which costs it the least. */
-static size_t fill_slots(const clb_ensemble *ensemble, const bool *idle) {
+static size_t fill_slots(const clb_ensemble *ensemble, size_t count, const bool *idle) {
   size_t slots = 0;
-  for (size_t k = 0; k < ensemble->running; k++) {
+  for (size_t k = 0; k < count; k++) {
     if (idle != NULL && idle[k]) {
       if (ensemble->target->hyper.count == 0) continue;
-      clb_chain_reset_trial(&ensemble->chains[k], &ensemble->adaptation);
+      clb_chain_reset_trial(&ensemble->chains[k]);
     }
     ensemble->chain_in_slot[slots] = k;
     send(ensemble, &ensemble->chains[k], slots++);
@@ -126,12 +114,13 @@ static size_t fill_slots(const clb_ensemble *ensemble, const bool *idle) {
   return slots;
 }
 
-clb_status clb_ensemble_evaluate_some(clb_ensemble *ensemble, const bool *idle, clb_error *err) {
-  const size_t slots = fill_slots(ensemble, idle);
+clb_status clb_ensemble_evaluate(clb_ensemble *ensemble, size_t count, const bool *idle,
+                                 clb_error *err) {
+  const size_t slots = fill_slots(ensemble, count, idle);
   CLB_TRY(evaluate_slots(ensemble, slots, err));
   for (size_t slot = 0; slot < slots; slot++) {
     const size_t k = ensemble->chain_in_slot[slot];
-    if (!idle[k]) receive(ensemble, &ensemble->chains[k], slot);
+    if (idle == NULL || !idle[k]) receive(ensemble, &ensemble->chains[k], slot);
   }
   return clb_poll(err);
 }
@@ -147,7 +136,7 @@ static void halve_towards_mode(const clb_ensemble *ensemble, double *z) {
 clb_status clb_ensemble_settle(clb_ensemble *ensemble, double floor, clb_error *err) {
   const size_t chains = ensemble->control->chains;
   for (size_t attempt = 0; attempt < 80; attempt++) {
-    CLB_TRY(clb_ensemble_evaluate(ensemble, chains, err));
+    CLB_TRY(clb_ensemble_evaluate(ensemble, chains, NULL, err));
     bool settled = true;
     for (size_t k = 0; k < chains; k++) {
       clb_chain_point *trial = &ensemble->chains[k].trial;
@@ -156,7 +145,7 @@ clb_status clb_ensemble_settle(clb_ensemble *ensemble, double floor, clb_error *
       settled = false;
     }
     if (!settled) continue;
-    for (size_t k = 0; k < chains; k++) clb_chain_accept(&ensemble->chains[k], ensemble->target);
+    for (size_t k = 0; k < chains; k++) clb_chain_accept(&ensemble->chains[k]);
     return CLB_OK;
   }
   return clb_fail(err, CLB_NUMERICAL,
@@ -178,11 +167,11 @@ static void advance_slot(void *context, size_t slot, size_t worker) {
   size_t *done = &ensemble->iterations_done[chain->index];
   if (*done == run->iterations) return;
   receive(ensemble, chain, slot);
-  if (clb_chain_resume(chain, &ensemble->adaptation)) {
+  if (clb_chain_resume(chain)) {
     chain->statistics[CLB_LOG_DENSITY] = chain->current.lp;
     if (run->listen != NULL) run->listen(run->context, chain, run->before + *done);
     if (++*done == run->iterations) return;
-    clb_chain_begin(chain, &ensemble->adaptation);
+    clb_chain_begin(chain);
   }
   send(ensemble, chain, slot);
 }
@@ -206,10 +195,11 @@ clb_status clb_ensemble_run(clb_ensemble *ensemble, const clb_run *run, clb_erro
   for (size_t k = 0; k < chains; k++) {
     const bool moves = run->idle == NULL || !run->idle[k];
     ensemble->iterations_done[k] = moves ? 0 : run->iterations;
-    if (moves) clb_chain_begin(&ensemble->chains[k], &ensemble->adaptation);
+    if (moves) clb_chain_begin(&ensemble->chains[k]);
   }
   running job = {ensemble, run};
-  for (size_t slots = fill_slots(ensemble, run->idle), done = 0; done < chains * run->iterations;) {
+  for (size_t slots = fill_slots(ensemble, chains, run->idle), done = 0;
+       done < chains * run->iterations;) {
     CLB_TRY(evaluate_slots(ensemble, slots, err));
     clb_parallel_for(threads, slots, advance_slot, &job);
     if (run->write != NULL) CLB_TRY(run->write(run->context, ensemble, err));

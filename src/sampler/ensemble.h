@@ -29,23 +29,20 @@ typedef struct {
 
 /* Release `arena` afterwards, whatever the status. */
 CLB_MUST_USE clb_status clb_ensemble_start(clb_ensemble *ensemble, const clb_target *target,
-                                           const clb_control *control, clb_error *err);
+                                           const clb_control *control, uint64_t first_stream,
+                                           clb_error *err);
 
 /* Puts the metric and the adaptation back to the target's own. */
 CLB_MUST_USE clb_status clb_ensemble_reset_adaptation(clb_ensemble *ensemble, clb_error *err);
 CLB_MUST_USE clb_status clb_ensemble_use_nuts(clb_ensemble *ensemble, clb_error *err);
-/* Makes one chain the first, and stops the others. */
-void clb_ensemble_keep_one(clb_ensemble *ensemble, size_t chain);
 
 /* Fills `variables` for the first `count` slots, to tell modes apart. */
 CLB_MUST_USE clb_status clb_ensemble_locate(const clb_ensemble *ensemble, size_t count,
                                             clb_error *err);
 
-/* Fills the log density and gradient of the `trial` point of the first `count` chains. */
-CLB_MUST_USE clb_status clb_ensemble_evaluate(clb_ensemble *ensemble, size_t count, clb_error *err);
-/* The same for the running chains that are not `idle`. */
-CLB_MUST_USE clb_status clb_ensemble_evaluate_some(clb_ensemble *ensemble, const bool *idle,
-                                                   clb_error *err);
+/* Evaluates the `trial` points of the first `count` chains, but for any that are `idle`. */
+CLB_MUST_USE clb_status clb_ensemble_evaluate(clb_ensemble *ensemble, size_t count,
+                                              const bool *idle, clb_error *err);
 
 /* Makes each chain's `trial` point its current one, first drawing it towards the mode until the
  * density there is finite and at least `floor`. */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/monitor.h"
+#include "base/sizes.h"
 #include "linalg/small.h"
 #include "sampler/ensemble.h"
 
@@ -22,7 +23,7 @@ static clb_status weigh_proposals(clb_ensemble *ensemble, size_t count, double *
           -clb_proposal_draw(&ensemble->adaptation.proposal, &chain->stream, chain->trial.z);
       clb_copy(n, chain->trial.z, points + (first + k) * n);
     }
-    CLB_TRY(clb_ensemble_evaluate(ensemble, chains, err));
+    CLB_TRY(clb_ensemble_evaluate(ensemble, chains, NULL, err));
     for (size_t k = 0; k < chains; k++) {
       const clb_chain_point *trial = &ensemble->chains[k].trial;
       weights[first + k] += trial->outside ? -INFINITY : trial->lp;
@@ -55,10 +56,8 @@ static clb_status start_chains(clb_ensemble *ensemble, size_t count, const doubl
 }
 
 /* One, or pairs of a redraw and a random walk, which leaves a tail that proposals seldom reach. */
-static size_t moves_per_draw(const clb_target *target) {
-  if (target->hints.affordable_moves < 2) return 1;
-  return target->hints.affordable_moves < MOST_MOVES ? target->hints.affordable_moves / 2 * 2
-                                                     : MOST_MOVES;
+static size_t moves_per_draw(size_t affordable) {
+  return affordable < 2 ? 1 : clb_least(affordable / 2 * 2, MOST_MOVES);
 }
 
 clb_status clb_tune_independence(clb_ensemble *ensemble, clb_result *result, bool *works,
@@ -66,7 +65,8 @@ clb_status clb_tune_independence(clb_ensemble *ensemble, clb_result *result, boo
   const size_t n = ensemble->metric.dimension, chains = ensemble->control->chains;
   *works = false;
   if (n > LARGEST_DIMENSION) return CLB_OK;
-  const size_t asked = ensemble->control->warmup, moves = moves_per_draw(ensemble->target);
+  const size_t asked = ensemble->control->warmup;
+  const size_t moves = moves_per_draw(ensemble->target->hints.affordable_moves);
   const size_t iterations =
       asked > 0 ? (asked + 1) / USUAL_ROUNDS : (60 + 20 * n + chains - 1) / chains;
   const size_t count = iterations * moves * chains;

@@ -14,8 +14,7 @@ typedef struct {
   const clb_resident *resident;
   const clb_run *run;
   size_t count, iteration;
-  clb_adaptation adaptation; /* with only the host's coordinates moving */
-  clb_metric metric;         /* of those, without the directions */
+  clb_metric metric; /* of the host's coordinates, without the directions */
   clb_move *moves;
   double *along, *kinetic, *updated;
   bool *over;
@@ -97,10 +96,9 @@ static clb_status evaluate(const lockstep *step, unsigned kind, bool decisive, c
 
 static clb_status iterate(const lockstep *step, clb_error *err) {
   clb_chain *chains = step->ensemble->chains;
-  const size_t jumps = clb_metropolis_moves(&step->adaptation),
-               moves = jumps + step->adaptation.steps;
+  const size_t jumps = clb_metropolis_moves(chains), moves = jumps + chains->adaptation->steps;
   for (size_t k = 0; k < step->count; k++) {
-    clb_chain_begin(&chains[k], &step->adaptation);
+    clb_chain_begin(&chains[k]);
     step->over[k] = false;
   }
   for (size_t made = 0; made < moves; made++) {
@@ -109,7 +107,7 @@ static clb_status iterate(const lockstep *step, clb_error *err) {
                      err));
     for (size_t k = 0; k < step->count; k++) {
       const double *before = chains[k].current.z;
-      if (!step->over[k]) step->over[k] = clb_chain_resume(&chains[k], &step->adaptation);
+      if (!step->over[k]) step->over[k] = clb_chain_resume(&chains[k]);
       step->moves[k].accepted = chains[k].current.z != before;
     }
   }
@@ -117,8 +115,7 @@ static clb_status iterate(const lockstep *step, clb_error *err) {
 }
 
 static void return_to_current(const lockstep *step) {
-  for (size_t k = 0; k < step->count; k++)
-    clb_chain_reset_trial(&step->ensemble->chains[k], &step->adaptation);
+  for (size_t k = 0; k < step->count; k++) clb_chain_reset_trial(&step->ensemble->chains[k]);
 }
 
 /* The points are evaluated afresh, so that a run depends only on what a checkpoint stores. */
@@ -192,17 +189,18 @@ clb_status clb_lockstep_run(clb_ensemble *ensemble, const clb_run *run, clb_erro
                    .resident = ensemble->target->resident,
                    .run = run,
                    .count = count,
-                   .adaptation = ensemble->adaptation,
+
                    .metric = ensemble->metric,
                    .moves = CLB_TAKE(&arena, clb_move, count),
                    .along = CLB_TAKE(&arena, double, (count * ensemble->metric.rank)),
                    .kinetic = CLB_TAKE(&arena, double, count),
                    .updated = CLB_TAKE(&arena, double, first),
                    .over = CLB_TAKE(&arena, bool, count)};
-  step.adaptation.moving = step.metric.moving = step.metric.dimension = first;
+  ensemble->adaptation.moving = step.metric.moving = step.metric.dimension = first;
   step.metric.rank = 0;
   const clb_status status =
       arena.failed ? clb_no_memory(err, "the chains") : run_iterations(&step, err);
+  ensemble->adaptation.moving = ensemble->metric.moving;
   clb_arena_release(&arena);
   return status;
 }

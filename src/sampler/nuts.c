@@ -52,12 +52,12 @@ static void copy_point(const clb_adaptation *adaptation, const clb_chain_point *
   to->lp = from->lp;
 }
 
-static void push_leaf(clb_chain *chain, const clb_adaptation *adaptation, double energy) {
+static void push_leaf(clb_chain *chain, double energy) {
   subtree *leaf = &chain->tree->stack[chain->tree->height++];
-  clb_copy(adaptation->moving, chain->momentum, leaf->first_momentum);
-  clb_copy(adaptation->moving, chain->momentum, leaf->last_momentum);
-  clb_copy(adaptation->moving, chain->momentum, leaf->momentum_sum);
-  copy_point(adaptation, &chain->trial, &leaf->candidate);
+  clb_copy(chain->adaptation->moving, chain->momentum, leaf->first_momentum);
+  clb_copy(chain->adaptation->moving, chain->momentum, leaf->last_momentum);
+  clb_copy(chain->adaptation->moving, chain->momentum, leaf->momentum_sum);
+  copy_point(chain->adaptation, &chain->trial, &leaf->candidate);
   leaf->energy = energy;
   leaf->log_weight = chain->trial.outside ? -1e300 : chain->start_energy - energy;
   leaf->leaves = 1;
@@ -117,21 +117,21 @@ static void begin_leaf(clb_chain *chain, size_t n) {
   clb_add_scaled(n, chain->tree->direction * chain->step_size, chain->momentum, chain->trial.z);
 }
 
-void clb_nuts_begin(clb_chain *chain, const clb_adaptation *adaptation) {
+void clb_nuts_begin(clb_chain *chain) {
   clb_tree *tree = chain->tree;
   chain->statistics[CLB_STEP_SIZE] = chain->step_size;
   tree->height = 0;
   tree->direction = 1;
-  push_leaf(chain, adaptation, chain->start_energy);
-  copy_point(adaptation, &chain->current, &tree->far_end);
-  clb_copy(adaptation->moving, chain->momentum, tree->far_momentum);
+  push_leaf(chain, chain->start_energy);
+  copy_point(chain->adaptation, &chain->current, &tree->far_end);
+  clb_copy(chain->adaptation->moving, chain->momentum, tree->far_momentum);
   choose_end(chain);
-  begin_leaf(chain, adaptation->moving);
+  begin_leaf(chain, chain->adaptation->moving);
 }
 
 /* Adds the leaf just evaluated, and says whether the trajectory is over. */
-static bool grow(clb_chain *chain, const clb_adaptation *adaptation) {
-  const size_t n = adaptation->moving;
+static bool grow(clb_chain *chain) {
+  const size_t n = chain->adaptation->moving;
   clb_tree *tree = chain->tree;
   half_kick(chain, n);
   const double energy = clb_dot(n, chain->momentum, chain->momentum) / 2 - chain->trial.lp;
@@ -140,7 +140,7 @@ static bool grow(clb_chain *chain, const clb_adaptation *adaptation) {
     return true;
   }
   chain->statistics[CLB_ACCEPT] += exp(fmin(chain->start_energy - energy, 0));
-  push_leaf(chain, adaptation, energy);
+  push_leaf(chain, energy);
   while (tree->height > 1 &&
          tree->stack[tree->height - 1].leaves == tree->stack[tree->height - 2].leaves) {
     const bool turned = join(chain, n);
@@ -148,14 +148,14 @@ static bool grow(clb_chain *chain, const clb_adaptation *adaptation) {
     if (turned) return true;
   }
   if (tree->height > 1) return false;
-  if (chain->statistics[CLB_DEPTH] >= (double)adaptation->max_depth) return true;
+  if (chain->statistics[CLB_DEPTH] >= (double)chain->adaptation->max_depth) return true;
   choose_end(chain);
   return false;
 }
 
-bool clb_nuts_resume(clb_chain *chain, const clb_adaptation *adaptation) {
-  if (!grow(chain, adaptation)) {
-    begin_leaf(chain, adaptation->moving);
+bool clb_nuts_resume(clb_chain *chain) {
+  if (!grow(chain)) {
+    begin_leaf(chain, chain->adaptation->moving);
     return false;
   }
   double *statistics = chain->statistics;

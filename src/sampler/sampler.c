@@ -76,9 +76,13 @@ static clb_status tune_modes(sampling_run *run, clb_error *err) {
   return CLB_OK;
 }
 
+/* Makes one chain the first, and stops the others. */
 static void keep_one_chain(clb_modes *modes, size_t chain) {
   for (size_t m = 0; m < modes->partition.count; m++) {
-    clb_ensemble_keep_one(&modes->ensembles[m], chain);
+    clb_ensemble *ensemble = &modes->ensembles[m];
+    ensemble->chains[0] = ensemble->chains[chain];
+    ensemble->chains[0].index = 0;
+    ensemble->running = 1;
   }
   modes->mode_of[0] = modes->mode_of[chain];
 }
@@ -137,7 +141,7 @@ static clb_status draw(sampling_run *run, clb_error *err) {
 static clb_status draw_fixed(sampling_run *run, clb_error *err) {
   clb_ensemble *ensemble = run->modes.ensembles;
   run->result->algorithm = ensemble->adaptation.algorithm = CLB_INDEPENDENCE;
-  CLB_TRY(clb_ensemble_evaluate(ensemble, 1, err));
+  CLB_TRY(clb_ensemble_evaluate(ensemble, 1, NULL, err));
   clb_chain still = {.statistics = {[CLB_LOG_DENSITY] = ensemble->lp[0], [CLB_ACCEPT] = 1}};
   for (size_t i = 0; i < run->control->draws; i++) {
     for (still.index = 0; still.index < clb_kept_chains(run->control); still.index++) {

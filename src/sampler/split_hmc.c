@@ -19,19 +19,19 @@ static void kick_and_rotate(clb_chain *chain, size_t n, double kick) {
   }
 }
 
-void clb_split_begin(clb_chain *chain, const clb_adaptation *adaptation) {
+void clb_split_begin(clb_chain *chain) {
   /* Jitter breaks resonances between steps. A single step has none, and it only correlates draws.
    */
-  const double jitter = adaptation->steps == 1 ? 0.1 : 0.3;
+  const double jitter = chain->adaptation->steps == 1 ? 0.1 : 0.3;
   const double turn = quarter_turn * (1 + jitter * (2 * clb_stream_uniform(&chain->stream) - 1));
-  chain->step_size = chain->statistics[CLB_STEP_SIZE] = turn / (double)adaptation->steps;
-  kick_and_rotate(chain, adaptation->moving, chain->step_size / 2);
+  chain->step_size = chain->statistics[CLB_STEP_SIZE] = turn / (double)chain->adaptation->steps;
+  kick_and_rotate(chain, chain->adaptation->moving, chain->step_size / 2);
 }
 
-bool clb_split_resume(clb_chain *chain, const clb_adaptation *adaptation) {
-  const size_t n = adaptation->moving;
+bool clb_split_resume(clb_chain *chain) {
+  const size_t n = chain->adaptation->moving;
   double *statistics = chain->statistics;
-  if (isfinite(chain->trial.lp) && statistics[CLB_STEPS] < (double)adaptation->steps) {
+  if (isfinite(chain->trial.lp) && statistics[CLB_STEPS] < (double)chain->adaptation->steps) {
     kick_and_rotate(chain, n, chain->step_size); /* this step's last half and the next's first */
     return false;
   }

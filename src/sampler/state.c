@@ -83,12 +83,6 @@ static void pass_stream(cursor *walk, clb_stream *stream) {
   walk->broken |= any == 0; /* such a stream never leaves zero */
 }
 
-static void pass_position(cursor *walk, clb_chain *chain, size_t dimension) {
-  pass_reals(walk, 1, &chain->step_size);
-  pass_reals(walk, 1, &chain->current.lp);
-  pass_reals(walk, dimension, chain->current.z);
-}
-
 static void pass_records(cursor *walk, clb_recorder *recorder) {
   const clb_control *control = recorder->ensemble->control;
   const size_t thinned = recorder->ensemble->target->variables.thinned;
@@ -133,9 +127,11 @@ static void pass_positions(cursor *walk, clb_modes *modes, size_t chain) {
   if (partition->count > 1) pass_count(walk, &modes->mode_of[chain], 0, partition->count - 1);
   walk->broken |= !partition->live[modes->mode_of[chain]];
   for (size_t m = 0; m < partition->count; m++) {
-    clb_ensemble *ensemble = &modes->ensembles[m];
-    if (partition->live[m])
-      pass_position(walk, &ensemble->chains[chain], ensemble->metric.dimension);
+    if (!partition->live[m]) continue;
+    clb_chain *own = &modes->ensembles[m].chains[chain];
+    pass_reals(walk, 1, &own->step_size);
+    pass_reals(walk, 1, &own->current.lp);
+    pass_reals(walk, modes->ensembles[m].metric.dimension, own->current.z);
   }
 }
 
@@ -186,7 +182,7 @@ static clb_status check_positions(clb_ensemble *ensemble, bool *fits, clb_error 
     clb_copy(ensemble->metric.dimension, ensemble->chains[k].current.z,
              ensemble->chains[k].trial.z);
   }
-  CLB_TRY(clb_ensemble_evaluate(ensemble, chains, err));
+  CLB_TRY(clb_ensemble_evaluate(ensemble, chains, NULL, err));
   for (size_t k = 0; k < chains; k++) {
     const clb_chain *chain = &ensemble->chains[k];
     *fits &= fabs(chain->trial.lp - chain->current.lp) < 1e-6 + 1e-11 * fabs(chain->current.lp);

@@ -17,15 +17,16 @@ clb_status clb_window_start(clb_window *window, clb_ensemble *ensemble, size_t c
   const size_t full =
       ensemble->metric.dense_size <= LARGEST_FULL_REFIT ? ensemble->metric.dense_size : 0;
   clb_arena *arena = &ensemble->arena;
-  *window =
-      (clb_window){.ensemble = ensemble,
-                   .capacity = capacity,
-                   .full = full,
-                   .count = CLB_TAKE(arena, size_t, chains),
-                   .sums = CLB_TAKE(arena, double, (chains * SUM_KINDS * ensemble->metric.moving)),
-                   .z = CLB_TAKE(arena, double, (draws * full)),
-                   .gradient = CLB_TAKE(arena, double, (draws * full)),
-                   .hyper = CLB_TAKE(arena, double, (draws * ensemble->target->hyper.count))};
+  *window = (clb_window){
+      .ensemble = ensemble,
+      .capacity = capacity,
+      .full = full,
+      .count = CLB_TAKE(arena, size_t, chains),
+      .sums = CLB_TAKE(arena, double, (chains * SUM_KINDS * ensemble->metric.moving)),
+      .z = CLB_TAKE(arena, double, (draws * full)),
+      .gradient = CLB_TAKE(arena, double, (draws * full)),
+      .work = CLB_TAKE(arena, double, (2 * ensemble->metric.dimension + 3 * full * full)),
+      .hyper = CLB_TAKE(arena, double, (draws * ensemble->target->hyper.count))};
   return arena->failed ? clb_no_memory(err, "the warm-up's draws") : CLB_OK;
 }
 
@@ -124,12 +125,13 @@ static double corrected_mean(const clb_window *window, size_t j, double correcti
   return mean_of(window, SUM_Z, j) + fmax(-limit, fmin(correction, limit));
 }
 
-static clb_status refit(clb_window *window, double *memory, clb_error *err) {
+clb_status clb_window_refit_metric(clb_window *window, clb_error *err) {
+  if (draw_count(window) < 10) return CLB_OK;
   clb_ensemble *ensemble = window->ensemble;
   clb_metric *metric = &ensemble->metric;
   const size_t n = metric->moving, full = window->full;
   const double ridge = prior_draws / (double)draw_count(window);
-  double *origin = memory, *scale = origin + metric->dimension, *cholesky = scale + n;
+  double *origin = window->work, *scale = origin + metric->dimension, *cholesky = scale + n;
 
   CLB_TRY(fit_precision(window, cholesky, cholesky + full * full, err));
   if (!clb_cholesky(full, cholesky)) clb_set_identity(full, cholesky);
@@ -155,16 +157,6 @@ static clb_status refit(clb_window *window, double *memory, clb_error *err) {
     clb_upper_times(full, cholesky, z);
   }
   return clb_ensemble_settle(ensemble, -INFINITY, err);
-}
-
-clb_status clb_window_refit_metric(clb_window *window, clb_error *err) {
-  if (draw_count(window) < 10) return CLB_OK;
-  const size_t size = 2 * window->ensemble->metric.dimension + 3 * window->full * window->full;
-  double *memory = clb_allocate(size, sizeof(double));
-  if (memory == NULL) return clb_no_memory(err, "the warm-up");
-  const clb_status status = refit(window, memory, err);
-  clb_free(memory);
-  return status;
 }
 
 void clb_window_refit_proposal(const clb_window *window, double inertia) {

@@ -11,6 +11,7 @@ typedef struct {
   size_t *count;                /* by chain */
   double *sums;                 /* by chain, kind of sum and coordinate */
   double *z, *gradient, *hyper; /* draws of the `full` coordinates and the hyperparameters */
+  double *work;
 } clb_window;
 
 CLB_MUST_USE clb_status clb_window_start(clb_window *window, clb_ensemble *ensemble,

@@ -12,10 +12,6 @@
 
 enum { REMEMBERED_PER_CHAIN = 64, MOST_REMEMBERED_VALUES = 1 << 22 };
 
-static bool is_free(const clb_gp_posterior *self, size_t j) {
-  return self->model.priors[j].kind != CLB_CONSTANT;
-}
-
 /* The posterior in the coordinates of one mode. */
 typedef struct {
   clb_gp_posterior *shared;
@@ -44,8 +40,8 @@ static unfolded unfold(const mode_view *view, size_t j, double coordinate) {
 static void constrain(const mode_view *view, const double *theta, double *hyperparameters) {
   const clb_gp_posterior *self = view->shared;
   for (size_t j = 0; j < self->width; j++) {
-    hyperparameters[j] = is_free(self, j) ? exp(unfold(view, j, *theta++).log_value)
-                                          : self->model.priors[j].location;
+    hyperparameters[j] = clb_gp_is_free(&self->model, j) ? exp(unfold(view, j, *theta++).log_value)
+                                                         : self->model.priors[j].location;
   }
 }
 
@@ -73,7 +69,7 @@ static void finish_member(const mode_view *view, size_t member, const double *th
   clb_gp_posterior *self = view->shared;
   if (isfinite(*value)) remember(self, member, self->hyperparameters + member * self->width);
   for (size_t j = 0, i = 0; j < self->width; j++) {
-    if (!is_free(self, j)) continue;
+    if (!clb_gp_is_free(&self->model, j)) continue;
     double derivative = self->derivatives[member * self->width + j];
     const unfolded own = unfold(view, j, theta[i]);
     *value += clb_prior_log_scale_density(&self->model.priors[j], own.log_value, &derivative) +
@@ -173,7 +169,7 @@ clb_status clb_gp_posterior_open(clb_gp_posterior *self, size_t chains, clb_plac
                                  clb_error *err) {
   const clb_gp_data *data = &self->model.data;
   self->width = (size_t)clb_gp_hyperparameters(data);
-  for (size_t j = 0; j < self->width; j++) self->dimension += is_free(self, j);
+  for (size_t j = 0; j < self->width; j++) self->dimension += clb_gp_is_free(&self->model, j);
   self->chains = chains;
   self->affordable_moves = affordable_moves(data->size, placement);
   self->capacity =
@@ -191,19 +187,18 @@ clb_status clb_gp_posterior_open(clb_gp_posterior *self, size_t chains, clb_plac
 clb_status clb_gp_prepare(clb_gp_posterior *self, size_t draws, clb_target *targets, double *passes,
                           clb_error *err) {
   clb_arena *arena = &self->density.gp.arena;
-  clb_gp_peaks peaks = {.count = 1,
-                        .logs = CLB_TAKE(arena, double, (CLB_MOST_MODES * self->width))};
+  double *logs = CLB_TAKE(arena, double, (CLB_MOST_MODES * self->width));
   mode_view *views = CLB_TAKE(arena, mode_view, CLB_MOST_MODES);
   if (arena->failed) return clb_no_memory(err, "a Gaussian process");
-  if (self->dimension > 0) CLB_TRY(clb_gp_search(&self->model, &self->density, &peaks, err));
-  *passes = ceil((double)peaks.evaluations / (double)self->chains);
+  size_t count = 1;
+  if (self->dimension > 0) CLB_TRY(clb_gp_search(self, logs, &count, passes, err));
   self->draws = draws;
-  for (size_t m = 0; m < peaks.count; m++) {
-    double *mode = peaks.logs + m * self->width;
+  for (size_t m = 0; m < count; m++) {
+    double *mode = logs + m * self->width;
     views[m] = (mode_view){self, 2 * exp(mode[self->width - 1])};
     mode[self->width - 1] = asinh(0.5);
     for (size_t j = 0, filled = 0; j < self->width; j++) {
-      if (is_free(self, j)) mode[filled++] = mode[j];
+      if (clb_gp_is_free(&self->model, j)) mode[filled++] = mode[j];
     }
     targets[m] =
         (clb_target){.self = &views[m],
@@ -213,7 +208,7 @@ clb_status clb_gp_prepare(clb_gp_posterior *self, size_t draws, clb_target *targ
                      .write_array = write_array,
                      .inits = {.theta = mode},
                      .hints = {.costly_gradient = true, .affordable_moves = self->affordable_moves},
-                     .next_mode = m + 1 < peaks.count ? &targets[m + 1] : NULL};
+                     .next_mode = m + 1 < count ? &targets[m + 1] : NULL};
   }
   return CLB_OK;
 }

@@ -16,6 +16,10 @@ typedef struct {
   size_t start_count;
 } clb_gp_model;
 
+static inline bool clb_gp_is_free(const clb_gp_model *model, size_t j) {
+  return model->priors[j].kind != CLB_CONSTANT;
+}
+
 /* A draw holds the hyperparameters, then the coefficients of the mean. */
 static inline clb_variables clb_gp_variables(const clb_gp_model *model) {
   return (clb_variables){(size_t)(clb_gp_hyperparameters(&model->data) + model->data.sides - 1), 0};

@@ -33,23 +33,19 @@ typedef struct {
   size_t peak_count, evaluations;
 } peak_search;
 
-static bool is_free(const peak_search *self, size_t j) {
-  return self->model->priors[j].kind != CLB_CONSTANT;
-}
-
 /* The log posterior of a measured member, with its magnitude and sigma times exp(shift). */
 static double value_at(const peak_search *self, size_t member, const double *logs, double shift) {
   double value = clb_gp_scaled_value(self->density, (int64_t)member, shift, self->work), unused = 0;
   for (size_t j = 0; j < self->width; j++) {
     const double own = logs[j] + (j == 0 || j == self->sigma ? shift : 0);
-    if (is_free(self, j))
+    if (clb_gp_is_free(self->model, j))
       value += clb_prior_log_scale_density(&self->model->priors[j], own, &unused);
   }
   return isfinite(value) ? value : -INFINITY;
 }
 
 static double best_shift(const peak_search *self, size_t member, const double *logs) {
-  if (!is_free(self, 0) || !is_free(self, self->sigma)) return 0;
+  if (!clb_gp_is_free(self->model, 0) || !clb_gp_is_free(self->model, self->sigma)) return 0;
   double best = 0, highest = -INFINITY, step = 2;
   for (int k = -8; k <= 8; k++) {
     const double value = value_at(self, member, logs, k * step);
@@ -89,9 +85,9 @@ static clb_status evaluate(peak_search *self, size_t count, double *logs, double
 }
 
 static void add_to_ratio(const peak_search *self, double change, double *logs) {
-  if (is_free(self, self->sigma)) {
+  if (clb_gp_is_free(self->model, self->sigma)) {
     logs[self->sigma] += change;
-  } else if (is_free(self, 0)) {
+  } else if (clb_gp_is_free(self->model, 0)) {
     logs[0] -= change;
   }
 }
@@ -130,7 +126,8 @@ static clb_status go_beyond(peak_search *self, const plane *view, double by_leng
   double *next = self->cells + (size_t)MOST_LENGTHS * MOST_RATIOS * self->width, value = 0;
   for (size_t step = 0; step < MOST_STEPS_BEYOND; step++) {
     clb_copy(self->width, found->logs, next);
-    for (size_t j = view->first; j <= view->last; j++) next[j] += is_free(self, j) * by_length;
+    for (size_t j = view->first; j <= view->last; j++)
+      next[j] += clb_gp_is_free(self->model, j) * by_length;
     add_to_ratio(self, by_ratio, next);
     CLB_TRY(evaluate(self, 1, next, &value, err));
     const double gain = value - found->value;
@@ -176,15 +173,16 @@ static clb_status scan(peak_search *self, size_t first, size_t last, clb_error *
   const double span = self->longest[first] - self->shortest[first];
   const double step = fmax(self->length_step, span / (MOST_LENGTHS - 2));
   const double below = round((self->typical[first] - self->shortest[first]) / step);
-  const bool has_ratio = is_free(self, 0) || is_free(self, self->sigma);
-  const plane view = {first, last, is_free(self, first) ? (size_t)round(span / step) + 1 : 1,
+  const bool has_ratio = clb_gp_is_free(self->model, 0) || clb_gp_is_free(self->model, self->sigma);
+  const plane view = {first, last,
+                      clb_gp_is_free(self->model, first) ? (size_t)round(span / step) + 1 : 1,
                       has_ratio ? (size_t)(log(8000) / self->ratio_step) + 1 : 1};
   for (size_t at = 0; at < view.lengths * view.ratios; at++) {
     const size_t column = at / view.ratios, row = at % view.ratios;
     double *logs = self->cells + at * self->width;
     clb_copy(self->width, self->base, logs);
     for (size_t j = first; j <= last; j++) {
-      logs[j] = self->typical[j] + is_free(self, j) * ((double)column - below) * step;
+      logs[j] = self->typical[j] + clb_gp_is_free(self->model, j) * ((double)column - below) * step;
     }
     add_to_ratio(self, log(8) - (double)row * self->ratio_step, logs);
   }
@@ -200,7 +198,8 @@ static void set_ranges(const peak_search *self) {
   for (size_t j = 0; j < self->width; j++) {
     double least = INFINITY, most = 0, latest = 0;
     for (size_t i = 0; i < model->start_count; i++) {
-      latest = is_free(self, j) ? model->starts[i * self->width + j] : model->priors[j].location;
+      latest = clb_gp_is_free(self->model, j) ? model->starts[i * self->width + j]
+                                              : model->priors[j].location;
       least = fmin(least, latest);
       most = fmax(most, latest);
     }
@@ -208,8 +207,8 @@ static void set_ranges(const peak_search *self) {
     self->longest[j] = log(most * 2);
     self->base[j] = self->typical[j] = log(latest);
   }
-  if (is_free(self, 0)) self->base[0] = log(model->starts[0]);
-  if (is_free(self, self->sigma)) self->base[self->sigma] = log(model->starts[0]);
+  if (clb_gp_is_free(self->model, 0)) self->base[0] = log(model->starts[0]);
+  if (clb_gp_is_free(self->model, self->sigma)) self->base[self->sigma] = log(model->starts[0]);
 }
 
 /* With a length scale for each input: all together, each alone with the others long, and each with
@@ -217,7 +216,7 @@ static void set_ranges(const peak_search *self) {
 static clb_status scan_planes(peak_search *self, size_t sweeps, clb_error *err) {
   const size_t lengths = self->sigma - 1;
   CLB_TRY(scan(self, 1, lengths, err));
-  if (lengths == 1 || !is_free(self, 1)) return CLB_OK;
+  if (lengths == 1 || !clb_gp_is_free(self->model, 1)) return CLB_OK;
   clb_copy(lengths, self->longest + 1, self->base + 1);
   for (size_t j = 1; j <= lengths; j++) CLB_TRY(scan(self, j, j, err));
   for (size_t k = 0; k < sweeps * lengths && self->peak_count > 0; k++) {
@@ -227,14 +226,15 @@ static clb_status scan_planes(peak_search *self, size_t sweeps, clb_error *err) 
   return CLB_OK;
 }
 
-clb_status clb_gp_search(const clb_gp_model *model, clb_gp_density *density, clb_gp_peaks *out,
+clb_status clb_gp_search(clb_gp_posterior *posterior, double *logs, size_t *count, double *passes,
                          clb_error *err) {
-  const size_t width = (size_t)clb_gp_hyperparameters(&model->data);
-  const size_t sides = (size_t)model->data.sides, cells = (size_t)MOST_LENGTHS * MOST_RATIOS;
+  const clb_gp_model *model = &posterior->model;
+  const size_t width = posterior->width, sides = (size_t)model->data.sides,
+               cells = (size_t)MOST_LENGTHS * MOST_RATIOS;
   const bool fine = model->data.size <= FINE_ROWS;
-  clb_arena *arena = &density->gp.arena;
+  clb_arena *arena = &posterior->density.gp.arena;
   peak_search self = {.model = model,
-                      .density = density,
+                      .density = &posterior->density,
                       .width = width,
                       .sigma = width - 1,
                       .length_step = log(2) / (fine ? 2 : 1),
@@ -244,18 +244,18 @@ clb_status clb_gp_search(const clb_gp_model *model, clb_gp_density *density, clb
                       .typical = CLB_TAKE(arena, double, width),
                       .cells = CLB_TAKE(arena, double, ((cells + 1) * width)),
                       .values = CLB_TAKE(arena, double, cells),
-                      .batch = CLB_TAKE(arena, double, ((size_t)density->batch * width)),
+                      .batch = posterior->hyperparameters,
                       .work = CLB_TAKE(arena, double, (sides * sides)),
                       .base = CLB_TAKE(arena, double, width)};
   for (size_t k = 0; k <= KEPT; k++) self.peaks[k].logs = CLB_TAKE(arena, double, width);
-  out->count = 0;
+  *count = 0;
   if (arena->failed) return clb_no_memory(err, "a Gaussian process");
   set_ranges(&self);
   CLB_TRY(scan_planes(&self, fine ? 2 : 1, err));
-  out->evaluations = self.evaluations;
-  for (size_t k = 0; k < self.peak_count && out->count < CLB_MOST_MODES; k++) {
+  *passes = ceil((double)self.evaluations / (double)posterior->chains);
+  for (size_t k = 0; k < self.peak_count && *count < CLB_MOST_MODES; k++) {
     if (self.peaks[k].bound < self.peaks->value - hopeless_gap) continue;
-    clb_copy(width, self.peaks[k].logs, out->logs + width * out->count++);
+    clb_copy(width, self.peaks[k].logs, logs + width * (*count)++);
   }
-  return out->count > 0 ? CLB_OK : clb_gp_indefinite(err);
+  return *count > 0 ? CLB_OK : clb_gp_indefinite(err);
 }
