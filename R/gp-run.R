@@ -108,7 +108,7 @@ warn_of_noise <- function(magnitude, sigma) {
   }
 }
 
-#' Hyperparameters that span the search for the modes, as src/model/gp/fit.h describes
+#' Hyperparameters that span the search for the modes, as src/model/gp/posterior.h describes
 #'
 #' @inheritParams gp_scales
 #' @param spread A number: the size of what the process and the noise have to explain.

@@ -1,7 +1,7 @@
 /* Gaussian processes: covariance matrices, fits and predictions. */
 #include "base/monitor.h"
 #include "linalg/small.h"
-#include "model/gp/fit.h"
+#include "model/gp/posterior.h"
 #include "model/gp/predict.h"
 #include "r/fit_result.h"
 #include "r/view.h"

@@ -3,7 +3,7 @@
 #ifndef CLB_MODEL_GP_SEARCH_H
 #define CLB_MODEL_GP_SEARCH_H
 
-#include "model/gp/fit.h"
+#include "model/gp/posterior.h"
 
 /* Finds from 1 to CLB_MOST_MODES peaks. `logs` gets a set of hyperparameters near each, the highest
  * first. */

@@ -1,7 +1,7 @@
 /* The sampler sees only the hyperparameters that are not constant, as logs but for sigma. A
  * draw gets the mean's coefficients from their exact conditional distribution. Each evaluation
  * remembers that for a while, so that a draw seldom needs another factorisation. */
-#include "model/gp/fit.h"
+#include "model/gp/posterior.h"
 
 #include <math.h>
 #include <string.h>

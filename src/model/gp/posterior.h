@@ -1,6 +1,6 @@
 /* A Gaussian process's posterior, as a target for the sampler. */
-#ifndef CLB_MODEL_GP_FIT_H
-#define CLB_MODEL_GP_FIT_H
+#ifndef CLB_MODEL_GP_POSTERIOR_H
+#define CLB_MODEL_GP_POSTERIOR_H
 
 #include "model/gp/density.h"
 #include "model/prior.h"
