@@ -32,12 +32,12 @@ reference:
 
   - title: Predicting and checking
     contents:
-      - predict.clbayes_glm
+      - predict.clbayes_fit
       - predict.clbayes_gp
-      - posterior_predict.clbayes_glm
+      - posterior_predict.clbayes_fit
       - pp_check
-      - bayes_R2.clbayes_glm
-      - loo.clbayes_glm
+      - bayes_R2.clbayes_fit
+      - loo.clbayes_fit
       - loo.clbayes_gp
 
   - title: Longer and larger runs

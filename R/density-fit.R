@@ -184,22 +184,12 @@ vcov.clbayes_density <- function(object, correlation = FALSE, ...) {
 
 #' The method for calls that need a model's data or priors
 #'
-#' @param object,x A `clbayes_density`.
+#' @param object A `clbayes_density`.
 #' @param ... Not used.
-#' @rawNamespace S3method(fitted, clbayes_density, refuse_modelless)
-#' S3method(residuals, clbayes_density, refuse_modelless)
-#' S3method(predict, clbayes_density, refuse_modelless)
-#' S3method(nobs, clbayes_density, refuse_modelless)
+#' @rawNamespace S3method(nobs, clbayes_density, refuse_modelless)
 #' S3method(sigma, clbayes_density, refuse_modelless)
 #' S3method(weights, clbayes_density, refuse_modelless)
-#' S3method(bayes_R2, clbayes_density, refuse_modelless)
-#' S3method(loo_R2, clbayes_density, refuse_modelless)
-#' S3method(log_lik, clbayes_density, refuse_modelless)
-#' S3method(posterior_epred, clbayes_density, refuse_modelless)
-#' S3method(posterior_predict, clbayes_density, refuse_modelless)
 #' S3method(prior_summary, clbayes_density, refuse_modelless)
-#' S3method(loo, clbayes_density, refuse_modelless_x)
-#' S3method(waic, clbayes_density, refuse_modelless_x)
 #' @noRd
 refuse_modelless <- function(object, ...) {
   abort(c(
@@ -208,4 +198,7 @@ refuse_modelless <- function(object, ...) {
   ), "no_data")
 }
 
-refuse_modelless_x <- function(x, ...) refuse_modelless(x)
+#' @export
+prepare_rows.clbayes_fit <- function(fit, what, newdata, request, subset = NULL) {
+  refuse_modelless(fit)
+}

@@ -28,7 +28,7 @@
 #' |---|---|
 #' | [device_matrix()] | holds and computes about 7 digits |
 #' | [glm_log_density()] | about 6 digits, and numbers up to 1e38 |
-#' | predictions, [loo()][loo.clbayes_glm], [fit_gp()], [multi_normal()] | run on the CPU |
+#' | predictions, [loo()][loo.clbayes_fit], [fit_gp()], [multi_normal()] | run on the CPU |
 #'
 #' The last row comes with a message of class `clbayes_needs_double`, which `device = cpu()` avoids.
 #'

@@ -8,7 +8,7 @@
 #' its best member, and a driver that runs on the CPU competes with `cpu()` for the cores.
 #'
 #' Everything else uses the list's best member: its best GPU, else its `cpu()`, else its best OpenCL
-#' device. That covers predictions, [loo()][loo.clbayes_glm], [glm_log_density()], [multi_normal()]
+#' device. That covers predictions, [loo()][loo.clbayes_fit], [glm_log_density()], [multi_normal()]
 #' fits, Gaussian processes and device matrices. A [device_matrix()] is never split: a fit to one
 #' runs on its device alone.
 #'

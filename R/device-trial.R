@@ -19,6 +19,6 @@ try_model_kernels <- function(device) {
     return(invisible())
   }
   as.matrix(gp_matern32_cov(1:5, 1, 1, device = device))
-  pointwise_matrix(data, t(parameters), "log_lik", device)
+  run_pointwise(data, t(parameters), "log_lik", "none", device)
   invisible()
 }

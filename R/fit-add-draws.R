@@ -18,7 +18,8 @@
 #' dim(as.array(add_draws(fit, 1500)))
 #' @export
 add_draws <- function(fit, draws = 1000, device = NULL, cores = NULL, refresh = NULL) {
-  run <- check_fit(fit)$run
+  fit <- check_fit(fit)
+  run <- fit$run
   if (is.null(run$state)) abort("This fit has no free parameter, or lost chains. Fit it again.")
   same_session <- identical(run$session, session_id())
   changes <- list(
@@ -170,25 +171,10 @@ uneven_weights <- function(size) 2 + sin(seq_len(size))
 #' @noRd
 matches_sketch <- function(fit, inputs, sketch) {
   stored <- fit$run$sketch
-  if (!is.null(stored$hash)) {
-    return(stored$hash == sketch$hash && nearly_equal(stored$sums, sketch$sums))
+  if (is.function(stored$matches)) {
+    return(stored$matches(inputs))
   }
-  # Release 0.1.0 stored weighted sums, over 1000 rows of a dense column, beside the moments.
-  weigh <- function(x) sum(as.double(x) * uneven_weights(length(x)))
-  rows <- inputs$design$rows
-  spaced <- unique(round(seq(1, rows, length.out = min(rows, 1000))))
-  sampled <- function(x) weigh(if (is.matrix(x)) x[spaced, ] else .subset(x, spaced))
-  sparse <- bind_sparse(list(inputs$design$sparse, inputs$effects))
-  columns <- fit$model$columns
-  found <- list(
-    y = weigh(inputs$response$y), trials = weigh(inputs$response$trials),
-    weights = weigh(inputs$response$weights), offset = weigh(inputs$offset),
-    dense = weigh(vapply(inputs$design$dense, sampled, 0)),
-    sparse_rows = weigh(sparse$row), sparse_values = weigh(sparse$value),
-    mean = unname(inputs$moments[columns$kept, "mean"]),
-    sd = unname(inputs$moments[columns$kept, "sd"])
-  )
-  nearly_equal(c(stored, columns[c("mean", "sd")]), found)
+  stored$hash == sketch$hash && nearly_equal(stored$sums, sketch$sums)
 }
 
 #' The elements of the control list that make a run go on from a finished one

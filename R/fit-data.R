@@ -55,17 +55,6 @@ watch_data <- function(data, hashes = list(), threads = host_threads()) {
   data
 }
 
-#' The data of a fit to a design matrix, with another response
-#'
-#' @inheritParams check_fit
-#' @param y A vector.
-#' @noRd
-with_stored_response <- function(fit, y) {
-  data <- stored_data(fit)
-  data$values[["(response)"]] <- y
-  watch_data(data, lapply(data$signatures[names(data$signatures) == "x"], `[[`, "hash"))
-}
-
 #' A copy that shares no memory with `x`
 #'
 #' @param x Any object.
@@ -76,7 +65,7 @@ is_number_block <- function(x, rows) {
   typeof(x) %in% c("double", "integer", "logical") && length(dim(x)) <= 2 && NROW(x) == rows
 }
 
-#' The hashes of each shared vector or matrix, and the attributes that give its numbers their meaning
+#' The hashes of each shared vector or matrix, and the attributes that give its numbers meaning
 #'
 #' @inheritParams watch_data
 #' @returns A named list.
@@ -116,16 +105,11 @@ hash_numbers <- function(x, threads = 1) {
 
 #' The names of the columns that are no longer as they were fitted
 #'
-#' @param data A result of `watch_data()`, or the data of a fit from release 0.1.0.
+#' @param data A result of `watch_data()`.
 #' @noRd
 changed_columns <- function(data) {
-  before <- data$signatures %||% data$fingerprint
-  now <- if (!is.null(data$signatures)) {
-    data_signatures(data, list(), host_threads())
-  } else {
-    sampled <- unique(round(seq(1, data$size, length.out = 64)))
-    lapply(data$columns[names(before)], take_rows, sampled)
-  }
+  before <- data$signatures
+  now <- if (length(before) > 0) data_signatures(data, list(), host_threads())
   same <- unlist(Map(identical, before, now[seq_along(before)]))
   names(before)[!as.logical(same)]
 }

@@ -300,7 +300,7 @@ exceeds <- function(design, centre, probes, bound) {
   intercepts <- probes[1, ] + slopes[, seq_along(data$centre), drop = FALSE] %*% data$centre
   parameters <- unname(cbind(intercepts, slopes, 1))
   values <- with_progress(FALSE, {
-    pointwise_matrix(data, parameters, "linpred", linear_device(design))
+    run_pointwise(data, parameters, "linpred", "none", linear_device(design))
   })
   colSums(abs(values) > bound) > 0
 }

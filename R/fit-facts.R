@@ -22,16 +22,27 @@ with_facts <- function(fit, data) {
 #'   those numbers index, if they do; and the flag `own`: are they the response's own numbers?
 #' @noRd
 response_scores <- function(fit) {
-  if (!is.null(fit$facts)) {
-    return(fit$facts$scores)
-  }
+  scores <- fit$facts$scores %||% given_scores(fit)
+  numbers <- suppressWarnings(as.double(scores$levels))
+  are_scores <- !scores$own && all(is.finite(numbers)) && anyDuplicated(numbers) == 0 &&
+    !(is_ordinal(fit$model) && is.unsorted(numbers))
+  if (are_scores) own_scores(numbers[scores$values], scores$levels, numbers) else scores
+}
+
+own_scores <- function(values, levels, numbers = values) {
+  list(values = values, levels = if (all(numbers == seq_along(numbers))) levels, own = TRUE)
+}
+
+#' As `response_scores()`, but a factor has its codes whatever its labels
+#'
+#' @inheritParams with_facts
+#' @noRd
+given_scores <- function(fit) {
   levels <- fit$model$levels
   y <- given_response(fit)
   kind <- if (is.null(y)) fit$model$recipe$kinds[["(response)"]] else column_kind(y, "y")
   if (isTRUE(kind %in% c("numeric", "logical"))) {
-    values <- as.double(if (kind == "logical") as.logical(levels) else levels)
-    indexes <- all(values == seq_along(values))
-    return(list(values = values, levels = if (indexes) levels, own = TRUE))
+    return(own_scores(as.double(if (kind == "logical") as.logical(levels) else levels), levels))
   }
   declared <- if (is.factor(y) && all(levels %in% levels(y))) levels(y) else levels
   list(values = as.double(match(levels, declared)), levels = declared, own = FALSE)
@@ -46,7 +57,8 @@ given_response <- function(fit) {
     return(fit$data$values[["(response)"]])
   }
   # Only its type and levels are wanted, which sorting the data in place leaves as they were.
-  fit$data[c("signatures", "fingerprint")] <- NULL
+  fit <- check_fit(fit)
+  fit$data$signatures <- NULL
   fitted_frame(fit, "(response)")$values[[1]]
 }
 

@@ -1,13 +1,14 @@
-#' @rdname loo.clbayes_glm
+#' @rdname loo.clbayes_fit
 #' @export
-kfold.clbayes_glm <- function(x, K = 10, ..., folds = NULL, save_fits = FALSE, cores = NULL,
+kfold.clbayes_fit <- function(x, K = 10, ..., folds = NULL, save_fits = FALSE, cores = NULL,
                               device = NULL) {
   check_dots_empty(...)
   check_flag(save_fits)
-  job <- likelihood_job(x, device, cores)
+  request <- c(prediction_request(device = device), list(cores = cores))
+  job <- likelihood_job(x, request, refits = TRUE)
   parts <- if (is.null(folds)) deal_folds(job$times, K) else given_folds(job$times, folds)
   omitted <- unname(split(parts[c("row", "times")], parts$fold, drop = TRUE))
-  results <- run_folds(omitted, list(fit = x, device = device, cores = cores, save = save_fits))
+  results <- run_folds(omitted, list(fit = x, request = request, save = save_fits))
   parts <- cbind(do.call(rbind, omitted), elpd = unlist(lapply(results, `[[`, "elpd")))
   parts <- parts[order(parts$row), ]
   elpd <- if (is.null(job$observations$scale)) {
@@ -15,7 +16,7 @@ kfold.clbayes_glm <- function(x, K = 10, ..., folds = NULL, save_fits = FALSE, c
   } else {
     as.vector(rowsum(parts$elpd * parts$times, parts$row)) / job$observations$scale
   }
-  lpd <- job$reduce(pointwise_waic)[job$observations$rows, "lpd"]
+  lpd <- job$reduce("log_lik", "waic")[job$observations$rows, "lpd"]
   pointwise <- cbind(elpd_kfold = elpd, p_kfold = lpd - elpd, kfoldic = -2 * elpd)
   result <- new_criterion(pointwise, "kfold", job, substitute(x))
   if (save_fits) {
@@ -70,7 +71,7 @@ given_folds <- function(times, folds) {
 #' Run the folds, as futures if there is a plan for that
 #'
 #' @param omitted A list with each fold's data frame of `row` and `times`.
-#' @param shared A list: `fit`, `device`, `cores` and the flag `save`.
+#' @param shared A list: `fit`, `request` and the flag `save`.
 #' @returns A list of results of `run_fold()`.
 #' @noRd
 run_folds <- function(omitted, shared) {
@@ -78,7 +79,7 @@ run_folds <- function(omitted, shared) {
     return(lapply(omitted, run_fold, shared))
   }
   # A worker is another process, where the fit's own device would no longer be the default.
-  shared$device <- later_device(shared$fit, NULL, shared$device)
+  shared$request$device <- later_device(shared$fit, NULL, shared$request$device)
   shared$fit$run$progress <- FALSE
   results <- map_on_workers(omitted, run_fold, shared)
   lost <- which(vapply(results, inherits, NA, "condition"))
@@ -98,7 +99,7 @@ run_folds <- function(omitted, shared) {
 #' @returns `list(elpd, fit)`.
 #' @noRd
 run_fold <- function(fold, shared) {
-  refit <- refit_without(shared$fit, fold$row, fold$times, shared$device, shared$cores)
-  held_out <- likelihood_job(refit, shared$device, shared$cores, subset = fold$row)
-  list(elpd = held_out$reduce(pointwise_waic)[, "lpd"], fit = if (shared$save) refit)
+  refit <- refit_without(shared$fit, fold$row, fold$times, shared$request)
+  held_out <- likelihood_job(refit, shared$request, subset = fold$row)
+  list(elpd = held_out$reduce("log_lik", "waic")[, "lpd"], fit = if (shared$save) refit)
 }

@@ -47,31 +47,47 @@ label_criterion <- function(result, name, hash) {
   )
 }
 
+#' The response as it was given; if labels stand for numbers, also those in both of R's types
+#'
+#' @inheritParams pointwise
+#' @returns A list.
+#' @noRd
+response_forms <- function(fit, rows) {
+  given <- rows$frame$values[["(response)"]]
+  scores <- if (!is.numeric(given) && has_classes(fit$model)) response_scores(fit)
+  if (!isTRUE(scores$own) && (is.numeric(given) || !is_binary(fit$model))) {
+    return(list(given))
+  }
+  numbers <- (scores$values %||% c(0, 1))[rows$response$y + 1]
+  is_whole <- all(numbers %% 1 == 0 & abs(numbers) <= .Machine$integer.max)
+  c(list(given, numbers), if (is_whole) list(as.integer(numbers)))
+}
+
 #' A value by which `loo_compare()` tells whether two models have the same observations
 #'
 #' Responses that repeat can agree although they are of different rows. So if the rows are a
-#' selection, the hash has the class `clbayes_hash` and names them.
+#' selection, the hash has the class `clbayes_hash` and names them. So has one of several forms.
 #'
-#' @param y The observations' responses, as they were given.
+#' @param forms The observations' `response_forms()`.
 #' @param factors What multiplies their log likelihoods.
 #' @param data What the fit kept.
 #' @param used A flag for each fitted row.
-#' @returns A string.
+#' @returns A string for each form.
 #' @noRd
-data_hash <- function(y, factors, data, used = TRUE) {
-  hash <- response_hash(y)
+data_hash <- function(forms, factors, data, used) {
+  hash <- unique(vapply(forms, response_hash, ""))
   if (any(factors != 1)) hash <- paste(hash, signif(sum(factors * sqrt(seq_along(factors))), 10))
   rows <- (data$rows %||% seq_len(data$size))[used]
   is_selection <- length(rows) < data$size || is.numeric(data$row_names)
-  if (!is_selection || anyDuplicated(y) == 0) {
-    return(hash)
+  if (is_selection && anyDuplicated(forms[[1]]) > 0) {
+    return(structure(hash, rows = data$row_names[rows] %||% rows, class = "clbayes_hash"))
   }
-  structure(hash, rows = data$row_names[rows] %||% rows, class = "clbayes_hash")
+  if (length(hash) > 1) structure(hash, class = "clbayes_hash") else hash
 }
 
 #' rstanarm's hash of a response where that is quick, so that the two packages' results compare
 #'
-#' @inheritParams data_hash
+#' @param y A vector or a matrix.
 #' @noRd
 response_hash <- function(y) {
   if (is.character(y)) y <- factor(y)
@@ -93,7 +109,7 @@ all.equal.clbayes_hash <- function(target, current, ...) {
   if (!have_same_rows(target, current)) {
     return("The rows differ.")
   }
-  all.equal(as.vector(target), as.vector(current), ...)
+  if (any(target %in% current)) TRUE else "The responses differ."
 }
 
 #' @export
@@ -108,7 +124,8 @@ loo_compare.clbayes_criterion <- function(x, ...) {
       ), "different_rows")
     }
   }
-  table <- loo_compare(Map(`attr<-`, results, "yhash", lapply(hashes, c)))
+  plain <- lapply(hashes, function(hash) if (any(hash %in% hashes[[1]])) "same" else c(hash))
+  table <- loo_compare(Map(`attr<-`, results, "yhash", plain))
   counts <- attr(x, "counts")
   if (!is.null(counts)) {
     elpd <- vapply(results, function(result) result$pointwise[, 1], counts)

@@ -18,7 +18,7 @@ row_information <- function(response) (response$weights %||% 1) * (response$tria
 
 #' The weights of some rows, on the scale on which the model reads them
 #'
-#' @inheritParams requested_rows
+#' @inheritParams prepare_rows
 #' @param frame The rows' frame.
 #' @returns Numbers, with `NA` where a new row lacks its own; or `NULL` if all are 1.
 #' @noRd
@@ -54,7 +54,7 @@ finds_weights <- function(recipe, newdata) {
 #' Rows with the weights that the user gave for them, or else their own
 #'
 #' @param rows A result of `estimable_rows()`. Those without a usable weight join its `lost`.
-#' @inheritParams requested_rows
+#' @inheritParams prepare_rows
 #' @noRd
 with_row_weights <- function(rows, fit, newdata, request, subset = NULL) {
   weights <- if (is.null(request$weights)) {
@@ -102,11 +102,11 @@ tell_of_absent_weights <- function(fit, newdata) {
 
 #' Warn of ambiguous weights that left the posterior alone, as a constant `sigma` lets them
 #'
-#' @inheritParams requested_rows
+#' @inheritParams prepare_rows
 #' @noRd
 warn_of_unread_weights <- function(fit) {
   model <- fit$model
-  is_unread <- is.null(model[["weights_are"]]) && has_known_errors(model) && has_weights(fit)
+  is_unread <- has_weights(fit) && is.null(model[["weights_are"]]) && has_known_errors(model)
   if (is_unread && !are_whole(fitted_weights(fit))) {
     warn(c(
       "The weights are not whole numbers, but are read as counts, on which this result depends.",

@@ -1,81 +1,124 @@
-#' Quantities for each row and draw, worked out in blocks of rows
+# Predictions, likelihoods and cross-validation are written once, over these three generics. See
+# docs/internals/fit-methods.md.
+
+#' The rows on which a fit is to predict
 #'
-#' Only `pointwise_matrix()` holds draws times rows. Below, S counts the draws, N the rows and C the
-#' components: the predictors of a categorical "linpred", or the classes of an ordinal or
-#' categorical "epred". Other results have no such dimension.
+#' @param fit A `clbayes_fit` that `check_fit()` has seen.
+#' @param what What they are for: "linpred", "epred", "predict", "error", "log_lik", "residual",
+#'   "variances", or "observed" for the fitted rows as they were fitted.
+#' @param newdata What the user gave.
+#' @param request A result of `prediction_request()`.
+#' @param subset `NULL`, or positions among the fitted rows.
+#' @returns A list with `frame`, `response` (encoded, if it is needed), `lost` (the positions of the
+#'   rows that give `NA`), `terms` (the group terms in use) and whatever the class wants.
+#' @noRd
+prepare_rows <- function(fit, what, newdata, request, subset = NULL) UseMethod("prepare_rows")
+
+#' A source of the quantities of some rows at some draws, which has computed none of them yet
 #'
-#' @param data The data list that C's `glm_design_from_r()` reads. Only "log_lik" needs `y`.
-#'   It may also have `row_precisions`, which divide a Gaussian or Gamma row's variance, and
-#'   `row_shares`: how often each row counts in `pointwise_variances()`.
-#' @param draws An S x P double matrix, with the parameters in the order of the pass.
+#' @inheritParams prepare_rows
+#' @param rows A result of `prepare_rows()`.
+#' @param draws A result of `chosen_draws()` or `mean_estimates()`.
+#' @noRd
+pointwise <- function(fit, rows, draws, request) UseMethod("pointwise")
+
+#' Compute a quantity in blocks of rows, and reduce each block
+#'
+#' Below, S counts the draws, and N the rows times the layers of `layer_names()`, rows fastest.
+#'
+#' @param source A result of `pointwise()`.
 #' @param what "linpred", "epred" (for the binomial, the chance), "predict" (classes count from 1)
 #'   or "log_lik" (times the weights).
-#' @param device A concrete device.
-#' @param seed A whole number. A predictive draw depends only on it, its row and its draw.
-#' @returns S x N (x C) values.
+#' @param how One of these strings.
+#' * "none": the S x N values.
+#' * "summary": N x (mean, sd, and the quantiles at `probs`, which increase).
+#' * "loo": N x the estimates of PSIS-LOO under `r_eff`, one number or one for each row. Of "epred",
+#'   a last column has its leave-one-out mean. A row whose likelihood is ever 0 is NaN.
+#' * "waic": N x (log mean likelihood, variance of the log likelihood).
+#' * "variances", of "epred": for each layer S x (its variance over the rows, the response's mean
+#'   variance about it). Each row counts as often as the rows' `shares` say.
+#' @param ... `probs` or `r_eff`.
 #' @noRd
-pointwise_matrix <- function(data, draws, what, device, seed = 0) {
-  run_pointwise(data, draws, device, what, "none", seed)
-}
+reduce_pointwise <- function(source, what, how, ...) UseMethod("reduce_pointwise")
 
-#' Each row's mean, standard deviation and quantiles
-#'
-#' @inheritParams pointwise_matrix
-#' @param probs Probabilities.
-#' @returns N (x C) x (2 + length(probs)) values.
-#' @noRd
-pointwise_summary <- function(data, draws, what, device, probs = double(), seed = 0) {
-  sorted <- sort(as.double(probs), na.last = TRUE)
-  result <- run_pointwise(data, draws, device, what, "summary", seed, sorted)
-  if (!is.unsorted(probs)) {
-    return(result)
-  }
-  columns <- c(1, 2, 2 + match(probs, sorted))
-  if (is.matrix(result)) result[, columns, drop = FALSE] else result[, , columns, drop = FALSE]
-}
-
-#' Each draw's variance of the expected response over the rows, and mean variance about it
-#'
-#' @inheritParams pointwise_matrix
-#' @returns An S x 2 matrix. Binomial responses are counts.
-#' @noRd
-pointwise_variances <- function(data, draws, device) {
-  result <- run_pointwise(data, draws, device, "epred", "variances")
-  colnames(result) <- c("explained", "residual")
-  result
-}
-
-#' Leave-one-out cross-validation by Pareto-smoothed importance sampling
-#'
-#' @inheritParams pointwise_matrix
-#' @param r_eff The draws' relative efficiency: one number, or N.
-#' @param expected A flag: whether to add each row's leave-one-out mean of "epred".
-#' @returns A matrix of N rows. One whose log likelihood is not finite at some draw is NaN.
-#' @noRd
-pointwise_loo <- function(data, draws, device, r_eff = 1, expected = FALSE) {
-  what <- if (expected) "epred" else "log_lik"
-  result <- run_pointwise(data, draws, device, what, "loo", r_eff = as.double(r_eff))
-  colnames(result) <- c(
-    "elpd_loo", "mcse_elpd_loo", "p_loo", "pareto_k", "n_eff", if (expected) "epred"
+name_reduction <- function(result, how) {
+  names <- switch(how,
+    loo = c("elpd_loo", "mcse_elpd_loo", "p_loo", "pareto_k", "n_eff", "epred"),
+    waic = c("lpd", "variance"),
+    variances = c("explained", "residual")
   )
+  if (!is.null(names)) colnames(result) <- names[seq_len(ncol(result))]
   result
 }
 
-#' Each row's log mean likelihood, and variance of the log likelihood
+#' Reduce log likelihoods that are on the host
 #'
-#' @inheritParams pointwise_matrix
-#' @returns An N x 2 matrix.
+#' @param values A matrix of draws x rows; or an array with a second layer, of "epred".
+#' @param how "none", "loo" or "waic".
+#' @param device A concrete CPU device.
+#' @param r_eff One number, or one for each row.
 #' @noRd
-pointwise_waic <- function(data, draws, device) {
-  result <- run_pointwise(data, draws, device, "log_lik", "waic")
-  colnames(result) <- c("lpd", "variance")
-  result
+reduce_array <- function(values, how, device, r_eff = 1) {
+  if (how == "none") {
+    return(values)
+  }
+  request <- list(reduction = how, probs = double(), r_eff = r_eff)
+  name_reduction(.Call(ffi_reduce_array, values, request, device_placement(device)), how)
 }
 
-run_pointwise <- function(data, draws, device, what, reduction, seed = 0, probs = double(),
-                          r_eff = 1) {
-  request <- list(what = what, reduction = reduction, seed = seed, probs = probs, r_eff = r_eff)
-  with_device_fallback(device, function(device) {
-    .Call(ffi_pointwise, data, draws, request, device_placement(device))
-  })
+#' Check the arguments that all predictions share, and merge their synonyms
+#'
+#' @inheritParams posterior_predict.clbayes_fit
+#' @returns A list. Callers may add `cores`, and `layer`: the position of the only response wanted.
+#' @noRd
+prediction_request <- function(..., draws = NULL, ndraws = NULL, re.form = NULL, re_formula = NULL,
+                               offset = NULL, seed = NULL, device = NULL, weights = NULL,
+                               allow_new_levels = TRUE, allow.new.levels = TRUE) {
+  check_dots_empty(...)
+  if (!is.null(draws) && !is.null(ndraws)) abort("Give {.arg ndraws} or {.arg draws}, not both.")
+  if (!is.null(re.form) && !is.null(re_formula)) {
+    abort("Give {.arg re.form} or {.arg re_formula}, not both.")
+  }
+  if (!is.null(draws)) check_count(draws)
+  list(
+    ndraws = ndraws %||% draws, re_form = re.form %||% re_formula, offset = offset,
+    seed = check_seed(seed), device = device, weights = weights,
+    new_levels = check_flag(allow_new_levels) && check_flag(allow.new.levels),
+    for_regression = Filter(Negate(is.null), mget(c("re.form", "re_formula", "offset", "weights")))
+  )
+}
+
+#' As `prediction_request()`, for a method that takes the fitted rows as they are
+#'
+#' @inheritParams prediction_request
+#' @noRd
+fitted_request <- function(..., draws = NULL, ndraws = NULL, seed = NULL, device = NULL) {
+  check_dots_empty(...)
+  prediction_request(draws = draws, ndraws = ndraws, seed = seed, device = device)
+}
+
+#' The draws that a request asks for
+#'
+#' @inheritParams pointwise
+#' @param most `NULL`, or how many suffice if the user has not said.
+#' @noRd
+requested_draws <- function(fit, rows, request, most = NULL) {
+  chosen_draws(fit, request$ndraws %||% most, effects = length(rows$terms) > 0)
+}
+
+#' The device for work after the fit, not yet resolved
+#'
+#' A device that the user named for the fit is used again, but only in the same process: a saved
+#' fit may be opened where there is no such device.
+#'
+#' @inheritParams prepare_rows
+#' @param design A design.
+#' @param device What the user gave.
+#' @noRd
+later_device <- function(fit, design, device) {
+  if (!is.null(design$device_matrix)) {
+    return(design_device(design$device_matrix, device))
+  }
+  run <- fit$run
+  device %||% if (!run$device$automatic && identical(run$session, session_id())) run$device
 }

@@ -2,8 +2,8 @@
 #'
 #' Each gives a matrix with a row per draw and a column per row of data. At a million rows that is
 #' 32 GB, so a matrix that would take more than half of the free memory is refused;
-#' `options(clbayes.matrix_limit = )` sets another limit, in bytes. [predict()][predict.clbayes_glm]
-#' and [loo()][loo.clbayes_glm] give summaries without forming it.
+#' `options(clbayes.matrix_limit = )` sets another limit, in bytes. [predict()][predict.clbayes_fit]
+#' and [loo()][loo.clbayes_fit] give summaries without forming it.
 #'
 #' @section New data:
 #' * Terms such as `poly(x, 2)`, `scale(x)` and `I(x - mean(x))` keep the constants of the fitted
@@ -20,7 +20,9 @@
 #' * For a fit of [fit_glm_matrix()], `newdata` is a matrix, or `list(x, y, weights)` where the
 #'   response or the trials are needed.
 #'
-#' @param object A fit of [fit_glm()] or [fit_glm_matrix()].
+#' @param object A fit of [fit_glm()] or [fit_glm_matrix()]. What differs for a
+#'   [Gaussian process][predict.clbayes_gp] or [several responses][multi_normal_methods] is on their
+#'   own pages.
 #' @param newdata A data frame, or `NULL` for the rows that were fitted.
 #' @param ndraws,draws How many draws to use, or `NULL` for all. They are evenly spaced, and so the
 #'   same in every call. `draws` is rstanarm's name.
@@ -41,7 +43,8 @@
 #' * `posterior_epred()`: the response's mean, or the probability in a binomial model. Ordinal and
 #'   categorical models give an array, with a layer of probabilities for each level.
 #' * `posterior_predict()`: new responses. An ordinal or categorical response of numbers gives
-#'   those numbers. A factor gives its codes, which the attribute `levels` names. Under
+#'   those numbers, and so does a factor whose labels are distinct numbers, if ordinal in increasing
+#'   order. Any other factor gives its codes, which the attribute `levels` names. Under
 #'   `weights_are = "precisions"` a row's variance is divided by its weight; weight 0 gives `NA`.
 #' * `predictive_error()`: the response minus `posterior_predict()`.
 #' * `log_lik()`: each row's log likelihood with all constants, times its weight. A Gaussian or
@@ -52,8 +55,10 @@
 #' apply(posterior_epred(fit, new), 2, sd)
 #' posterior_predict(fit, new, ndraws = 3)
 #' dim(log_lik(fit))
+#' @aliases posterior_predict.clbayes_glm posterior_epred.clbayes_glm posterior_linpred.clbayes_glm
+#'   predictive_error.clbayes_glm log_lik.clbayes_glm
 #' @export
-posterior_predict.clbayes_glm <- function(object, newdata = NULL, draws = NULL, re.form = NULL,
+posterior_predict.clbayes_fit <- function(object, newdata = NULL, draws = NULL, re.form = NULL,
                                           fun = NULL, seed = NULL, offset = NULL, ...,
                                           ndraws = NULL, re_formula = NULL, device = NULL) {
   if (!is.null(fun)) fun <- match.fun(fun)
@@ -64,9 +69,9 @@ posterior_predict.clbayes_glm <- function(object, newdata = NULL, draws = NULL, 
   if (is.null(fun)) values else fun(values)
 }
 
-#' @rdname posterior_predict.clbayes_glm
+#' @rdname posterior_predict.clbayes_fit
 #' @export
-posterior_epred.clbayes_glm <- function(object, newdata = NULL, draws = NULL, re.form = NULL,
+posterior_epred.clbayes_fit <- function(object, newdata = NULL, draws = NULL, re.form = NULL,
                                         offset = NULL, ..., ndraws = NULL, re_formula = NULL,
                                         seed = NULL, device = NULL) {
   draws_by_rows(object, "epred", newdata, prediction_request(...,
@@ -75,9 +80,9 @@ posterior_epred.clbayes_glm <- function(object, newdata = NULL, draws = NULL, re
   ))
 }
 
-#' @rdname posterior_predict.clbayes_glm
+#' @rdname posterior_predict.clbayes_fit
 #' @export
-posterior_linpred.clbayes_glm <- function(object, transform = FALSE, newdata = NULL, draws = NULL,
+posterior_linpred.clbayes_fit <- function(object, transform = FALSE, newdata = NULL, draws = NULL,
                                           re.form = NULL, offset = NULL, ..., ndraws = NULL,
                                           re_formula = NULL, seed = NULL, device = NULL) {
   if (is.list(transform)) abort("The second argument is {.arg transform}. Name {.arg newdata}.")
@@ -88,9 +93,9 @@ posterior_linpred.clbayes_glm <- function(object, transform = FALSE, newdata = N
   ))
 }
 
-#' @rdname posterior_predict.clbayes_glm
+#' @rdname posterior_predict.clbayes_fit
 #' @export
-predictive_error.clbayes_glm <- function(object, newdata = NULL, draws = NULL, re.form = NULL,
+predictive_error.clbayes_fit <- function(object, newdata = NULL, draws = NULL, re.form = NULL,
                                          seed = NULL, offset = NULL, ..., ndraws = NULL,
                                          re_formula = NULL, device = NULL) {
   check_scored_response(object, "predictive_error")
@@ -100,9 +105,9 @@ predictive_error.clbayes_glm <- function(object, newdata = NULL, draws = NULL, r
   ))
 }
 
-#' @rdname posterior_predict.clbayes_glm
+#' @rdname posterior_predict.clbayes_fit
 #' @export
-log_lik.clbayes_glm <- function(object, newdata = NULL, offset = NULL, ..., draws = NULL,
+log_lik.clbayes_fit <- function(object, newdata = NULL, offset = NULL, ..., draws = NULL,
                                 ndraws = NULL, re.form = NULL, re_formula = NULL, seed = NULL,
                                 device = NULL) {
   draws_by_rows(object, "log_lik", newdata, prediction_request(...,
@@ -111,30 +116,15 @@ log_lik.clbayes_glm <- function(object, newdata = NULL, offset = NULL, ..., draw
   ))
 }
 
-#' Check the arguments that all predictions share, and merge their synonyms
+#' Does a linear predictor give the mean? Only a Gaussian process and a density have none.
 #'
-#' @inheritParams posterior_predict.clbayes_glm
-#' @returns `list(ndraws, re_form, offset, seed, device, weights, new_levels)`.
+#' @param model A model list, or `NULL`.
 #' @noRd
-prediction_request <- function(..., draws = NULL, ndraws = NULL, re.form = NULL, re_formula = NULL,
-                               offset = NULL, seed = NULL, device = NULL, weights = NULL,
-                               allow_new_levels = TRUE, allow.new.levels = TRUE) {
-  check_dots_empty(...)
-  if (!is.null(draws) && !is.null(ndraws)) abort("Give {.arg ndraws} or {.arg draws}, not both.")
-  if (!is.null(re.form) && !is.null(re_formula)) {
-    abort("Give {.arg re.form} or {.arg re_formula}, not both.")
-  }
-  if (!is.null(draws)) check_count(draws)
-  list(
-    ndraws = ndraws %||% draws, re_form = re.form %||% re_formula, offset = offset,
-    seed = check_seed(seed), device = device, weights = weights,
-    new_levels = check_flag(allow_new_levels) && check_flag(allow.new.levels)
-  )
-}
+is_regression <- function(model) !is.null(model[["family"]])
 
 has_classes <- function(model) is_ordinal(model) || is_categorical(model)
 
-is_binary <- function(model) model$family$family == "binomial" && !model$has_trials
+is_binary <- function(model) identical(model$family$support, "trials") && !model$has_trials
 
 has_labels <- function(model) has_classes(model) || is_binary(model)
 
@@ -149,7 +139,7 @@ check_numeric_response <- function(fit, name) {
 
 #' Refuse a response whose values cannot be subtracted: any classes but an ordinal one's own scores
 #'
-#' @inheritParams requested_rows
+#' @inheritParams prepare_rows
 #' @param name A string: the function that was called.
 #' @noRd
 check_scored_response <- function(fit, name) {
@@ -157,62 +147,16 @@ check_scored_response <- function(fit, name) {
   if (!is_scored) check_numeric_response(fit, name)
 }
 
-#' The rows for a request
-#'
-#' @param fit A `clbayes_glm`.
-#' @param what "linpred", "epred", "predict", "error" or "log_lik".
-#' @param newdata What the user gave.
-#' @param request A result of `prediction_request()`.
-#' @param subset `NULL`, or positions among the fitted rows.
-#' @returns A result of `estimable_rows()`.
-#' @noRd
-requested_rows <- function(fit, what, newdata, request, subset = NULL) {
-  needs <- switch(what, predict = "trials", error = , log_lik = "response", "nothing")
-  rows <- estimable_rows(fit, newdata, request, needs, subset)
-  for (place in if (!request$new_levels) rows$terms) {
-    if (anyNA(place$levels)) {
-      abort("{.var {fit$model$groups[[place$index]]$name}} has levels that the fit has not seen.")
-    }
-  }
-  if (needs != "nothing" && !is.null(fit$data)) warn_of_unread_weights(fit)
-  is_noisy <- what %in% c("predict", "error") && has_precision_weights(fit$model)
-  if (!is_noisy && what != "log_lik") {
-    return(rows)
-  }
-  rows <- with_row_weights(rows, fit, newdata, request, subset)
-  # A response of precision 0 has no distribution, and a row of weight 0 no likelihood to lose.
-  empty <- which(rows$response$weights == 0)
-  rows$lost <- if (is_noisy) union(rows$lost, empty) else setdiff(rows$lost, empty)
-  rows
-}
-
-#' `glm_rows()`, with `lost`: the positions of the rows that the data cannot estimate
-#'
-#' @inheritParams requested_rows
-#' @inheritParams glm_rows
-#' @noRd
-estimable_rows <- function(fit, newdata, request, needs, subset) {
-  model <- check_fit(fit)$model
-  # A fitted row speaks for itself, unless it has no weight.
-  may_lose <- !is.null(newdata) || model$has_trials || has_weights(fit)
-  gaps <- if (may_lose) estimation_gaps(fit)
-  rows <- glm_rows(with_all_columns(fit), newdata, request$re_form, request$offset, needs, subset)
-  lost <- if (!is.null(gaps)) unestimable_rows(gaps, rows$design, model$columns)
-  if (any(lost) && !is.null(newdata)) {
-    warn_of_unestimable(lost, gaps, rows$design, model$columns$kept, all_column_names(model))
-  }
-  rows$lost <- which(lost %||% FALSE)
-  rows$design <- keep_design_columns(rows$design, model$columns$kept)
-  rows
-}
-
 #' The names of the layers of a result with several values per row, or `NULL`
 #'
 #' @param model A model list.
-#' @inheritParams requested_rows
+#' @inheritParams prepare_rows
 #' @noRd
 layer_names <- function(model, what) {
   if (what == "epred" && has_classes(model)) {
+    return(model$levels)
+  }
+  if (what != "log_lik" && is_multi_normal(model)) {
     return(model$levels)
   }
   if (what == "linpred" && is_categorical(model)) model$levels[-1]
@@ -220,27 +164,21 @@ layer_names <- function(model, what) {
 
 #' A matrix or array of draws x rows
 #'
-#' @inheritParams requested_rows
+#' @inheritParams prepare_rows
 #' @noRd
 draws_by_rows <- function(fit, what, newdata, request, subset = NULL) {
-  rows <- requested_rows(fit, what, newdata, request, subset)
-  draws <- chosen_draws(fit, request$ndraws, effects = length(rows$terms) > 0)
-  layers <- layer_names(fit$model, what)
+  fit <- check_fit(fit)
+  rows <- prepare_rows(fit, what, newdata, request, subset)
+  draws <- requested_draws(fit, rows, request)
+  layers <- if (is.null(request$layer)) layer_names(fit$model, what)
   count <- nrow(draws$main)
-  check_matrix_fits(
-    as.double(count) * rows$design$rows * max(1, length(layers)),
-    sprintf("a matrix of %d draws by %d rows", count, rows$design$rows),
-    c(
-      "Ask for fewer draws with {.arg ndraws}, or for a summary, which needs no such matrix:",
-      "{.fn predict}, {.fn predictive_interval}, {.fn loo}, {.fn waic} or {.fn bayes_R2}."
-    )
-  )
+  check_draws_by_rows(fit, count, rows$frame$size, layers)
+  quantity <- if (what == "error") "predict" else what
   values <- with_seed(request$seed, {
-    job <- glm_job(fit, rows, draws, request$device)
-    job_matrix(job, if (what == "error") "predict" else what)
+    reduce_pointwise(pointwise(fit, rows, draws, request), quantity, "none")
   })
   y <- rows$response$y
-  scores <- if (what %in% c("predict", "error") && has_classes(fit$model)) response_scores(fit)
+  scores <- if (quantity == "predict" && has_classes(fit$model)) response_scores(fit)
   if (!is.null(scores)) {
     values <- as_scores(values, scores)
     y <- scores$values[y + 1]
@@ -248,13 +186,27 @@ draws_by_rows <- function(fit, what, newdata, request, subset = NULL) {
   if (what == "error") values <- rep(y, each = count) - values
   padding <- new_row_padding(rows$frame, rows$lost)
   if (!is.null(padding$index)) {
-    dim(values) <- c(count, rows$design$rows, max(1, length(layers)))
+    dim(values) <- c(count, rows$frame$size, max(1, length(layers)))
     values <- values[, padding$index, , drop = FALSE]
   }
   dim(values) <- c(count, length(padding$names), if (!is.null(layers)) length(layers))
   dimnames(values) <- c(list(NULL, padding$names), if (!is.null(layers)) list(layers))
   if (what == "predict") attr(values, "levels") <- scores$levels
   values
+}
+
+check_draws_by_rows <- function(fit, draws, rows, layers = NULL) {
+  remedy <- if (is_regression(fit$model)) {
+    c(
+      "Ask for fewer draws with {.arg ndraws}, or for a summary, which needs no such matrix:",
+      "{.fn predict}, {.fn predictive_interval}, {.fn loo}, {.fn waic} or {.fn bayes_R2}."
+    )
+  }
+  check_matrix_fits(
+    as.double(draws) * rows * max(1, length(layers)),
+    sprintf("a matrix of %d draws by %d rows", draws, rows),
+    remedy %||% "Ask for fewer draws with {.arg ndraws}."
+  )
 }
 
 #' Where a frame's rows stand among all the rows of the new data

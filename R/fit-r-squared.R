@@ -8,65 +8,79 @@
 #' Counts and binomial trials give the result of the rows repeated, with one trial in each.
 #' Precisions and sampling weights weight the means and variances, as in [stats::summary.lm()].
 #'
-#' @param object A fit of [fit_glm()] or [fit_glm_matrix()].
+#' @param object A fit of [fit_glm()], [fit_glm_matrix()] or [fit_gp()].
 #' @param ... For `bayes_R2()`, `newdata` and the other arguments that
-#'   [posterior_epred()][posterior_predict.clbayes_glm] takes. For `loo_R2()` it must be empty.
-#' @inheritParams posterior_predict.clbayes_glm
-#' @returns A vector with a value per draw.
+#'   [posterior_epred()][posterior_predict.clbayes_fit] takes. For `loo_R2()`, only `ndraws`.
+#' @inheritParams posterior_predict.clbayes_fit
+#' @returns A vector with a value per draw; for several responses, a matrix of draws x responses.
 #' @references Gelman, Goodrich, Gabry and Vehtari (2019). R-squared for Bayesian regression models.
 #'   The American Statistician 73.
 #' @examples
 #' fit <- fit_glm(mpg ~ wt, mtcars, device = cpu())
 #' median(bayes_R2(fit))
 #' median(loo_R2(fit))
+#' @aliases bayes_R2.clbayes_glm loo_R2.clbayes_glm
 #' @export
-bayes_R2.clbayes_glm <- function(object, ..., newdata = NULL) {
+bayes_R2.clbayes_fit <- function(object, ..., newdata = NULL) {
   variances <- r2_variances(object, prediction_request(...), newdata)
-  unname(variances[, "explained"] / rowSums(variances))
+  by_response(variances[, "explained"] / rowSums(variances), object)
+}
+
+by_response <- function(values, fit) {
+  layers <- layer_names(fit$model, "predict")
+  if (is.null(layers)) {
+    return(unname(values))
+  }
+  matrix(values, ncol = length(layers), dimnames = list(NULL, layers))
 }
 
 #' Each draw's variance of the expected responses, and mean variance about them
 #'
-#' @inheritParams requested_rows
-#' @returns A matrix with a row per draw, and the columns `explained` and `residual`.
+#' @inheritParams prepare_rows
+#' @returns The reduction "variances".
 #' @noRd
 r2_variances <- function(fit, request, newdata = NULL) {
+  fit <- check_fit(fit)
   check_numeric_response(fit, "bayes_R2")
-  rows <- requested_rows(fit, "predict", newdata, request)
-  if (!has_precision_weights(fit$model)) rows <- with_row_weights(rows, fit, newdata, request)
-  shares <- replace(rep_len(row_information(rows$response), rows$design$rows), rows$lost, 0)
+  rows <- prepare_rows(fit, "variances", newdata, request)
+  shares <- replace(rep_len(row_information(rows$response), rows$frame$size), rows$lost, 0)
   # The shares' sum is the sample size, in which a row is at least one observation.
   weights <- rows$response$weights %||% 1
   average <- mean(weights[weights > 0])
   if (isTRUE(average < 1 || !weights_are_counts(fit$model))) shares <- shares / average
   rows$response <- list(weights = rows$response$weights)
-  draws <- chosen_draws(fit, request$ndraws, effects = length(rows$terms) > 0)
-  job <- with_seed(request$seed, glm_job(fit, rows, draws, request$device))
-  job$data$row_shares <- shares
-  run_job(job, pointwise_variances)
+  rows$shares <- shares
+  draws <- requested_draws(fit, rows, request)
+  with_seed(request$seed, {
+    reduce_pointwise(pointwise(fit, rows, draws, request), "epred", "variances")
+  })
 }
 
-#' @rdname bayes_R2.clbayes_glm
+#' @rdname bayes_R2.clbayes_fit
 #' @export
-loo_R2.clbayes_glm <- function(object, ..., seed = NULL, device = NULL) {
-  check_dots_empty(...)
+loo_R2.clbayes_fit <- function(object, ..., seed = NULL, device = NULL) {
+  request <- fitted_request(..., seed = seed, device = device)
   check_numeric_response(object, "loo_R2")
-  job <- likelihood_job(object, device)
+  job <- likelihood_job(object, request)
   y <- job$response$y
   trials <- job$response$trials
   # A row of trials is so many successes and so many failures, of which one is left out.
   outcomes <- if (is.null(trials)) list(y) else list(rep(1, length(y)), numeric(length(y)))
   counts <- if (is.null(trials)) list(1) else list(y, trials - y)
   table <- do.call(rbind, Map(function(y, count) {
-    psis <- job$reduce(pointwise_loo, expected = TRUE, changes = list(y = y, trials = NULL))
+    psis <- job$reduce("epred", "loo", changes = list(y = y, trials = NULL))
     weight <- count * (job$response$weights %||% 1)
-    cbind(error = y - psis[, "epred"], y, weight, times = count * job$times, k = psis[, "pareto_k"])
+    layer <- c(col(as.matrix(y)))
+    cbind(psis, y = c(y), weight, times = count * job$times, layer)
   }, outcomes, counts))
   table <- table[table[, "times"] > 0, , drop = FALSE]
-  warn_of_pareto_k(table[, "k"], job$draws)
-  with_seed(seed, {
-    bootstrap_r2(table[, "error"], table[, "y"], table[, "weight"], table[, "times"], job$draws)
-  })
+  layers <- unname(split.data.frame(table, as.integer(table[, "layer"])))
+  k <- do.call(pmax, lapply(layers, function(own) own[, "pareto_k"]))
+  warn_of_pareto_k(k, job$draws, object)
+  by_response(unlist(lapply(layers, function(own) {
+    y <- own[, "y"]
+    with_seed(seed, bootstrap_r2(y - own[, "epred"], y, own[, "weight"], own[, "times"], job$draws))
+  })), object)
 }
 
 #' Bayesian bootstrap draws of one minus the errors' weighted variance over the response's

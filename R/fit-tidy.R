@@ -13,7 +13,7 @@
 #'   default is the columns that the fit kept.
 #' @param newdata New rows to predict.
 #' @param type.predict `"link"` or `"response"`: the scale of `.fitted` and `.se.fit`.
-#' @param ... For `augment()`, passed to [predict.clbayes_glm()]. Otherwise it must be empty.
+#' @param ... For `augment()`, passed to [predict.clbayes_fit()]. Otherwise it must be empty.
 #' @returns Data frames.
 #' * `tidy()`: `term`, `estimate` (the median) and `std.error` (the MAD SD), with `conf.low`,
 #'   `conf.high`, `conf.level`, `group` and `level` where they apply.
@@ -109,7 +109,7 @@ glance.clbayes_glm <- function(x, ...) {
 augment.clbayes_glm <- function(x, data = NULL, newdata = NULL, type.predict = "link", ...) {
   formula_model(x)
   # Without its record of dropped rows, the fit pads nothing.
-  x$data$na_action <- x$model$na_action <- NULL
+  x$data$na_action <- NULL
   request <- prediction_request(...)
   has_spread <- !lacks_effect_draws(x) || length(chosen_groups(x$model, request$re_form)) == 0
   predicted <- stats::predict(x, newdata, type = type.predict, se.fit = has_spread, ...)

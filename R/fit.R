@@ -8,9 +8,9 @@
 #' |---|---|
 #' | report | [summary.clbayes_fit()], [prior_summary.clbayes_glm()], [coef.clbayes_glm()] |
 #' | draws | [as.array.clbayes_fit()], [posterior_interval.clbayes_fit()] |
-#' | predict | [predict.clbayes_glm()], [posterior_predict.clbayes_glm()], [predict.clbayes_gp()] |
-#' | check | [plot.clbayes_fit()], [pp_check()], [bayes_R2.clbayes_glm()] |
-#' | compare | [loo.clbayes_glm()], [update.clbayes_fit()] |
+#' | predict | [predict.clbayes_fit()], [posterior_predict.clbayes_fit()], [predict.clbayes_gp()] |
+#' | check | [plot.clbayes_fit()], [pp_check()], [bayes_R2.clbayes_fit()] |
+#' | compare | [loo.clbayes_fit()], [update.clbayes_fit()] |
 #' | other packages | [tidy.clbayes_glm()], [draws_methods], [other_packages] |
 #'
 #' @examples
@@ -19,9 +19,6 @@
 #' dim(as.array(fit))
 #' @name clbayes_fit
 NULL
-
-# Raise this, and convert older fits in check_fit(), whenever a stored element changes its meaning.
-fit_format <- 2L
 
 #' Make a fit from the sampler's result, and warn if it cannot be trusted
 #'
@@ -148,20 +145,6 @@ exported_name <- function(fn) {
     }
   }
   as.name("<function>")
-}
-
-#' Refuse a fit that a later version of the package wrote
-#'
-#' @param fit A `clbayes_fit`, which is returned.
-#' @noRd
-check_fit <- function(fit) {
-  if (!is_number(fit$format) || fit$format > fit_format) {
-    abort(
-      "This fit has format {describe(fit$format)}; this clbayes reads {fit_format}. Update it.",
-      "fit_format"
-    )
-  }
-  fit
 }
 
 #' Refuse parameter names that would be ambiguous

@@ -22,10 +22,6 @@ matched_group_labels <- function(term, frame, fit) {
   found <- lapply(term$factors, grouping_factor, frame)
   kinds <- unname(fit$model$recipe$kinds[term$factors])
   known <- term$parts
-  if (is.null(known) && !is.null(fit$data) && any(grepl("^(POSIXct|difftime)", kinds))) {
-    # Release 0.1.0 stored only the labels.
-    known <- lapply(term$factors, grouping_factor, fitted_frame(fit, term$factors))
-  }
   names <- frame$labels[term$factors]
   if (is.null(known)) {
     known <- list(list(levels = term$levels, kind = if (identical(kinds, "numeric")) "number"))

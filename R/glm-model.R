@@ -81,9 +81,9 @@ complete_model <- function(inputs) {
   if (is_multi_normal(model)) complete_multi_normal(model, inputs$response) else model
 }
 
-is_ordinal <- function(model) model$family$support == "ordered"
+is_ordinal <- function(model) identical(model$family$support, "ordered")
 
-is_categorical <- function(model) model$family$support == "classes"
+is_categorical <- function(model) identical(model$family$support, "classes")
 
 #' Drop constant columns, with a warning
 #'

@@ -10,7 +10,8 @@
 #' @noRd
 glm_rows <- function(fit, newdata = NULL, re_form = NULL, offset = NULL, needs = "nothing",
                      subset = NULL) {
-  model <- check_fit(fit)$model
+  fit <- check_fit(fit)
+  model <- fit$model
   groups <- chosen_groups(model, re_form)
   if (needs == "trials" && !model$has_trials) needs <- "nothing"
   if (!is.null(offset) && length(model$offsets) == 0) {

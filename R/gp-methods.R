@@ -8,97 +8,17 @@
 #' Each draw takes a factorisation and the factor's inverse, about twice its cost in the fit.
 #' `ndraws` cuts that down.
 #'
-#' @param object,x A fit of [fit_gp()].
-#' @param newdata A data frame with the response, or `NULL` for the rows that were fitted.
-#' @param ... `ndraws`, `seed` and `device`, as for [posterior_predict.clbayes_glm()].
-#' @inheritParams loo.clbayes_glm
-#' @returns `log_lik()` gives a matrix of draws x rows. `loo()` gives a `psis_loo`, which
-#'   [loo::loo_compare()] can set beside that of [fit_glm()]. `bayes_R2()` and `loo_R2()` give a
-#'   value per draw, [as for a regression][bayes_R2.clbayes_glm].
+#' The methods are those of a regression: [log_lik()][posterior_predict.clbayes_fit],
+#' [loo()][loo.clbayes_fit], `waic()`, [bayes_R2()][bayes_R2.clbayes_fit] and `loo_R2()`. So
+#' [loo::loo_compare()] can set the two kinds of model side by side. A process is not refitted, so
+#' there is no `kfold()` or `k_threshold`.
+#'
 #' @examples
 #' curve <- fit_gp(dist ~ speed, cars, device = cpu())
 #' loo(curve)
-#' @export
-loo.clbayes_gp <- function(x, ..., r_eff = 1, save_psis = FALSE, cores = NULL) {
-  if ("newdata" %in% ...names()) abort("{.fn loo} takes no {.arg newdata}. Use {.fn log_lik}.")
-  r_eff <- rep_len(check_r_eff(r_eff, check_fit(x)$model$rows), x$model$rows)
-  cores <- check_count(cores %||% 1, arg = "cores")
-  values <- log_lik.clbayes_gp(x, NULL, ...)
-  if (nrow(values) < 2) abort("{.fn loo} needs at least two draws.")
-  # The one warning about large k follows.
-  result <- suppressWarnings(
-    loo::loo(values, r_eff = r_eff, save_psis = check_flag(save_psis), cores = cores)
-  )
-  # With constant parameters the closed form is exact, and there is no tail to fit.
-  if (has_constant_parameters(x)) {
-    result$diagnostics$pareto_k[] <- result$pointwise[, "influence_pareto_k"] <- 0
-  }
-  warn_of_gp_pareto_k(result$diagnostics$pareto_k, x, nrow(values))
-  label_criterion(result, substitute(x), data_hash(x$model$y, 1, x$data))
-}
-
-has_constant_parameters <- function(fit) all(fit$statistics[, "sd"] == 0)
-
-warn_of_gp_pareto_k <- function(k, fit, draws) {
-  high <- sum(k > pareto_k_limit(draws))
-  if (high > 0 && !has_constant_parameters(fit)) {
-    warn(c(
-      "Pareto k is high for {high} row{?s}, whose estimates are unreliable.",
-      "Use more draws, or refit without such a row and give it to {.fn log_lik} as {.arg newdata}."
-    ), "pareto_k")
-  }
-}
-
-#' @rdname loo.clbayes_gp
-#' @export
-log_lik.clbayes_gp <- function(object, newdata = NULL, ...) {
-  request <- gp_request(...)
-  rows <- gp_new_rows(object, newdata, response = TRUE)
-  draws <- gp_draws(object, request, length(rows$y))
-  if (is.null(newdata)) {
-    values <- gp_left_out(object, draws, request$device)$log_lik
-  } else {
-    values <- by_gp_blocks(object, rows, draws, request$device, function(normals, chosen) {
-      variance <- normals$variance + rep(gp_sigma(draws)^2, each = length(chosen))
-      -(log(2 * pi * variance) + (rows$y[chosen] - normals$mean)^2 / variance) / 2
-    })
-  }
-  t(pad_gp_rows(values, object, rows))
-}
-
-#' Each fitted response's error and log density, given the others
-#'
-#' @inheritParams gp_task
-#' @returns `list(error, log_lik)`: matrices of rows x draws.
-#' @noRd
-gp_left_out <- function(fit, draws, device) {
-  found <- gp_task(fit, "leave_one_out", fit$model$points[0, , drop = FALSE], draws, device)
-  list(
-    error = found[[1]] / found[[2]],
-    log_lik = (log(found[[2]] / (2 * pi)) - found[[1]]^2 / found[[2]]) / 2
-  )
-}
-
-#' @rdname loo.clbayes_gp
-#' @export
-bayes_R2.clbayes_gp <- function(object, ..., newdata = NULL) {
-  explained <- apply(posterior_epred(object, newdata, ...), 1, stats::var, na.rm = TRUE)
-  unname(explained / (explained + gp_sigma(gp_draws(object, gp_request(...)))^2))
-}
-
-#' @rdname loo.clbayes_gp
-#' @export
-loo_R2.clbayes_gp <- function(object, ...) {
-  request <- gp_request(...)
-  y <- check_fit(object)$model$y
-  draws <- gp_draws(object, request, length(y))
-  left_out <- gp_left_out(object, draws, request$device)
-  ones <- rep(1, length(y))
-  psis <- suppressWarnings(loo::psis(-t(left_out$log_lik), r_eff = ones, cores = 1))
-  warn_of_gp_pareto_k(psis$diagnostics$pareto_k, object, nrow(draws))
-  error <- colSums(stats::weights(psis, log = FALSE) * t(left_out$error))
-  with_seed(request$seed, bootstrap_r2(error, y, ones, ones, nrow(draws)))
-}
+#' @name loo.clbayes_gp
+#' @aliases log_lik.clbayes_gp bayes_R2.clbayes_gp loo_R2.clbayes_gp
+NULL
 
 #' Parts of a Gaussian-process fit
 #'
@@ -162,7 +82,7 @@ nobs.clbayes_gp <- function(object, ...) check_fit(object)$model$rows
 #' @rdname coef.clbayes_gp
 #' @export
 weights.clbayes_gp <- function(object, ...) {
-  unname(gp_row_vector(rep(1, stats::nobs(object)), object))
+  unname(stats::naresid(object$data$na_action, rep(1, stats::nobs(object))))
 }
 
 #' @rdname coef.clbayes_gp
@@ -177,19 +97,18 @@ formula.clbayes_gp <- function(x, ...) {
 #' `plot()` of a process with one input draws the posterior mean of the latent function over the
 #' data, with a dark band for the function and a light one for new responses. With several inputs it
 #' draws the parameters, and `plot(fit, "effect", "x")` gives that curve along `x`, with the other
-#' variables at their medians or commonest levels. `pp_check()` sets the response beside replicates.
+#' variables at their medians or commonest levels. [pp_check()] sets the response beside replicates.
 #'
-#' @param x,object A fit of [fit_gp()].
-#' @param plotfun `"effect"`, or one of the plots of [plot.clbayes_fit()]. For `pp_check()`, the
-#'   name of one of bayesplot's `ppc_*()` functions.
+#' @param x A fit of [fit_gp()].
+#' @param plotfun `"effect"`, or one of the plots of [plot.clbayes_fit()].
 #' @param pars For `"effect"`, the name of a column. Otherwise, parameters.
-#' @param nreps How many replicates to draw.
 #' @param ... For `"effect"`: `prob` (0.9), the probability inside the bands; `ndraws` (200);
 #'   `device`; and graphical parameters for [graphics::plot()]. Otherwise passed to bayesplot.
 #' @returns `"effect"` uses base graphics, and invisibly returns a data frame of the curve and its
 #'   bands. The others return a ggplot object.
 #' @examples
 #' plot(fit_gp(dist ~ speed, cars, device = cpu()))
+#' @aliases pp_check.clbayes_gp
 #' @export
 plot.clbayes_gp <- function(x, plotfun = NULL, pars = NULL, ...) {
   model <- check_fit(x)$model
@@ -246,14 +165,4 @@ typical_row <- function(x) {
     return(which.max(tabulate(match(x, x))))
   }
   order(if (is.matrix(x)) x[, 1] else x)[ceiling(NROW(x) / 2)]
-}
-
-#' @rdname plot.clbayes_gp
-#' @exportS3Method bayesplot::pp_check
-pp_check.clbayes_gp <- function(object, plotfun = "dens_overlay", nreps = NULL, ...) {
-  name <- bayesplot_name(plotfun, "ppc_", NULL, "plotfun")
-  count <- replicate_size(name, nreps, check_fit(object))$draws
-  if (is.null(nreps)) count <- min(count, 200)
-  replicates <- posterior_predict.clbayes_gp(object, ndraws = count)
-  draw_bayesplot(name, list(object$model$y, replicates, ...))
 }

@@ -12,130 +12,72 @@
 #' The covariance of a smooth function at close points is singular, so joint draws add a jitter of
 #' `1e-12 * magnitude^2` to its diagonal, and 100 times more each time that fails, up to `1e-4`.
 #'
-#' @param object A fit of [fit_gp()].
-#' @param newdata A data frame, or `NULL` for the rows that were fitted. A row with a missing value
-#'   gives `NA`, and so does one whose `mean` the data cannot estimate.
-#' @param type `"response"`, or what is the same here: `"link"`, and for `residuals()` `"pearson"`.
-#' @param ... `ndraws`, `seed` and `device`, as for [posterior_predict.clbayes_glm()].
-#' @inheritParams predict.clbayes_glm
-#' @returns `predict()` gives the posterior means as a vector; with `interval`, a matrix of `fit`,
-#'   `lwr` and `upr`; with `se.fit`, `list(fit, se.fit)`. `predictive_interval()` gives a matrix
-#'   with a column for each end. The `posterior_` functions and `predictive_error()` give a matrix
-#'   of draws x rows.
+#' The methods are those of a regression, [predict.clbayes_fit()] and
+#' [posterior_predict.clbayes_fit()], but take no `re.form`, `offset` or `weights`. The link is the
+#' identity, so `type` and `transform` change nothing. A row with a missing value gives `NA`, and so
+#' does one whose `mean` the data cannot estimate.
+#'
 #' @examples
 #' fit <- fit_gp(dist ~ speed, cars, device = cpu())
 #' new <- data.frame(speed = seq(0, 30, 2))
 #' head(predict(fit, new, interval = "prediction"))
 #' matplot(new$speed, t(posterior_epred(fit, new, ndraws = 20)), type = "l")
+#' @name predict.clbayes_gp
+#' @aliases predictive_interval.clbayes_gp posterior_epred.clbayes_gp posterior_linpred.clbayes_gp
+#'   posterior_predict.clbayes_gp predictive_error.clbayes_gp fitted.clbayes_gp residuals.clbayes_gp
+NULL
+
+# The rows are a result of `gp_rows()`. Those of the fit itself have their positions as `fitted`.
 #' @export
-predict.clbayes_gp <- function(object, newdata = NULL, type = "response", se.fit = FALSE,
-                               interval = "none", level = 0.95, ...) {
-  request <- gp_request(...)
-  check_flag(se.fit)
-  check_choice(type, c("response", "link"))
-  check_choice(interval, c("none", "confidence", "credible", "prediction"))
-  probs <- if (interval != "none") interval_ends(level)
-  rows <- gp_new_rows(object, newdata)
-  summary <- gp_summary(object, rows, request, probs, noisy = interval == "prediction")
-  summary <- pad_gp_rows(summary, object, rows, fitted = is.null(newdata))
-  column <- function(j) stats::setNames(summary[, j], rownames(summary))
-  fit <- column(1)
-  if (!is.null(probs)) {
-    fit <- structure(cbind(fit = fit, lwr = summary[, 3], upr = summary[, 4]), level = level)
-  }
-  if (se.fit) list(fit = fit, se.fit = column(2)) else fit
-}
-
-#' @rdname predict.clbayes_gp
-#' @export
-predictive_interval.clbayes_gp <- function(object, prob = 0.9, newdata = NULL, ...) {
-  if (is.list(prob)) abort("The second argument is {.arg prob}. Name {.arg newdata}.")
-  probs <- interval_ends(prob)
-  rows <- gp_new_rows(object, newdata)
-  ends <- gp_summary(object, rows, gp_request(...), probs, noisy = TRUE)[, 3:4, drop = FALSE]
-  colnames(ends) <- percent(probs)
-  pad_gp_rows(ends, object, rows)
-}
-
-#' @rdname predict.clbayes_gp
-#' @export
-posterior_epred.clbayes_gp <- function(object, newdata = NULL, ...) {
-  gp_joint_draws(object, gp_new_rows(object, newdata), gp_request(...), noisy = FALSE)
-}
-
-#' @rdname predict.clbayes_gp
-#' @param transform A flag, which changes nothing: the link is the identity.
-#' @export
-posterior_linpred.clbayes_gp <- function(object, transform = FALSE, newdata = NULL, ...) {
-  if (is.list(transform)) abort("The second argument is {.arg transform}. Name {.arg newdata}.")
-  check_flag(transform)
-  posterior_epred.clbayes_gp(object, newdata, ...)
-}
-
-#' @rdname predict.clbayes_gp
-#' @export
-posterior_predict.clbayes_gp <- function(object, newdata = NULL, ...) {
-  gp_joint_draws(object, gp_new_rows(object, newdata), gp_request(...), noisy = TRUE)
-}
-
-#' @rdname predict.clbayes_gp
-#' @export
-predictive_error.clbayes_gp <- function(object, newdata = NULL, ...) {
-  rows <- gp_new_rows(object, newdata, response = TRUE)
-  y <- pad_gp_rows(cbind(rows$y), object, rows)
-  -sweep(gp_joint_draws(object, rows, gp_request(...), noisy = TRUE), 2, y)
-}
-
-#' @rdname predict.clbayes_gp
-#' @export
-fitted.clbayes_gp <- function(object, ...) {
-  rows <- gp_new_rows(object, NULL)
-  gp_row_vector(gp_summary(object, rows, gp_request(...), NULL, noisy = FALSE)[, 1], object)
-}
-
-#' @rdname predict.clbayes_gp
-#' @export
-residuals.clbayes_gp <- function(object, type = "response", ...) {
-  check_choice(type, c("response", "pearson"))
-  gp_row_vector(object$model$y, object) - fitted.clbayes_gp(object, ...)
-}
-
-gp_row_vector <- function(values, fit) {
-  stats::napredict(fit$model$na_action, stats::setNames(c(values), fit$model$row_names))
-}
-
-#' Check the arguments that all predictions of a Gaussian process share
-#'
-#' @param ... What the user gave.
-#' @returns A result of `prediction_request()`.
-#' @noRd
-gp_request <- function(..., draws = NULL, ndraws = NULL, seed = NULL, device = NULL) {
-  check_dots_empty(...)
-  prediction_request(draws = draws, ndraws = ndraws, seed = seed, device = device)
-}
-
-#' The rows to predict
-#'
-#' @param fit A `clbayes_gp`.
-#' @param newdata What the user gave.
-#' @param response A flag: is the response needed?
-#' @returns A result of `gp_rows()`, with `y`, and `padding` from `new_row_padding()`.
-#' @noRd
-gp_new_rows <- function(fit, newdata, response = FALSE) {
-  model <- check_fit(fit)$model
+prepare_rows.clbayes_gp <- function(fit, what, newdata, request, subset = NULL) {
+  if (what != "observed") do.call(check_dots_empty, request$for_regression)
+  model <- fit$model
   if (is.null(newdata)) {
-    return(c(model[c("points", "x", "offset", "y")], list(padding = list(names = model$row_names))))
+    fitted <- subset %||% seq_len(model$rows)
+    rows <- c(lapply(model[c("points", "x", "offset")], take_rows, subset), list(fitted = fitted))
+    frame <- list(size = length(fitted), row_names = model$row_names[fitted])
+    frame$values <- list("(response)" = model$y[fitted])
+  } else {
+    wanted <- c(block_variables(list(model$process, model$fixed)), model$offsets)
+    if (what %in% c("error", "log_lik")) wanted <- c(wanted, "(response)")
+    frame <- new_frame(model$recipe, newdata, wanted)
+    rows <- gp_rows(model, frame)
+    rows$lost <- gp_unestimable_rows(fit, rows$x)
   }
-  wanted <- c(block_variables(list(model$process, model$fixed)), model$offsets)
-  frame <- new_frame(model$recipe, newdata, c(wanted, if (response) "(response)"))
-  y <- frame_numbers(frame, "(response)")
-  rows <- gp_rows(model, frame)
-  c(rows, list(y = y, padding = new_row_padding(frame, gp_unestimable_rows(fit, rows$x))))
+  c(rows, list(frame = frame, response = list(y = frame_numbers(frame, "(response)"))))
+}
+
+#' @export
+pointwise.clbayes_gp <- function(fit, rows, draws, request) {
+  source <- list(fit = fit, rows = rows, draws = draws$main, request = request)
+  structure(source, class = "clbayes_gp_source")
+}
+
+#' @export
+reduce_pointwise.clbayes_gp_source <- function(source, what, how, probs = NULL, ...) {
+  if (how == "summary") {
+    return(gp_summary(source, probs, noisy = what == "predict"))
+  }
+  check_draws_by_rows(source$fit, nrow(source$draws), source$rows$frame$size)
+  if (what == "log_lik" || how == "loo") {
+    host <- resolve_device(cpu(), cores = source$request$cores)
+    result <- reduce_array(gp_log_lik(source, with_means = what == "epred"), how, host, ...)
+    if (how != "none") rownames(result) <- frame_row_names(source$rows$frame)
+    # With constant parameters the closed form is exact, and there is no tail to fit.
+    if (how == "loo" && all(source$fit$statistics[, "sd"] == 0)) result[, "pareto_k"] <- 0
+    return(result)
+  }
+  values <- gp_joint_draws(source, noisy = what == "predict")
+  if (how == "none") {
+    return(values)
+  }
+  explained <- apply(values[, source$rows$shares > 0, drop = FALSE], 1, stats::var)
+  cbind(explained, residual = gp_sigma(source$draws)^2)
 }
 
 #' The positions of the rows whose mean the data cannot estimate, of which it warns
 #'
-#' @inheritParams gp_new_rows
+#' @param fit A `clbayes_gp`.
 #' @param x The new rows' columns of the mean.
 #' @noRd
 gp_unestimable_rows <- function(fit, x) {
@@ -156,50 +98,21 @@ gp_unestimable_rows <- function(fit, x) {
   which(lost)
 }
 
-#' Name a matrix's rows, and pad it for rows that were dropped
-#'
-#' @param values A matrix with a row for each of `rows`.
-#' @inheritParams gp_new_rows
-#' @param rows A result of `gp_new_rows()`.
-#' @param fitted A flag: pad as the fit's `na.action` asks?
-#' @noRd
-pad_gp_rows <- function(values, fit, rows, fitted = FALSE) {
-  if (!is.null(rows$padding$index)) values <- values[rows$padding$index, , drop = FALSE]
-  rownames(values) <- rows$padding$names
-  if (fitted) stats::napredict(fit$model$na_action, values) else values
-}
-
-#' The draws that a request asks for, if a matrix of them by some rows fits in memory
-#'
-#' @inheritParams gp_new_rows
-#' @param request A result of `gp_request()`.
-#' @param rows A count.
-#' @returns A matrix of draws x parameters.
-#' @noRd
-gp_draws <- function(fit, request, rows = 0) {
-  draws <- chosen_draws(fit, request$ndraws, effects = FALSE)$main
-  check_matrix_fits(
-    as.double(nrow(draws)) * rows, sprintf("a matrix of %d draws by %d rows", nrow(draws), rows),
-    "Ask for fewer draws with {.arg ndraws}."
-  )
-  draws
-}
-
 gp_sigma <- function(draws) draws[, ncol(draws)]
 
 gp_coefficients <- function(model, draws) t(draws[, seq_len(ncol(model$x)), drop = FALSE])
 
 #' Run one of C's tasks
 #'
-#' @inheritParams gp_new_rows
+#' @inheritParams reduce_pointwise
 #' @param task `"marginal"`, `"joint"` or `"leave_one_out"`.
 #' @param points A matrix of new points.
-#' @param draws A matrix of draws x parameters.
-#' @param device What the user gave.
 #' @param noise For `"joint"`, standard normals: points x draws.
 #' @returns A list of two matrices, points x draws.
 #' @noRd
-gp_task <- function(fit, task, points, draws, device, noise = NULL) {
+gp_task <- function(source, task, points, noise = NULL) {
+  fit <- source$fit
+  draws <- source$draws
   model <- fit$model
   # Sums about the first draw do not cancel when the response is far from zero.
   coefficients <- gp_coefficients(model, draws)
@@ -212,53 +125,37 @@ gp_task <- function(fit, task, points, draws, device, noise = NULL) {
   ratio <- nrow(points) / model$rows
   work <- switch(task, marginal = 1 + 3 * ratio, joint = (1 + ratio)^3, 2)
   squares <- switch(task, marginal = 1 + ratio, joint = 1 + ratio + ratio^2, 2)
-  device <- later_device(fit, NULL, device)
-  run_gp(model, device, NULL, work * nrow(draws), squares, function(device) {
+  device <- later_device(fit, NULL, source$request$device)
+  run_gp(model, device, source$request$cores, work * nrow(draws), squares, function(device) {
     with_progress(fit$run$progress, .Call(ffi_gp_predict, data, asked, device_placement(device)))
   })
 }
 
-#' The latent function's normal distribution at each row, for each draw
+#' Apply a function to each row's normal distribution at each draw, a block of rows at a time
 #'
-#' @inheritParams gp_task
-#' @inheritParams pad_gp_rows
-#' @param chosen Positions among `rows`.
-#' @returns `list(mean, variance)`: matrices of rows x draws.
+#' @inheritParams reduce_pointwise
+#' @param noisy A flag: that of a new response, rather than of the latent function?
+#' @param use A function of `mean` and `variance`, matrices of rows x draws, and of those rows'
+#'   positions. It gives a matrix with a row for each.
 #' @noRd
-gp_marginals <- function(fit, rows, draws, device, chosen = seq_along(rows$offset)) {
-  found <- gp_task(fit, "marginal", rows$points[chosen, , drop = FALSE], draws, device)
-  linear <- rows$x[chosen, , drop = FALSE] %*% gp_coefficients(fit$model, draws)
-  list(mean = found[[1]] + linear + rows$offset[chosen], variance = found[[2]])
-}
-
-#' Apply a function to the marginals, a block of rows at a time
-#'
-#' @inheritParams gp_marginals
-#' @param use A function of a result of `gp_marginals()` and the rows' positions, which gives a
-#'   matrix with a row for each.
-#' @noRd
-by_gp_blocks <- function(fit, rows, draws, device, use) {
-  size <- length(rows$offset)
-  block <- max(min(2 * fit$model$rows, 2e7 %/% nrow(draws)), min(4e6 %/% nrow(draws), 4096), 1)
-  do.call(rbind, lapply(split(seq_len(size), (seq_len(size) - 1) %/% block), function(chosen) {
-    use(gp_marginals(fit, rows, draws, device, chosen), chosen)
+by_gp_blocks <- function(source, noisy, use) {
+  rows <- source$rows
+  draws <- source$draws
+  model <- source$fit$model
+  all <- seq_len(rows$frame$size)
+  block <- max(min(2 * model$rows, 2e7 %/% nrow(draws)), min(4e6 %/% nrow(draws), 4096), 1)
+  do.call(rbind, lapply(split(all, (all - 1) %/% block), function(at) {
+    found <- gp_task(source, "marginal", rows$points[at, , drop = FALSE])
+    linear <- rows$x[at, , drop = FALSE] %*% gp_coefficients(model, draws)
+    noise <- noisy * rep(gp_sigma(draws)^2, each = length(at))
+    use(found[[1]] + linear + rows$offset[at], found[[2]] + noise, at)
   }))
 }
 
-#' Each row's mean, standard deviation and quantiles
-#'
-#' @inheritParams gp_marginals
-#' @inheritParams gp_draws
-#' @param probs Numbers or `NULL`.
-#' @param noisy A flag: of a new response, rather than of the latent function?
-#' @returns A matrix with a row for each of `rows`.
-#' @noRd
-gp_summary <- function(fit, rows, request, probs, noisy) {
-  draws <- gp_draws(fit, request)
-  by_gp_blocks(fit, rows, draws, request$device, function(normals, chosen) {
-    variance <- normals$variance + noisy * rep(gp_sigma(draws)^2, each = length(chosen))
-    centre <- rowMeans(normals$mean)
-    shifts <- normals$mean - centre
+gp_summary <- function(source, probs, noisy) {
+  by_gp_blocks(source, noisy, function(mean, variance, at) {
+    centre <- rowMeans(mean)
+    shifts <- mean - centre
     spread <- sqrt(rowMeans(variance + shifts^2))
     ends <- lapply(lapply(probs, mixture_quantile, shifts, sqrt(variance), spread), `+`, centre)
     unname(do.call(cbind, c(list(centre, spread), ends)))
@@ -295,16 +192,36 @@ mixture_quantile <- function(prob, means, sds, spread) {
 
 #' Draws of the latent function or of new responses, jointly over the rows
 #'
-#' @inheritParams gp_summary
+#' @inheritParams by_gp_blocks
 #' @returns A matrix of draws x rows.
 #' @noRd
-gp_joint_draws <- function(fit, rows, request, noisy) {
-  size <- length(rows$offset)
-  draws <- gp_draws(fit, request, size)
+gp_joint_draws <- function(source, noisy) {
+  rows <- source$rows
+  draws <- source$draws
+  size <- rows$frame$size
   normals <- function() matrix(stats::rnorm(as.double(size) * nrow(draws)), size)
-  values <- with_seed(request$seed, {
-    latent <- gp_task(fit, "joint", rows$points, draws, request$device, normals())[[1]]
-    if (noisy) latent + normals() * rep(gp_sigma(draws), each = size) else latent
-  })
-  t(pad_gp_rows(values + rows$x %*% gp_coefficients(fit$model, draws) + rows$offset, fit, rows))
+  values <- gp_task(source, "joint", rows$points, normals())[[1]]
+  if (noisy) values <- values + normals() * rep(gp_sigma(draws), each = size)
+  t(values + rows$x %*% gp_coefficients(source$fit$model, draws) + rows$offset)
+}
+
+#' Each response's log density given the fitted ones, but for itself
+#'
+#' @inheritParams reduce_pointwise
+#' @param with_means A flag, for fitted rows: add a layer of their means given the others?
+#' @returns Draws x rows, or draws x rows x 2.
+#' @noRd
+gp_log_lik <- function(source, with_means) {
+  rows <- source$rows
+  y <- rows$response$y
+  if (is.null(rows$fitted)) {
+    return(t(by_gp_blocks(source, noisy = TRUE, function(mean, variance, at) {
+      -(log(2 * pi * variance) + (y[at] - mean)^2 / variance) / 2
+    })))
+  }
+  found <- gp_task(source, "leave_one_out", rows$points[0, , drop = FALSE])
+  solved <- found[[1]][rows$fitted, , drop = FALSE]
+  precision <- found[[2]][rows$fitted, , drop = FALSE]
+  values <- t((log(precision / (2 * pi)) - solved^2 / precision) / 2)
+  if (with_means) array(c(values, t(y - solved / precision)), c(dim(values), 2)) else values
 }

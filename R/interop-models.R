@@ -10,7 +10,7 @@
 #' | ggeffects | `predict_response()`, `ggpredict()`, `ggemmeans()` | |
 #' | tidybayes | `spread_draws()`, `add_epred_draws()` and their kin | |
 #' | insight | `get_data()`, `model_info()`, `get_parameters()`, `get_predicted()` | |
-#' | performance | `r2()` | the median of [bayes_R2()][bayes_R2.clbayes_glm] |
+#' | performance | `r2()` | the median of [bayes_R2()][bayes_R2.clbayes_fit] |
 #'
 #' @section emmeans:
 #' `type = "response"` undoes the link. For a Gaussian or Gamma response it also undoes `log()`,
@@ -30,7 +30,7 @@
 #' A call that needs a prediction which the data cannot estimate is an error.
 #'
 #' @section ggeffects:
-#' The values are those of [predict()][predict.clbayes_glm]. They are the population's, although
+#' The values are those of [predict()][predict.clbayes_fit]. They are the population's, although
 #' ggeffects lists a first group under "Adjusted for". With `type = "random"`, the groups named in
 #' `terms` or `condition` get their own effects. Ordinal, categorical and [multi_normal()] fits need
 #' ggeffects 2.0.

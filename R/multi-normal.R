@@ -34,7 +34,7 @@ multi_normal <- function(link = "identity") {
   new_family("multi_normal", link_name(substitute(link), link))
 }
 
-is_multi_normal <- function(model) model$family$support == "vectors"
+is_multi_normal <- function(model) identical(model$family$support, "vectors")
 
 #' Encode several responses
 #'

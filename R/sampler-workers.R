@@ -1,7 +1,7 @@
 #' Chains and folds on other processes and machines
 #'
 #' If the future package has a plan other than `sequential`, each chain of a fit, and each fold of
-#' [kfold()][kfold.clbayes_glm], runs as a future. The workers need this package installed.
+#' [kfold()][kfold.clbayes_fit], runs as a future. The workers need this package installed.
 #'
 #' Each worker picks its own device, by its own default, unless the call names one. On the same
 #' device a seed gives the same draws as a local run. For that, every worker repeats the warm-up of

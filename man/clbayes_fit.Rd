@@ -13,9 +13,9 @@ the methods below rather than its elements.
    task \tab methods \cr
    report \tab \code{\link[=summary.clbayes_fit]{summary.clbayes_fit()}}, \code{\link[=prior_summary.clbayes_glm]{prior_summary.clbayes_glm()}}, \code{\link[=coef.clbayes_glm]{coef.clbayes_glm()}} \cr
    draws \tab \code{\link[=as.array.clbayes_fit]{as.array.clbayes_fit()}}, \code{\link[=posterior_interval.clbayes_fit]{posterior_interval.clbayes_fit()}} \cr
-   predict \tab \code{\link[=predict.clbayes_glm]{predict.clbayes_glm()}}, \code{\link[=posterior_predict.clbayes_glm]{posterior_predict.clbayes_glm()}}, \code{\link[=predict.clbayes_gp]{predict.clbayes_gp()}} \cr
-   check \tab \code{\link[=plot.clbayes_fit]{plot.clbayes_fit()}}, \code{\link[=pp_check]{pp_check()}}, \code{\link[=bayes_R2.clbayes_glm]{bayes_R2.clbayes_glm()}} \cr
-   compare \tab \code{\link[=loo.clbayes_glm]{loo.clbayes_glm()}}, \code{\link[=update.clbayes_fit]{update.clbayes_fit()}} \cr
+   predict \tab \code{\link[=predict.clbayes_fit]{predict.clbayes_fit()}}, \code{\link[=posterior_predict.clbayes_fit]{posterior_predict.clbayes_fit()}}, \code{\link[=predict.clbayes_gp]{predict.clbayes_gp()}} \cr
+   check \tab \code{\link[=plot.clbayes_fit]{plot.clbayes_fit()}}, \code{\link[=pp_check]{pp_check()}}, \code{\link[=bayes_R2.clbayes_fit]{bayes_R2.clbayes_fit()}} \cr
+   compare \tab \code{\link[=loo.clbayes_fit]{loo.clbayes_fit()}}, \code{\link[=update.clbayes_fit]{update.clbayes_fit()}} \cr
    other packages \tab \code{\link[=tidy.clbayes_glm]{tidy.clbayes_glm()}}, \link{draws_methods}, \link{other_packages} \cr
 }
 }

@@ -13,7 +13,7 @@ a worker, or \code{NULL}.
 }
 \description{
 If the future package has a plan other than \code{sequential}, each chain of a fit, and each fold of
-\link[=kfold.clbayes_glm]{kfold()}, runs as a future. The workers need this package installed.
+\link[=kfold.clbayes_fit]{kfold()}, runs as a future. The workers need this package installed.
 }
 \details{
 Each worker picks its own device, by its own default, unless the call names one. On the same

@@ -6,33 +6,6 @@
 \alias{bayes_R2.clbayes_gp}
 \alias{loo_R2.clbayes_gp}
 \title{Cross-validate a Gaussian process}
-\usage{
-\method{loo}{clbayes_gp}(x, ..., r_eff = 1, save_psis = FALSE, cores = NULL)
-
-\method{log_lik}{clbayes_gp}(object, newdata = NULL, ...)
-
-\method{bayes_R2}{clbayes_gp}(object, ..., newdata = NULL)
-
-\method{loo_R2}{clbayes_gp}(object, ...)
-}
-\arguments{
-\item{...}{\code{ndraws}, \code{seed} and \code{device}, as for \code{\link[=posterior_predict.clbayes_glm]{posterior_predict.clbayes_glm()}}.}
-
-\item{r_eff}{The relative efficiency of the draws: one number, or one per row.}
-
-\item{save_psis}{A flag: keep the smoothed weights, a matrix of draws by rows?}
-
-\item{cores}{A whole number of CPU threads.}
-
-\item{object, x}{A fit of \code{\link[=fit_gp]{fit_gp()}}.}
-
-\item{newdata}{A data frame with the response, or \code{NULL} for the rows that were fitted.}
-}
-\value{
-\code{log_lik()} gives a matrix of draws x rows. \code{loo()} gives a \code{psis_loo}, which
-\code{\link[loo:loo_compare]{loo::loo_compare()}} can set beside that of \code{\link[=fit_glm]{fit_glm()}}. \code{bayes_R2()} and \code{loo_R2()} give a
-value per draw, \link[=bayes_R2.clbayes_glm]{as for a regression}.
-}
 \description{
 The responses of a Gaussian process are not independent, so \code{log_lik()} gives the density of each
 given all the others and a draw of the parameters. This has a closed form. \code{loo()} corrects for
@@ -42,6 +15,11 @@ what the left-out row says about the parameters, by Pareto smoothed importance s
 \details{
 Each draw takes a factorisation and the factor's inverse, about twice its cost in the fit.
 \code{ndraws} cuts that down.
+
+The methods are those of a regression: \link[=posterior_predict.clbayes_fit]{log_lik()},
+\link[=loo.clbayes_fit]{loo()}, \code{waic()}, \link[=bayes_R2.clbayes_fit]{bayes_R2()} and \code{loo_R2()}. So
+\code{\link[loo:loo_compare]{loo::loo_compare()}} can set the two kinds of model side by side. A process is not refitted, so
+there is no \code{kfold()} or \code{k_threshold}.
 }
 \examples{
 curve <- fit_gp(dist ~ speed, cars, device = cpu())

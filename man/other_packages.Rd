@@ -15,7 +15,7 @@ also take a Gaussian process or a \code{\link[=multi_normal]{multi_normal()}} fi
    ggeffects \tab \code{predict_response()}, \code{ggpredict()}, \code{ggemmeans()} \tab  \cr
    tidybayes \tab \code{spread_draws()}, \code{add_epred_draws()} and their kin \tab  \cr
    insight \tab \code{get_data()}, \code{model_info()}, \code{get_parameters()}, \code{get_predicted()} \tab  \cr
-   performance \tab \code{r2()} \tab the median of \link[=bayes_R2.clbayes_glm]{bayes_R2()} \cr
+   performance \tab \code{r2()} \tab the median of \link[=bayes_R2.clbayes_fit]{bayes_R2()} \cr
 }
 }
 \section{emmeans}{
@@ -41,7 +41,7 @@ A call that needs a prediction which the data cannot estimate is an error.
 
 \section{ggeffects}{
 
-The values are those of \link[=predict.clbayes_glm]{predict()}. They are the population's, although
+The values are those of \link[=predict.clbayes_fit]{predict()}. They are the population's, although
 ggeffects lists a first group under "Adjusted for". With \code{type = "random"}, the groups named in
 \code{terms} or \code{condition} get their own effects. Ordinal, categorical and \code{\link[=multi_normal]{multi_normal()}} fits need
 ggeffects 2.0.

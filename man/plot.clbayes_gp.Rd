@@ -6,21 +6,16 @@
 \title{Plot a Gaussian process}
 \usage{
 \method{plot}{clbayes_gp}(x, plotfun = NULL, pars = NULL, ...)
-
-pp_check.clbayes_gp(object, plotfun = "dens_overlay", nreps = NULL, ...)
 }
 \arguments{
-\item{x, object}{A fit of \code{\link[=fit_gp]{fit_gp()}}.}
+\item{x}{A fit of \code{\link[=fit_gp]{fit_gp()}}.}
 
-\item{plotfun}{\code{"effect"}, or one of the plots of \code{\link[=plot.clbayes_fit]{plot.clbayes_fit()}}. For \code{pp_check()}, the
-name of one of bayesplot's \verb{ppc_*()} functions.}
+\item{plotfun}{\code{"effect"}, or one of the plots of \code{\link[=plot.clbayes_fit]{plot.clbayes_fit()}}.}
 
 \item{pars}{For \code{"effect"}, the name of a column. Otherwise, parameters.}
 
 \item{...}{For \code{"effect"}: \code{prob} (0.9), the probability inside the bands; \code{ndraws} (200);
 \code{device}; and graphical parameters for \code{\link[graphics:plot.default]{graphics::plot()}}. Otherwise passed to bayesplot.}
-
-\item{nreps}{How many replicates to draw.}
 }
 \value{
 \code{"effect"} uses base graphics, and invisibly returns a data frame of the curve and its
@@ -30,7 +25,7 @@ bands. The others return a ggplot object.
 \code{plot()} of a process with one input draws the posterior mean of the latent function over the
 data, with a dark band for the function and a light one for new responses. With several inputs it
 draws the parameters, and \code{plot(fit, "effect", "x")} gives that curve along \code{x}, with the other
-variables at their medians or commonest levels. \code{pp_check()} sets the response beside replicates.
+variables at their medians or commonest levels. \code{\link[=pp_check]{pp_check()}} sets the response beside replicates.
 }
 \examples{
 plot(fit_gp(dist ~ speed, cars, device = cpu()))

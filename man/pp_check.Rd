@@ -3,22 +3,24 @@
 \name{pp_check}
 \alias{pp_check}
 \alias{pp_check.clbayes_glm}
+\alias{pp_check.clbayes_fit}
 \title{Posterior predictive checks}
 \usage{
 pp_check(object, ...)
 
-pp_check.clbayes_glm(
+pp_check.clbayes_fit(
   object,
   plotfun = NULL,
   nreps = NULL,
   seed = NULL,
   ...,
   type = NULL,
-  ndraws = NULL
+  ndraws = NULL,
+  resp = NULL
 )
 }
 \arguments{
-\item{object}{A fit of \code{\link[=fit_glm]{fit_glm()}} or \code{\link[=fit_glm_matrix]{fit_glm_matrix()}}.}
+\item{object}{A fit of \code{\link[=fit_glm]{fit_glm()}}, \code{\link[=fit_glm_matrix]{fit_glm_matrix()}} or \code{\link[=fit_gp]{fit_gp()}}.}
 
 \item{...}{Passed to the bayesplot function. Its \code{group} and \code{x} may name a column of the model.}
 
@@ -28,9 +30,12 @@ default is \code{"bars"} for a binary, ordinal or categorical response, and othe
 \code{"dens_overlay"}. \code{type} is brms's name.}
 
 \item{nreps, ndraws}{How many replicates to draw. The default is 50 for overlays, 8 for
-histograms, 3 for error plots and all for the rest. \code{ndraws} is brms's name.}
+histograms, 3 for error plots and all for the rest, or 200 of a Gaussian process. \code{ndraws} is
+brms's name.}
 
 \item{seed}{A whole number that fixes the replicates.}
+
+\item{resp}{A string: for a fit of \code{\link[=multi_normal]{multi_normal()}}, the response to plot.}
 }
 \value{
 A ggplot object.

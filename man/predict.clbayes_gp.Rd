@@ -10,57 +10,6 @@
 \alias{fitted.clbayes_gp}
 \alias{residuals.clbayes_gp}
 \title{Predictions of a Gaussian process}
-\usage{
-\method{predict}{clbayes_gp}(
-  object,
-  newdata = NULL,
-  type = "response",
-  se.fit = FALSE,
-  interval = "none",
-  level = 0.95,
-  ...
-)
-
-\method{predictive_interval}{clbayes_gp}(object, prob = 0.9, newdata = NULL, ...)
-
-\method{posterior_epred}{clbayes_gp}(object, newdata = NULL, ...)
-
-\method{posterior_linpred}{clbayes_gp}(object, transform = FALSE, newdata = NULL, ...)
-
-\method{posterior_predict}{clbayes_gp}(object, newdata = NULL, ...)
-
-\method{predictive_error}{clbayes_gp}(object, newdata = NULL, ...)
-
-\method{fitted}{clbayes_gp}(object, ...)
-
-\method{residuals}{clbayes_gp}(object, type = "response", ...)
-}
-\arguments{
-\item{object}{A fit of \code{\link[=fit_gp]{fit_gp()}}.}
-
-\item{newdata}{A data frame, or \code{NULL} for the rows that were fitted. A row with a missing value
-gives \code{NA}, and so does one whose \code{mean} the data cannot estimate.}
-
-\item{type}{\code{"response"}, or what is the same here: \code{"link"}, and for \code{residuals()} \code{"pearson"}.}
-
-\item{se.fit}{A flag: also give the posterior standard deviation?}
-
-\item{interval}{\code{"none"}; \code{"confidence"} or its synonym \code{"credible"}, a central interval of the
-mean; or \code{"prediction"}, one of a new response, which is always on the response's scale (a
-count, if binomial).}
-
-\item{level, prob}{A number between 0 and 1: the probability inside the interval.}
-
-\item{...}{\code{ndraws}, \code{seed} and \code{device}, as for \code{\link[=posterior_predict.clbayes_glm]{posterior_predict.clbayes_glm()}}.}
-
-\item{transform}{A flag, which changes nothing: the link is the identity.}
-}
-\value{
-\code{predict()} gives the posterior means as a vector; with \code{interval}, a matrix of \code{fit},
-\code{lwr} and \code{upr}; with \code{se.fit}, \code{list(fit, se.fit)}. \code{predictive_interval()} gives a matrix
-with a column for each end. The \code{posterior_} functions and \code{predictive_error()} give a matrix
-of draws x rows.
-}
 \description{
 Given a draw of the parameters, the latent function is normal at any set of points.
 \code{predict()} and \code{predictive_interval()} summarise the mixture of these normals exactly, without
@@ -74,6 +23,11 @@ many rows. \code{ndraws} cuts that down.
 
 The covariance of a smooth function at close points is singular, so joint draws add a jitter of
 \code{1e-12 * magnitude^2} to its diagonal, and 100 times more each time that fails, up to \code{1e-4}.
+
+The methods are those of a regression, \code{\link[=predict.clbayes_fit]{predict.clbayes_fit()}} and
+\code{\link[=posterior_predict.clbayes_fit]{posterior_predict.clbayes_fit()}}, but take no \code{re.form}, \code{offset} or \code{weights}. The link is the
+identity, so \code{type} and \code{transform} change nothing. A row with a missing value gives \code{NA}, and so
+does one whose \code{mean} the data cannot estimate.
 }
 \examples{
 fit <- fit_gp(dist ~ speed, cars, device = cpu())

@@ -15,7 +15,7 @@ no rows. The printed fit says how the rows were split. On small data a list can 
 its best member, and a driver that runs on the CPU competes with \code{cpu()} for the cores.
 
 Everything else uses the list's best member: its best GPU, else its \code{cpu()}, else its best OpenCL
-device. That covers predictions, \link[=loo.clbayes_glm]{loo()}, \code{\link[=glm_log_density]{glm_log_density()}}, \code{\link[=multi_normal]{multi_normal()}}
+device. That covers predictions, \link[=loo.clbayes_fit]{loo()}, \code{\link[=glm_log_density]{glm_log_density()}}, \code{\link[=multi_normal]{multi_normal()}}
 fits, Gaussian processes and device matrices. A \code{\link[=device_matrix]{device_matrix()}} is never split: a fit to one
 runs on its device alone.
 }

@@ -34,7 +34,7 @@ the faster passes save.
    work \tab on a device in single precision \cr
    \code{\link[=device_matrix]{device_matrix()}} \tab holds and computes about 7 digits \cr
    \code{\link[=glm_log_density]{glm_log_density()}} \tab about 6 digits, and numbers up to 1e38 \cr
-   predictions, \link[=loo.clbayes_glm]{loo()}, \code{\link[=fit_gp]{fit_gp()}}, \code{\link[=multi_normal]{multi_normal()}} \tab run on the CPU \cr
+   predictions, \link[=loo.clbayes_fit]{loo()}, \code{\link[=fit_gp]{fit_gp()}}, \code{\link[=multi_normal]{multi_normal()}} \tab run on the CPU \cr
 }
 
 

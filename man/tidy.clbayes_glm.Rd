@@ -32,7 +32,7 @@ group effects).}
 
 \item{exponentiate}{A flag: report \code{exp()} of the intercept and slopes, such as odds ratios?}
 
-\item{...}{For \code{augment()}, passed to \code{\link[=predict.clbayes_glm]{predict.clbayes_glm()}}. Otherwise it must be empty.}
+\item{...}{For \code{augment()}, passed to \code{\link[=predict.clbayes_fit]{predict.clbayes_fit()}}. Otherwise it must be empty.}
 
 \item{data}{The data to add columns to, with a row for each row that was fitted or offered. The
 default is the columns that the fit kept.}

@@ -140,6 +140,9 @@ evaluation_jobs <- function() {
     "a process's predictions" = function(device) {
       posterior_epred(process, data[13:15, ], ndraws = 2, seed = 1, device = device)
     },
+    "a process's cross-validation" = function(device) {
+      without_diagnostics(loo(process, ndraws = 3, device = device))$pointwise
+    },
     density = function(device) {
       glm_log_density(
         as.matrix(data[c("x", "z")]), data$height, gaussian(), 0.5, c(1, -1), 2,

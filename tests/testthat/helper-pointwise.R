@@ -1,3 +1,23 @@
+pointwise_matrix <- function(data, draws, what, device, seed = 0) {
+  run_pointwise(data, draws, what, "none", device, seed)
+}
+
+pointwise_summary <- function(data, draws, what, device, probs = NULL, seed = 0) {
+  run_pointwise(data, draws, what, "summary", device, seed, probs)
+}
+
+pointwise_loo <- function(data, draws, device, r_eff = 1, expected = FALSE) {
+  run_pointwise(data, draws, if (expected) "epred" else "log_lik", "loo", device, r_eff = r_eff)
+}
+
+pointwise_waic <- function(data, draws, device) {
+  run_pointwise(data, draws, "log_lik", "waic", device)
+}
+
+pointwise_variances <- function(data, draws, device) {
+  run_pointwise(data, draws, "epred", "variances", device)
+}
+
 # A pass problem whose parameter vectors are draws around one point.
 draws_problem <- function(key, rows, count, spread = 0.1, columns = 3, ...) {
   problem <- pass_problem(key, rows, columns, ...)

@@ -9,6 +9,7 @@ as_released <- function(fit) {
   fit$model$groups <- lapply(fit$model$groups, function(term) term[names(term) != "parts"])
   fit$model$recipe[c("readings", "na_levels")] <- NULL
   fit$data$signatures <- NULL
+  fit$format <- 1L
   fit
 }
 

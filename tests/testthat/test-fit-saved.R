@@ -76,3 +76,15 @@ test_that("fits that were saved in format 1 still give the results that they gav
     expect_equal(fitted(fit), saved$fitted, tolerance = 0.2)
   }
 })
+
+test_that("a fit of format 1 is converted once, and remembers data that had changed in place", {
+  fit <- small_fit(dist ~ speed, cars)
+  old <- replace(fit, "format", 1L)
+  old$data$signatures <- NULL
+  old$data$fingerprint <- as.list(cars)
+  expect_identical(check_fit(check_fit(old)), check_fit(old))
+  expect_identical(fitted(old), fitted(fit))
+  old$data$columns$speed <- rev(cars$speed)
+  expect_error(fitted(old), "in place: `speed`.", fixed = TRUE, class = "clbayes_no_data")
+  expect_identical(predict(old, cars), predict(fit, cars))
+})

@@ -103,3 +103,39 @@ test_that("the results have every element of the loo package's", {
   expect_identical(setdiff(names(theirs), names(ours)), character())
   expect_equal(ours[totals], theirs[totals])
 })
+
+test_that("a response is the same one as labels and as numbers, and no other is", {
+  d <- data.frame(x = sin(1:40), y = rep(c(0, 1, 1, 0, 1), 8), score = 0:3)
+  result <- function(formula, family = binomial()) quietly(waic(small_fit(formula, d, family)))
+  labelled <- result(factor(y) ~ x)
+  for (other in list(result(y ~ 1), result(as.integer(y) ~ 1), result(y > 0 ~ 1))) {
+    expect_silent(loo_compare(labelled, other))
+    expect_silent(loo_compare(other, labelled))
+  }
+  expect_warning(loo_compare(labelled, result(rev(y) ~ 1)), "same y")
+  expect_warning(loo_compare(result(rev(y) ~ 1), labelled), "same y")
+  ordinal <- lapply(c(factor(score) ~ x, score ~ 1), result, ordered_logistic())
+  expect_silent(loo_compare(ordinal[[1]], ordinal[[2]]))
+})
+
+test_that("a process has the loo package's criteria, and what cannot be had is refused", {
+  short <- function(fitter, ...) {
+    quietly(fitter(..., draws = 100, seed = 1, refresh = 0, device = cpu()))
+  }
+  process <- short(fit_gp, dist ~ speed, cars)
+  values <- log_lik(process)
+  r_eff <- seq(0.5, 1, length.out = 50)
+  ours <- quietly(list(loo(process, r_eff = r_eff), waic(process)))
+  theirs <- quietly(list(loo::loo(values, r_eff = r_eff), loo::waic(values)))
+  for (i in 1:2) expect_equal(ours[[i]]$estimates, theirs[[i]]$estimates)
+  expect_equal(ours[[1]]$diagnostics$pareto_k, theirs[[1]]$diagnostics$pareto_k)
+  expect_bad_input(kfold(process), "Only a regression")
+  expect_bad_input(loo(process, k_threshold = 0.7), "Only a regression")
+  expect_bad_input(loo(process, ndraws = 1), "`ndraws`")
+  density <- short(fit_density, function(p) list(value = -p^2, gradient = -2 * p), c(a = 0))
+  methods <- c(
+    predict, fitted, residuals, predictive_interval, predictive_error, posterior_linpred,
+    posterior_epred, posterior_predict, log_lik, loo, waic, kfold, bayes_R2, loo_R2
+  )
+  for (method in methods) expect_error(method(density), "fit_density", class = "clbayes_no_data")
+})

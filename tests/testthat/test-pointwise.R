@@ -44,7 +44,7 @@ for (name in names(test_devices())) {
 
   test_that(paste("quantiles are R's for awkward series on", name), {
     set.seed(4)
-    probs <- c(0.95, 0, 0.5, 0.05, 1, 0.5, 0.5001)
+    probs <- c(0, 0.05, 0.5, 0.5, 0.5001, 0.95, 1)
     for (count in c(2, 13, 1000, 5001)) {
       values <- cbind(
         rnorm(count), 1e6 + rnorm(count) * 1e-9, rcauchy(count)^9, rbinom(count, 1, 0.05), 3,

@@ -34,6 +34,7 @@ for (name in names(family_cases)) {
       expect_lt(max(abs(colMeans(errors)) / apply(errors, 2, sd) * sqrt(300)), 5)
       if (name != "categorical") {
         wanted <- t(apply(replicates, 2, quantile, c(0.05, 0.95)))
+        attr(wanted, "levels") <- attr(replicates, "levels")
         expect_equal(predictive_interval(fit, seed = 1), wanted)
       }
       if (!classes) {

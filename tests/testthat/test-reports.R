@@ -120,3 +120,21 @@ test_that("a group whose label is NA has its row in every table", {
   expect_within(coef(fit)$g[4, 1], 5, 0.5)
   expect_equal(as.data.frame(ranef(fit))$condval, tidy(fit, "ran_vals")$estimate)
 })
+
+test_that("a factor whose labels are numbers is predicted as those numbers", {
+  d <- data.frame(x = sin(1:80), score = 0:3)
+  ordinal <- function(formula, ...) small_fit(formula, d, ordered_logistic(), ...)
+  numbers <- ordinal(score ~ x)
+  for (fit in list(ordinal(factor(score) ~ x), ordinal(ordered(score) ~ x, keep_data = FALSE))) {
+    expect_identical(posterior_predict(fit, d, seed = 1), posterior_predict(numbers, d, seed = 1))
+    expect_identical(predictive_error(fit, d, seed = 1), predictive_error(numbers, d, seed = 1))
+    expect_setequal(predictive_interval(fit, newdata = d, seed = 1), c(0, 3))
+    expect_null(attr(predictive_interval(fit, newdata = d), "levels"))
+  }
+  expect_setequal(posterior_predict(small_fit(factor(score, 3:0) ~ x, d, categorical())), 0:3)
+  for (labels in list(c("3", "2", "1", "0"), c("0", "1", "1.0", "2"), c("0", "1", "2", "3+"))) {
+    d$answer <- factor(d$score, labels = labels)
+    ends <- predictive_interval(ordinal(answer ~ x), seed = 1)
+    expect_identical(attr(ends, "levels")[ends[1, ]], labels[c(1, 4)])
+  }
+})
