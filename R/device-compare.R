@@ -84,7 +84,7 @@ compare_devices <- function(expr, devices = list(cpu(), opencl()), sizes = NULL,
 devices_to_compare <- function(devices) {
   resolve_all <- function() {
     if (is.object(devices)) devices <- list(devices)
-    lapply(devices, resolve_device, Inf, several = TRUE, single = TRUE)
+    lapply(devices, resolve_device, job_cost(Inf), several = TRUE, single = TRUE)
   }
   found <- tryCatch(resolve_all(), clbayes_no_device = function(error) {
     if (nrow(opencl_devices()) > 0) stop(error)

@@ -179,3 +179,8 @@ test_that("bad arguments are refused, and an error leaves the default device alo
   for (code in mistakes) expect_error(eval(code), class = "clbayes_bad_input")
   expect_null(set_device(NULL))
 })
+
+test_that("the choice of auto can be one of the devices", {
+  found <- devices_to_compare(list(cpu(1), chosen = "auto"))
+  expect_true(found$chosen$automatic)
+})
