@@ -7,7 +7,4 @@
 }
 
 # The compiled code stays loaded: device matrices that outlive the namespace need their finalizers.
-.onUnload <- function(libpath) {
-  .Call(ffi_stop_threads)
-  .Call(ffi_close_devices)
-}
+.onUnload <- function(libpath) .Call(ffi_close_devices)

@@ -71,12 +71,13 @@ static inline clb_view clb_lower(clb_view v) { return clb_banded(v, CLB_NO_BAND,
 static inline clb_view clb_upper(clb_view v) { return clb_banded(v, 0, CLB_NO_BAND); }
 static inline clb_view clb_full(clb_view v) { return clb_banded(v, CLB_NO_BAND, CLB_NO_BAND); }
 
-static inline int64_t clb_least(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t clb_most(int64_t a, int64_t b) { return a > b ? a : b; }
+/* For signed positions, where base/sizes.h is for counts. */
+static inline int64_t clb_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t clb_max(int64_t a, int64_t b) { return a > b ? a : b; }
 
 /* The diagonal as a column. */
 static inline clb_view clb_diagonal(clb_view v) {
-  v.at.rows = clb_least(v.at.rows, v.at.columns);
+  v.at.rows = clb_min(v.at.rows, v.at.columns);
   v.at.columns = 1;
   v.at.row_step += v.at.column_step;
   return clb_full(v);

@@ -1,5 +1,5 @@
-/* Dense linear algebra on views: the table that cpu/ and opencl/ fill. linalg/open.h
- * opens one. For the main thread only.
+/* Dense linear algebra on views: the table that cpu/ and opencl/ fill. For the main thread
+ * only. docs/internals/linalg.md has the algorithms.
  *
  * Operations may be queued; read() and lu() wait. They take empty views, and they work on every
  * member of a batch, except the last three. Except in read(), copy() and rescale(), a view has a
@@ -80,7 +80,19 @@ struct clb_algebra {
 
 #undef CLB_OPERATION
 
-/* Through R's BLAS and LAPACK. */
+/* The back ends, of which the first goes through R's BLAS and LAPACK. */
 CLB_MUST_USE clb_status clb_cpu_algebra(clb_placement placement, clb_algebra **out, clb_error *err);
+CLB_MUST_USE clb_status clb_opencl_algebra(clb_placement placement, clb_algebra **out,
+                                           clb_error *err);
+
+/* Takes either. On CLB_OK the caller ends with clb_algebra_close(). */
+CLB_MUST_USE clb_status clb_algebra_open(clb_placement placement, clb_algebra **out,
+                                         clb_error *err);
+void clb_algebra_close(clb_algebra *algebra); /* NULL is allowed */
+
+/* Ones on the diagonal and zeros elsewhere, whatever the band. */
+CLB_MUST_USE clb_status clb_make_identity(clb_algebra *algebra, clb_view x, clb_error *err);
+/* Copies the lower triangle of a square to the upper one. */
+CLB_MUST_USE clb_status clb_mirror_lower(clb_algebra *algebra, clb_view x, clb_error *err);
 
 #endif

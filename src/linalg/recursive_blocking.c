@@ -1,8 +1,8 @@
 #include "linalg/recursive_blocking.h"
 
 clb_view clb_occupied_columns(clb_view v, clb_view pattern) {
-  const int64_t first = clb_most(0, -pattern.at.below);
-  const int64_t last = clb_least(v.at.columns, pattern.at.rows + pattern.at.above);
+  const int64_t first = clb_max(0, -pattern.at.below);
+  const int64_t last = clb_min(v.at.columns, pattern.at.rows + pattern.at.above);
   return clb_block(v, 0, first, v.at.rows, last - first);
 }
 

@@ -100,28 +100,16 @@ clb_content_key clb_content_derive(clb_content_key key, const char *recipe, uint
   return fold(fold(key, name.words[0]), number);
 }
 
-/* A new buffer that holds these bytes, offered to the cache under `key`. */
-static clb_status upload_as(clb_placement placement, clb_content_key key, clb_bytes content,
-                            clb_buffer **out, clb_error *err) {
-  clb_buffer *buffer = NULL;
-  CLB_TRY(clb_buffer_create(placement.device, content.bytes, &buffer, err));
-  const clb_status status =
-      clb_buffer_write(buffer, 0, content.bytes, content.start, placement.threads, err);
-  if (status != CLB_OK) {
-    clb_buffer_release(buffer);
-    return status;
-  }
-  clb_cache_store(key, buffer);
-  *out = buffer;
-  return CLB_OK;
-}
-
 clb_status clb_upload_cached(clb_placement placement, clb_bytes content, clb_buffer **out,
                              clb_error *err) {
   clb_content_key key;
   CLB_TRY(clb_content_hash(&content, 1, placement.threads, &key, err));
   *out = clb_cache_find(placement.device, key);
-  return *out != NULL ? CLB_OK : upload_as(placement, key, content, out, err);
+  if (*out != NULL) return CLB_OK;
+  CLB_TRY(clb_buffer_create(placement.device, content.bytes, out, err));
+  CLB_TRY(clb_buffer_write(*out, 0, content.bytes, content.start, placement.threads, err));
+  clb_cache_store(key, *out);
+  return CLB_OK;
 }
 
 clb_status clb_upload_reals(clb_placement placement, const double *values, size_t count,

@@ -5,6 +5,7 @@
 
 #include "base/bulk_copy.h"
 #include "base/monitor.h"
+#include "base/sizes.h"
 #include "base/threads.h"
 #include "opencl/device.h"
 
@@ -12,8 +13,6 @@ enum { RING_BYTES = 2 << 20, SMALL_BYTES = 512 << 10, PIECE_BYTES = 128 << 10, L
 
 /* Pinning is slow, so the stages are no larger than full speed needs. */
 enum { STAGE_BYTES = 8 << 20 };
-
-static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 
 static size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
@@ -82,12 +81,12 @@ static void produce_piece(void *context, size_t index, size_t worker) {
   (void)worker;
   const share *job = context;
   const size_t start = index * job->piece;
-  job->produce(job->context, job->first + start, smaller(job->piece, job->bytes - start),
+  job->produce(job->context, job->first + start, clb_least(job->piece, job->bytes - start),
                job->out + start);
 }
 
 static void produce_in_parallel(share job, size_t threads) {
-  clb_parallel_for(threads, (job.bytes + job.piece - 1) / job.piece, produce_piece, &job);
+  clb_parallel_for(threads, clb_pieces(job.bytes, job.piece), produce_piece, &job);
 }
 
 static void copy_bytes(void *source, size_t first, size_t bytes, void *out) {
@@ -133,7 +132,7 @@ static clb_status send_stages(clb_buffer *buffer, size_t offset, share job, size
   for (size_t turn = 0; job.first < bytes; turn++, job.first += turn_bytes) {
     clb_pinned *stage = &device->stages[turn % CLB_STAGES];
     CLB_TRY(await_stage(device, stage, err));
-    job.bytes = smaller(turn_bytes, bytes - job.first);
+    job.bytes = clb_least(turn_bytes, bytes - job.first);
     job.out = stage->host;
     produce_in_parallel(job, threads);
     cl_int code =
@@ -164,7 +163,7 @@ clb_status clb_buffer_produce(clb_buffer *buffer, size_t offset, size_t bytes, s
                               clb_producer produce, void *context, size_t threads, clb_error *err) {
   CLB_TRY(check_range(buffer, offset, bytes, err));
   if (bytes == 0) return CLB_OK;
-  const size_t piece = round_up(PIECE_BYTES, grain == 0 ? 1 : smaller(grain, bytes));
+  const size_t piece = round_up(PIECE_BYTES, grain == 0 ? 1 : clb_least(grain, bytes));
   const share job = {.produce = produce, .context = context, .bytes = bytes, .piece = piece};
   CLB_TRY((bytes <= SMALL_BYTES ? send_small : send_large)(buffer, offset, job, threads, err));
   buffer->device->counters.uploaded_bytes += bytes;
@@ -189,13 +188,13 @@ static void consume_piece(void *context, size_t index, size_t worker) {
   (void)worker;
   const download *job = context;
   const size_t first = job->first + index * PIECE_BYTES;
-  job->sink.consume(job->sink.context, first, smaller(PIECE_BYTES, job->bytes - first),
+  job->sink.consume(job->sink.context, first, clb_least(PIECE_BYTES, job->bytes - first),
                     job->in + index * PIECE_BYTES);
 }
 
 static void consume_part(download *job) {
-  const size_t bytes = smaller(STAGE_BYTES, job->bytes - job->first);
-  clb_parallel_for(job->threads, (bytes + PIECE_BYTES - 1) / PIECE_BYTES, consume_piece, job);
+  const size_t bytes = clb_least(STAGE_BYTES, job->bytes - job->first);
+  clb_parallel_for(job->threads, clb_pieces(bytes, PIECE_BYTES), consume_piece, job);
 }
 
 static clb_status request(const download *job, size_t first, char *into, cl_event *done,
@@ -203,7 +202,7 @@ static clb_status request(const download *job, size_t first, char *into, cl_even
   clb_device *device = job->buffer->device;
   cl_int code =
       clb_cl.clEnqueueReadBuffer(device->queue, job->buffer->memory, CL_FALSE, job->offset + first,
-                                 smaller(STAGE_BYTES, job->bytes - first), into, 0, NULL, done);
+                                 clb_least(STAGE_BYTES, job->bytes - first), into, 0, NULL, done);
   if (code == CL_SUCCESS) code = clb_cl.clFlush(device->queue);
   return clb_queue_check(device, code, "download data", err);
 }
@@ -212,7 +211,7 @@ static clb_status request(const download *job, size_t first, char *into, cl_even
 static void touch_destination(const download *job) {
   const size_t bytes = job->sink.fresh_bytes;
   if (bytes / job->threads >= CLB_HUGE_PAGE) clb_ask_for_huge_pages(job->sink.fresh, bytes);
-  clb_touch_pages(job->sink.fresh, smaller(bytes, STAGE_BYTES), job->threads);
+  clb_touch_pages(job->sink.fresh, clb_least(bytes, STAGE_BYTES), job->threads);
 }
 
 static clb_status fetch_small(download *job, clb_error *err) {

@@ -1,6 +1,4 @@
 /* Products and factorisations of device matrices. R has checked the shapes and the devices. */
-#include "linalg/open.h"
-
 #include <string.h>
 
 #include "r/view.h"
@@ -148,7 +146,7 @@ static clb_status qr(clb_algebra *algebra, const void *context, clb_view factors
 
 SEXP ffi_qr(SEXP x) {
   algebra_operands o = {.a = view_from_r(x)};
-  o.count = clb_least(o.a.at.rows, o.a.at.columns);
+  o.count = clb_min(o.a.at.rows, o.a.at.columns);
   SEXP scales = Rf_allocVector(REALSXP, o.count);
   o.reals = REAL(scales);
   return factor_with(x, qr, &o, scales);
@@ -168,7 +166,7 @@ SEXP ffi_apply_q(SEXP factors, SEXP scales, SEXP transposed, SEXP b) {
   const algebra_operands o = {view_from_r(factors), view_from_r(b),
                               .flag = Rf_asLogical(transposed) == TRUE, .reals = REAL(scales),
                               .count = XLENGTH(scales)};
-  if (o.count > clb_least(o.a.at.rows, o.a.at.columns) || o.a.at.row_step != 1) {
+  if (o.count > clb_min(o.a.at.rows, o.a.at.columns) || o.a.at.row_step != 1) {
     raise_bad_input("`qr` has been changed since qr() made it. Factor the matrix again.");
   }
   return run_algebra_job(view_placement(b), o.b.at.rows, o.b.at.columns, apply_q, &o);

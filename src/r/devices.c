@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/threads.h"
 #include "opencl/compile.h"
 #include "r/bridge.h"
 #include "simd/lanes.h"
@@ -191,7 +192,9 @@ SEXP ffi_trim_devices(SEXP programs) {
   return R_NilValue;
 }
 
+/* The CPU is one of them, with its threads. */
 SEXP ffi_close_devices(void) {
+  clb_threads_stop();
   clb_devices_close();
   return R_NilValue;
 }

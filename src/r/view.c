@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "linalg/open.h"
 #include "linalg/storage.h"
 #include "r/matrix_handle.h"
 

@@ -49,8 +49,8 @@ typedef struct {
 } mapping;
 
 static void map_column(const mapping *m, clb_view to, clb_view from, int64_t column, int64_t top) {
-  const int64_t first = clb_most(top, column - to.at.above);
-  const int64_t last = clb_least(clb_least(top + TILE, to.at.rows), column + to.at.below + 1);
+  const int64_t first = clb_max(top, column - to.at.above);
+  const int64_t last = clb_min(clb_min(top + TILE, to.at.rows), column + to.at.below + 1);
   for (int64_t row = first; row < last; row++) {
     const bool inside = row - column <= from.at.below && column - row <= from.at.above;
     const double value = inside ? *clb_element(from, row, column) : 0;
@@ -64,7 +64,7 @@ static void map_strip(void *context, size_t index, size_t worker) {
   const int64_t member = (int64_t)index / m->strips, left = (int64_t)index % m->strips * TILE;
   const clb_view to = clb_members(m->to, member, 1), from = clb_members(m->from, member, 1);
   for (int64_t top = 0; top < to.at.rows; top += TILE) {
-    for (int64_t column = left; column < clb_least(left + TILE, to.at.columns); column++) {
+    for (int64_t column = left; column < clb_min(left + TILE, to.at.columns); column++) {
       map_column(m, to, from, column, top);
     }
   }
@@ -75,7 +75,7 @@ static clb_status map(const clb_algebra *self, clb_view to, clb_view from, doubl
   if (clb_view_empty(to)) return CLB_OK;
   mapping m = {to, from, factor, term, (to.at.columns + TILE - 1) / TILE};
   const int64_t useful = 1 + to.at.rows * to.at.columns * to.batch / VALUES_PER_THREAD;
-  clb_parallel_for((size_t)clb_least((int64_t)self->placement.threads, useful),
+  clb_parallel_for((size_t)clb_min((int64_t)self->placement.threads, useful),
                    (size_t)(m.strips * to.batch), map_strip, &m);
   return CLB_OK;
 }

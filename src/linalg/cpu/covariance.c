@@ -43,7 +43,7 @@ static void covariance_task(void *context, size_t index, size_t worker) {
   const clb_view out = clb_members(work->out, member, 1);
   clb_gp_covariance_spec k = *work->covariance;
   k.scales = clb_members(k.scales, member, 1);
-  for (int64_t column = first; column < clb_least(first + PER_TASK, work->length); column++) {
+  for (int64_t column = first; column < clb_min(first + PER_TASK, work->length); column++) {
     if (work->in.host == NULL) {
       work->steps->covariance(out, &k, column);
     } else {
@@ -71,7 +71,7 @@ static void square_task(void *context, size_t index, size_t worker) {
   const covariance_work *work = context;
   const int64_t member = (int64_t)index / work->tasks,
                 first = (int64_t)index % work->tasks * PER_TASK;
-  const int64_t rows = clb_least(PER_TASK, work->length - first);
+  const int64_t rows = clb_min(PER_TASK, work->length - first);
   const clb_view x = clb_members(work->in, member, 1);
   double sums[PER_TASK] = {0};
   for (int64_t column = 0; column < x.at.columns; column++) {
@@ -107,7 +107,7 @@ static void cholesky_task(void *context, size_t index, size_t worker) {
 }
 
 clb_status clb_cpu_cholesky_batch(clb_algebra *self, clb_view a, clb_error *err) {
-  const int64_t workers = clb_least((int64_t)self->placement.threads, a.batch);
+  const int64_t workers = clb_min((int64_t)self->placement.threads, a.batch);
   const int64_t size = (a.at.rows + CLB_TALLEST_STRIP) * (a.at.columns + CLB_TALLEST_STRIP);
   factoring work = {.a = a, .steps = widest_steps()};
   CLB_TRY(clb_cpu_scratch(self, size, workers, &work.packed, err));

@@ -46,7 +46,7 @@ static clb_status multiply_recursively(clb_algebra *self, clb_view c, clb_update
                                        clb_view b, clb_error *err) {
   const int64_t rows = c.at.rows, columns = c.at.columns, depth = a.at.columns;
   /* Halving the depth keeps a product symmetric. */
-  if (depth >= clb_most(rows, columns) || (depth >= 512 && suits_dsyrk(c, a, b))) {
+  if (depth >= clb_max(rows, columns) || (depth >= 512 && suits_dsyrk(c, a, b))) {
     CLB_TRY(
         self->multiply(self, c, update, left_columns(a, depth / 2), top_rows(b, depth / 2), err));
     return self->multiply(self, c, update == CLB_SET ? CLB_ADD : update, clb_rest(a, 0, depth / 2),
@@ -64,9 +64,9 @@ static clb_status multiply_recursively(clb_algebra *self, clb_view c, clb_update
 /* Leaves out the depths at which the bands make a block's product zero. */
 static clb_status multiply_within_bands(clb_algebra *self, clb_view c, clb_update update,
                                         clb_view a, clb_view b, clb_error *err) {
-  const int64_t first = clb_most(0, clb_most(-a.at.below, -b.at.above));
+  const int64_t first = clb_max(0, clb_max(-a.at.below, -b.at.above));
   const int64_t last =
-      clb_least(a.at.columns, clb_least(a.at.rows + a.at.above, b.at.columns + b.at.below));
+      clb_min(a.at.columns, clb_min(a.at.rows + a.at.above, b.at.columns + b.at.below));
   if (last <= first) return update == CLB_SET ? self->rescale(self, c, 0, 0, err) : CLB_OK;
   a = clb_block(a, 0, first, a.at.rows, last - first);
   b = clb_block(b, first, 0, last - first, b.at.columns);
@@ -78,7 +78,7 @@ static clb_status multiply_within_bands(clb_algebra *self, clb_view c, clb_updat
 
 /* Large enough for BLAS to be at full speed, and small enough to follow a triangle closely. */
 static int64_t block_size(int64_t size, bool banded) {
-  return banded ? clb_most(128, (size + 15) / 16) : size;
+  return banded ? clb_max(128, (size + 15) / 16) : size;
 }
 
 static clb_status multiply_member(clb_algebra *self, clb_view c, clb_update update, clb_view a,
@@ -87,10 +87,10 @@ static clb_status multiply_member(clb_algebra *self, clb_view c, clb_update upda
   const int64_t height = block_size(c.at.rows, has_band(a));
   const int64_t width = block_size(c.at.columns, has_band(b) || (has_band(c) && !symmetric));
   for (int64_t left = 0; left < c.at.columns; left += width) {
-    const int64_t columns = clb_least(width, c.at.columns - left);
-    const int64_t end = clb_least(c.at.rows, left + columns + c.at.below);
-    for (int64_t top = clb_most(0, left - c.at.above); top < end; top += height) {
-      const int64_t rows = clb_least(height, end - top);
+    const int64_t columns = clb_min(width, c.at.columns - left);
+    const int64_t end = clb_min(c.at.rows, left + columns + c.at.below);
+    for (int64_t top = clb_max(0, left - c.at.above); top < end; top += height) {
+      const int64_t rows = clb_min(height, end - top);
       CLB_TRY(multiply_within_bands(self, clb_block(c, top, left, rows, columns), update,
                                     clb_block(a, top, 0, rows, a.at.columns),
                                     clb_block(b, 0, left, b.at.rows, columns), err));

@@ -49,7 +49,7 @@ static clb_status lu(clb_algebra *self, clb_view a, int *order, clb_error *err) 
 
 /* LAPACK leaves a column alone that is already zero below the diagonal; R's qr() reflects it. */
 static void follow_linpack_signs(clb_view a, clb_view scales) {
-  for (int64_t j = 0; j < clb_least(a.at.rows - 1, a.at.columns); j++) {
+  for (int64_t j = 0; j < clb_min(a.at.rows - 1, a.at.columns); j++) {
     if (*clb_element(scales, j, 0) != 0 || *clb_element(a, j, j) == 0) continue;
     *clb_element(scales, j, 0) = 2;
     for (int64_t k = j; k < a.at.columns; k++) *clb_element(a, j, k) *= -1;
@@ -58,11 +58,11 @@ static void follow_linpack_signs(clb_view a, clb_view scales) {
 
 /* Enough for LAPACK's blocked code, whose blocks have at most 64 columns. */
 static int workspace_size(int columns) {
-  return (int)clb_least(64 * ((int64_t)columns + 65), INT32_MAX);
+  return (int)clb_min(64 * ((int64_t)columns + 65), INT32_MAX);
 }
 
 static clb_status reflect_columns(clb_algebra *self, clb_view a, clb_view scales, clb_error *err) {
-  const int64_t count = clb_least(a.at.rows, a.at.columns), cut = count / 2;
+  const int64_t count = clb_min(a.at.rows, a.at.columns), cut = count / 2;
   if (cut > 0 && is_long(self, a.at.rows, a.at.columns, count, 1)) {
     const clb_view left = left_columns(a, cut), early = top_rows(scales, cut);
     CLB_TRY(reflect_columns(self, left, early, err));

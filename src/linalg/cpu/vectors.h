@@ -21,7 +21,7 @@ CLB_INLINE void store_some(double *to, real x, int64_t first, int64_t count) {
   }
   double held[CLB_LANES];
   clb_store(held, x);
-  for (int64_t lane = clb_most(first, 0); lane < clb_least(count, CLB_LANES); lane++)
+  for (int64_t lane = clb_max(first, 0); lane < clb_min(count, CLB_LANES); lane++)
     to[lane] = held[lane];
 }
 
@@ -44,7 +44,7 @@ CLB_TARGET static void covariance_column(clb_view c, const clb_gp_covariance_spe
                                          int64_t column) {
   const clb_gp_covariance_spec k = *given; /* which no store can change */
   const double variance = *clb_element(k.scales, 0, 0);
-  for (int64_t row = clb_most(0, column - c.at.above); row < c.at.rows; row += CLB_LANES) {
+  for (int64_t row = clb_max(0, column - c.at.above); row < c.at.rows; row += CLB_LANES) {
     store_some(clb_element(c, row, column), variance * correlate(&k, row, column).value, 0,
                c.at.rows - row);
   }
@@ -55,7 +55,7 @@ CLB_TARGET static void slopes_column(clb_view sums, const clb_gp_covariance_spec
                                      clb_view weights, int64_t column) {
   enum { SHARE = 8 };
   for (int64_t first = 0; first < k->rows.at.columns; first += SHARE) {
-    const int64_t count = clb_least(SHARE, k->rows.at.columns - first);
+    const int64_t count = clb_min(SHARE, k->rows.at.columns - first);
     real total = {0}, own[SHARE] = {{0}};
     for (int64_t row = column + 1; row < weights.at.rows; row += CLB_LANES) {
       const clb_correlation correlation = correlate(k, row, column);
@@ -120,8 +120,8 @@ CLB_INLINE void factor_block(clb_view a, int64_t top, int64_t first, int64_t lef
 CLB_TARGET static void cholesky_strips(clb_view a, double *packed) {
   const int64_t strip_size = STRIP * (a.at.columns + WIDTH);
   for (int64_t top = 0; top < a.at.rows; top += STRIP) {
-    const int64_t first = clb_most(0, top - a.at.below) / WIDTH * WIDTH;
-    for (int64_t left = first; left < clb_least(top + STRIP, a.at.columns); left += WIDTH) {
+    const int64_t first = clb_max(0, top - a.at.below) / WIDTH * WIDTH;
+    for (int64_t left = first; left < clb_min(top + STRIP, a.at.columns); left += WIDTH) {
       factor_block(a, top, first, left, packed + top / STRIP * strip_size,
                    packed + left / STRIP * strip_size + left % STRIP);
     }

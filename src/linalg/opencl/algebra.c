@@ -1,6 +1,4 @@
 /* A device's table of dense algebra: its memory, and moving values between views. */
-#include "linalg/opencl/algebra.h"
-
 #include "base/memory.h"
 #include "linalg/opencl/state.h"
 #include "opencl/ptx.h"

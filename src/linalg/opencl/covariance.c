@@ -8,7 +8,7 @@ static int64_t groups_per_launch(const opencl_algebra *self, const clb_gp_covari
                                  int64_t entries, int64_t batch) {
   const int64_t products = entries * batch * (3 * k->rows.at.columns + CORRELATION_PRODUCTS);
   const size_t groups = clb_launch_products(self->info) / (size_t)products;
-  return groups > INT32_MAX ? INT32_MAX : clb_most((int64_t)groups, 1);
+  return groups > INT32_MAX ? INT32_MAX : clb_max((int64_t)groups, 1);
 }
 
 static clb_status covariance(clb_algebra *table, clb_view c, const clb_gp_covariance_spec *k,
@@ -20,7 +20,7 @@ static clb_status covariance(clb_algebra *table, clb_view c, const clb_gp_covari
   const int64_t groups = parts_of(c.at.rows, items) * parts_of(c.at.columns, SHARE);
   const int64_t most = groups_per_launch(self, k, items * SHARE, c.batch);
   for (int64_t first = 0; first < groups; first += most) {
-    const clb_grid grid = batch_grid(clb_least(most, groups - first), items, c.batch);
+    const clb_grid grid = batch_grid(clb_min(most, groups - first), items, c.batch);
     CLB_TRY(CLB_LAUNCH(self->kernels[KERNEL_COVARIANCE], grid, err, CLB_VALUE(int32_t, k->kind),
                        CLB_VIEW(k->rows), CLB_VIEW(k->columns), CLB_VIEW(k->scales), CLB_VIEW(c),
                        CLB_VALUE(uint32_t, first)));
@@ -38,7 +38,7 @@ static clb_status covariance_slopes(clb_algebra *table, clb_view sums,
   const int64_t groups = weights.at.columns * parts_of(k->rows.at.columns, SHARE);
   const int64_t most = groups_per_launch(self, k, weights.at.rows, weights.batch);
   for (int64_t first = 0; first < groups; first += most) {
-    const clb_grid grid = batch_grid(clb_least(most, groups - first), items, weights.batch);
+    const clb_grid grid = batch_grid(clb_min(most, groups - first), items, weights.batch);
     CLB_TRY(CLB_LAUNCH(self->kernels[KERNEL_COVARIANCE_SLOPES], grid, err,
                        CLB_VALUE(int32_t, k->kind), CLB_VIEW(k->rows), CLB_VIEW(k->scales),
                        CLB_VIEW(weights), CLB_VIEW(sums), CLB_VALUE(uint32_t, first)));

@@ -87,11 +87,11 @@ static int64_t tile_count(clb_view c, int64_t rows, int64_t columns) {
 
 /* Roughly how many tiles meet the band of c, in the whole batch. */
 static int64_t busy_tiles(clb_view c, tiling t) {
-  const int64_t under = clb_least(c.at.rows - c.at.below, c.at.columns);
-  const int64_t over = clb_least(c.at.columns - c.at.above, c.at.rows);
-  const int64_t corner = clb_most(0, clb_most(under, over));
-  const int64_t idle = parts_of(corner, t.rows) * clb_most(0, parts_of(corner, t.columns) - 1) / 2;
-  return clb_most(1, tile_count(c, t.rows, t.columns) - idle) * c.batch;
+  const int64_t under = clb_min(c.at.rows - c.at.below, c.at.columns);
+  const int64_t over = clb_min(c.at.columns - c.at.above, c.at.rows);
+  const int64_t corner = clb_max(0, clb_max(under, over));
+  const int64_t idle = parts_of(corner, t.rows) * clb_max(0, parts_of(corner, t.columns) - 1) / 2;
+  return clb_max(1, tile_count(c, t.rows, t.columns) - idle) * c.batch;
 }
 
 /* The time that a tiling takes with its best number of splits, in multiplications by one unit. */
@@ -100,8 +100,8 @@ static double tiling_cost(const opencl_algebra *self, const dense_product *p, ti
   const double launch = 1e6, units = (double)self->info->compute_units;
   const double tiles = (double)busy_tiles(p->c, t), depth = (double)p->a.at.columns;
   /* Triangular operands make tiles unequal, so that the last round is short. */
-  const bool uneven = clb_least(clb_least(p->a.at.above, p->a.at.below),
-                                clb_least(p->b.at.above, p->b.at.below)) < p->a.at.columns / 2;
+  const bool uneven = clb_min(clb_min(p->a.at.above, p->a.at.below),
+                              clb_min(p->b.at.above, p->b.at.below)) < p->a.at.columns / 2;
   double best = INFINITY;
   for (int64_t count = 1; count <= MOST_SPLITS; count += 1 + count / 16) {
     const double groups = tiles * (double)count, share = depth / (double)count;
@@ -155,7 +155,7 @@ static clb_status schedule_tiled(opencl_algebra *self, const dense_product *p, s
   int64_t splits[TILINGS] = {1, 1, 1};
   const double small = tiling_cost(self, p, tiling_of(self, SMALL), &splits[SMALL]);
   const double large = tiling_cost(self, p, tiling_of(self, LARGE), &splits[LARGE]);
-  const bool narrow = clb_least(p->c.at.rows, p->c.at.columns) <= 32 &&
+  const bool narrow = clb_min(p->c.at.rows, p->c.at.columns) <= 32 &&
                       tiling_cost(self, p, tiling_of(self, NARROW), &splits[NARROW]) < small;
   const int best = narrow ? NARROW : small <= large ? SMALL : LARGE;
   const int size = self->tried != NULL      ? self->tried->tiling
@@ -182,9 +182,9 @@ static clb_status schedule_thin(opencl_algebra *self, const dense_product *p, sc
     if (!along && !few_groups && rows < 2 * p->c.at.rows) break;
   }
   const int64_t rows = items / slices, groups = tile_count(p->c, rows, THIN) * p->c.batch;
-  const int64_t splits = clb_least(clb_least(wanted / groups, depth / (64 * slices)), MOST_SPLITS);
+  const int64_t splits = clb_min(clb_min(wanted / groups, depth / (64 * slices)), MOST_SPLITS);
   *s = (schedule){
-      self->kernels[KERNEL_MULTIPLY_THIN], items, rows, THIN, clb_most(1, splits), (int32_t)slices};
+      self->kernels[KERNEL_MULTIPLY_THIN], items, rows, THIN, clb_max(1, splits), (int32_t)slices};
   return CLB_OK;
 }
 
@@ -193,8 +193,8 @@ static clb_status schedule_thin(opencl_algebra *self, const dense_product *p, sc
 static int64_t groups_per_launch(const opencl_algebra *self, schedule s, int64_t depth,
                                  int64_t batch) {
   if (has_tensor_cores(self)) return INT32_MAX;
-  const int64_t rounds = 1000000000 / (s.rows * s.columns * clb_most(depth, 64) * batch);
-  return clb_most(1, rounds) * (int64_t)self->info->compute_units;
+  const int64_t rounds = 1000000000 / (s.rows * s.columns * clb_max(depth, 64) * batch);
+  return clb_max(1, rounds) * (int64_t)self->info->compute_units;
 }
 
 static clb_status launch(opencl_algebra *self, const dense_product *p, schedule s,
@@ -207,8 +207,7 @@ static clb_status launch(opencl_algebra *self, const dense_product *p, schedule 
                             CLB_VIEW(p->c),
                             {.kind = CLB_ARG_VALUE, .value = &how, .bytes = sizeof how},
                             CLB_VALUE(int32_t, s.slices)};
-    const clb_grid grid =
-        batch_grid(clb_least(most, groups - how.first_group), s.items, p->c.batch);
+    const clb_grid grid = batch_grid(clb_min(most, groups - how.first_group), s.items, p->c.batch);
     CLB_TRY(clb_launch(s.kernel, grid, args, s.slices > 0 ? 8 : 7, err));
   }
   return clb_poll(err);
@@ -217,15 +216,15 @@ static clb_status launch(opencl_algebra *self, const dense_product *p, schedule 
 /* The error of a running sum grows with its length, and one of floats stalls at 2^24 terms. So
  * their long sums are split, as far as the parts fit in a modest scratch space. */
 static int64_t splits_for_accuracy(const opencl_algebra *self, const dense_product *p, schedule s) {
-  const int64_t terms = p->a.at.columns / clb_most(s.slices, 1);
+  const int64_t terms = p->a.at.columns / clb_max(s.slices, 1);
   const int64_t capacity = SPLIT_ELEMENTS / (p->c.at.rows * p->c.at.columns * p->c.batch);
-  return self->table.placement.single ? clb_least(terms / LONGEST_FLOAT_SUM, capacity) : 1;
+  return self->table.placement.single ? clb_min(terms / LONGEST_FLOAT_SUM, capacity) : 1;
 }
 
 static clb_status run(opencl_algebra *self, const dense_product *p, schedule s, clb_error *err) {
   const clb_view c = p->c;
   const int64_t depth = p->a.at.columns;
-  s.splits = clb_most(s.splits, splits_for_accuracy(self, p, s));
+  s.splits = clb_max(s.splits, splits_for_accuracy(self, p, s));
   multiply_plan how = {.split_depth = parts_of(depth, 16 * s.splits) * 16,
                        .adds = p->update != CLB_SET,
                        .negates = p->update == CLB_SUBTRACT};
@@ -251,7 +250,7 @@ clb_status clb_opencl_multiply(clb_algebra *table, clb_view c, clb_update update
   if (clb_view_empty(c)) return CLB_OK;
   if (a.at.columns == 0) return update == CLB_SET ? table->rescale(table, c, 0, 0, err) : CLB_OK;
   /* The thin kernel wants few columns, and the tiled ones a column-major result. */
-  const bool thin = clb_least(c.at.rows, c.at.columns) <= THIN;
+  const bool thin = clb_min(c.at.rows, c.at.columns) <= THIN;
   const bool turned = thin ? c.at.rows < c.at.columns : c.at.row_step != 1;
   const dense_product p = turned ? (dense_product){clb_transposed(b), a, clb_transposed(c), update}
                                  : (dense_product){a, clb_transposed(b), c, update};

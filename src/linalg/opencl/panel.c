@@ -93,8 +93,8 @@ static clb_status qr_panel(opencl_algebra *self, clb_view a, clb_view scales, cl
   panel_steps s;
   CLB_TRY(first_steps(self, PROGRAM_QR, groups, a.at.columns, &s, err));
   for (; s.first <= a.at.columns; s.first = ++s.last) {
-    const bool folds = s.first == s.last &&
-                       groups > clb_least(MOST_RECORDS, 8 * (int64_t)self->info->compute_units);
+    const bool folds =
+        s.first == s.last && groups > clb_min(MOST_RECORDS, 8 * (int64_t)self->info->compute_units);
     CLB_TRY(CLB_LAUNCH(self->kernels[KERNEL_QR_PANEL], batch_grid(groups, items, 1), err,
                        CLB_VIEW(a), STEPS(s), SCRATCH(SCRATCH_EXCHANGE),
                        CLB_VALUE(int32_t, folds ? 1 : groups), SCALES(scales)));
@@ -140,10 +140,10 @@ static clb_status reflect(opencl_algebra *self, clb_view factors, clb_view scale
 /* NOLINTNEXTLINE(misc-no-recursion): each level halves the width of a block */
 static clb_status qr_blocks(opencl_algebra *self, clb_view a, clb_view scales, int64_t width,
                             clb_error *err) {
-  const int64_t count = clb_least(a.at.rows, a.at.columns);
+  const int64_t count = clb_min(a.at.rows, a.at.columns);
   for (int64_t first = 0; first < count; first += width) {
     const clb_view block =
-        clb_block(a, first, first, a.at.rows - first, clb_least(width, count - first));
+        clb_block(a, first, first, a.at.rows - first, clb_min(width, count - first));
     const clb_view own = clb_rest(scales, first, 0);
     CLB_TRY(width == panel_width(self, PROGRAM_QR) ? qr_panel(self, block, own, err)
                                                    : qr_blocks(self, block, own, width / 2, err));
@@ -170,8 +170,8 @@ static clb_status apply_q(clb_algebra *table, clb_view factors, clb_view scales,
   for (int64_t i = 0; i < blocks; i++) {
     const int64_t first = (transposed ? i : blocks - 1 - i) * width;
     const clb_view block =
-        clb_block(factors, first, first, factors.at.rows - first, clb_least(width, count - first));
-    const int64_t zero_columns = transposed ? 0 : clb_most(0, first - b.at.below);
+        clb_block(factors, first, first, factors.at.rows - first, clb_min(width, count - first));
+    const int64_t zero_columns = transposed ? 0 : clb_max(0, first - b.at.below);
     CLB_TRY(reflect(self, block, clb_rest(scales, first, 0), transposed,
                     clb_full(clb_rest(b, first, zero_columns)), err));
   }

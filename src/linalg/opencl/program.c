@@ -5,20 +5,14 @@
 #include "opencl/ptx.h"
 #include "opencl/trial.h"
 
-static const char *const copy_files[] = {"math/real.h", "linalg/view.cl", "linalg/copy.cl", NULL};
-static const char *const thin_files[] = {"math/real.h", "linalg/view.cl", "linalg/multiply_plan.cl",
-                                         "linalg/multiply_thin.cl", NULL};
-static const char *const triangle_files[] = {"math/real.h", "linalg/view.cl", "linalg/triangle.cl",
-                                             NULL};
-static const char *const covariance_files[] = {
-    "math/real.h", "linalg/view.cl", "linalg/correlation.h", "linalg/covariance.cl", NULL};
-static const char *const lu_files[] = {"math/real.h", "linalg/view.cl", "linalg/panel.cl",
-                                       "linalg/lu.cl", NULL};
-static const char *const qr_files[] = {"math/real.h", "linalg/view.cl", "linalg/panel.cl",
-                                       "linalg/qr.cl", NULL};
-
-static const char *const *const program_files[] = {copy_files,       thin_files, triangle_files,
-                                                   covariance_files, lu_files,   qr_files};
+/* What follows math/real.h and linalg/view.cl in each program. */
+static const char *const program_files[][2] = {
+    [PROGRAM_COPY] = {"linalg/copy.cl"},
+    [PROGRAM_THIN] = {"linalg/multiply_plan.cl", "linalg/multiply_thin.cl"},
+    [PROGRAM_TRIANGLE] = {"linalg/triangle.cl"},
+    [PROGRAM_COVARIANCE] = {"linalg/correlation.h", "linalg/covariance.cl"},
+    [PROGRAM_LU] = {"linalg/panel.cl", "linalg/lu.cl"},
+    [PROGRAM_QR] = {"linalg/panel.cl", "linalg/qr.cl"}};
 
 static const char *const kernel_names[KERNEL_COUNT] = {
     [KERNEL_COPY] = "copy",
@@ -65,7 +59,9 @@ static clb_status build(opencl_algebra *self, algebra_program program, bool unop
   (void)snprintf(options, sizeof options, "-DSIDE=%d -DITEMS=%d%s%s", (int)self->sides[program],
                  (int)group_items(self, program), uses_ptx(self, program) ? " -DRESIDENT" : "",
                  clb_real_options(self->table.placement));
-  const clb_program_source source = {program_files[program], NULL, options, unoptimised};
+  const char *const *own = program_files[program];
+  const char *const files[] = {"math/real.h", "linalg/view.cl", own[0], own[1], NULL};
+  const clb_program_source source = {files, NULL, options, unoptimised};
   for (int k = first_kernel(program); k < first_kernel(program + 1); k++) {
     clb_kernel **kernel = &self->kernels[k];
     clb_kernel_release(*kernel);

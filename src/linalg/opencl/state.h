@@ -2,7 +2,7 @@
 #ifndef CLB_LINALG_OPENCL_STATE_H
 #define CLB_LINALG_OPENCL_STATE_H
 
-#include "linalg/opencl/algebra.h"
+#include "linalg/algebra.h"
 #include "opencl/reals.h"
 
 typedef enum {
@@ -107,15 +107,14 @@ static inline int64_t halve(int64_t size, int64_t block) {
   return parts_of(size, 2 * block) * block;
 }
 
-/* algebra_program.c: makes a program ready, with kernels that fit the device and pass their trial.
- */
+/* program.c: makes a program ready, with kernels that fit the device and pass their trial. */
 CLB_MUST_USE clb_status clb_algebra_prepare(opencl_algebra *self, algebra_program program,
                                             clb_error *err);
 /* After a program with PTX failed: the device gets portable kernels from now on. */
 void clb_algebra_forgo_ptx(opencl_algebra *self);
 void clb_algebra_drop_tiles(opencl_algebra *self);
 
-/* algebra_trial.c: whether kernels that `self` holds agree with the CPU. */
+/* trial.c: whether kernels that `self` holds agree with the CPU. */
 CLB_MUST_USE clb_status clb_algebra_try_program(const opencl_algebra *self, algebra_program program,
                                                 bool *agrees, clb_error *err);
 CLB_MUST_USE clb_status clb_algebra_try_tiles(const opencl_algebra *self, tiled_product tiled,

@@ -58,12 +58,12 @@ static clb_status cholesky(clb_algebra *table, clb_view a, clb_error *err) {
   opencl_algebra *self = (opencl_algebra *)table;
   if (clb_view_empty(a)) return CLB_OK;
   CLB_TRY(clb_algebra_prepare(self, PROGRAM_TRIANGLE, err));
-  a.at.rows = clb_least(a.at.rows, a.at.columns + a.at.below);
+  a.at.rows = clb_min(a.at.rows, a.at.columns + a.at.below);
   if (a.at.columns <= block_size(self)) return cholesky_panel(self, a, err);
   const int64_t cut = halve(a.at.columns, block_size(self));
   CLB_TRY(cholesky(table, clb_block(a, 0, 0, a.at.rows, cut), err));
   const clb_view rest = clb_banded(clb_rest(a, cut, cut), a.at.below, 0);
-  const int64_t reached = clb_least(rest.at.rows, a.at.below);
+  const int64_t reached = clb_min(rest.at.rows, a.at.below);
   const clb_view done = clb_block(a, cut, 0, reached, cut);
   CLB_TRY(table->multiply(table, clb_block(rest, 0, 0, reached, rest.at.columns), CLB_SUBTRACT,
                           done, clb_transposed(clb_block(done, 0, 0, rest.at.columns, cut)), err));
@@ -73,8 +73,7 @@ static clb_status cholesky(clb_algebra *table, clb_view a, clb_error *err) {
 static clb_status invert_cholesky(clb_algebra *table, clb_view factor, clb_view work,
                                   clb_error *err) {
   const clb_view inverse = clb_lower(work);
-  CLB_TRY(table->rescale(table, clb_full(work), 0, 0, err));
-  CLB_TRY(table->rescale(table, clb_diagonal(work), 0, 1, err));
+  CLB_TRY(clb_make_identity(table, work, err));
   CLB_TRY(solve_triangular(table, clb_lower(factor), false, inverse, err));
   return table->multiply(table, clb_lower(factor), CLB_SET, clb_transposed(inverse), inverse, err);
 }

@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-#include "linalg/open.h"
+#include "linalg/algebra.h"
 
 int64_t clb_gp_batch(int64_t cells, int64_t wanted) {
   const int64_t budget = 5 << 22, large = 1 << 27;
-  return cells > large ? 1 : clb_least(clb_least(wanted, 1024), clb_most(2, budget / cells));
+  return cells > large ? 1 : clb_min(clb_min(wanted, 1024), clb_max(2, budget / cells));
 }
 
 clb_status clb_gp_take(clb_gp *gp, int64_t rows, int64_t columns, int64_t batch, clb_view *out,

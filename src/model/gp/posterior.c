@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "base/sizes.h"
 #include "linalg/small.h"
 #include "model/gp/search.h"
 

@@ -25,7 +25,7 @@ typedef struct {
 
 static int64_t run_end(const clb_gp_data *data, const clb_gp_request *request, int64_t first) {
   const int64_t width = clb_gp_hyperparameters(data),
-                most = clb_least(request->draws, first + LONGEST_RUN);
+                most = clb_min(request->draws, first + LONGEST_RUN);
   const double *all = request->hyperparameters;
   int64_t end = first + 1;
   while (end < most && clb_gp_same(data, all + first * width, all + end * width)) end++;
@@ -40,7 +40,7 @@ static void choose_runs(predictor *self, int64_t first) {
     clb_copy((size_t)width, self->request->hyperparameters + first * width,
              self->hyperparameters + self->count * width);
     const int64_t end = run_end(&self->gp.data, self->request, first);
-    self->length = clb_most(self->length, end - first);
+    self->length = clb_max(self->length, end - first);
     first = self->starts[self->count + 1] = end;
   }
 }
@@ -166,7 +166,7 @@ static clb_status prepare(predictor *self, clb_error *err) {
   const int64_t points = self->points, batch = self->batch, columns = batch * self->longest;
   self->hyperparameters =
       CLB_TAKE(&gp->arena, double, (size_t)(batch * clb_gp_hyperparameters(&gp->data)));
-  self->staged = CLB_TAKE(&gp->arena, double, (size_t)(clb_most(points, gp->data.sides) * columns));
+  self->staged = CLB_TAKE(&gp->arena, double, (size_t)(clb_max(points, gp->data.sides) * columns));
   self->spreads = CLB_TAKE(&gp->arena, double, (size_t)(points * batch));
   if (gp->arena.failed) return clb_no_memory(err, "a Gaussian process's predictions");
   if (self->request->task == CLB_GP_JOINT) {
@@ -197,11 +197,11 @@ clb_status clb_gp_predict(const clb_gp_data *data, clb_placement placement,
   int64_t runs = 0;
   for (int64_t first = 0, end = 0; first < request->draws; first = end, runs++) {
     end = run_end(data, request, first);
-    self.longest = clb_most(self.longest, end - first);
+    self.longest = clb_max(self.longest, end - first);
   }
   const int64_t square = request->task == CLB_GP_JOINT ? self.points * self.points : 0;
   const int64_t cells = (size + self.points) * size + square;
-  self.batch = clb_gp_batch(cells, clb_least(runs, RUNS));
+  self.batch = clb_gp_batch(cells, clb_min(runs, RUNS));
   /* Two at once would be more than three large squares. */
   if (self.batch == 2 && 2 * cells > 3 * size * size) self.batch = 1;
   clb_status status = clb_gp_open(&self.gp, placement, data, inverts ? NULL : request->new_points,

@@ -1,6 +1,4 @@
-#include "linalg/open.h"
-
-#include "linalg/opencl/algebra.h"
+#include "linalg/algebra.h"
 
 clb_status clb_algebra_open(clb_placement placement, clb_algebra **out, clb_error *err) {
   return placement.device == NULL ? clb_cpu_algebra(placement, out, err)
