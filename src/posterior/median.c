@@ -6,38 +6,15 @@
 #include "base/memory.h"
 #include "base/monitor.h"
 #include "base/threads.h"
+#include "posterior/ranks.h"
 
 enum { RUNS_PER_POLL = 1024 };
 static const double MAD_TO_SD = 1.4826;
 
-/* Hoare's selection: afterwards no value before `rank` is larger, and none after it is smaller. */
-static void select_rank(double *x, ptrdiff_t length, ptrdiff_t rank) {
-  ptrdiff_t low = 0;
-  ptrdiff_t high = length - 1;
-  while (low < high) {
-    const double pivot = x[rank];
-    ptrdiff_t i = low;
-    ptrdiff_t j = high;
-    while (i <= j) {
-      while (x[i] < pivot) i++;
-      while (pivot < x[j]) j--;
-      if (i > j) break;
-      const double held = x[i];
-      x[i++] = x[j];
-      x[j--] = held;
-    }
-    if (j < rank) low = i;
-    if (rank < i) high = j;
-  }
-}
-
 static double median_in_place(double *x, size_t length) {
-  const size_t middle = length / 2;
-  select_rank(x, (ptrdiff_t)length, (ptrdiff_t)middle);
-  if (length % 2 == 1) return x[middle];
-  double below = x[0];
-  for (size_t i = 1; i < middle; i++) below = x[i] > below ? x[i] : below;
-  return (below + x[middle]) / 2;
+  double median;
+  clb_find_quantiles(x, length, &(const double){0.5}, 1, &median);
+  return median;
 }
 
 typedef struct {
