@@ -19,7 +19,10 @@ new_criterion <- function(pointwise, class, job, name, ...) {
   result <- structure(c(list(estimates = estimates, pointwise = pointwise, ...), totals),
     dims = c(job$draws, nrow(pointwise)), class = c(class, "loo"), counts = scale
   )
-  label_criterion(result, name, job$hash())
+  hash <- job$hash()
+  # The loo package alone would misread these.
+  if (is.object(hash) || !is.null(scale)) class(result) <- c("clbayes_criterion", class(result))
+  structure(result, model_name = if (is.language(name)) deparse(name, nlines = 1), yhash = hash)
 }
 
 #' The standard error of a sum over observations
@@ -31,20 +34,6 @@ total_error <- function(totals, counts = NULL) {
   counts <- counts %||% rep(1, length(totals))
   size <- sum(counts)
   sqrt(size / (size - 1) * sum(counts * (totals / counts - sum(totals) / size)^2))
-}
-
-#' Add what `loo_compare()` reads of a result, and a class if the loo package alone would misread it
-#'
-#' @param result An object of the loo package.
-#' @inheritParams new_criterion
-#' @param hash A result of `data_hash()`.
-#' @noRd
-label_criterion <- function(result, name, hash) {
-  is_special <- is.object(hash) || !is.null(attr(result, "counts"))
-  structure(result,
-    model_name = if (is.language(name)) deparse(name, nlines = 1), yhash = hash,
-    class = c(if (is_special) "clbayes_criterion", class(result))
-  )
 }
 
 #' The response as it was given; if labels stand for numbers, also those in both of R's types

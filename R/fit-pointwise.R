@@ -1,5 +1,5 @@
-# Predictions, likelihoods and cross-validation are written once, over these three generics. See
-# docs/internals/fit-methods.md.
+# Predictions, likelihoods and cross-validation are written once, over the three generics that
+# docs/internals/fit-methods.md describes.
 
 #' The rows on which a fit is to predict
 #'

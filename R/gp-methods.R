@@ -43,8 +43,7 @@ NULL
 #' @export
 coef.clbayes_gp <- function(object, ...) {
   check_dots_empty(...)
-  names <- as.character(check_fit(object)$sets$coefficients)
-  stats::setNames(object$statistics[names, "median"], names)
+  statistic(object, as.character(object$sets$coefficients), "median")
 }
 
 #' @rdname coef.clbayes_gp
@@ -61,10 +60,8 @@ sigma.clbayes_gp <- function(object, ...) {
 tidy.clbayes_gp <- function(x, effects = c("fixed", "auxiliary"), conf.int = FALSE,
                             conf.level = 0.9, ...) {
   check_dots_empty(...)
-  sets <- list(fixed = check_fit(x)$sets$coefficients, auxiliary = x$sets$aux)
-  for (kind in effects %||% list(NULL)) check_choice(kind, names(sets), "effects")
-  probs <- if (check_flag(conf.int)) interval_ends(conf.level)
-  tidy_draws_of(gather_draws(x, unlist(sets[unique(effects)], use.names = FALSE)), probs)
+  for (kind in effects) check_choice(kind, c("fixed", "auxiliary"), "effects")
+  tidy.clbayes_glm(x, effects, conf.int, conf.level)
 }
 
 #' @rdname coef.clbayes_gp

@@ -182,3 +182,16 @@ test_that("the arguments of brms's families are errors where brms is not attache
   expect_bad_input(clbayes::exponential(link = "log"), "`link`")
   expect_bad_input(clbayes::categorical(refcat = "a"), "`refcat`")
 })
+
+test_that("pp_check() weighs a process's rows, and one of several responses, by leave-one-out", {
+  skip_if_not_installed("bayesplot")
+  process <- quietly(fit_gp(dist ~ speed, cars, draws = 100, seed = 1, refresh = 0, device = cpu()))
+  pair <- small_fit(cbind(dist, speed) ~ 1, cars, multi_normal())
+  shown <- function(...) suppressMessages(pp_check(..., "loo_intervals", seed = 1))$data
+  for (data in list(shown(process), shown(pair, resp = "dist"))) {
+    expect_equal(data$y_obs, cars$dist)
+    expect_gt(mean(data$ll < cars$dist & cars$dist < data$hh), 0.75)
+  }
+  expect_bad_input(pp_check(pair), "`resp`")
+  expect_bad_input(pp_check(process, resp = "dist"), "one response")
+})
