@@ -87,7 +87,10 @@ test_that("a device whose kernels compute wrong numbers is noticed", {
   # The CPU has these formulas compiled in, so only the device's are changed: for counts larger
   # than those of a program's trial, which would otherwise refuse it.
   formulas <- file.path(folder, "kernels", "glm", "families", "poisson.h")
-  writeLines(sub("eta - extra", "eta - extra + (y > 9) * 0.05f", readLines(formulas)), formulas)
+  right <- readLines(formulas)
+  wrong <- sub("eta - obs->extra", "eta - obs->extra + (y > 9) * 0.05f", right)
+  expect_identical(sum(wrong != right), 1L)
+  writeLines(wrong, formulas)
   compare <- function(folder, ids) {
     .Call(ffi_start_runtime, file.path(folder, "kernels"))
     devices <- list(cpu(), opencl(ids))
