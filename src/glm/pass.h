@@ -87,8 +87,7 @@ typedef struct {
 struct clb_pass {
   const clb_pass_methods *methods;
   const clb_async_methods *async; /* NULL unless the work runs apart from the host */
-  /* NULL, or where it can keep coefficients for up to `resident_batch` vectors: opencl/resident.h
-   */
+  /* NULL, or where it can keep the coefficients of `resident_batch` vectors: opencl/resident.h */
   clb_device *resident_device;
   size_t resident_batch;
 };

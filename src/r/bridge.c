@@ -131,6 +131,14 @@ const int *field_integers(SEXP list, const char *name, size_t length) {
   return INTEGER_RO(checked_field(list, name, INTSXP, length));
 }
 
+double *add_matrix(SEXP list, R_xlen_t at, size_t rows, size_t columns) {
+  return REAL(SET_VECTOR_ELT(list, at, Rf_allocMatrix(REALSXP, (int)rows, (int)columns)));
+}
+
+double *add_vector(SEXP list, R_xlen_t at, size_t length) {
+  return REAL(SET_VECTOR_ELT(list, at, Rf_allocVector(REALSXP, (R_xlen_t)length)));
+}
+
 clb_sparse sparse_from_r(SEXP list, size_t rows, size_t threads) {
   if (Rf_isNull(list)) return (clb_sparse){.rows = rows};
   const size_t columns = field_size(list, "columns");

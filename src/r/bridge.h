@@ -48,6 +48,10 @@ const double *field_reals(SEXP list, const char *name, size_t length);
 const double *field_reals_or_null(SEXP list, const char *name, size_t length);
 const int *field_integers(SEXP list, const char *name, size_t length);
 
+/* Each puts new doubles in a protected list, and gives their place. */
+double *add_matrix(SEXP list, R_xlen_t at, size_t rows, size_t columns);
+double *add_vector(SEXP list, R_xlen_t at, size_t length);
+
 /* From the result of R's device_placement(); opens the device. Defined in r/devices.c. */
 clb_placement placement_from_r(SEXP placement);
 

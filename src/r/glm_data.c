@@ -112,3 +112,12 @@ clb_placement glm_placement_from_r(SEXP list, const clb_glm_data *data) {
   placement.reference = field_reals_or_null(list, "reference", clb_parameter_count(data));
   return placement;
 }
+
+size_t count_vectors(SEXP parameters, const clb_glm_data *data) {
+  const size_t length = clb_parameter_count(data);
+  if (TYPEOF(parameters) != REALSXP || XLENGTH(parameters) == 0 ||
+      (size_t)Rf_nrows(parameters) != length) {
+    raise_bad_input("Each parameter vector must hold %.0f numbers.", (double)length);
+  }
+  return (size_t)XLENGTH(parameters) / length;
+}

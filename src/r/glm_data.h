@@ -19,4 +19,7 @@ clb_glm_data glm_design_from_r(SEXP list);
 /* placement_from_r(), with the list's optional `reference` for this data. */
 clb_placement glm_placement_from_r(SEXP list, const clb_glm_data *data);
 
+/* Checks a matrix with a parameter vector in each column. */
+size_t count_vectors(SEXP parameters, const clb_glm_data *data);
+
 #endif

@@ -1,4 +1,5 @@
 /* Gaussian processes: covariance matrices, fits and predictions. */
+#include "r/gp.h"
 #include "base/monitor.h"
 #include "linalg/small.h"
 #include "model/gp/posterior.h"
@@ -47,7 +48,7 @@ SEXP ffi_gp_covariance(SEXP rows, SEXP columns, SEXP settings) {
   return run_algebra_job(view_placement(rows), a.at.rows, b.at.rows, fill_covariance, &job);
 }
 
-static clb_gp_data gp_data_from_r(SEXP data) {
+clb_gp_data gp_data_from_r(SEXP data) {
   const int64_t size = field_rows(data, "points"), inputs = field_columns(data, "points");
   const int64_t sides = field_columns(data, "sides");
   return (clb_gp_data){.kind = kind_from_r(data),
@@ -113,26 +114,6 @@ SEXP ffi_gp_coefficients(SEXP data, SEXP settings, SEXP control, SEXP placement)
   raise_on_failure(status, &err);
   UNPROTECT(1);
   return draws;
-}
-
-/* For tests and benchmarks: the log likelihood, then its derivatives in the logs. */
-SEXP ffi_gp_density(SEXP data, SEXP settings, SEXP placement) {
-  const clb_gp_data gp = gp_data_from_r(data);
-  const int64_t width = clb_gp_hyperparameters(&gp);
-  const double *prior = field_matrix(settings, "mean_prior", gp.sides, gp.sides);
-  const double *hyperparameters = field_matrix(settings, "hyperparameters", width, 1);
-  const clb_placement where = placement_from_r(placement);
-  SEXP result = PROTECT(Rf_allocVector(REALSXP, 1 + width));
-  clb_gp_density density;
-  clb_error err;
-  clb_status status = clb_gp_density_open(&density, where, &gp, prior, 1, &err);
-  if (status == CLB_OK) status = clb_gp_values(&density, 1, hyperparameters, REAL(result), &err);
-  if (status == CLB_OK)
-    status = clb_gp_gradients(&density, 1, hyperparameters, REAL(result) + 1, &err);
-  clb_gp_close(&density.gp);
-  raise_on_failure(status, &err);
-  UNPROTECT(1);
-  return result;
 }
 
 /* Gives the request's `first` and `second`. */

@@ -17,7 +17,7 @@ SEXP ffi_dense_gram(SEXP data_list, SEXP placement) {
   const int order = 1 + (int)data.dense_columns;
   SEXP out = PROTECT(Rf_mkNamed(VECSXP, fields));
   double *gram = REAL(SET_VECTOR_ELT(out, 0, Rf_allocMatrix(REALSXP, order, order)));
-  double *upload = REAL(SET_VECTOR_ELT(out, 1, Rf_allocVector(REALSXP, 1)));
+  double *upload = add_vector(out, 1, 1);
   const size_t count = clb_parameter_count(&data);
   double *parameters = (double *)R_alloc(count, sizeof(double));
   for (size_t j = 0; j < count; j++) parameters[j] = j + 1 == count; /* sigma is 1 */

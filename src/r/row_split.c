@@ -67,7 +67,7 @@ SEXP ffi_time_rows(SEXP data_list, SEXP request, SEXP placement) {
   const clb_placement where = placement_from_r(placement);
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"value", "seconds", ""}));
   gradient_timing timing = {.allowance = field_real(request, "seconds")};
-  timing.value = REAL(SET_VECTOR_ELT(result, 0, Rf_allocVector(REALSXP, (R_xlen_t)asked.batch)));
+  timing.value = add_vector(result, 0, asked.batch);
   clb_arena arena = {0};
   clb_glm_data sample;
   clb_pass *pass = NULL;
@@ -80,8 +80,7 @@ SEXP ffi_time_rows(SEXP data_list, SEXP request, SEXP placement) {
   }
   clb_arena_release(&arena);
   raise_on_failure(status, &err);
-  SEXP seconds = SET_VECTOR_ELT(result, 1, Rf_allocVector(REALSXP, (R_xlen_t)timing.calls));
-  memcpy(REAL(seconds), timing.seconds, timing.calls * sizeof(double));
+  memcpy(add_vector(result, 1, timing.calls), timing.seconds, timing.calls * sizeof(double));
   UNPROTECT(1);
   return result;
 }
