@@ -143,10 +143,10 @@ format_1_fingerprint <- function(x) {
 #' @noRd
 format_1_priors <- function(description) {
   model <- description$model
-  family <- description$data$family
   kind <- attr(description, "kind")
+  family <- if (kind == "glm") family_table()[[description$data$family]]
   centre <- switch(kind,
-    glm = if (family == "gaussian_identity") "mean(y)" else "0",
+    glm = if (family$quadratic) "mean(y)" else "0",
     gp = "mean(y - offset)",
     multi_normal = "colMeans(y)"
   )
@@ -159,7 +159,7 @@ format_1_priors <- function(description) {
     prior_intercept = sprintf("normal(%s, 2.5, autoscale = TRUE)", centre),
     prior_aux = "exponential(1, autoscale = TRUE)", prior_covariance = "decov()"
   )
-  cutpoints <- kind == "glm" && family == "ordered_logistic"
+  cutpoints <- kind == "glm" && family$support == "ordered"
   taken <- switch(kind,
     glm = c(
       length(model$column_names) > 0, model$intercept || cutpoints,

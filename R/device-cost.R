@@ -43,7 +43,11 @@ job_cost <- function(flops, bytes = 0, launches = 1, setup = 0, kernels = NULL, 
 #' @param data The data list that the C code reads.
 #' @returns A whole number.
 #' @noRd
-predictor_count <- function(data) if (data$family == "categorical") data$classes - 1 else 1
+predictor_count <- function(data) {
+  if (family_table()[[data$family]]$support == "classes") data$classes - 1 else 1
+}
+
+is_quadratic <- function(data) family_table()[[data$family]]$quadratic
 
 #' The operations in a pass with one parameter vector, and the bytes that it reads
 #'
@@ -90,7 +94,7 @@ sampling_cost <- function(data, model, options) {
   }
   predictors <- predictor_count(data)
   # Newton's method takes a few Gram matrices for each pair of predictors.
-  grams <- if (data$family == "gaussian_identity") 2 else 2 * predictors * (predictors + 1)
+  grams <- if (is_quadratic(data)) 2 else 2 * predictors * (predictors + 1)
   job_cost(
     options$chains * pass_flops(data), pass_bytes(data),
     launches = setup_passes + expected_passes(data, model, options),
@@ -116,7 +120,7 @@ expected_passes <- function(data, model, options) {
     (if (has_groups) 3.2 else 1) + min(parameters^2 / (10 * data$rows), 3)
   }
   passes <- steps * (options$draws + 90)
-  if (data$family != "gaussian_identity") {
+  if (!is_quadratic(data)) {
     return(passes)
   }
   # A linear model needs only its cross products, of which crossed factors can have as many as rows.

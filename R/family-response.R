@@ -126,11 +126,12 @@ encode_numbers <- function(y, family, label, refuse) {
   }
   y <- as.double(y)
   if (!is.finite(sum(y))) refuse(!is.finite(y), y, "must not be infinite")
-  if (family$support == "positive") refuse(y <= 0, y, "must be positive in the Gamma family")
+  within <- paste("in the", family$family, "family")
+  if (family$support == "positive") refuse(y <= 0, y, paste("must be positive", within))
   if (family$support != "count") {
     return(y)
   }
-  whole_numbers(y, refuse, paste("must be a count (0, 1, 2, ...) in the", family$family, "family"))
+  whole_numbers(y, refuse, paste("must be a count (0, 1, 2, ...)", within))
 }
 
 #' Round counts that arithmetic has blurred, and refuse anything else

@@ -58,26 +58,30 @@ categorical <- function(link = "logit", ...) {
   new_family("categorical", link_name(substitute(link), link))
 }
 
-# For each family: its links with their keys in the C table, its support and its auxiliary's name.
-family_table <- list(
-  gaussian = list(
-    keys = c(identity = "gaussian_identity", log = "gaussian_log"), support = "real", aux = "sigma"
-  ),
-  binomial = list(
-    keys = c(logit = "binomial_logit", probit = "binomial_probit", cloglog = "binomial_cloglog"),
-    support = "trials"
-  ),
-  poisson = list(keys = c(log = "poisson_log"), support = "count"),
-  neg_binomial_2 = list(
-    keys = c(log = "neg_binomial_2_log"), support = "count", aux = "reciprocal_dispersion"
-  ),
-  Gamma = list(
-    keys = c(log = "gamma_log", inverse = "gamma_inverse"), support = "positive", aux = "shape"
-  ),
-  ordered_logistic = list(keys = c(logit = "ordered_logistic"), support = "ordered"),
-  categorical = list(keys = c(logit = "categorical"), support = "classes"),
-  multi_normal = list(keys = c(identity = "gaussian_identity"), support = "vectors")
-)
+#' The table of families in src/glm/family_table.h, and `multi_normal()`
+#'
+#' @returns A list named by key. A row has the strings `key`, `family`, `link` and `support`, a flag
+#'   for each trait that src/r/families.c names, and `dpars`: a list of distributional parameters.
+#' @noRd
+family_table <- function() {
+  if (is.null(state$families)) {
+    rows <- .Call(ffi_families)
+    names(rows) <- vapply(rows, `[[`, "", "key")
+    normal <- rows$gaussian_identity
+    several <- list(family = "multi_normal", support = "vectors", dpars = NULL)
+    state$families <- c(rows, multi_normal = list(utils::modifyList(normal, several)))
+  }
+  state$families
+}
+
+#' A model's row of that table; for several normal responses, that of each one
+#'
+#' @param model A model list.
+#' @noRd
+family_row <- function(model) family_table()[[model$family$key]]
+
+# The kind of the first distributional parameter: "scale", "precision", or "" if there is none.
+dispersion_kind <- function(model) c(vapply(family_row(model)$dpars, `[[`, "", "kind"), "")[1]
 
 #' The name of a link that may have been typed bare, as in `poisson(log)`
 #'
@@ -95,35 +99,43 @@ link_name <- function(typed, value) {
 #' @param name,link Strings.
 #' @noRd
 new_family <- function(name, link) {
-  family_key(name, link)
+  find_family(name, link)
   functions <- stats::make.link(link)[c("linkfun", "linkinv", "mu.eta", "valideta")]
   structure(c(list(family = name, link = link), functions), class = "family")
 }
 
-#' The key of a family and link in the C table
+#' The row of a family and link, or of its first link
 #'
 #' @inheritParams new_family
-#' @returns A string.
 #' @noRd
-family_key <- function(name, link) {
-  keys <- family_table[[name]]$keys
-  if (!is.character(link) || length(link) != 1 || !link %in% names(keys)) {
-    abort("The {name} family has no link {describe(link)}. It has {.val {names(keys)}}.")
+find_family <- function(name, link) {
+  rows <- Filter(function(row) row$family == name, family_table())
+  links <- unname(vapply(rows, `[[`, "", "link"))
+  if (missing(link)) link <- links[1]
+  if (!is.character(link) || length(link) != 1 || !link %in% links) {
+    abort("The {name} family has no link {describe(link)}. It has {.val {links}}.")
   }
-  keys[[link]]
+  rows[[match(link, links)]]
+}
+
+#' The function of base R or of this package that makes a family, or `NULL` if it goes by name only
+#'
+#' @inheritParams new_family
+#' @noRd
+family_maker <- function(name) {
+  get0(name, asNamespace("stats"), inherits = FALSE) %||% get0(name, topenv(), inherits = FALSE)
 }
 
 #' Check a family as a user gave it
 #'
 #' @param family A family object, a function that makes one, or its name.
-#' @returns The family with `key` and `support` (strings) and `aux_name` (a string, or NULL if it
-#'   has no positive auxiliary). It keeps none of the caller's environments.
+#' @returns The family with `key` and `support` (strings) and `aux_name` (the names of its
+#'   distributional parameters, or NULL). It keeps none of the caller's environments.
 #' @noRd
 resolve_family <- function(family) {
   if (is.character(family) && length(family) == 1) {
     check_family_name(family)
-    base <- exists(family, asNamespace("stats"), inherits = FALSE)
-    family <- get(family, if (base) asNamespace("stats") else topenv())
+    family <- family_maker(family) %||% new_family(family, find_family(family)$link)
   }
   if (is.function(family)) family <- tryCatch(family(), error = function(error) family)
   if (!inherits(family, "family") || !is.character(family$family)) {
@@ -135,19 +147,20 @@ resolve_family <- function(family) {
     abort("{.arg refcat} is brms's. Make that level the response's first, with {.fn relevel}.")
   }
   resolved <- new_family(name, family$link)
-  resolved$key <- family_key(name, family$link)
-  resolved$support <- family_table[[name]]$support
-  resolved$aux_name <- family_table[[name]]$aux
+  row <- find_family(name, family$link)
+  resolved[c("key", "support")] <- row[c("key", "support")]
+  resolved$aux_name <- unlist(lapply(row$dpars, `[[`, "name"))
   resolved
 }
 
 check_family_name <- function(name) {
-  if (name %in% names(family_table)) {
+  known <- unique(vapply(family_table(), `[[`, "", "family"))
+  if (name %in% known) {
     return(invisible())
   }
   counts <- grepl("quasipoisson|neg.*binom", name, ignore.case = TRUE)
   abort(c(
-    "There is no family {.val {name}}. The families are {.val {names(family_table)}}.",
+    "There is no family {.val {name}}. The families are {.val {known}}.",
     if (counts) "For overdispersed counts, use {.code neg_binomial_2()}.",
     if (name %in% c("bernoulli", "quasibinomial")) "For a binary response, use {.code binomial()}.",
     if (name %in% "cumulative") "For an ordinal response, use {.code ordered_logistic()}."

@@ -146,7 +146,7 @@ draw_effect <- function(curves, observed, predictors, discrete, model) {
     plot <- plot + ggplot2::facet_wrap("by", labeller = titles)
   }
   legend <- if (by_level) response else predictors[2]
-  if (by_level || model$family$family == "binomial") response <- paste("Probability:", response)
+  if (by_level || model$family$support == "trials") response <- paste("Probability:", response)
   titles <- list(x = predictors[1], y = response, colour = legend, fill = legend)
   plot + ggplot2::theme_bw() +
     do.call(ggplot2::labs, titles[c(TRUE, TRUE, !is.null(series), !is.null(series) && !discrete)])

@@ -223,14 +223,12 @@ residuals.clbayes_fit <- function(object, type = "response", ...) {
 #' @param means Numbers.
 #' @noRd
 variance_function <- function(fit, means) {
-  if (!is_regression(fit$model) || is_multi_normal(fit$model)) {
-    return(1)
-  }
-  switch(fit$model$family$family,
-    gaussian = 1,
-    poisson = means,
-    neg_binomial_2 = means + means^2 / statistic(fit, fit$sets$aux, "median")[[1]],
-    Gamma = means^2,
+  phi <- if (is_overdispersed(fit$model)) statistic(fit, fit$sets$aux, "median")[[1]] else Inf
+  switch(fit$model$family$support %||% "real",
+    real = ,
+    vectors = 1,
+    count = means + means^2 / phi,
+    positive = means^2,
     means * (1 - means)
   )
 }

@@ -117,7 +117,8 @@ portable_call <- function(call) {
     if (inherits(value, "formula")) {
       call[[i]] <- bare_call(value)
     } else if (inherits(value, "family") && is.character(value$link)) {
-      call[[i]] <- call(value$family[1], link = value$link)
+      name <- value$family[1]
+      call[[i]] <- if (is.null(family_maker(name))) name else call(name, link = value$link)
     } else if (is.function(value)) {
       call[[i]] <- exported_name(value)
     } else if (!is.language(value) && !is_small_data(value, names(call)[i])) {

@@ -132,7 +132,7 @@ group_columns <- function(term, labels, codings, frame) {
 #' @param rows A count.
 #' @noRd
 check_groups_identified <- function(model, rows) {
-  if (model$family$family != "gaussian" || model$priors$aux$kind == "constant") {
+  if (!family_row(model)$normal_noise || model$priors$aux$kind[1] == "constant") {
     return(invisible())
   }
   for (term in model$groups) {

@@ -33,11 +33,8 @@ nobs.clbayes_glm <- function(object, ...) {
 #' @export
 family.clbayes_glm <- function(object, ...) {
   family <- object$model$family
-  do.call(family$family, list(link = family$link), envir = family_home(family$family))
-}
-
-family_home <- function(name) {
-  if (exists(name, asNamespace("stats"), inherits = FALSE)) asNamespace("stats") else topenv()
+  maker <- family_maker(family$family) %||% function(link) new_family(family$family, link)
+  do.call(maker, list(link = family$link))
 }
 
 #' @rdname glm_accessors

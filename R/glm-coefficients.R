@@ -89,11 +89,12 @@ vcov.clbayes_glm <- function(object, correlation = FALSE, ...) {
 #' @export
 sigma.clbayes_glm <- function(object, ...) {
   check_dots_empty(...)
-  switch(check_fit(object)$model$family$family,
-    gaussian = statistic(object, "sigma", "median")[[1]],
-    Gamma = 1 / sqrt(statistic(object, "shape", "median")[[1]]),
-    1
-  )
+  model <- check_fit(object)$model
+  if (!has_continuous_response(model)) {
+    return(1)
+  }
+  dispersion <- statistic(object, model$auxiliaries[1], "median")[[1]]
+  if (dispersion_kind(model) == "scale") dispersion else 1 / sqrt(dispersion)
 }
 
 #' @rdname coef.clbayes_glm
@@ -333,7 +334,8 @@ print.clbayes_glm <- function(x, digits = 1, ...) {
   print_description(check_fit(x)$description)
   if (length(x$sets$coefficients) > 0) print_estimates(x, x$sets$coefficients, digits)
   if (length(x$sets$aux) > 0) {
-    writeLines(c("", if (is_ordinal(x$model)) "Cutpoints:" else "Auxiliary parameter:"))
+    title <- ngettext(length(x$sets$aux), "Auxiliary parameter:", "Auxiliary parameters:")
+    writeLines(c("", if (is_ordinal(x$model)) "Cutpoints:" else title))
     print_estimates(x, x$sets$aux, digits)
   }
   if (!is.null(x$effects)) {

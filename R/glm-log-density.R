@@ -17,10 +17,10 @@
 #'   the first.
 #' @param beta A number for each column of `x`. For `categorical()`, a matrix with a row for each
 #'   column of `x` and a column for each level but the first.
-#' @param aux The family's further parameter: `sigma`, `reciprocal_dispersion`, `shape` or the
+#' @param aux The family's further parameters, in the order of the table in [families], or the
 #'   increasing cutpoints. Leave it out if there is none.
-#' @param wrt The derivatives wanted: any of `"intercept"`, `"beta"`, `"aux"`, `"x"` and, for
-#'   `gaussian()` and `Gamma()`, `"y"`.
+#' @param wrt The derivatives wanted: any of `"intercept"`, `"beta"`, `"aux"`, `"x"` and, for a
+#'   continuous response, `"y"`.
 #' @param device Where to compute: see [cpu()]. By default, where a device matrix `x` is, and
 #'   otherwise the default device.
 #' @param weights `NULL`, or a number for each row that multiplies its log likelihood.
@@ -129,11 +129,16 @@ density_auxiliaries <- function(aux, family) {
     if (is.unsorted(aux)) abort("The cutpoints in {.arg aux} must increase.")
     return(aux)
   }
-  if (is.null(family$aux_name)) {
-    return(parameter_values(aux, 0, "aux", paste("left out in the", family$family, "family")))
+  names <- family$aux_name
+  meaning <- switch(min(length(names), 2) + 1,
+    paste("left out in the", family$family, "family"),
+    paste0("one number, `", names, "`"),
+    paste0("a number for each of ", toString(paste0("`", names, "`")))
+  )
+  aux <- parameter_values(aux, length(names), "aux", meaning)
+  for (k in which(aux < 0)) {
+    abort("{.arg aux} is {.var {names[k]}}, which must be positive, not {aux[k]}.")
   }
-  aux <- parameter_values(aux, 1, "aux", paste0("one number, `", family$aux_name, "`"))
-  if (aux < 0) abort("{.arg aux} is {.var {family$aux_name}}, which must be positive, not {aux}.")
   aux
 }
 

@@ -85,6 +85,10 @@ is_ordinal <- function(model) identical(model$family$support, "ordered")
 
 is_categorical <- function(model) identical(model$family$support, "classes")
 
+is_overdispersed <- function(model) {
+  identical(model$family$support, "count") && length(model$auxiliaries) > 0
+}
+
 #' Drop constant columns, with a warning
 #'
 #' @param names A character vector: the model matrix's columns, without the intercept.

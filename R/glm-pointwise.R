@@ -70,7 +70,7 @@ reduce_pointwise.clbayes_glm_source <- function(source, what, how, ...) {
   result <- with_progress(source$progress, {
     run_pointwise(source$data, source$parameters, what, how, source$device, seed, ...)
   })
-  if (source$data$family == "gamma_inverse" && anyNA(result)) {
+  if (family_table()[[source$data$family]]$link == "inverse" && anyNA(result)) {
     warn(c(
       "Some results are NaN: under the inverse link, a linear predictor must be above 0.",
       "For such rows or new levels, fit {.code Gamma(\"log\")}, which has no such bound."

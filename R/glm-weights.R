@@ -11,6 +11,10 @@ declare_weights <- function(inputs, weights_are) {
     return(inputs)
   }
   inputs$model$weights_are <- check_choice(weights_are, weight_readings)
+  model <- inputs$model
+  if (weights_are == "precisions" && has_continuous_response(model) && !takes_precisions(model)) {
+    abort("The {model$family$family} family takes weights as counts or sampling weights only.")
+  }
   weights <- inputs$response$weights
   if (isTRUE(inputs$response$from_weights) && weights_are == "sampling") {
     abort(c(
@@ -59,7 +63,7 @@ has_precision_weights <- function(model) {
   identical(model[["weights_are"]], "precisions") && takes_precisions(model)
 }
 
-takes_precisions <- function(model) model$family$family %in% c("gaussian", "Gamma", "multi_normal")
+takes_precisions <- function(model) family_row(model)$precision_weights
 
 has_known_errors <- function(model) {
   takes_precisions(model) && all(model$priors$aux$kind == "constant")
@@ -166,11 +170,11 @@ precisions_as_counts <- function(model, inputs) {
   }
   average <- mean_precision(inputs$response, model)
   inputs$response$weights <- inputs$response$weights / average
-  is_gamma <- model$family$family == "Gamma"
-  unit <- if (is_gamma) 1 / average else sqrt(average)
+  is_shape <- dispersion_kind(model) == "precision"
+  unit <- if (is_shape) 1 / average else sqrt(average)
   priors <- model$priors
   priors$aux[c("location", "scale")] <- lapply(priors$aux[c("location", "scale")], `/`, unit)
-  if (is_gamma) {
+  if (is_shape) {
     model$precisions <- gamma_precisions(inputs$response$weights)
   } else {
     # These scales are in units of sigma.

@@ -29,7 +29,7 @@ model_info.clbayes_glm <- function(x, ...) {
   info <- NextMethod()
   own <- list(
     is_mixed = !is.null(x$effects), is_ordinal = is_ordinal(x$model),
-    is_categorical = is_categorical(x$model), is_negbin = x$model$family$family == "neg_binomial_2"
+    is_categorical = is_categorical(x$model), is_negbin = is_overdispersed(x$model)
   )
   if (has_classes(x$model) || own$is_negbin) own$is_linear <- FALSE
   if (own$is_negbin) own$is_count <- TRUE
@@ -106,7 +106,7 @@ get_deviance.clbayes_fit <- function(x, ...) {
 # it takes the predictions from the untransformed response.
 #' @exportS3Method insight::get_residuals
 get_residuals.clbayes_fit <- function(x, weighted = FALSE, verbose = TRUE, type = "response", ...) {
-  if (weighted) type <- if (stats::family(x)$family == "gaussian") "pearson" else "deviance"
+  if (weighted) type <- if (has_real_response(x$model)) "pearson" else "deviance"
   if (type == "response") stats::residuals(x) else stats::residuals(x, type = type)
 }
 

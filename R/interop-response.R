@@ -9,8 +9,10 @@ inverse_functions <- alist(
 
 # The expression of a count or of a class defines the outcome, and is never undone.
 has_continuous_response <- function(model) {
-  (model$family$family %||% "gaussian") %in% c("gaussian", "Gamma")
+  (model$family$support %||% "real") %in% c("real", "positive")
 }
+
+has_real_response <- function(model) (model$family$support %||% "real") == "real"
 
 #' The `misc` of emmeans's basis: the link, and any transformation of the response
 #'
@@ -20,7 +22,7 @@ back_transformation <- function(fit) {
   family <- stats::family(fit)
   misc <- emmeans::.std.link.labels(family, list())
   # emmeans takes any family with "binomial" in its name for a probability.
-  if (family$family == "neg_binomial_2") misc$inv.lbl <- "response"
+  if (fit$model$family$support == "count") misc$inv.lbl <- "response"
   if (!has_continuous_response(fit$model)) {
     return(misc)
   }

@@ -170,7 +170,7 @@ link_unit <- function(family) if (family$link == "probit") stats::dnorm(0) / sta
 autoscale_units <- function(model, y) {
   spread <- if (is_multi_normal(model)) {
     unname(scan_columns(list(y), model$rows)[, "sd"])
-  } else if (model$family$family == "gaussian" && length(y) > 1) {
+  } else if (dispersion_kind(model) == "scale" && length(y) > 1) {
     stats::sd(y)
   } else {
     1
@@ -179,7 +179,7 @@ autoscale_units <- function(model, y) {
   list(spread = spread * link_unit(model$family), noise = spread)
 }
 
-#' The default prior of a family's auxiliary parameter
+#' The default prior of a family's first distributional parameter
 #'
 #' The inverse gamma makes the coefficient of variation that a shape or a reciprocal dispersion
 #' stands for half-normal. It is flat near zero, as `sigma`'s prior is.
@@ -188,7 +188,7 @@ autoscale_units <- function(model, y) {
 #' @noRd
 default_aux_prior <- function(model, response, offset, counts, has_constant) {
   precision <- mean_precision(response, model)
-  if (!model$family$family %in% c("Gamma", "neg_binomial_2")) {
+  if (dispersion_kind(model) != "precision") {
     return(exponential(1 / sqrt(precision), autoscale = TRUE))
   }
   variation <- if (has_constant) marginal_variation(model, response$y, offset, counts)
@@ -229,7 +229,7 @@ dispersion_taper <- function(model, y, counts) {
   marginal <- if (moments$sd > 0) max(1, (moments$mean / moments$sd)^2) else 1
   spare <- rows - model$intercept - length(model$columns$names) - max(0, group_sizes(model))
   taper <- min(1e12, marginal * 10^(1 + max(spare, 0)))
-  if (model$family$family == "Gamma") {
+  if (model$family$support != "count") {
     return(taper)
   }
   min(taper, 3 * sqrt(rows * (1 + moments$mean^2 + moments$sd^2)))

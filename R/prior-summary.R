@@ -5,7 +5,7 @@
 #' @returns A list of those of `prior_intercept`, `prior`, `prior_aux` and `prior_covariance` that
 #'   the model has, with a `print()` method. Each is the [prior][priors] as given or defaulted, with
 #'   the names of its `parameters`, and `adjusted_scale` if it was scaled to the data. A flat prior
-#'   has `dist = NA`.
+#'   has `dist = NA`. A family's second further parameter has an element `prior_` and its name.
 #' @examples
 #' prior_summary(fit_glm(mpg ~ wt + hp, mtcars, device = cpu()))
 #' @export
@@ -15,7 +15,10 @@ prior_summary.clbayes_glm <- function(object, ...) {
   priors <- model$priors
   ordinal <- is_ordinal(model)
   sets <- object$sets
-  aux <- function(prior) prior_as_used(prior, priors$aux, sets$aux)
+  further <- model$family$aux_name[-1]
+  aux <- function(prior, names = sets$aux) {
+    prior_as_used(prior, lapply(priors$aux, `[`, sets$aux %in% names), names)
+  }
   summary <- list(
     prior_intercept = if (ordinal) {
       aux(priors$given$prior_intercept)
@@ -23,14 +26,16 @@ prior_summary.clbayes_glm <- function(object, ...) {
       prior_as_used(priors$given$prior_intercept, priors$intercept, sets$alpha)
     },
     prior = prior_as_used(priors$given$prior, priors$slopes, sets$beta),
-    prior_aux = if (!ordinal) aux(priors$given$prior_aux),
-    prior_covariance = if (length(model$groups) > 0) covariance_prior_as_used(model)
+    prior_aux = if (!ordinal) aux(priors$given$prior_aux, setdiff(sets$aux, further))
   )
+  for (name in further) summary[[paste0("prior_", name)]] <- aux(priors$given[[name]], name)
+  if (length(model$groups) > 0) summary$prior_covariance <- covariance_prior_as_used(model)
   note <- function(centring) if (length(centring) > 0) " (with the predictors centred)"
   titles <- c(
     prior_intercept = paste(if (ordinal) "Cutpoints" else "Intercept", "(at predictors' means)"),
     prior = paste0("Slopes", note(model$centring[names(model$centring) != "groups"])),
     prior_aux = sprintf("Auxiliary (%s)", model$auxiliaries[1]),
+    stats::setNames(sprintf("Auxiliary (%s)", further), sprintf("prior_%s", further)),
     prior_covariance = paste0("Group terms", note(model$centring$groups))
   )
   structure(summary[lengths(summary) > 0], titles = titles, class = "clbayes_prior_summary")
@@ -136,7 +141,8 @@ format_prior <- function(prior, digits = 3) {
   prior$rate <- 1 / prior[["scale"]]
   prior$value <- prior[["location"]]
   name <- if (prior$dist != "t") prior$dist else if (all(prior$df == 1)) "cauchy" else "student_t"
-  fields <- setdiff(names(formals(get(name, topenv()))), "autoscale")
+  maker <- if (name == "gamma") gamma_prior else get(name, topenv())
+  fields <- setdiff(names(formals(maker)), "autoscale")
   fields <- fields[lengths(prior[fields]) > 0]
   values <- vapply(prior[fields], function(value) {
     if (all(value == value[1])) value <- value[1]

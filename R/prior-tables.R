@@ -26,7 +26,7 @@ prior_table <- function(prior, labels, arg, factor = 1, positive = FALSE, allowe
     if (isTRUE(prior[["autoscale"]])) table$scale <- table$scale * rep_len(unname(factor), size)
   }
   if (dist == "t") table$df <- field("df", check_positive_numbers)
-  if (dist == "inv_gamma") table$df <- field("shape", check_positive_numbers)
+  if (dist %in% c("gamma", "inv_gamma")) table$df <- field("shape", check_positive_numbers)
   if (!is.null(prior[["taper"]])) table$location <- field("taper", check_positive_numbers)
   if (dist == "constant" && positive && any(table$location <= 0)) {
     abort("{.arg {arg}} fixes a positive parameter at {min(table$location)}. Use a value above 0.")
@@ -154,7 +154,8 @@ match_prior_names <- function(given, labels, name, arg) {
 #' @param basis A result of `choose_prior_basis()`.
 #' @param names A character vector: the model matrix's columns, dropped ones too.
 #' @param counts A result of `row_counts()`.
-#' @returns `list(given, slopes, intercept, aux, horseshoe, groups)`.
+#' @returns `list(given, slopes, intercept, aux, horseshoe, groups)`. `given` has the four
+#'   arguments' priors, and then by name those of distributional parameters after the first.
 #' @noRd
 regression_priors <- function(priors, basis, names, counts) {
   model <- basis$model
@@ -165,6 +166,9 @@ regression_priors <- function(priors, basis, names, counts) {
     prior_aux = !is.null(model$family$aux_name) || is_multi_normal(model),
     prior_covariance = length(model$groups) > 0 || is_multi_normal(model)
   ))
+  further <- priors_by_dpar(priors$prior_aux, model)
+  priors["prior_aux"] <- further[1]
+  further <- further[-1]
   scaled <- follows_data(priors)
   # The horseshoe shrinks every slope towards zero, so none can stand in for the intercept.
   has_constant <- has_intercepts(model) ||
@@ -184,12 +188,18 @@ regression_priors <- function(priors, basis, names, counts) {
   table <- function(arg, labels, ...) prior_table(given[[arg]], labels, arg, ...)
   labels <- parameter_labels(model)
   list(
-    given = given, slopes = slopes$table,
+    given = c(given, further), slopes = slopes$table,
     intercept = table("prior_intercept", labels$intercept, unit("prior_intercept")$spread),
     aux = if (is_ordinal(model)) {
       table("prior_intercept", labels$aux, unit("prior_intercept")$spread)
     } else {
-      table("prior_aux", labels$aux, unit("prior_aux")$noise %||% 1, positive = TRUE)
+      allowed <- if (!is_multi_normal(model)) "gamma"
+      if (length(further) > 0) labels$aux <- prior_labels(model$auxiliaries[1])
+      first <- table("prior_aux", labels$aux, unit("prior_aux")$noise %||% 1, TRUE, allowed)
+      others <- Map(function(prior, name) {
+        prior_table(prior, prior_labels(name), "prior_aux", 1, TRUE, allowed)
+      }, further, names(further))
+      do.call(Map, c(list(c, first), unname(others)))
     },
     horseshoe = horseshoe_settings(priors$prior),
     groups = if (length(model$groups) > 0) {
@@ -199,6 +209,28 @@ regression_priors <- function(priors, basis, names, counts) {
       group_priors(given$prior_covariance, model$groups, factor %||% units$noise)
     }
   )
+}
+
+#' A prior for each of the family's distributional parameters
+#'
+#' @param prior What the user gave as `prior_aux`: the first one's prior, or a list by name.
+#' @inheritParams parameter_labels
+#' @returns A named list of at least one prior. Only the first may be the marker for a default.
+#' @noRd
+priors_by_dpar <- function(prior, model) {
+  names <- model$family$aux_name %||% "prior_aux"
+  by_name <- is.list(prior) && any(names(prior) %in% names)
+  if (!by_name || "dist" %in% names(prior)) prior <- stats::setNames(list(prior), names[1])
+  if (!all(names(prior) %in% names) || anyDuplicated(names(prior))) {
+    abort("{.arg prior_aux} may name {.var {names}} once, but its names are {.val {names(prior)}}.")
+  }
+  priors <- stats::setNames(as.list(rep("default", length(names))), names)
+  priors[names(prior)] <- prior
+  for (dpar in family_row(model)$dpars[-1]) {
+    if (!is_default_prior(priors[[dpar$name]])) next
+    priors[[dpar$name]] <- gamma_prior(dpar$prior_shape, dpar$prior_rate)
+  }
+  priors
 }
 
 #' The labels of a regression's intercepts and auxiliary parameters

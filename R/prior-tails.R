@@ -43,6 +43,10 @@ prior_tail <- function(table, x) {
     t = 2 * stats::pt(-z, table$df),
     laplace = ,
     exponential = exp(-z),
+    gamma = {
+      below <- stats::pgamma(x, table$df, scale = table$scale)
+      pmin(1 - below, ifelse(table$df > 1, below, 1))
+    },
     inv_gamma = {
       above <- stats::pgamma(table$scale / x, table$df)
       pmin(1 - above, if (table$location[1] > 0) exp(-x / table$location) else above)
@@ -66,8 +70,9 @@ regression_tails <- function(typical, model) {
     slopes$scale <- slopes$scale * priors$horseshoe$slab_scale
     slopes$df <- priors$horseshoe$slab_df
   }
-  aux <- stats::setNames(prior_tail(priors$aux, typical$aux), sets$aux)
-  unit <- if (model$family$family == "gaussian") typical$aux else 1
+  aux <- stats::setNames(numeric(length(sets$aux)), sets$aux)
+  for (k in seq_along(aux)) aux[k] <- prior_tail(lapply(priors$aux, `[`, k), typical$aux[k])
+  unit <- if (dispersion_kind(model) == "scale") typical$aux[1] else 1
   groups <- Map(function(prior, sds, term) {
     decov <- prior$decov
     tails <- if (is.null(decov)) {

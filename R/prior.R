@@ -55,6 +55,10 @@
 #' of all rows. A prior on a positive parameter is truncated at zero, and `exponential()` or
 #' `inv_gamma()` on a coefficient makes that coefficient positive.
 #'
+#' `prior_aux` is the prior of the family's first further parameter, or a list of priors named by
+#' parameter, such as `list(sigma = exponential(1))`. Written out in the call of a regression, it
+#' may also be `gamma(shape, rate)`.
+#'
 #' A vector runs over the parameters in the model's order, unless it has names. These must then name
 #' each parameter once: by the coefficient, such as `c(wt = -4, hp = 0)`, and for group terms by the
 #' grouping factor, the coefficient, or both as `"Subject:Days"`.
@@ -179,6 +183,12 @@ decov <- function(regularization = 1, concentration = 1, shape = 1, scale = 1) {
   )
 }
 
+# Exporting it would mask base R's function, so `unmasked_prior()` reads `gamma()` in the call.
+gamma_prior <- function(shape, rate) {
+  scale <- 1 / check_positive_numbers(rate)
+  list(dist = "gamma", shape = check_positive_numbers(shape), scale = scale)
+}
+
 #' The list that the symmetric priors share
 #'
 #' @param dist A string.
@@ -214,7 +224,7 @@ check_positive_numbers <- function(x, arg = deparse(substitute(x))) {
 #' The value of a prior argument, even where another package masks the function that makes it
 #'
 #' brms's `exponential()` and `constant()` are no priors, and the list of rstanarm's `hs()` does not
-#' say whether its scales were given.
+#' say whether its scales were given. Base R's `gamma()` is no prior either.
 #'
 #' @param value The argument, not yet evaluated.
 #' @param expression Its expression.
@@ -225,11 +235,14 @@ unmasked_prior <- function(value, expression, env) {
   if (is.call(expression) && identical(expression[[1]], quote(rstanarm::hs))) {
     return(eval(replace(expression, 1, list(hs)), env))
   }
-  name <- if (is.call(expression) && is.name(expression[[1]])) as.character(expression[[1]])
   own <- list(exponential = exponential, constant = constant, hs = hs)
-  found <- if (isTRUE(name %in% names(own))) get0(name, env, mode = "function")
-  masked <- !is.null(found) && environmentName(environment(found)) %in% c("brms", "rstanarm")
-  prior <- if (masked) eval(expression, own, env) else value
+  callee <- function(x) if (is.call(x) && is.name(x[[1]])) as.character(x[[1]]) else ""
+  parts <- if (callee(expression) == "list") as.list(expression)[-1] else list(expression)
+  names <- vapply(parts, callee, "")
+  found <- lapply(intersect(names, names(own)), get0, env, mode = "function")
+  homes <- vapply(found, function(f) environmentName(environment(f %||% hs)), "")
+  masked <- any(homes %in% c("brms", "rstanarm"), names == "gamma" & lengths(parts) == 3)
+  prior <- if (masked) eval(expression, c(own, gamma = gamma_prior), env) else value
   # brms answered a call of exponential() that had no arguments.
   if (inherits(prior, "brmsfamily") && prior$family == "exponential") exponential(1) else prior
 }

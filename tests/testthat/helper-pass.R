@@ -1,6 +1,6 @@
 # Regressions in the form that the back ends read, and what base R says about them.
 
-family_keys <- unique(unlist(lapply(family_table, `[[`, "keys"), use.names = FALSE))
+family_keys <- setdiff(names(family_table()), "multi_normal")
 
 # A problem holds the data list, its whole design matrix and one parameter vector a column.
 pass_problem <- function(key, rows, columns, chains = 1, sparse = NULL, extras = FALSE,
