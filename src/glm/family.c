@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/sizes.h"
 #include "base/threads.h"
 #include "glm/family_table.h"
 
@@ -36,9 +37,8 @@ const clb_family *clb_family_find(const char *key) {
   return NULL;
 }
 
-/* Either output may be NULL. */
-static void describe_rows(const clb_glm_data *data, size_t first, size_t count, double *extras,
-                          double *constants) {
+void clb_family_rows(const clb_glm_data *data, size_t first, size_t count, double *extras,
+                     double *constants) {
   const bool whole = data->trials == NULL && !clb_is_continuous(data->family);
   clb_row known[SMALL_COUNTS];
   bool is_known[SMALL_COUNTS] = {false};
@@ -54,18 +54,6 @@ static void describe_rows(const clb_glm_data *data, size_t first, size_t count, 
     if (extras != NULL) extras[i] = known[slot].extra;
     if (constants != NULL) constants[i] = known[slot].value;
   }
-}
-
-void clb_family_extras(const clb_glm_data *data, size_t first, size_t count, double *out) {
-  if (data->trials != NULL) {
-    memcpy(out, data->trials + first, count * sizeof(double));
-  } else {
-    describe_rows(data, first, count, out, NULL);
-  }
-}
-
-void clb_family_row_constants(const clb_glm_data *data, size_t first, size_t count, double *out) {
-  describe_rows(data, first, count, NULL, out);
 }
 
 /* Each class's probability, with class 0 last; or its logarithm, where a float would lose it. */
@@ -149,7 +137,7 @@ static void sum_in_shares(shared_sum sum, size_t threads, clb_task task, size_t 
                           double *totals) {
   double sums[SHARES][1 + CLB_MOST_DPARS];
   sum.sums = sums;
-  sum.shares = sum.count / LEAST_IN_SHARE < SHARES ? sum.count / LEAST_IN_SHARE + 1 : SHARES;
+  sum.shares = clb_least(sum.count / LEAST_IN_SHARE + 1, SHARES);
   memset(sums, 0, sum.shares * sizeof *sums);
   clb_parallel_for(threads, sum.shares, task, &sum);
   for (size_t share = 0; share < sum.shares; share++) {
@@ -164,8 +152,8 @@ static void sum_row_constants(void *context, size_t share, size_t worker) {
   const size_t end = sum->count * (share + 1) / sum->shares;
   double total = 0, block[1024];
   for (size_t first = sum->count * share / sum->shares; first < end; first += 1024) {
-    const size_t count = end - first < 1024 ? end - first : 1024;
-    clb_family_row_constants(sum->data, first, count, block);
+    const size_t count = clb_least(end - first, 1024);
+    clb_family_rows(sum->data, first, count, NULL, block);
     for (size_t i = 0; i < count; i++) {
       total += weights == NULL ? block[i] : clb_times(weights[first + i], block[i]);
     }

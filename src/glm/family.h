@@ -115,9 +115,10 @@ static inline bool clb_family_reads_y(const clb_glm_data *data) {
          ((data->family->traits & CLB_NATURAL) == 0 && !clb_is_location_scale(data->family));
 }
 
-/* Each writes one value for each of the rows [first, first + count). Thread-safe. */
-void clb_family_extras(const clb_glm_data *data, size_t first, size_t count, double *out);
-void clb_family_row_constants(const clb_glm_data *data, size_t first, size_t count, double *out);
+/* Writes `extra` and the constant of the rows [first, first + count). Either output may be NULL.
+ * Thread-safe. */
+void clb_family_rows(const clb_glm_data *data, size_t first, size_t count, double *extras,
+                     double *constants);
 
 static inline size_t clb_prepared_count(const clb_glm_data *data) {
   if (clb_has_cutpoints(data->family)) return data->classes + 1;

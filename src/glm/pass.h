@@ -78,9 +78,6 @@ typedef struct {
                                   const clb_information *out, clb_error *err);
   clb_status (*finish_information)(clb_pass *pass, const double *parameters,
                                    const clb_information *out, clb_error *err);
-  clb_status (*begin_rows)(clb_pass *pass, const double *parameters, const clb_row_values *out,
-                           clb_error *err);
-  clb_status (*finish_rows)(clb_pass *pass, const clb_row_values *out, clb_error *err);
 } clb_async_methods;
 
 /* The first member of each back end's own record, which says what the pass can do. */
@@ -99,9 +96,15 @@ CLB_MUST_USE clb_status clb_cpu_pass_open(const clb_glm_data *data, size_t batch
 CLB_MUST_USE clb_status clb_opencl_pass_open(const clb_glm_data *data, size_t batch,
                                              clb_placement placement, clb_pass **out,
                                              clb_error *err);
-/* For single precision with a reference: glm/remainder_pass.c. */
+/* For single precision with a reference: glm/remainder_pass.c. A trial of the kernels opens the
+ * device's pass itself, through `opener`; others give NULL. */
+typedef struct {
+  clb_status (*open)(void *context, const clb_glm_data *data, clb_pass **out, clb_error *err);
+  void *context;
+} clb_pass_opener;
 CLB_MUST_USE clb_status clb_remainder_pass_open(const clb_glm_data *data, size_t batch,
-                                                clb_placement placement, clb_pass **out,
+                                                clb_placement placement,
+                                                const clb_pass_opener *opener, clb_pass **out,
                                                 clb_error *err);
 /* For a placement with shards: glm/sharded_pass.c. */
 CLB_MUST_USE clb_status clb_sharded_pass_open(const clb_glm_data *data, size_t batch,
@@ -112,7 +115,7 @@ static inline clb_status clb_whole_pass_open(const clb_glm_data *data, size_t ba
                                              clb_placement placement, clb_pass **out,
                                              clb_error *err) {
   if (placement.single && placement.reference != NULL) {
-    return clb_remainder_pass_open(data, batch, placement, out, err);
+    return clb_remainder_pass_open(data, batch, placement, NULL, out, err);
   }
   return placement.device == NULL ? clb_cpu_pass_open(data, batch, placement.threads, out, err)
                                   : clb_opencl_pass_open(data, batch, placement, out, err);

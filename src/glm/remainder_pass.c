@@ -3,6 +3,7 @@
  * docs/internals/glm-single-precision.md. */
 #include <math.h>
 
+#include "base/sizes.h"
 #include "base/threads.h"
 #include "glm/column_basis.h"
 #include "glm/family.h"
@@ -113,8 +114,8 @@ static void offset_block(void *context, size_t block, size_t worker) {
   (void)worker;
   const offsets_job *job = context;
   const size_t first = block * OFFSET_BLOCK, left = job->data->rows - first;
-  clb_family_expansion_offsets(job->data, job->reference, first,
-                               left < OFFSET_BLOCK ? left : OFFSET_BLOCK, job->offsets);
+  clb_family_expansion_offsets(job->data, job->reference, first, clb_least(left, OFFSET_BLOCK),
+                               job->offsets);
 }
 
 /* The device's pass adds the parts of the log likelihood that the host keeps, so the plane must
@@ -155,7 +156,8 @@ static clb_status expand(remainder_pass *pass, const clb_glm_data *data, double 
 }
 
 static clb_status fill_pass(remainder_pass *pass, const clb_glm_data *data, size_t batch,
-                            clb_placement placement, clb_error *err) {
+                            clb_placement placement, const clb_pass_opener *opener,
+                            clb_error *err) {
   const size_t size = clb_parameter_count(data);
   clb_arena *arena = &pass->arena;
   pass->reference = CLB_TAKE(arena, double, size);
@@ -169,12 +171,13 @@ static clb_status fill_pass(remainder_pass *pass, const clb_glm_data *data, size
   pass->changes.offset = offsets;
   clb_copy(size, placement.reference, pass->reference);
   CLB_TRY(expand(pass, data, offsets, err));
+  if (opener != NULL) return opener->open(opener->context, &pass->changes, &pass->device, err);
   CLB_TRY(clb_orthogonalise_columns(&pass->changes, pass->threads, arena, &pass->basis, err));
   return clb_opencl_pass_open(&pass->changes, batch, placement, &pass->device, err);
 }
 
 clb_status clb_remainder_pass_open(const clb_glm_data *data, size_t batch, clb_placement placement,
-                                   clb_pass **out, clb_error *err) {
+                                   const clb_pass_opener *opener, clb_pass **out, clb_error *err) {
   static const clb_pass_methods methods = {.gradient = find_gradient, .close = close_pass};
   static const clb_async_methods async = {.begin_gradient = begin_gradient,
                                           .finish_gradient = finish_gradient};
@@ -182,7 +185,7 @@ clb_status clb_remainder_pass_open(const clb_glm_data *data, size_t batch, clb_p
   if (pass == NULL) return clb_no_memory(err, "a pass over the data");
   pass->base = (clb_pass){.methods = &methods, .async = &async};
   pass->threads = placement.threads;
-  const clb_status status = fill_pass(pass, data, batch, placement, err);
+  const clb_status status = fill_pass(pass, data, batch, placement, opener, err);
   if (status != CLB_OK) {
     close_pass(&pass->base);
     return status;

@@ -111,12 +111,6 @@ static clb_status find_information(clb_pass *base, const double *parameters,
   return status;
 }
 
-typedef struct {
-  const double *parameters;
-  size_t rows;
-  clb_row_values out, spare;
-} rows_call;
-
 static void place_columns(const part *own, size_t columns, const double *from, size_t all_rows,
                           double *to) {
   for (size_t a = 0; a < columns && to != NULL; a++) {
@@ -125,36 +119,24 @@ static void place_columns(const part *own, size_t columns, const double *from, s
   }
 }
 
-static clb_status rows_step(const part *own, stage now, void *context, clb_error *err) {
-  const rows_call *call = context;
-  clb_pass *pass = own->pass;
-  if (now == START_DEVICES) {
-    return pass->async->begin_rows(pass, call->parameters, &call->spare, err);
-  }
-  CLB_TRY(now == RUN_HOST ? pass->methods->rows(pass, call->parameters, &call->spare, err)
-                          : pass->async->finish_rows(pass, &call->spare, err));
-  place_columns(own, own->data.predictors, call->spare.eta, call->rows, call->out.eta);
-  place_columns(own, own->data.predictors, call->spare.d_eta, call->rows, call->out.d_eta);
-  place_columns(own, 1, call->spare.d_y, call->rows, call->out.d_y);
-  return CLB_OK;
-}
-
+/* The parts take turns, since bringing the values back is most of the work. */
 static clb_status find_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
                             clb_error *err) {
   const sharded_pass *pass = (sharded_pass *)base;
-  size_t longest = 0;
-  for (size_t k = 0; k < pass->count; k++) {
-    if (pass->parts[k].data.rows > longest) longest = pass->parts[k].data.rows;
+  const size_t rows = pass->data->rows, predictors = pass->data->predictors;
+  clb_status status = CLB_OK;
+  for (const part *own = pass->parts; own < pass->parts + pass->count && status == CLB_OK; own++) {
+    const size_t values = own->data.rows * predictors;
+    double *spare = clb_allocate(2 * values + own->data.rows, sizeof(double));
+    if (spare == NULL) return clb_no_memory(err, "the rows' values");
+    const clb_row_values found = {out->eta ? spare : NULL, out->d_eta ? spare + values : NULL,
+                                  out->d_y ? spare + 2 * values : NULL};
+    status = own->pass->methods->rows(own->pass, parameters, &found, err);
+    place_columns(own, predictors, found.eta, rows, out->eta);
+    place_columns(own, predictors, found.d_eta, rows, out->d_eta);
+    place_columns(own, 1, found.d_y, rows, out->d_y);
+    clb_free(spare);
   }
-  const size_t values = longest * pass->data->predictors;
-  clb_arena arena = {0};
-  rows_call call = {parameters, pass->data->rows, *out, {0}};
-  if (out->eta != NULL) call.spare.eta = CLB_TAKE(&arena, double, values);
-  if (out->d_eta != NULL) call.spare.d_eta = CLB_TAKE(&arena, double, values);
-  if (out->d_y != NULL) call.spare.d_y = CLB_TAKE(&arena, double, longest);
-  const clb_status status = arena.failed ? clb_no_memory(err, "the rows' values")
-                                         : run_parts(pass, rows_step, &call, err);
-  clb_arena_release(&arena);
   return status;
 }
 

@@ -15,7 +15,7 @@ test_that("a form whose kernels the driver refuses gives way to the portable one
   tuning <- c(CLBAYES_TUNING = "cpu=0,group_size=64,local_bytes=16384")
   seen <- under_quirks(
     job, c(tuning, QUIRK_REFUSE = "-DCOLUMNS=", QUIRK_KERNEL = "glm_gradient"),
-    c(tuning, QUIRK_REFUSE = "-DTERM=")
+    c(tuning, QUIRK_REFUSE = "-DLPDF=")
   )
   expect_match(seen[[1]]$launched, "-DCOLUMN_SLICES=sizes")
   expect_identical(seen[[1]]$built, 2)

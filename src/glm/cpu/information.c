@@ -79,20 +79,18 @@ typedef struct {
 /* The group of columns from q on has the rows up to q + CLB_GROUP. */
 static size_t group_at(size_t q) { return q * (q + CLB_GROUP) / 2; }
 
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
-
 static void add_band(const gram_job *job, const clb_dense_tile *tile, size_t first,
                      const double *weights, double *weighted, double *sums) {
   const clb_tile_steps *steps = job->pass->layout.steps;
-  const size_t end = least(first + BAND, job->order);
+  const size_t end = clb_least(first + BAND, job->order);
   for (size_t q = first; q < end; q++) {
     steps->weigh(tile, q, weights, weighted + (q - first) * CLB_TILE_STRIDE);
   }
   for (size_t from = 0, to = PANEL + 1; from < end; from = to, to += PANEL) {
     for (size_t q = first; q < end; q += CLB_GROUP) {
-      const size_t last = least(to, least(q + CLB_GROUP, end));
+      const size_t last = clb_least(to, clb_least(q + CLB_GROUP, end));
       if (from >= last) continue;
-      const clb_outputs group = {least(CLB_GROUP, end - q), 0, CLB_GROUP};
+      const clb_outputs group = {clb_least(CLB_GROUP, end - q), 0, CLB_GROUP};
       clb_fetch fetch = clb_no_fetch(weights);
       steps->backward(tile, from, last, weighted + (q - first) * CLB_TILE_STRIDE, group,
                       sums + group_at(q), &fetch);
@@ -121,7 +119,8 @@ static void add_dpars(const clb_cpu_pass *pass, const clb_tile *tile, size_t wor
 static clb_dense_tile start_run(const gram_job *job, size_t run, size_t worker, double *dpar_sums) {
   const clb_cpu_pass *pass = job->pass;
   const clb_glm_data *data = pass->layout.data;
-  const size_t first = run * job->joined, end = least(first + job->joined, pass->layout.tile_count);
+  const size_t first = run * job->joined,
+               end = clb_least(first + job->joined, pass->layout.tile_count);
   clb_dense_tile whole = {NULL, 0, data->dense_columns};
   double d_y[CLB_MAX_TILE], *weights = job->scratch + worker * job->scratch_size;
   clb_description out = {.d_eta = weights + job->out.count * CLB_TILE_STRIDE, .d_y = d_y};
@@ -175,9 +174,8 @@ static void plan_grams(gram_job *job) {
   const size_t rounded = clb_group_count(job->order) * CLB_GROUP;
   job->triangle_size = group_at(rounded);
   job->share_size = job->out.count * job->triangle_size + CLB_LINE * clb_dpar_pairs(layout->data);
-  const size_t columns = least(BAND, rounded), predictors = layout->data->predictors;
-  job->scratch_size =
-      (job->out.count + (columns > predictors ? columns : predictors)) * CLB_TILE_STRIDE;
+  const size_t columns = clb_most(clb_least(BAND, rounded), layout->data->predictors);
+  job->scratch_size = (job->out.count + columns) * CLB_TILE_STRIDE;
 }
 
 static clb_status sum_grams(gram_job *job, const double *parameters, clb_error *err) {

@@ -24,8 +24,7 @@ const clb_tile_steps *clb_choose_tile_steps(void) {
 
 static size_t rows_within(const clb_glm_data *data, size_t bytes, size_t fewest, size_t most) {
   const size_t fitting = bytes / sizeof(double) / (data->dense_columns + 1);
-  if (fitting >= most) return most;
-  return fitting > fewest ? fitting / CLB_TILE_GRAIN * CLB_TILE_GRAIN : fewest;
+  return clb_clamp(fitting / CLB_TILE_GRAIN * CLB_TILE_GRAIN, fewest, most);
 }
 
 /* Each tile takes a sweep over all coefficients, of which many classes have more than it holds. */
@@ -87,7 +86,7 @@ static void fill_extras(void *context, size_t piece, size_t worker) {
   (void)worker;
   const extras_job *job = context;
   const size_t first = piece * PIECE, left = job->data->rows - first;
-  clb_family_extras(job->data, first, left < PIECE ? left : PIECE, job->extras + first);
+  clb_family_rows(job->data, first, clb_least(left, PIECE), job->extras + first, NULL);
 }
 
 clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *arena,
@@ -136,8 +135,7 @@ clb_status clb_layout_pack(clb_tile_layout *layout, size_t threads, clb_error *e
   const size_t run = (size_t)16 * PIECE / clb_tile_size(layout) + 1, between_polls = 64 * run;
   for (size_t first = 0; first < layout->tile_count; first += between_polls) {
     if (first > 0) CLB_TRY(clb_poll(err));
-    const size_t left = layout->tile_count - first;
-    const size_t count = left < between_polls ? left : between_polls;
+    const size_t count = clb_least(layout->tile_count - first, between_polls);
     pack_job job = {layout, first, first + count, run};
     clb_parallel_for(threads, (count + run - 1) / run, pack_tiles, &job);
   }

@@ -15,8 +15,6 @@ enum {
 
 static size_t round_to_line(size_t count) { return (count + 7) / 8 * 8; }
 
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
-
 static void predict(const clb_tile_steps *steps, const clb_tile *tile, const double *coefficients,
                     clb_outputs outputs, double *eta, clb_fetch *fetch) {
   steps->forward(&tile->dense, tile->inputs.offset, coefficients, outputs, eta, fetch);
@@ -83,7 +81,7 @@ static void sum_tiles(const clb_cpu_pass *pass, size_t share, size_t worker, siz
     const clb_tile tile = clb_layout_tile(&pass->layout, index, eta + pass->tile_at);
     clb_fetch fetch = clb_layout_fetch(&pass->layout, &tile, pass->share_start[share + 1]);
     for (size_t v = first; v < end; v += pass->chunk) {
-      const size_t last = least(v + pass->chunk, end);
+      const size_t last = clb_least(v + pass->chunk, end);
       const size_t at = v * data->predictors * clb_coefficient_count(data);
       clb_outputs outputs = pass->outputs;
       outputs.count = (last - v) * data->predictors;
@@ -109,7 +107,7 @@ static void sum_share(void *context, size_t share, size_t worker) {
                         layout->data->sparse.columns * CLB_GROUP > clb_tile_size(layout);
   const size_t together = by_chunk ? pass->chunk : pass->count;
   for (size_t first = 0; first < pass->count; first += together) {
-    sum_tiles(pass, share, worker, first, least(first + together, pass->count));
+    sum_tiles(pass, share, worker, first, clb_least(first + together, pass->count));
   }
 }
 
@@ -130,8 +128,7 @@ static void close_pass(clb_pass *base) {
 }
 
 static size_t tile_work(const clb_tile_layout *layout, size_t index) {
-  const size_t left = layout->data->rows - index * layout->tile_rows;
-  const size_t rows = left < layout->tile_rows ? left : layout->tile_rows;
+  const size_t rows = clb_least(layout->data->rows - index * layout->tile_rows, layout->tile_rows);
   size_t entries = 0;
   if (layout->sparse != NULL) {
     const clb_sparse_tile *tile = &layout->sparse[index];
@@ -188,14 +185,13 @@ static clb_status prepare(clb_cpu_pass *pass, const clb_glm_data *data, size_t b
   CLB_TRY(clb_family_constants_make(data, pass->threads, arena, &pass->constants, err));
   pass->constants.sum_fixed = pass->layout.steps->terms[data->family->index].sum_fixed;
   divide_work(pass);
-  if (pass->threads > pass->layout.tile_count) pass->threads = pass->layout.tile_count;
-  if (pass->threads == 0) pass->threads = 1;
+  pass->threads = clb_clamp(pass->threads, 1, pass->layout.tile_count);
   const size_t outputs = clb_group_count(batch * data->predictors) * CLB_GROUP;
   const size_t coefficients = outputs * clb_coefficient_count(data);
   pass->gradient_at = round_to_line(batch * clb_sums_per_vector(data));
   pass->share_size = round_to_line(pass->gradient_at + coefficients) + 8;
   pass->chunk = choose_chunk(data);
-  pass->tile_at = least(outputs, pass->chunk * data->predictors) * CLB_TILE_STRIDE;
+  pass->tile_at = clb_least(outputs, pass->chunk * data->predictors) * CLB_TILE_STRIDE;
   pass->scratch_size = pass->tile_at + clb_tile_size(&pass->layout);
   pass->coefficients = CLB_TAKE(arena, double, coefficients);
   pass->prepared = CLB_TAKE(arena, double, batch *clb_prepared_count(data));

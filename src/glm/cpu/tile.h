@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "glm/data.h"
+#include "base/sizes.h"
 #include "glm/family.h"
 
 enum {

@@ -171,9 +171,9 @@ static CLB_TARGET void backward(const clb_dense_tile *tile, size_t from, size_t 
   const size_t near = NEAR_VALUES / tile->rows / CLB_GROUP * CLB_GROUP;
   const size_t panel = outputs.count <= near ? to : PANEL;
   for (size_t end = 0; from < to; from = end) {
-    end = least(from + panel + (from == 0), to);
+    end = clb_least(from + panel + (from == 0), to);
     for (size_t q = 0; q < outputs.count; q += near) {
-      const clb_outputs some = {least(near, outputs.count - q), outputs.group_size,
+      const clb_outputs some = {clb_least(near, outputs.count - q), outputs.group_size,
                                 outputs.spacing};
       backward_panel(tile, from, end, d_eta + q * CLB_TILE_STRIDE, some,
                      gradient + q / CLB_GROUP * outputs.group_size, fetch);

@@ -16,8 +16,6 @@ enum {
   PANEL = NEAR_VALUES / STRIP / BLOCK * BLOCK /* columns */
 };
 
-CLB_INLINE size_t least(size_t a, size_t b) { return a < b ? a : b; }
-
 CLB_INLINE void gather_column(const clb_column *column, double centre, size_t first, size_t strips,
                               size_t step, double *to) {
   if (column->real != NULL) {
@@ -151,7 +149,7 @@ CLB_INLINE clb_fetch fetch_next_part(const clb_dense_tile *tile, tile_part part,
   const double *start = tile->x + (ends_panel ? 0 : part.end_row * tile->columns) + column * STRIP;
   const size_t groups = (outputs + CLB_GROUP - 1) / CLB_GROUP;
   return (clb_fetch){(const char *)start,
-                     (const char *)(start + least(PANEL, tile->columns - column) * STRIP),
+                     (const char *)(start + clb_least(PANEL, tile->columns - column) * STRIP),
                      (STRIP * sizeof(double) + groups - 1) / groups};
 }
 
@@ -161,14 +159,14 @@ static CLB_TARGET void forward(const clb_dense_tile *tile, const double *offset,
                                const double *coefficients, clb_outputs outputs, double *eta,
                                clb_fetch *fetch) {
   const bool whole = outputs.count <= CLB_GROUP || tile->columns == 0;
-  const size_t columns = whole ? tile->columns : least(tile->columns, PANEL);
+  const size_t columns = whole ? tile->columns : clb_least(tile->columns, PANEL);
   const size_t rows = whole ? tile->rows : PANEL / columns * STRIP;
   const bool fetches_parts = columns < tile->columns && fetch->at >= fetch->end;
   size_t column = 0;
   do {
-    const size_t end = least(column + columns, tile->columns);
+    const size_t end = clb_least(column + columns, tile->columns);
     for (size_t row = 0; row < tile->rows; row += rows) {
-      const tile_part part = {row, least(row + rows, tile->rows), column, end};
+      const tile_part part = {row, clb_least(row + rows, tile->rows), column, end};
       clb_fetch own = fetches_parts ? fetch_next_part(tile, part, outputs.count) : *fetch;
       forward_part(tile, part, offset, coefficients, outputs, eta, &own);
       if (!fetches_parts) *fetch = own;

@@ -96,7 +96,7 @@ static CLB_TARGET void wide_panel(const clb_dense_tile *tile, size_t first, size
                                   clb_fetch *fetch) {
   _Alignas(64) double paired[CLB_MAX_TILE * WIDE_GROUPS * CLB_GROUP];
   for (size_t left = (outputs.count + CLB_GROUP - 1) / CLB_GROUP; left > 0;) {
-    const size_t groups = left >= WIDE_GROUPS ? WIDE_GROUPS : least(left, 2);
+    const size_t groups = left >= WIDE_GROUPS ? WIDE_GROUPS : clb_least(left, 2);
     if (groups == WIDE_GROUPS) {
       wide_groups(tile, first, end, d_eta, WIDE_GROUPS, outputs, gradient, paired, fetch);
     } else if (groups == 2) {
@@ -119,7 +119,7 @@ static CLB_TARGET void backward_all(const clb_dense_tile *tile, const double *d_
 #if CLB_LANES == 8
   if (tile->columns >= FEWEST_WIDE) wide = tile->columns / WIDE_BLOCK * WIDE_BLOCK;
   for (size_t first = 0; first < wide; first += WIDE_PANEL) {
-    wide_panel(tile, first, least(first + WIDE_PANEL, wide), d_eta, outputs, gradient, fetch);
+    wide_panel(tile, first, clb_least(first + WIDE_PANEL, wide), d_eta, outputs, gradient, fetch);
   }
 #endif
   if (wide > 0) backward(tile, 0, 1, d_eta, outputs, gradient, fetch);

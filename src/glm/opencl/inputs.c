@@ -15,13 +15,13 @@ static void produce_extras(void *context, size_t first_byte, size_t bytes, void 
   const size_t size = clb_real_bytes(pass->placement.single);
   const size_t first = first_byte / size, count = bytes / size;
   if (!pass->placement.single) {
-    clb_family_extras(pass->data, first, count, out);
+    clb_family_rows(pass->data, first, count, out, NULL);
     return;
   }
   double run[ROUNDED_RUN];
   for (size_t done = 0; done < count; done += ROUNDED_RUN) {
     const size_t length = clb_least(ROUNDED_RUN, count - done);
-    clb_family_extras(pass->data, first + done, length, run);
+    clb_family_rows(pass->data, first + done, length, run, NULL);
     for (size_t i = 0; i < length; i++) ((float *)out)[done + i] = (float)run[i];
   }
 }

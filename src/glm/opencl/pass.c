@@ -76,9 +76,8 @@ clb_status clb_glm_open_planned(const clb_glm_data *data, clb_placement placemen
                                 clb_pass **out, clb_error *err) {
   static const clb_pass_methods methods = {clb_glm_gradient, clb_glm_information, clb_glm_rows,
                                            close_pass};
-  static const clb_async_methods async = {clb_glm_begin_gradient,    clb_glm_finish_gradient,
-                                          clb_glm_begin_information, clb_glm_finish_information,
-                                          clb_glm_begin_rows,        clb_glm_finish_rows};
+  static const clb_async_methods async = {clb_glm_begin_gradient, clb_glm_finish_gradient,
+                                          clb_glm_begin_information, clb_glm_finish_information};
   clb_opencl_pass *pass = clb_allocate(1, sizeof *pass);
   if (pass == NULL) return clb_no_memory(err, "a pass over the data");
   pass->pass.methods = &methods;

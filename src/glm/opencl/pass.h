@@ -111,8 +111,5 @@ clb_status clb_glm_begin_information(clb_pass *base, const double *parameters,
                                      const clb_information *out, clb_error *err);
 clb_status clb_glm_finish_information(clb_pass *base, const double *parameters,
                                       const clb_information *out, clb_error *err);
-clb_status clb_glm_begin_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
-                              clb_error *err);
-clb_status clb_glm_finish_rows(clb_pass *base, const clb_row_values *out, clb_error *err);
 
 #endif

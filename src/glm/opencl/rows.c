@@ -68,28 +68,17 @@ static clb_status fetch(clb_opencl_pass *pass, clb_glm_buffer which, size_t coun
   return clb_read_reals(pass->placement, pass->buffers[which], 0, count, out, err);
 }
 
-clb_status clb_glm_begin_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
-                              clb_error *err) {
+clb_status clb_glm_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
+                        clb_error *err) {
   clb_opencl_pass *pass = (clb_opencl_pass *)base;
+  const size_t rows = pass->data->rows, values = rows * pass->data->predictors;
+  if (rows == 0) return CLB_OK;
   CLB_TRY(predict(pass, parameters, err));
   const wanted_terms wanted = {.d_eta = out->d_eta != NULL, .d_y = out->d_y != NULL};
   if (wanted.d_eta || wanted.d_y) CLB_TRY(evaluate_rows(pass, wanted, err));
-  return clb_device_flush(pass->placement.device, err);
-}
-
-clb_status clb_glm_finish_rows(clb_pass *base, const clb_row_values *out, clb_error *err) {
-  clb_opencl_pass *pass = (clb_opencl_pass *)base;
-  const size_t rows = pass->data->rows, values = rows * pass->data->predictors;
   CLB_TRY(fetch(pass, CLB_GLM_ETA, values, out->eta, err));
   CLB_TRY(fetch(pass, CLB_GLM_D_ETA, values, out->d_eta, err));
   return fetch(pass, CLB_GLM_ROW_VALUES, rows, out->d_y, err);
-}
-
-clb_status clb_glm_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
-                        clb_error *err) {
-  if (((clb_opencl_pass *)base)->data->rows == 0) return CLB_OK;
-  CLB_TRY(clb_glm_begin_rows(base, parameters, out, err));
-  return clb_glm_finish_rows(base, out, err);
 }
 
 /* If `paced`, each launch waits for the last, so that Ctrl-C leaves little in the queue. */

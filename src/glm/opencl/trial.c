@@ -1,6 +1,4 @@
 /* The trial of a regression's kernels: the real plan, on a few hundred made-up rows. */
-#include <math.h>
-
 #include "glm/opencl/pass.h"
 #include "glm/opencl/trial_data.h"
 #include "linalg/small.h"
@@ -17,26 +15,49 @@ typedef struct {
 
 /* One made-up data set on both back ends. */
 typedef struct {
+  clb_trial *trial;
+  const pass_subject *tried;
   clb_glm_data host_data, device_data;
   clb_pass *host, *device;
+  clb_pass *planned; /* the pass with the kernels: `device`, or the one inside it */
   size_t chains;
   double *parameters; /* of each chain, and then a reference */
 } pair;
 
-static clb_status open_host(clb_trial *trial, const pass_subject *tried, size_t columns, pair *both,
-                            clb_error *err) {
-  CLB_TRY(clb_trial_data(trial, tried->like, tried->rows, columns, &both->host_data, err));
-  both->device_data = both->host_data;
-  both->parameters = clb_trial_parameters(trial, &both->host_data, both->chains + 1);
-  if (both->parameters == NULL) return clb_no_memory(err, "a trial of the kernels");
-  return clb_cpu_pass_open(&both->host_data, both->chains + 1, 1, &both->host, err);
+static clb_status open_planned(void *context, const clb_glm_data *data, clb_pass **out,
+                               clb_error *err) {
+  pair *both = context;
+  const pass_subject *tried = both->tried;
+  CLB_TRY(
+      clb_glm_open_planned(data, both->trial->placement, &tried->plan, tried->kernels, out, err));
+  both->planned = *out;
+  return CLB_OK;
 }
 
-static clb_status open_device(clb_trial *trial, const pass_subject *tried, pair *both,
-                              clb_error *err) {
-  if (tried->like->device_dense != NULL) CLB_TRY(clb_trial_upload(trial, &both->device_data, err));
-  return clb_glm_open_planned(&both->device_data, trial->placement, &tried->plan, tried->kernels,
-                              &both->device, err);
+/* Brings the chains to several distances from the reference. */
+static clb_status open_remainder(pair *both, clb_error *err) {
+  const size_t size = clb_parameter_count(&both->host_data);
+  const clb_placement placement = {.threads = 1,
+                                   .reference = both->parameters + both->chains * size};
+  for (size_t chain = 0; chain < both->chains; chain++) {
+    const double share = 0.5 / (double)(1 + chain % 3);
+    clb_scale(size, share, both->parameters + chain * size);
+    clb_add_scaled(size, 1 - share, placement.reference, both->parameters + chain * size);
+  }
+  return clb_remainder_pass_open(&both->host_data, both->chains, placement,
+                                 &(clb_pass_opener){open_planned, both}, &both->device, err);
+}
+
+static clb_status open_pair(pair *both, size_t columns, clb_error *err) {
+  const clb_glm_data *like = both->tried->like;
+  CLB_TRY(clb_trial_data(both->trial, like, both->tried->rows, columns, &both->host_data, err));
+  both->device_data = both->host_data;
+  both->parameters = clb_trial_parameters(both->trial, &both->host_data, both->chains + 1);
+  if (both->parameters == NULL) return clb_no_memory(err, "a trial of the kernels");
+  CLB_TRY(clb_cpu_pass_open(&both->host_data, both->chains, 1, &both->host, err));
+  if (like->reference != NULL) return open_remainder(both, err);
+  if (like->device_dense != NULL) CLB_TRY(clb_trial_upload(both->trial, &both->device_data, err));
+  return open_planned(both, &both->device_data, &both->device, err);
 }
 
 static void close_pair(const pair *both) {
@@ -45,71 +66,24 @@ static void close_pair(const pair *both) {
   clb_buffer_release(both->device_data.device_dense);
 }
 
-/* Gives the device's data its reference, and brings the chains to several distances from it. */
-static clb_status take_reference(clb_trial *trial, pair *both, clb_error *err) {
-  const clb_glm_data *data = &both->host_data;
-  const size_t size = clb_parameter_count(data);
-  const double *reference = both->device_data.reference = both->parameters + both->chains * size;
-  double *offsets = CLB_TAKE(&trial->arena, double, clb_offset_count(&both->device_data));
-  if (offsets == NULL) return clb_no_memory(err, "a trial of the kernels");
-  both->device_data.offset = offsets;
-  CLB_TRY(both->host->methods->rows(both->host, reference, &(clb_row_values){.eta = offsets}, err));
-  clb_family_expansion_offsets(data, reference, 0, data->rows, offsets);
-  for (size_t chain = 0; chain < both->chains; chain++) {
-    const double share = 0.5 / (double)(1 + chain % 3);
-    clb_scale(size, share, both->parameters + chain * size);
-    clb_add_scaled(size, 1 - share, reference, both->parameters + chain * size);
-  }
-  return CLB_OK;
-}
-
-/* Turns the parameters and the CPU's results into those of a device with a reference, which leaves
- * out the plane that touches the terms there. */
-static clb_status leave_out_plane(clb_trial *trial, const pair *both, double *value,
-                                  double *gradient, clb_error *err) {
-  const clb_glm_data *data = &both->host_data;
-  const size_t size = clb_parameter_count(data), aux = size - data->auxiliaries;
-  const double *reference = both->device_data.reference;
-  double fixed = 0, *by_fixed = CLB_TAKE(&trial->arena, double, size);
-  if (by_fixed == NULL) return clb_no_memory(err, "a trial of the kernels");
-  clb_family_finish(data, &((const clb_opencl_pass *)both->device)->constants, reference, &fixed,
-                    by_fixed);
-  for (size_t chain = 0; chain < both->chains; chain++) {
-    double *own = both->parameters + chain * size;
-    value[chain] -= value[both->chains] - fixed;
-    for (size_t k = 0; k < size; k++) {
-      const double derivative = gradient[both->chains * size + k] - by_fixed[k];
-      const bool by_log = k >= size - data->family->dpar_count;
-      const double step = own[k] - reference[k];
-      value[chain] -= derivative * (by_log ? reference[k] * log(own[k] / reference[k]) : step);
-      gradient[chain * size + k] -= by_log ? derivative * reference[k] / own[k] : derivative;
-      if (k < aux) own[k] = step;
-    }
-  }
-  return CLB_OK;
-}
-
 static clb_status try_gradient(clb_trial *trial, const pass_subject *tried, pair *both,
                                clb_error *err) {
-  const bool has_reference = tried->like->reference != NULL;
-  CLB_TRY(open_host(trial, tried, tried->like->dense_columns, both, err));
-  if (has_reference) CLB_TRY(take_reference(trial, both, err));
-  CLB_TRY(open_device(trial, tried, both, err));
-  const size_t capacity = both->chains + 1, size = clb_parameter_count(&both->host_data);
+  CLB_TRY(open_pair(both, tried->like->dense_columns, err));
+  const size_t capacity = both->chains, size = clb_parameter_count(&both->host_data);
   double *wanted = CLB_TAKE(&trial->arena, double, (capacity * (1 + size)));
   double *found = CLB_TAKE(&trial->arena, double, (capacity * (1 + size)));
   if (trial->arena.failed) return clb_no_memory(err, "a trial of the kernels");
   CLB_TRY(both->host->methods->gradient(both->host, capacity, both->parameters, wanted,
                                         wanted + capacity, err));
-  if (has_reference) CLB_TRY(leave_out_plane(trial, both, wanted, wanted + capacity, err));
 
   /* First two work-groups take several tiles each; then many share the rows, with a chain gone. */
   const size_t groups[] = {2 * clb_pieces(both->chains, tried->plan.group_chains),
                            tried->plan.groups};
   for (size_t round = 0; round < 2; round++) {
     const size_t count = clb_most(both->chains - round, 1);
-    ((clb_opencl_pass *)both->device)->plan.groups = groups[round];
-    CLB_TRY(clb_glm_gradient(both->device, count, both->parameters, found, found + capacity, err));
+    ((clb_opencl_pass *)both->planned)->plan.groups = groups[round];
+    CLB_TRY(both->device->methods->gradient(both->device, count, both->parameters, found,
+                                            found + capacity, err));
     clb_trial_compare(trial, found, wanted, count, (double)tried->rows);
     clb_trial_compare(trial, found + capacity, wanted + capacity, count * size,
                       (double)tried->rows);
@@ -133,8 +107,7 @@ static clb_status describe_rows(clb_pass *pass, const pair *both, double *out, c
 static clb_status try_rows(clb_trial *trial, const pass_subject *tried, pair *both,
                            clb_error *err) {
   const size_t columns = clb_least(tried->like->dense_columns, INFORMATION_COLUMNS);
-  CLB_TRY(open_host(trial, tried, columns, both, err));
-  CLB_TRY(open_device(trial, tried, both, err));
+  CLB_TRY(open_pair(both, columns, err));
   const size_t gram = (columns + 1) * (columns + 1) + clb_dpar_pairs(tried->like);
   const size_t by_row = 2 * tried->rows * (1 + tried->like->predictors);
   double *wanted = CLB_TAKE(&trial->arena, double, gram + by_row);
@@ -149,11 +122,11 @@ static clb_status try_rows(clb_trial *trial, const pass_subject *tried, pair *bo
 
 static clb_status run_trial(clb_trial *trial, const void *context, clb_error *err) {
   const pass_subject *tried = context;
-  pair both = {.chains = tried->plan.chains};
+  pair both = {trial, tried, .chains = tried->plan.chains};
   clb_status status = try_gradient(trial, tried, &both, err);
   close_pair(&both);
   if (status != CLB_OK || tried->like->reference != NULL) return status;
-  both = (pair){.chains = 1};
+  both = (pair){trial, tried, .chains = 1};
   status = try_rows(trial, tried, &both, err);
   close_pair(&both);
   return status;

@@ -107,7 +107,8 @@ static void shape_parameters(const clb_glm_data *data, double *parameters) {
     clb_scale(count, 1 / sqrt((double)data->dense_columns + 3), parameters);
     if (data->family->link == CLB_LINK_INVERSE) parameters[0] += 6;
   }
-  for (size_t k = 0; k < data->family->dpar_count; k++) parameters[k] += 1.7 + data->family->dpars[k].initial;
+  for (size_t k = 0; k < data->family->dpar_count; k++)
+    parameters[k] += 1.7 + data->family->dpars[k].initial;
   for (size_t k = 0; clb_has_cutpoints(data->family) && k < data->auxiliaries; k++) {
     parameters[k] = 4 * ((double)k + 0.5 + 0.4 * parameters[k]) / (double)data->auxiliaries - 2;
   }

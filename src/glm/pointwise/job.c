@@ -82,15 +82,14 @@ static double value_or(const double *values, size_t index, double absent) {
 static void describe_run(const clb_pointwise_job *job, size_t first, size_t count,
                          clb_point_row *out) {
   const clb_glm_data *data = job->data;
-  const bool scored = needs_response(job), has_extras = scored && clb_family_has_extras(data);
+  const bool scored = needs_response(job);
   double extras[RUN], constants[RUN];
-  if (has_extras) clb_family_extras(data, first, count, extras);
-  if (scored) clb_family_row_constants(data, first, count, constants);
+  if (scored) clb_family_rows(data, first, count, extras, constants);
   const bool is_scale = clb_has_residual_scale(data->family);
   for (size_t i = 0, row = first; i < count; i++, row++) {
     const double precision = value_or(job->precisions, row, 1);
     out[i] = (clb_point_row){.y = scored ? data->y[row] : 0,
-                             .extra = has_extras ? extras[i] : 1,
+                             .extra = scored ? extras[i] : 1,
                              .trials = value_or(data->trials, row, 1),
                              .weight = value_or(data->weights, row, 1),
                              .offset = value_or(data->offset, row, 0),
