@@ -53,8 +53,8 @@
 #'   evaluated in `data`.
 #' @param na.action `na.omit`, `na.exclude` or `na.fail`.
 #' @param prior,prior_intercept,prior_aux,prior_covariance [Priors][priors] for the slopes; for the
-#'   intercept or cutpoints at the predictors' means; for `sigma`, `shape` or
-#'   `reciprocal_dispersion`; and for the group terms. `NULL` is flat. A prior for which the
+#'   intercept or cutpoints at the predictors' means; for the family's first further parameter, or
+#'   as a named list for each; and for the group terms. `NULL` is flat. A prior for which the
 #'   model has no parameter is an error.
 #' @param prior_PD A flag: ignore the response and draw from the prior?
 #' @param keep_data A flag: keep the columns that were used? They are shared with `data`, so they

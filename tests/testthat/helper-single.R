@@ -40,7 +40,8 @@ around_reference <- function(problem, distances) {
 }
 
 auxiliary_count <- function(data) {
-  switch(sub("_.*", "", data$family), gaussian = , neg = , gamma = 1, ordered = data$classes - 1, 0)
+  family <- family_table()[[data$family]]
+  if (family$support == "ordered") data$classes - 1 else length(family$dpars)
 }
 
 # Replaces one of the package's functions until the caller returns.

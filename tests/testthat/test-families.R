@@ -58,3 +58,18 @@ test_that("a response outside the support names the column and the row", {
   refuse(c("a", "a"), categorical, "two levels")
   refuse(cbind(1:2, 1:2), poisson, "2 columns")
 })
+
+test_that("`prior_aux` may be a list named by parameter, and a gamma prior", {
+  y <- c(1.2, -0.4, 2.9, 0.3, 1.1)
+  fit <- quiet_fit(y ~ 1, data.frame(y), prior_intercept = constant(1), prior_aux = gamma(3, 2))
+  expect_posterior(free_draws(fit, "sigma", "sigma"), function(u) {
+    sum(dnorm(y, 1, exp(u), log = TRUE)) + dgamma(exp(u), 3, 2, log = TRUE) + u
+  })
+  expect_output(print(prior_summary(fit)), "gamma(shape = 3, rate = 2)", fixed = TRUE)
+  named <- update(fit, prior_aux = list(sigma = gamma(3, 2)))
+  expect_identical(as.array(named), as.array(fit))
+  expect_error(
+    update(fit, prior_aux = list(sigma = NULL, shape = NULL)), "may name `sigma` once",
+    class = "clbayes_bad_input"
+  )
+})
