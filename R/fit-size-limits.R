@@ -16,7 +16,7 @@
 #' | `draws` | 10^8, and 2^31 - 1 over all chains |
 #' | `max_treedepth` | 20 |
 #' | rows, or columns, of a device matrix | 2^31 - 1 |
-#' | depth of a lazy expression | no limit: a kernel takes 64 steps, and more make several |
+#' | depth of a lazy expression | no limit |
 #'
 #' @section Memory on the host:
 #' Each of these may take half of the memory that is free, or the bytes in

@@ -9,8 +9,8 @@
 #' They are lazy. An expression is computed when its value is needed, by one generated kernel with
 #' no temporary matrices; if it ends in one of the [device_reductions], no matrix is stored at all.
 #' Building a kernel takes a fraction of a second. It is then cached, and serves all sizes and all
-#' values of the scalars. An expression of more than 8 matrices, 32 scalars or 64 steps is computed
-#' in parts.
+#' values of the scalars. A very long expression, or one that would keep many large matrices in
+#' memory, is computed in parts.
 #'
 #' Scalars and vectors are recycled down the columns. Three things differ from base R:
 #' * A device matrix with one column, or with one element, is recycled too, since a device has no
@@ -36,7 +36,7 @@ NULL
 
 #' A lazy elementwise operation
 #'
-#' @param operation A string from inst/kernels/graph/operations.h.
+#' @param operation A string from inst/kernels/graph/r_operations.h.
 #' @param operands A list of device matrices (at least one), matrices, vectors and numbers.
 #' @param type A string: the result's type.
 #' @returns A device matrix; or an empty vector if an operand is one, as in base R.

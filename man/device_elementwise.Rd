@@ -40,8 +40,8 @@ These work on a \code{\link[=device_matrix]{device_matrix()}} as they do on an o
 They are lazy. An expression is computed when its value is needed, by one generated kernel with
 no temporary matrices; if it ends in one of the \link{device_reductions}, no matrix is stored at all.
 Building a kernel takes a fraction of a second. It is then cached, and serves all sizes and all
-values of the scalars. An expression of more than 8 matrices, 32 scalars or 64 steps is computed
-in parts.
+values of the scalars. A very long expression, or one that would keep many large matrices in
+memory, is computed in parts.
 
 Scalars and vectors are recycled down the columns. Three things differ from base R:
 \itemize{

@@ -21,7 +21,7 @@ limit. The error has the class \code{clbayes_too_large}, or \code{clbayes_bad_in
    \code{draws} \tab 10^8, and 2^31 - 1 over all chains \cr
    \code{max_treedepth} \tab 20 \cr
    rows, or columns, of a device matrix \tab 2^31 - 1 \cr
-   depth of a lazy expression \tab no limit: a kernel takes 64 steps, and more make several \cr
+   depth of a lazy expression \tab no limit \cr
 }
 }
 \section{Memory on the host}{

@@ -5,9 +5,7 @@
 enum { GROUPS_PER_UNIT = 256 };
 
 size_t clb_group_for(const clb_kernel *kernel) {
-  size_t items = CLB_MATRIX_GROUP;
-  while (items > 1 && items > clb_kernel_max_group(kernel)) items /= 2;
-  return items;
+  return clb_power_below(clb_least(CLB_MATRIX_GROUP, clb_kernel_max_group(kernel)));
 }
 
 typedef struct {

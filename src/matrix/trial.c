@@ -6,67 +6,6 @@
 #include "matrix/random_fill.h"
 #include "matrix/select.h"
 
-typedef struct {
-  const clb_expression *expression;
-  const clb_matrix_summary *summary;
-} trial_evaluation;
-
-static clb_status evaluate(clb_fixture *own, const void *context, clb_error *err) {
-  const trial_evaluation *real_job = context;
-  const clb_expression *like = real_job->expression;
-  clb_expression small = *like;
-  small.rows = CLB_TRIAL_ROWS;
-  small.columns = CLB_TRIAL_COLUMNS;
-  small.long_indexes = clb_has_long_indexes(like);
-  const double *scalars = clb_fixture_values(own, CLB_MAX_SCALARS);
-  if (scalars == NULL) return clb_no_memory(err, "a trial of the kernels");
-  memcpy(small.scalars, scalars, sizeof small.scalars);
-  for (size_t s = 0; s < like->step_count; s++) {
-    const clb_operation leaf = like->steps[s].operation;
-    if (leaf <= CLB_LEAF_SCALAR) continue;
-    const size_t k = like->steps[s].operands[0];
-    const size_t period =
-        clb_matrix_count(like->inputs[k]) == like->rows ? CLB_TRIAL_ROWS : CLB_TRIAL_PERIOD;
-    const size_t count = leaf == CLB_LEAF_MATRIX   ? CLB_TRIAL_VALUES
-                         : leaf == CLB_LEAF_ACROSS ? CLB_TRIAL_COLUMNS
-                                                   : period;
-    CLB_TRY(clb_fixture_input(own, k, count, 1, err));
-    small.inputs[k] = own->inputs[k];
-  }
-  if (real_job->summary == NULL) return clb_expression_store(&small, &own->result, err);
-  clb_matrix_summary summary = *real_job->summary;
-  summary.skip_missing = true;
-  CLB_TRY(clb_expression_reduce(&small, summary, own->out, err));
-  /* Only a range's second number is a result. */
-  if (summary.margin == CLB_WHOLE && summary.kind != CLB_RANGE) own->out[1] = 0;
-  return CLB_OK;
-}
-
-/* Whether a step that can magnify a last bit, as `==` does in exp(log(x)) == x, takes a value that
- * the back ends may round differently. */
-static bool is_sensitive(const clb_expression *expression, bool single) {
-  bool rounded[CLB_MAX_STEPS] = {0};
-  for (size_t s = 0; s < expression->step_count; s++) {
-    const clb_step step = expression->steps[s];
-    if (step.operation >= CLB_LEAF_SCALAR) {
-      rounded[s] = single;
-      continue;
-    }
-    for (size_t k = 0; k < 3; k++) rounded[s] |= rounded[step.operands[k]];
-    if (rounded[s] && step.operation > CLB_OP_multiply) return true;
-    rounded[s] |= step.operation == CLB_OP_power || step.operation >= CLB_OP_round;
-  }
-  return false;
-}
-
-clb_status clb_try_expression(clb_builder builder, const clb_expression *expression,
-                              const clb_matrix_summary *summary, clb_placement *where,
-                              clb_error *err) {
-  const clb_exercise task = {evaluate, &(trial_evaluation){expression, summary}, 0,
-                             is_sensitive(expression, where->single)};
-  return clb_try_builds(builder, task, where, err);
-}
-
 /* If the real matrix has rows that are cut into pieces, the first row here is one. */
 static clb_status multiply(clb_fixture *own, const void *context, clb_error *err) {
   enum {

@@ -3,13 +3,8 @@
 #define CLB_MATRIX_TRIAL_H
 
 #include "linalg/matrix_trial.h"
-#include "matrix/expression.h"
 #include "matrix/sparse.h"
 
-/* `summary` is NULL if the expression is stored. */
-CLB_MUST_USE clb_status clb_try_expression(clb_builder builder, const clb_expression *expression,
-                                           const clb_matrix_summary *summary, clb_placement *where,
-                                           clb_error *err);
 CLB_MUST_USE clb_status clb_try_sparse(clb_builder builder, const clb_sparse_matrix *sparse,
                                        clb_placement *where, clb_error *err);
 /* For a kernel of shape.cl or random.cl. */

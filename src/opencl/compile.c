@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "base/monitor.h"
+#include "base/text.h"
 
 enum { FOLDER_SIZE = 4096, PATH_SIZE = FOLDER_SIZE + 256, LARGEST_FILE = 1 << 28 };
 
@@ -29,40 +30,13 @@ static uint64_t hash_bytes(const void *data, size_t size) {
   return hash;
 }
 
-/* Bytes that grow, followed by a zero. Once `failed` is set, nothing more is added. */
-typedef struct {
-  char *bytes;
-  size_t size, capacity;
-  bool failed;
-} growing_text;
-
-static char *extend(growing_text *text, size_t size) {
-  if (!text->failed && text->size + size >= text->capacity) {
-    text->capacity = 2 * (text->size + size) + 1024;
-    char *larger = clb_allocate(text->capacity, 1);
-    text->failed = larger == NULL;
-    if (larger != NULL && text->bytes != NULL) memcpy(larger, text->bytes, text->size);
-    clb_free(text->bytes);
-    text->bytes = larger;
-  }
-  if (text->failed || text->bytes == NULL) return NULL;
-  text->size += size;
-  return text->bytes + text->size - size;
-}
-
-static void append(growing_text *text, const char *more) {
-  const size_t size = strlen(more);
-  char *end = extend(text, size);
-  if (end != NULL) memcpy(end, more, size + 1);
-}
-
 /* False if the file cannot be read. */
-static bool append_file(growing_text *text, const char *path) {
+static bool append_file(clb_text *text, const char *path) {
   FILE *file = fopen(path, "rb");
   if (file == NULL) return false;
   const long size = fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
   bool readable = size >= 0 && size < LARGEST_FILE && fseek(file, 0, SEEK_SET) == 0;
-  char *end = readable ? extend(text, (size_t)size) : NULL;
+  char *end = readable ? clb_extend(text, (size_t)size) : NULL;
   if (end != NULL) readable = fread(end, 1, (size_t)size, file) == (size_t)size;
   (void)fclose(file);
   return readable;
@@ -70,7 +44,7 @@ static bool append_file(growing_text *text, const char *path) {
 
 /* All that decides the binary: the device, the options, a zero byte, and the source. */
 typedef struct {
-  growing_text text;
+  clb_text text;
   size_t options_start, source_start;
 } recipe;
 
@@ -78,46 +52,34 @@ static bool is_pocl(const clb_device_info *info) {
   return strstr(info->platform_name, "Portable Computing") != NULL;
 }
 
-/* PoCL 5 aborts if two of its devices run one kernel at once, so each gets a source of its own. */
-static void mark_device(growing_text *text, const clb_found_device *found) {
-  if (!is_pocl(&found->info) || found->index == 0) return;
-  char line[64];
-  (void)snprintf(line, sizeof line, "typedef int clb_device_%u;\n", (unsigned)found->index);
-  append(text, line);
-}
-
 static clb_status write_recipe(const clb_found_device *found, const clb_program_source *source,
                                recipe *out, clb_error *err) {
   const clb_device_info *info = &found->info;
-  growing_text *text = &out->text;
-  const char *const device[] = {info->platform_name, info->platform_version, info->name,
-                                info->version, info->driver};
-  for (size_t i = 0; i < sizeof device / sizeof device[0]; i++) {
-    append(text, device[i]);
-    append(text, "\n");
-  }
+  clb_text *text = &out->text;
+  clb_append(text, "%s\n%s\n%s\n%s\n%s\n", info->platform_name, info->platform_version, info->name,
+             info->version, info->driver);
   out->options_start = text->size;
-  append(text, "-w "); /* some drivers print their warnings on R's console */
-  if (source->unoptimised) append(text, "-cl-opt-disable ");
-  if (source->options != NULL) append(text, source->options);
-  (void)extend(text, 1);
+  clb_append(text, "-w "); /* some drivers print their warnings on R's console */
+  if (source->unoptimised) clb_append(text, "-cl-opt-disable ");
+  if (source->options != NULL) clb_append(text, "%s", source->options);
+  (void)clb_extend(text, 1);
   out->source_start = text->size;
   const bool single = source->options != NULL && strstr(source->options, "-DCLB_SINGLE") != NULL;
-  if (info->has_double && !single) append(text, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
+  if (info->has_double && !single)
+    clb_append(text, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
   for (const char *const *name = source->files; name != NULL && *name != NULL; name++) {
     char path[PATH_SIZE];
     (void)snprintf(path, sizeof path, "%s/%s", kernel_folder, *name);
-    append(text, "\n#line 1 \"");
-    append(text, *name);
-    append(text, "\"\n");
+    clb_append(text, "\n#line 1 \"%s\"\n", *name);
     if (!append_file(text, path)) {
       return clb_fail(err, CLB_BUILD_FAILED, "%s cannot be read. Install clbayes again.", path);
     }
   }
-  append(text, "\n#line 1 \"source\"\n");
-  if (source->text != NULL) append(text, source->text);
-  append(text, "\n");
-  mark_device(text, found);
+  clb_append(text, "\n#line 1 \"source\"\n%s\n", source->text != NULL ? source->text : "");
+  /* PoCL 5 aborts if two of its devices run one kernel at once, so each gets its own source. */
+  if (is_pocl(info) && found->index > 0) {
+    clb_append(text, "typedef int clb_device_%u;\n", (unsigned)found->index);
+  }
   return text->failed ? clb_no_memory(err, "a kernel's source") : CLB_OK;
 }
 
@@ -149,8 +111,7 @@ static bool cache_path(const clb_device *device, const recipe *plan, char path[P
   return true;
 }
 
-static cl_program build_from_file(clb_device *device, const recipe *plan,
-                                  const growing_text *file) {
+static cl_program build_from_file(clb_device *device, const recipe *plan, const clb_text *file) {
   const size_t start = sizeof(file_header) + plan->text.size;
   if (file->failed || file->size <= start) return NULL;
   const unsigned char *binary = (const unsigned char *)file->bytes + start;
@@ -168,7 +129,7 @@ static cl_program build_from_file(clb_device *device, const recipe *plan,
 }
 
 static cl_program load_binary(clb_device *device, const recipe *plan, const char *path) {
-  growing_text file = {0};
+  clb_text file = {0};
   cl_program program = append_file(&file, path) ? build_from_file(device, plan, &file) : NULL;
   clb_free(file.bytes);
   if (program != NULL) (void)utime(path, NULL); /* pruning removes the longest unused */

@@ -1,149 +1,162 @@
-/* Lazy matrices. Such a handle has no address yet, and protects a recipe: a list of a header and
- * the operands, which are handles or numbers. Computing it sets the address and drops the recipe,
- * so every copy of the R object gains. This is C because R would take longer to walk an
+/* Lazy matrices. Such a handle has no address yet, and protects a recipe: a pairlist of a header
+ * and the operands, which are handles or numbers. Computing it sets the address and drops the
+ * recipe, so every copy of the R object gains. This is C because R would take longer to walk an
  * expression than a GPU takes to compute it. */
 #include <string.h>
 
+#include "base/memory.h"
+#include "base/sizes.h"
+#include "graph/plan.h"
 #include "linalg/storage.h"
-#include "matrix/expression.h"
 #include "matrix/select.h"
 #include "matrix/sparse.h"
 #include "r/matrix_handle.h"
 
-enum { OPERATION, ROWS, COLUMNS, STEPS, WAS_USED, HEADER_LENGTH };
-enum { TRANSPOSE = CLB_LEAF_ACROSS + 1, DENSIFY, OPERATION_COUNT };
+enum { OPERATION, ROWS, COLUMNS, STEPS, HELD, WAS_USED, POSITION, HEADER_LENGTH };
+enum { TRANSPOSE = CLB_OP_REDUCE + 1, DENSIFY, OPERATION_COUNT };
 
-/* A loop that updates a matrix and looks at it each turn would build an ever longer kernel. So an
- * expression of more steps than this, which was already run once, is stored when it is built on. */
-enum { STEPS_TO_REPEAT = 12 };
+/* When a part is computed early: docs/internals/matrix.md. Numbers and matrices count as steps. */
+enum { MOST_STEPS = 256, STEPS_TO_REPEAT = 12, STEPS_TO_RECOMPUTE = 96 };
+enum { MOST_HELD = 8, SMALL_VALUES = 1 << 20, MOST_HANDLES = CLB_OPERANDS * MOST_STEPS + 1 };
 
-#define SYMBOL_OF(name, symbol, value) symbol,
+#define SYMBOL_OF(name, symbol, accuracy, value) symbol,
 static const char *const symbols[OPERATION_COUNT] = {
-    CLB_OPERATIONS(SYMBOL_OF)[CLB_LEAF_SCALAR] = "",
-    [CLB_LEAF_MATRIX] = "",
-    [CLB_LEAF_RECYCLED] = "recycle",
-    [CLB_LEAF_ACROSS] = "across",
-    [TRANSPOSE] = "t",
-    [DENSIFY] = "densify"};
+    CLB_R_OPERATIONS(SYMBOL_OF)[CLB_OP_RECYCLE] = "recycle", [CLB_OP_ACROSS] = "across",
+    [TRANSPOSE] = "t", [DENSIFY] = "densify"};
 
 static bool is_lazy(SEXP node) {
-  return TYPEOF(node) == EXTPTRSXP && TYPEOF(R_ExternalPtrProtected(node)) == VECSXP;
+  return TYPEOF(node) == EXTPTRSXP && TYPEOF(R_ExternalPtrProtected(node)) == LISTSXP;
 }
 
-static int *header(SEXP node) { return INTEGER(VECTOR_ELT(R_ExternalPtrProtected(node), 0)); }
-static size_t arity(SEXP node) { return (size_t)XLENGTH(R_ExternalPtrProtected(node)) - 1; }
+static int *header(SEXP node) { return INTEGER(CAR(R_ExternalPtrProtected(node))); }
+static SEXP operands_of(SEXP node) { return CDR(R_ExternalPtrProtected(node)); }
 
-static SEXP operand(SEXP node, size_t k) {
-  return VECTOR_ELT(R_ExternalPtrProtected(node), (R_xlen_t)k + 1);
+static clb_shape shape_of(SEXP node) {
+  if (is_lazy(node)) return (clb_shape){(size_t)header(node)[ROWS], (size_t)header(node)[COLUMNS]};
+  const clb_matrix *matrix = matrix_from_handle(node);
+  return (clb_shape){matrix->rows, matrix->columns};
 }
 
-/* An expression, and the node that each of its steps came from. */
+static bool was_used_with_over(int steps, SEXP node) {
+  return is_lazy(node) && header(node)[WAS_USED] && header(node)[STEPS] > steps;
+}
+
+/* The handles of an expression, each once and after its operands. The first is a computed one. */
 typedef struct {
-  clb_expression expression;
-  SEXP nodes[CLB_MAX_STEPS];
-} lazy_plan;
+  size_t count, numbers, held;
+  SEXP handles[MOST_HANDLES];
+  bool kept[MOST_HANDLES]; /* it gets its value when the expression runs */
+} lazy_expression;
 
-enum { NO_ROOM = CLB_MAX_STEPS };
-
-static const clb_matrix *force(SEXP node);
-
-static size_t add_step(lazy_plan *to, SEXP node, clb_step step) {
-  clb_expression *expression = &to->expression;
-  if (expression->step_count == CLB_MAX_STEPS) return NO_ROOM;
-  to->nodes[expression->step_count] = node;
-  expression->steps[expression->step_count] = step;
-  return expression->step_count++;
+/* `count` if it is not there. A lazy handle remembers where it was last put. */
+static size_t position_of(const lazy_expression *in, SEXP node) {
+  if (is_lazy(node)) {
+    const size_t last = (size_t)header(node)[POSITION];
+    return last < in->count && in->handles[last] == node ? last : in->count;
+  }
+  size_t position = 0;
+  while (position < in->count && in->handles[position] != node) position++;
+  return position;
 }
 
-static size_t add_input(lazy_plan *to, SEXP node, const clb_matrix *input, clb_operation kind) {
-  clb_expression *expression = &to->expression;
-  if (expression->input_count == CLB_MAX_INPUTS) return NO_ROOM;
-  if (kind == CLB_LEAF_RECYCLED &&
-      clb_matrix_count(input) == expression->rows * expression->columns) {
-    kind = CLB_LEAF_MATRIX;
-  }
-  expression->inputs[expression->input_count] = input;
-  return add_step(to, node, (clb_step){kind, {expression->input_count++}});
-}
-
-/* The step that gives the node's value, or NO_ROOM. */
-static size_t visit(lazy_plan *to, SEXP node) {
-  clb_expression *expression = &to->expression;
-  if (TYPEOF(node) !=
-      EXTPTRSXP) { /* equal numbers stay apart, or the kernel would depend on them */
-    if (expression->scalar_count == CLB_MAX_SCALARS) return NO_ROOM;
-    expression->scalars[expression->scalar_count] = Rf_asReal(node);
-    return add_step(to, node, (clb_step){CLB_LEAF_SCALAR, {expression->scalar_count++}});
-  }
-  for (size_t s = 0; s < expression->step_count; s++) {
-    if (to->nodes[s] == node) return s;
-  }
-  if (!is_lazy(node) || header(node)[OPERATION] >= TRANSPOSE) {
-    return add_input(to, node, force(node), CLB_LEAF_MATRIX);
-  }
-  clb_step step = {(clb_operation)header(node)[OPERATION], {0}};
-  if (step.operation > CLB_LEAF_SCALAR) {
-    return add_input(to, node, force(operand(node, 0)), step.operation);
-  }
-  for (size_t k = 0; k < 3; k++) {
-    step.operands[k] = k < arity(node) ? visit(to, operand(node, k)) : step.operands[0];
-    if (step.operands[k] == NO_ROOM) return NO_ROOM;
-  }
-  return add_step(to, node, step);
-}
-
-static SEXP longest_operand(SEXP node) {
-  SEXP longest = R_NilValue;
-  for (size_t k = 0; k < arity(node); k++) {
-    SEXP next = operand(node, k);
-    if (is_lazy(next) && (!is_lazy(longest) || header(next)[STEPS] > header(longest)[STEPS])) {
-      longest = next;
+/* settle() has bounded the depth. */
+static void walk(lazy_expression *to, SEXP node, bool user_is_new) {
+  to->numbers += TYPEOF(node) != EXTPTRSXP;
+  if (TYPEOF(node) != EXTPTRSXP || position_of(to, node) < to->count) return;
+  if (is_lazy(node)) {
+    int *fields = header(node);
+    for (SEXP rest = operands_of(node); rest != R_NilValue; rest = CDR(rest)) {
+      walk(to, CAR(rest), !fields[WAS_USED]);
     }
+    fields[POSITION] = (int)to->count;
+  } else {
+    (void)matrix_from_handle(node); /* raises the error for a lost one */
+    to->held++;
   }
-  return longest;
+  to->kept[to->count] = user_is_new && was_used_with_over(STEPS_TO_RECOMPUTE, node);
+  to->handles[to->count++] = node;
 }
 
-/* Computes operands until the rest fits one kernel, as three computed ones always do. */
-static void make_plan(SEXP node, lazy_plan *out) {
-  clb_expression *expression = &out->expression;
-  expression->rows = is_lazy(node) ? (size_t)header(node)[ROWS] : force(node)->rows;
-  expression->columns = is_lazy(node) ? (size_t)header(node)[COLUMNS] : force(node)->columns;
-  expression->long_indexes = false;
-  for (;;) {
-    expression->step_count = expression->input_count = expression->scalar_count = 0;
-    if (visit(out, node) != NO_ROOM) return;
-    force(longest_operand(node));
+static void list_handles(SEXP root, lazy_expression *out) {
+  out->count = out->numbers = out->held = 0;
+  walk(out, root, true);
+}
+
+/* `nodes` has the graph's node for each earlier handle. */
+static clb_node add_handle(clb_graph *graph, const lazy_expression *in, const clb_node *nodes,
+                           SEXP node) {
+  if (!is_lazy(node)) return clb_graph_input(graph, R_ExternalPtrAddr(node));
+  header(node)[WAS_USED] = true;
+  clb_node operands[CLB_OPERANDS] = {0};
+  size_t count = 0;
+  for (SEXP rest = operands_of(node); rest != R_NilValue; rest = CDR(rest)) {
+    operands[count++] = TYPEOF(CAR(rest)) == EXTPTRSXP
+                            ? nodes[position_of(in, CAR(rest))]
+                            : clb_graph_scalar(graph, Rf_asReal(CAR(rest)));
+  }
+  const clb_operation operation = (clb_operation)header(node)[OPERATION];
+  return operation > CLB_OP_INPUT
+             ? clb_graph_broadcast(graph, operation, operands[0], shape_of(node))
+             : clb_graph_elementwise(graph, operation, count, operands);
+}
+
+/* The handle stays lazy until this memory is filled. An attempt that failed leaves it in place. */
+static void give_memory(SEXP node, clb_placement where) {
+  if (R_ExternalPtrAddr(node) != NULL) return;
+  prepare_matrix_handle(node);
+  const clb_shape shape = shape_of(node);
+  clb_matrix *matrix = NULL;
+  clb_error err;
+  raise_on_failure(clb_matrix_create(where, shape.rows, shape.columns, &matrix, &err), &err);
+  set_matrix_handle(node, matrix);
+}
+
+/* Reduces the root into `totals`, or with no `reduction` gives it its value. */
+static void evaluate(SEXP root, const clb_reduction *reduction, clb_matrix *totals) {
+  lazy_expression work;
+  list_handles(root, &work);
+  work.kept[work.count - 1] |= reduction == NULL;
+  const clb_placement where = ((const clb_matrix *)R_ExternalPtrAddr(work.handles[0]))->placement;
+  for (size_t k = 0; k < work.count; k++) {
+    if (work.kept[k]) give_memory(work.handles[k], where);
+  }
+  clb_graph graph = {0};
+  clb_node nodes[MOST_HANDLES], last = 0;
+  clb_output outputs[MOST_HANDLES];
+  size_t count = 0;
+  for (size_t k = 0; k < work.count; k++) {
+    nodes[k] = last = add_handle(&graph, &work, nodes, work.handles[k]);
+    if (work.kept[k]) outputs[count++] = (clb_output){last, R_ExternalPtrAddr(work.handles[k])};
+  }
+  if (reduction)
+    outputs[count++] = (clb_output){clb_graph_reduce(&graph, *reduction, last), totals};
+  clb_error err;
+  const clb_status status = clb_evaluate(&graph, count, outputs, where, &err);
+  clb_free(graph.nodes);
+  raise_on_failure(status, &err);
+  for (size_t k = 0; k < work.count; k++) {
+    if (work.kept[k]) R_SetExternalPtrProtected(work.handles[k], R_NilValue);
   }
 }
 
-static void mark_used(const lazy_plan *used) {
-  for (size_t s = 0; s < used->expression.step_count; s++) {
-    if (is_lazy(used->nodes[s])) header(used->nodes[s])[WAS_USED] = true;
-  }
-}
-
-static clb_status compute(SEXP node, clb_matrix **out, clb_error *err) {
-  if (header(node)[OPERATION] == TRANSPOSE) {
-    return clb_matrix_transpose(force(operand(node, 0)), out, err);
-  }
-  if (header(node)[OPERATION] == DENSIFY) {
-    return clb_sparse_to_dense(handle_target(operand(node, 0), SPARSE_TAG), out, err);
-  }
-  lazy_plan work;
-  make_plan(node, &work);
-  mark_used(&work);
-  return clb_expression_store(&work.expression, out, err);
+static bool is_outside_graph(SEXP node) {
+  return is_lazy(node) && header(node)[OPERATION] >= TRANSPOSE;
 }
 
 static const clb_matrix *force(SEXP node) {
-  if (is_lazy(node)) {
+  if (is_outside_graph(node)) {
+    SEXP operand = CAR(operands_of(node));
     prepare_matrix_handle(node);
     clb_matrix *matrix = NULL;
     clb_error err;
-    const clb_status status = compute(node, &matrix, &err);
+    const clb_status status =
+        header(node)[OPERATION] == TRANSPOSE
+            ? clb_matrix_transpose(force(operand), &matrix, &err)
+            : clb_sparse_to_dense(handle_target(operand, SPARSE_TAG), &matrix, &err);
     finish_matrix_handle(node, matrix, status, &err);
     R_SetExternalPtrProtected(node, R_NilValue);
   }
+  if (is_lazy(node)) evaluate(node, NULL, NULL);
   return matrix_from_handle(node);
 }
 
@@ -154,32 +167,60 @@ SEXP ffi_matrix_force(SEXP node) {
 
 static int find_operation(const char *symbol) {
   for (int operation = 0; operation < OPERATION_COUNT; operation++) {
-    if (strcmp(symbols[operation], symbol) == 0) return operation;
+    if (symbols[operation] != NULL && strcmp(symbols[operation], symbol) == 0) return operation;
   }
   raise_bad_input("Device matrices have no `%s`. Use it on `as.matrix(x)`.", symbol);
 }
 
-/* Planning a new node at once keeps the depth, and the matrices that it holds on to, bounded. */
-static void settle(SEXP node) {
-  for (size_t k = 0; k < arity(node); k++) {
-    SEXP part = operand(node, k);
-    if (is_lazy(part) && header(part)[WAS_USED] && header(part)[STEPS] > STEPS_TO_REPEAT)
-      force(part);
+static SEXP longest_operand(SEXP node) {
+  SEXP longest = R_NilValue;
+  for (SEXP rest = operands_of(node); rest != R_NilValue; rest = CDR(rest)) {
+    SEXP next = CAR(rest);
+    if (is_lazy(next) && (!is_lazy(longest) || header(next)[STEPS] > header(longest)[STEPS])) {
+      longest = next;
+    }
   }
-  lazy_plan work;
-  make_plan(node, &work);
-  header(node)[STEPS] = (int)work.expression.step_count;
+  return longest;
+}
+
+static void measure(SEXP node) {
+  lazy_expression work;
+  list_handles(node, &work);
+  header(node)[STEPS] = (int)(work.count + work.numbers);
+  header(node)[HELD] = (int)work.held;
+}
+
+/* Computes a new node's operands until it is within the bounds, as it is once all are computed. */
+static void settle(SEXP node) {
+  int *fields = header(node), branches = 0;
+  for (SEXP rest = operands_of(node); rest != R_NilValue; rest = CDR(rest)) {
+    SEXP part = CAR(rest);
+    const bool is_handle = TYPEOF(part) == EXTPTRSXP;
+    const bool stays_lazy = fields[OPERATION] < CLB_OP_SCALAR && is_lazy(part) &&
+                            !is_outside_graph(part) && !was_used_with_over(STEPS_TO_REPEAT, part);
+    if (is_handle && !stays_lazy) force(part);
+    fields[STEPS] += stays_lazy ? header(part)[STEPS] : 1;
+    fields[HELD] += stays_lazy ? header(part)[HELD] : is_handle;
+    branches += stays_lazy;
+  }
+  /* Those sums count what is shared twice, but spare most nodes a walk. */
+  const size_t small = clb_pieces(SMALL_VALUES, clb_shape_count(shape_of(node)));
+  const int most_held = (int)clb_most(MOST_HELD, small);
+  if (branches > 1 || fields[STEPS] > MOST_STEPS || fields[HELD] > most_held) measure(node);
+  while (fields[STEPS] > MOST_STEPS || fields[HELD] > most_held) {
+    force(longest_operand(node));
+    measure(node);
+  }
 }
 
 SEXP ffi_matrix_lazy(SEXP symbol, SEXP dim, SEXP operands) {
   const int operation = find_operation(CHAR(STRING_ELT(symbol, 0)));
-  SEXP recipe = PROTECT(Rf_allocVector(VECSXP, XLENGTH(operands) + 1));
-  SET_VECTOR_ELT(recipe, 0, Rf_allocVector(INTSXP, HEADER_LENGTH));
-  for (R_xlen_t k = 0; k < XLENGTH(operands); k++) {
-    SET_VECTOR_ELT(recipe, k + 1, VECTOR_ELT(operands, k));
-  }
+  SEXP recipe = PROTECT(Rf_allocList((int)XLENGTH(operands) + 1)), rest = CDR(recipe);
+  SETCAR(recipe, Rf_allocVector(INTSXP, HEADER_LENGTH));
+  for (R_xlen_t k = 0; k < XLENGTH(operands); k++, rest = CDR(rest))
+    SETCAR(rest, VECTOR_ELT(operands, k));
   SEXP node = PROTECT(R_MakeExternalPtr(NULL, Rf_install(MATRIX_TAG), recipe));
-  const int fields[HEADER_LENGTH] = {operation, INTEGER_RO(dim)[0], INTEGER_RO(dim)[1], 1, false};
+  const int fields[HEADER_LENGTH] = {operation, INTEGER_RO(dim)[0], INTEGER_RO(dim)[1], 1};
   memcpy(header(node), fields, sizeof fields);
   if (operation < TRANSPOSE) settle(node);
   UNPROTECT(2);
@@ -188,25 +229,22 @@ SEXP ffi_matrix_lazy(SEXP symbol, SEXP dim, SEXP operands) {
 
 /* The node of which this is the lazy transpose, or NULL. */
 SEXP ffi_matrix_untransposed(SEXP node) {
-  return is_lazy(node) && header(node)[OPERATION] == TRANSPOSE ? operand(node, 0) : R_NilValue;
+  return is_lazy(node) && header(node)[OPERATION] == TRANSPOSE ? CAR(operands_of(node))
+                                                               : R_NilValue;
 }
 
 SEXP ffi_matrix_reduce(SEXP node, SEXP kind, SEXP margin, SEXP skip_missing) {
-  clb_matrix_summary summary = {(clb_matrix_reduction)Rf_asInteger(kind),
-                                (clb_margin)Rf_asInteger(margin),
-                                Rf_asLogical(skip_missing) == TRUE};
+  clb_reduction reduction = {(clb_reduction_kind)Rf_asInteger(kind),
+                             (clb_margin)Rf_asInteger(margin), Rf_asLogical(skip_missing) == TRUE};
   if (!Rf_isNull(ffi_matrix_untransposed(node))) {
     static const clb_margin flipped[] = {CLB_WHOLE, CLB_BY_COLUMN, CLB_BY_ROW};
-    summary.margin = flipped[summary.margin];
-    node = operand(node, 0);
+    reduction.margin = flipped[reduction.margin];
+    node = ffi_matrix_untransposed(node);
   }
-  lazy_plan work;
-  make_plan(node, &work);
-  mark_used(&work);
-  const size_t lengths[] = {2, work.expression.rows, work.expression.columns};
-  SEXP result = PROTECT(Rf_allocVector(REALSXP, (R_xlen_t)lengths[summary.margin]));
-  clb_error err;
-  raise_on_failure(clb_expression_reduce(&work.expression, summary, REAL(result), &err), &err);
+  if (is_outside_graph(node)) force(node);
+  const size_t count = clb_total_count(shape_of(node), reduction.margin);
+  SEXP result = PROTECT(Rf_allocVector(REALSXP, (R_xlen_t)count));
+  evaluate(node, &reduction, &(clb_matrix){.host = REAL(result)});
   UNPROTECT(1);
   return result;
 }

@@ -232,7 +232,7 @@ test_that("a user's kernel takes floats, and cannot use a double", {
 test_that("no kernel's code holds a double", {
   skip_if_not(nzchar(Sys.which("clang")), "no clang")
   folder <- system.file("kernels", package = "clbayes")
-  shared <- c("operations.h", "double_float.h", "accumulator.h", "expression.cl")
+  shared <- c("r_operations.h", "double_float.h", "accumulator.h", "expression.cl")
   graph <- file.path("graph", c(shared, "map.cl", "reduce.cl"))
   math <- paste0(
     "math/", c("na", "philox", "special", "distributions", "prior", "transforms", "rng"), ".h"
@@ -249,7 +249,7 @@ test_that("no kernel's code holds a double", {
   files <- grep("^(graph|matrix|linalg)/", list.files(folder, recursive = TRUE), value = TRUE)
   expect_match(setdiff(files, unlist(programs)), "tensor|nvidia")
   sizes <- list(
-    c(INDEX = "uint", UNROLL = 2, KIND = 2),
+    c(INDEX = "uint", UNROLL = 2, KIND = 2, INPUT_SLOTS = 2, FOR_INPUTS = "FOR_2", SCALAR_SLOTS = 2),
     c(GROUP = 64, BLOCK = 64, SLOTS = 64, SPARES = 8, STEP = 64, AHEAD = 2, PTX = 0),
     c(
       ROWS = 16, COLUMNS = 16, DEPTH = 4, PART_ROWS = 4, PART_COLUMNS = 4, STAGES = 1, A_ALONG = 0,

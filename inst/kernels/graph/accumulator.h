@@ -12,13 +12,13 @@ typedef enum {
   CLB_PRODUCT,    /* a fraction and a power of two, so that no partial product overflows */
   CLB_RANGE,      /* the least and the greatest */
   CLB_LOG_SUM_EXP /* the greatest, and the sum of exp(value - greatest) */
-} clb_matrix_reduction;
+} clb_reduction_kind;
 
 typedef struct {
   clb_double_float first, second;
 } clb_accumulator;
 
-CLB_SHARED bool accumulator_is_sum(clb_matrix_reduction kind) {
+CLB_SHARED bool accumulator_is_sum(clb_reduction_kind kind) {
   return kind == CLB_SUM || kind == CLB_MEAN;
 }
 
@@ -26,7 +26,7 @@ CLB_SHARED clb_accumulator accumulator_of(real first, real second) {
   return (clb_accumulator){double_float_of(first), double_float_of(second)};
 }
 
-CLB_SHARED clb_accumulator accumulator_empty(clb_matrix_reduction kind) {
+CLB_SHARED clb_accumulator accumulator_empty(clb_reduction_kind kind) {
   if (kind == CLB_RANGE) return accumulator_of(CLB_INFINITY, -CLB_INFINITY);
   if (kind == CLB_LOG_SUM_EXP) return accumulator_of(-CLB_INFINITY, 0);
   return accumulator_of(kind == CLB_PRODUCT ? 1 : 0, 0);
@@ -39,7 +39,7 @@ CLB_SHARED clb_accumulator accumulator_scaled(clb_double_float x, clb_double_flo
   return (clb_accumulator){fraction, double_float_add(exponent, double_float_of((real)more))};
 }
 
-CLB_SHARED clb_accumulator accumulator_merge(clb_matrix_reduction kind, clb_accumulator a,
+CLB_SHARED clb_accumulator accumulator_merge(clb_reduction_kind kind, clb_accumulator a,
                                              clb_accumulator b) {
   if (accumulator_is_sum(kind)) {
     return (clb_accumulator){double_float_add(a.first, b.first),
@@ -62,15 +62,14 @@ CLB_SHARED clb_accumulator accumulator_merge(clb_matrix_reduction kind, clb_accu
   return (clb_accumulator){high.first, double_float_multiply_add(low.second, ratio, high.second)};
 }
 
-CLB_SHARED clb_accumulator accumulator_add(clb_matrix_reduction kind, clb_accumulator total,
-                                           real x) {
+CLB_SHARED clb_accumulator accumulator_add(clb_reduction_kind kind, clb_accumulator total, real x) {
   const clb_accumulator one = kind == CLB_PRODUCT
                                   ? accumulator_scaled(double_float_of(x), double_float_of(0))
                                   : accumulator_of(x, kind == CLB_RANGE ? x : 1);
   return accumulator_merge(kind, total, one);
 }
 
-CLB_SHARED clb_double_float accumulator_value(clb_matrix_reduction kind, clb_accumulator total) {
+CLB_SHARED clb_double_float accumulator_value(clb_reduction_kind kind, clb_accumulator total) {
   const real first = double_float_rounded(total.first), second = double_float_rounded(total.second);
   if (isnan(first) || kind == CLB_SUM || kind == CLB_RANGE) return total.first;
   if (kind == CLB_MEAN) return double_float_of(first / second);

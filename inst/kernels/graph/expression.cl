@@ -3,22 +3,34 @@
  * INDEX is uint, whose division is much faster, unless the matrix is too large for it. */
 
 typedef struct {
-  global const real *matrices[CLB_MAX_INPUTS];
+  ulong counts[INPUT_SLOTS];
+  real scalars[SCALAR_SLOTS];
+} clb_constants;
+
+typedef struct {
+  global const real *matrices[INPUT_SLOTS];
   clb_constants constants;
 } inputs;
 
 typedef struct {
-  real values[CLB_MAX_INPUTS];
+  real values[INPUT_SLOTS];
 } operands;
 
 /* Element k is in row i and column j. */
 CLB_SHARED operands load(const inputs *in, INDEX k, INDEX i, INDEX j);
 CLB_SHARED real compute(const inputs *in, operands x);
 
-#define INPUT(n) global const real *restrict m##n
-#define INPUT_PARAMETERS                                                          \
-  INPUT(0), INPUT(1), INPUT(2), INPUT(3), INPUT(4), INPUT(5), INPUT(6), INPUT(7), \
-      clb_constants constants
+/* FOR_INPUTS is the one of these that makes INPUT_SLOTS names. */
+#define FOR_1(X, name) X(name)
+#define FOR_2(X, name) FOR_1(X, name##0), FOR_1(X, name##1)
+#define FOR_4(X, name) FOR_2(X, name##0), FOR_2(X, name##1)
+#define FOR_8(X, name) FOR_4(X, name##0), FOR_4(X, name##1)
+#define FOR_16(X, name) FOR_8(X, name##0), FOR_8(X, name##1)
+#define FOR_32(X, name) FOR_16(X, name##0), FOR_16(X, name##1)
+
+#define PARAMETER(name) global const real *restrict name
+#define ARGUMENT(name) name
+#define INPUT_PARAMETERS FOR_INPUTS(PARAMETER, m), clb_constants constants
 #define INPUTS \
-  { {m0, m1, m2, m3, m4, m5, m6, m7}, constants }
+  { {FOR_INPUTS(ARGUMENT, m)}, constants }
 #define EACH(u) _Pragma("unroll") for (uint u = 0; u < UNROLL; u++)
