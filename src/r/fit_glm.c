@@ -14,55 +14,69 @@ static const char *const *names_from_r(SEXP names, size_t count) {
   return out;
 }
 
-static clb_group_term term_from_r(SEXP term) {
-  clb_group_term out = {
-      .name = field_string(term, "name"),
-      .levels = field_size(term, "levels"),
-      .covariance = {.size = field_size(term, "coefficients"), .regularization = 1}};
-  if (out.levels == 0 || out.covariance.size == 0)
-    raise_bad_input("`%s` has no effects.", out.name);
-  out.uncentring =
-      field_reals_or_null(term, "uncentring", out.covariance.size * out.covariance.size);
+static clb_coef_block group_from_r(SEXP term) {
+  const size_t size = field_size(term, "coefficients");
+  clb_coef_block out = {.kind = CLB_GROUP_BLOCK,
+                        .name = field_string(term, "name"),
+                        .levels = field_size(term, "levels"),
+                        .uncentring = field_reals_or_null(term, "uncentring", size * size)};
+  out.count = out.levels * size;
+  if (out.count == 0) raise_bad_input("`%s` has no effects.", out.name);
   const double *decov = field_reals_or_null(term, "decov", 4);
-  if (decov == NULL) {
-    out.covariance.sd_priors = priors_from_r(list_field(term, "prior_sd"), out.covariance.size);
+  if (decov != NULL) {
+    out.covariance = (clb_covariance_prior){size, decov[0], NULL, decov[1], decov[2], decov[3]};
   } else {
+    const clb_prior *sd_priors = priors_from_r(list_field(term, "prior_sd"), size);
     out.covariance =
-        (clb_covariance_prior){out.covariance.size, decov[0], NULL, decov[1], decov[2], decov[3]};
+        (clb_covariance_prior){.size = size, .regularization = 1, .sd_priors = sd_priors};
   }
   return out;
 }
 
-static void read_terms(SEXP groups, clb_glm_spec *spec) {
-  spec->term_count = TYPEOF(groups) == VECSXP ? (size_t)XLENGTH(groups) : 0;
-  clb_group_term *terms = (clb_group_term *)R_alloc(spec->term_count + 1, sizeof(clb_group_term));
-  size_t columns = spec->sparse_fixed;
-  for (size_t t = 0; t < spec->term_count; t++) {
-    terms[t] = term_from_r(VECTOR_ELT(groups, (R_xlen_t)t));
-    columns += terms[t].levels * terms[t].covariance.size;
+/* Each predictor has a block of slopes, and one for each group term. */
+static void read_coefficients(SEXP model, clb_regression *out) {
+  SEXP terms = list_field(model, "groups");
+  const size_t count = out->data.predictors, fixed = out->data.dense_columns + out->sparse_fixed;
+  const size_t stride = clb_coefficient_count(&out->data);
+  const clb_prior *slopes = priors_from_r(list_field(model, "prior_slopes"), count * fixed);
+  const clb_prior *intercepts =
+      priors_from_r(list_field(model, "prior_intercept"), out->intercept ? count : 0);
+  const clb_prior none = {CLB_CONSTANT, 0, 1, 0};
+  const bool shrunk = fixed > 0 && slopes->kind == CLB_HORSESHOE;
+  out->block_count = count * (1 + (TYPEOF(terms) == VECSXP ? (size_t)XLENGTH(terms) : 0));
+  clb_predictor *predictors = (clb_predictor *)R_alloc(count, sizeof(clb_predictor));
+  clb_coef_block *blocks = (clb_coef_block *)R_alloc(out->block_count, sizeof(clb_coef_block));
+  for (size_t a = 0; a < count; a++) {
+    predictors[a] = (clb_predictor){a * stride, out->intercept ? intercepts[a] : none};
+    blocks[a] = (clb_coef_block){shrunk ? CLB_HORSESHOE_BLOCK : CLB_INDEPENDENT_BLOCK, a,
+                                 a * stride + 1, fixed, .priors = slopes + a * fixed};
   }
-  if (columns != spec->data.sparse.columns || (columns > 0 && spec->data.device_dense != NULL)) {
+  for (size_t b = count; b < out->block_count; b++) {
+    blocks[b] = group_from_r(VECTOR_ELT(terms, (R_xlen_t)(b / count - 1)));
+    blocks[b].predictor = b % count;
+    blocks[b].first = blocks[b - count].first + blocks[b - count].count;
+  }
+  const clb_coef_block *last = &blocks[out->block_count - count];
+  if (last->first + last->count != stride ||
+      (out->data.sparse.columns > 0 && out->data.device_dense != NULL)) {
     raise_bad_input("The sparse design does not match the model's terms.");
   }
-  spec->terms = terms;
+  out->predictors = predictors;
+  out->blocks = blocks;
 }
 
-static clb_glm_spec spec_from_r(SEXP data, SEXP model) {
-  clb_glm_spec spec = {.data = glm_data_from_r(data),
-                       .intercept = field_flag(model, "intercept"),
-                       .prior_only = field_flag(model, "prior_only"),
-                       .sparse_fixed = field_size(model, "sparse_fixed")};
-  const size_t fixed = spec.data.dense_columns + spec.sparse_fixed,
-               predictors = spec.data.predictors;
-  read_terms(list_field(model, "groups"), &spec);
+static clb_regression regression_from_r(SEXP data, SEXP model) {
+  clb_regression spec = {.data = glm_data_from_r(data),
+                         .intercept = field_flag(model, "intercept"),
+                         .prior_only = field_flag(model, "prior_only"),
+                         .sparse_fixed = field_size(model, "sparse_fixed")};
+  const size_t fixed = spec.data.dense_columns + spec.sparse_fixed;
+  read_coefficients(model, &spec);
   spec.column_mean = field_reals(model, "column_mean", fixed);
   spec.column_sd = field_reals(model, "column_sd", fixed);
   spec.column_names = names_from_r(list_field(model, "column_names"), fixed);
-  spec.slope_priors = priors_from_r(list_field(model, "prior_slopes"), predictors * fixed);
-  spec.intercept_priors =
-      priors_from_r(list_field(model, "prior_intercept"), spec.intercept ? predictors : 0);
-  spec.aux_priors = priors_from_r(list_field(model, "prior_aux"), spec.data.auxiliaries);
-  if (fixed > 0 && spec.slope_priors[0].kind == CLB_HORSESHOE) {
+  spec.dpar_priors = priors_from_r(list_field(model, "prior_aux"), spec.data.auxiliaries);
+  if (spec.blocks->kind == CLB_HORSESHOE_BLOCK) {
     SEXP prior = list_field(model, "horseshoe");
     spec.horseshoe = (clb_horseshoe_prior){
         field_real(prior, "df"),           field_real(prior, "global_df"),
@@ -90,13 +104,12 @@ typedef struct {
 static clb_status check_and_save(const clb_control *control, const clb_result *result,
                                  const clb_state *state, clb_error *err) {
   const checked_result *run = (const checked_result *)result;
-  if (clb_glm_is_single(run->model))
-    CLB_TRY(clb_glm_rounding_error(run->model, run->rounding, err));
+  CLB_TRY(clb_glm_rounding_error(run->model, run->rounding, err));
   return run->save(control, result, state, err);
 }
 
-static clb_status fit(const clb_glm_spec *spec, const clb_control *control, clb_placement placement,
-                      checked_result *run, clb_error *err) {
+static clb_status fit(const clb_regression *spec, const clb_control *control,
+                      clb_placement placement, checked_result *run, clb_error *err) {
   clb_result *result = &run->result;
   const double start = clb_now();
   CLB_TRY(clb_glm_open(spec, control->chains, placement, &run->model, err));
@@ -114,7 +127,7 @@ static clb_status fit(const clb_glm_spec *spec, const clb_control *control, clb_
 
 /* The attribute "rounding_error" has the check's result, or -1 in double precision. */
 SEXP ffi_fit_glm(SEXP data, SEXP model, SEXP control, SEXP placement) {
-  const clb_glm_spec spec = spec_from_r(data, model);
+  const clb_regression spec = regression_from_r(data, model);
   const clb_placement where = placement_from_r(placement);
   const clb_control settings = control_from_r(control, where.threads);
   SEXP rounding = PROTECT(Rf_ScalarReal(-1));

@@ -91,7 +91,7 @@ test_that("the shares hold on a device, in either precision", {
   for (precision in c("double", "single")) {
     device <- test_opencl()
     device$precision <- precision
-    expect_matches_quadrature(count_case(normal(0, 0.3), 190), device = device)
+    expect_matches_quadrature(count_case(normal(0, 0.3), 190), device = device, adapt_delta = 0.95)
   }
 })
 

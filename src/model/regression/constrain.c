@@ -1,185 +1,128 @@
-/* From unconstrained parameters to a pass's parameters, and gradients back again. */
-#include <math.h>
-
-#include "base/monitor.h"
+/* From unconstrained parameters to a pass's, and gradients back again. */
 #include "linalg/small.h"
-#include "model/regression/model.h"
+#include "model/regression/layout.h"
 
-static double transformed(const clb_scalar *scalar, const clb_glm_point *point) {
+clb_constrained clb_scalar_at(const clb_scalar *scalar, const clb_glm_point *point) {
   const clb_prior *prior = scalar->prior;
-  if (scalar->transform == CLB_FIXED) return prior->location;
-  const double x = point->x[scalar->position];
+  const double x = scalar->transform == CLB_FIXED ? prior->location : point->x[scalar->position];
   switch (scalar->transform) {
     case CLB_EXP:
-      return exp(x);
+      return clb_lower_constrain(x, scalar->lower);
     case CLB_ORDERED:
-      return point->parameters[scalar->index - 1] + fmax(x, 0) + log1p(exp(-fabs(x)));
+      return clb_softplus_constrain(x, point->parameters[scalar->index - 1]);
     case CLB_SINH:
-      return prior->location + prior->scale * sinh(x);
+      return clb_sinh_constrain(x, prior->location, prior->scale);
     default:
-      return x;
+      return clb_identity_constrain(x);
   }
 }
 
-static double derivative(const clb_scalar *scalar, double x) {
-  if (scalar->transform == CLB_IDENTITY) return 1;
-  if (scalar->transform == CLB_ORDERED) return 1 / (1 + exp(-x));
-  return scalar->transform == CLB_SINH ? scalar->prior->scale * cosh(x) : exp(x);
-}
-
-static double jacobian_derivative(const clb_scalar *scalar, double x) {
-  if (scalar->transform == CLB_ORDERED) return 1 / (1 + exp(x));
-  return scalar->transform == CLB_SINH ? tanh(x) : scalar->transform == CLB_EXP;
-}
-
-/* The sparse population-level columns' part of a predictor at the columns' means. */
-static double sparse_shift(const clb_glm *model, const clb_glm_point *point, size_t predictor) {
-  const size_t dense = model->data->dense_columns;
-  if (!model->centred) return 0;
-  if (point->wide_shifts != NULL) return point->wide_shifts[predictor];
-  return clb_dot(model->spec->sparse_fixed, model->spec->column_mean + dense,
-                 point->parameters + predictor * model->stride + 1 + dense);
+double clb_sparse_shift(const clb_glm_layout *layout, const clb_glm_point *point, size_t a) {
+  const size_t dense = layout->data->dense_columns;
+  if (!layout->centred) return 0;
+  if (point->wide_shifts != NULL) return point->wide_shifts[a];
+  return clb_dot(layout->model->sparse_fixed, layout->model->column_mean + dense,
+                 point->parameters + a * layout->stride + 1 + dense);
 }
 
 /* Adds `by` times the means of the first `count` sparse columns to a predictor's places. */
-static void add_sparse_means(const clb_glm *model, size_t count, double by, double *predictor) {
-  const size_t dense = model->data->dense_columns;
-  if (model->centred) {
-    clb_add_scaled(count, by, model->spec->column_mean + dense, predictor + 1 + dense);
-  }
+static void add_means(const clb_glm_layout *layout, size_t count, double by, double *predictor) {
+  const size_t dense = layout->data->dense_columns;
+  if (!layout->centred) return;
+  clb_add_scaled(count, by, layout->model->column_mean + dense, predictor + 1 + dense);
 }
 
 /* The same for the gradient of all population-level sparse columns. */
-static void pull_means(const clb_glm *model, clb_glm_point *point, size_t predictor, double by) {
+static void pull_means(const clb_glm_layout *layout, clb_glm_point *point, size_t a, double by) {
   if (point->wide_pulls != NULL) {
-    point->wide_pulls[predictor] += by;
+    point->wide_pulls[a] += by;
   } else {
-    add_sparse_means(model, model->spec->sparse_fixed, by,
-                     point->parameter_gradient + predictor * model->stride);
+    add_means(layout, layout->model->sparse_fixed, by,
+              point->parameter_gradient + a * layout->stride);
   }
 }
 
 /* Raising the predictor lowers a cutpoint's place against it. */
-static double anchor_sign(const clb_glm *model) { return model->spec->intercept ? 1 : -1; }
+static double anchor_sign(const clb_regression *model) { return model->intercept ? 1 : -1; }
 
-void clb_glm_constrain(const clb_glm *model, clb_glm_point *point) {
-  const size_t predictors = model->data->predictors;
+void clb_glm_constrain(const clb_glm_layout *layout, const clb_horseshoe *horseshoe,
+                       clb_glm_point *point) {
+  const clb_regression *model = layout->model;
   double *parameters = point->parameters;
-  for (size_t i = 0; i < model->scalar_count; i++) {
-    parameters[model->scalars[i].index] = transformed(&model->scalars[i], point);
+  for (size_t i = 0; i < layout->scalar_count; i++) {
+    parameters[layout->scalars[i].index] = clb_scalar_at(&layout->scalars[i], point).value;
   }
-  for (size_t a = 0; a < predictors && model->anchors != NULL; a++) {
-    const double shift = anchor_sign(model) * sparse_shift(model, point, a);
-    if (model->spec->intercept) parameters[a * model->stride] += shift;
-    for (size_t k = 0; k < model->data->auxiliaries && !model->spec->intercept; k++) {
-      parameters[model->first_dpar + k] += shift;
+  for (size_t a = 0; a < model->data.predictors && layout->anchors != NULL; a++) {
+    const double shift = anchor_sign(model) * clb_sparse_shift(layout, point, a);
+    if (model->intercept) parameters[model->predictors[a].first] += shift;
+    for (size_t k = 0; k < model->data.auxiliaries && !model->intercept; k++) {
+      parameters[layout->first_dpar + k] += shift;
     }
   }
-  if (model->horseshoe.count > 0) {
-    clb_horseshoe_constrain(&model->horseshoe, point->x + model->population + model->group_level,
-                            clb_glm_residual_scale(model, parameters), parameters);
+  if (horseshoe != NULL) {
+    clb_horseshoe_constrain(horseshoe, point->x + horseshoe->position,
+                            clb_residual_scale(layout, parameters), parameters);
   }
-  for (size_t a = 0; a < predictors; a++) {
-    parameters[a * model->stride] -= sparse_shift(model, point, a);
+  for (size_t a = 0; a < model->data.predictors; a++) {
+    parameters[model->predictors[a].first] -= clb_sparse_shift(layout, point, a);
   }
 }
 
-static void scalar_adjoint(const clb_glm *model, const clb_scalar *scalar, clb_glm_point *point) {
+static void scalar_adjoint(const clb_glm_layout *layout, const clb_scalar *scalar,
+                           const clb_prior *prior, clb_glm_point *point) {
   if (scalar->transform == CLB_FIXED) return;
   double parameter = point->parameters[scalar->index];
-  if (scalar->index < model->first_dpar && scalar->index % model->stride == 0) {
-    parameter += sparse_shift(model, point, scalar->index / model->stride);
+  if (scalar->index < layout->first_dpar && scalar->index % layout->stride == 0) {
+    parameter += clb_sparse_shift(layout, point, scalar->index / layout->stride);
   }
+  const clb_constrained own = clb_scalar_at(scalar, point);
   double *by_parameter = &point->parameter_gradient[scalar->index];
-  point->value += clb_prior_log_density(scalar->prior, parameter, by_parameter);
-  const double x = point->x[scalar->position];
-  double *out = &point->gradient[scalar->position];
-  *out = *by_parameter * derivative(scalar, x);
-  if (scalar->transform == CLB_IDENTITY) return;
+  point->value += clb_prior_log_density(prior, parameter, by_parameter) + own.log_jacobian;
+  point->gradient[scalar->position] = *by_parameter * own.derivative + own.d_log_jacobian;
   if (scalar->transform == CLB_ORDERED) by_parameter[-1] += *by_parameter;
-  point->value += log(derivative(scalar, x));
-  *out += jacobian_derivative(scalar, x);
 }
 
-void clb_glm_adjoint(const clb_glm *model, clb_glm_point *point) {
-  const size_t predictors = model->data->predictors;
-  double *gradient = point->parameter_gradient;
-  for (size_t a = 0; a < predictors; a++) {
-    const size_t first = a * model->stride;
-    pull_means(model, point, a, -gradient[first]);
-    for (size_t j = model->width; j <= model->fixed && point->wide_pulls == NULL; j++) {
-      point->value += clb_prior_log_density(clb_glm_prior(model, a, j),
-                                            point->parameters[first + j], &gradient[first + j]);
+void clb_glm_adjoint(const clb_glm_layout *layout, const clb_prior *priors,
+                     const clb_horseshoe *horseshoe, clb_glm_point *point) {
+  const clb_regression *model = layout->model;
+  const double *parameters = point->parameters;
+  double *gradient = point->parameter_gradient, *by_dpar = gradient + layout->first_dpar;
+  for (size_t a = 0; a < model->data.predictors; a++) {
+    const size_t first = model->predictors[a].first;
+    const clb_prior *own = priors + clb_prior_number(layout, a, 0);
+    pull_means(layout, point, a, -gradient[first]);
+    for (size_t j = layout->width; j <= layout->fixed && point->wide_pulls == NULL; j++) {
+      point->value += clb_prior_log_density(&own[j], parameters[first + j], &gradient[first + j]);
     }
   }
-  if (model->horseshoe.count > 0) {
-    const size_t first = model->population + model->group_level;
+  if (horseshoe != NULL) {
     double by_scale = 0;
     point->value += clb_horseshoe_adjoint(
-        &model->horseshoe, point->x + first, clb_glm_residual_scale(model, point->parameters),
-        point->parameters, gradient, point->gradient + first, &by_scale);
-    if (model->gaussian) gradient[model->first_dpar] += by_scale;
+        horseshoe, point->x + horseshoe->position, clb_residual_scale(layout, parameters),
+        parameters, gradient, point->gradient + horseshoe->position, &by_scale);
+    if (layout->sigma != NULL) *by_dpar += by_scale;
   }
-  if (model->spec->precisions.count > 0) {
+  if (model->precisions.count > 0) {
     point->value +=
-        clb_gamma_precisions_term(&model->spec->precisions, point->parameters[model->first_dpar],
-                                  &gradient[model->first_dpar]);
+        clb_gamma_precisions_term(&model->precisions, parameters[layout->first_dpar], by_dpar);
   }
-  for (size_t i = model->scalar_count; i-- > 0;) scalar_adjoint(model, &model->scalars[i], point);
-  for (size_t a = 0; a < predictors && model->anchors != NULL; a++) {
-    pull_means(model, point, a, anchor_sign(model) * point->gradient[model->anchors[a]]);
+  for (size_t i = layout->scalar_count; i-- > 0;) {
+    scalar_adjoint(layout, &layout->scalars[i], &priors[layout->scalars[i].number], point);
   }
-}
-
-clb_status clb_glm_log_density(clb_glm *model, clb_glm_point *point, clb_error *err) {
-  clb_glm_constrain(model, point);
-  model->passes++;
-  CLB_TRY(model->pass->methods->gradient(model->pass, 1, point->parameters, &point->value,
-                                         point->parameter_gradient, err));
-  clb_glm_adjoint(model, point);
-  if (!isfinite(point->value) || !clb_all_finite(model->population, point->gradient)) {
-    point->value = -INFINITY;
-  }
-  return clb_poll(err);
-}
-
-void clb_glm_chain_rule(const clb_glm *model, double *compact, double *out, size_t step) {
-  for (size_t a = 0; a < model->data->predictors; a++) {
-    add_sparse_means(model, model->narrow, -compact[a * model->width], compact + a * model->width);
-  }
-  for (size_t i = model->scalar_count; i-- > 0;) {
-    const clb_scalar *scalar = &model->scalars[i];
-    if (scalar->transform == CLB_FIXED || scalar->position >= model->population) continue;
-    out[scalar->position * step] =
-        compact[i] * derivative(scalar, model->expansion_point.x[scalar->position]);
-    if (scalar->transform == CLB_ORDERED) compact[i - 1] += compact[i];
+  for (size_t a = 0; a < model->data.predictors && layout->anchors != NULL; a++) {
+    pull_means(layout, point, a, anchor_sign(model) * point->gradient[layout->anchors[a]]);
   }
 }
 
-/* At the mode, the second-order terms of exp and softplus add up to their Jacobian's derivative. */
-double clb_glm_prior_hessian(const clb_glm *model, const clb_scalar *scalar) {
-  /* An anchor's prior leaves free the very ridge that its own Hessian would close. */
-  for (size_t a = 0; a < model->data->predictors && model->anchors != NULL; a++) {
-    if (model->anchors[a] == scalar->position) return 0;
+void clb_glm_chain_rule(const clb_glm_layout *layout, const clb_glm_point *point, double *by_scalar,
+                        double *out, size_t step) {
+  for (size_t a = 0; a < layout->data->predictors; a++) {
+    add_means(layout, layout->narrow, -by_scalar[a * layout->width], by_scalar + a * layout->width);
   }
-  const double x = model->expansion_point.x[scalar->position], by_parameter = derivative(scalar, x);
-  const double parameter = transformed(scalar, &model->expansion_point);
-  return by_parameter * by_parameter * clb_prior_curvature(scalar->prior, parameter) +
-         (scalar->transform == CLB_SINH ? 1 : jacobian_derivative(scalar, x));
-}
-
-void clb_glm_write_effects(const clb_glm_spec *spec, const double *effects, double *out) {
-  for (const clb_group_term *term = spec->terms; term < spec->terms + spec->term_count; term++) {
-    const size_t size = term->covariance.size, count = size * term->levels;
-    if (term->uncentring == NULL) {
-      clb_copy(count, effects, out);
-    } else {
-      clb_clear(count, out);
-      for (size_t k = 0; k < count; k++) {
-        clb_add_scaled(size, effects[k], term->uncentring + k % size * size, out + k - k % size);
-      }
-    }
-    effects += count;
-    out += count;
+  for (size_t i = layout->scalar_count; i-- > 0;) {
+    const clb_scalar *scalar = &layout->scalars[i];
+    if (scalar->position >= layout->population) continue;
+    out[scalar->position * step] = by_scalar[i] * clb_scalar_at(scalar, point).derivative;
+    if (scalar->transform == CLB_ORDERED) by_scalar[i - 1] += by_scalar[i];
   }
 }

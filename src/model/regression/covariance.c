@@ -1,13 +1,15 @@
 #include "model/regression/covariance.h"
 
-#include <math.h>
-
 #include "linalg/small.h"
 
-size_t clb_covariance_dimension(const clb_covariance_prior *prior) {
-  size_t count = prior->size * (prior->size - 1) / 2;
+size_t clb_free_sd_count(const clb_covariance_prior *prior) {
+  size_t count = 0;
   for (size_t j = 0; j < prior->size; j++) count += clb_sd_is_free(prior, j);
   return count;
+}
+
+size_t clb_covariance_dimension(const clb_covariance_prior *prior) {
+  return clb_free_sd_count(prior) + prior->size * (prior->size - 1) / 2;
 }
 
 /* The root mean square of the standard deviations is Gamma and the variances' shares are
@@ -58,9 +60,10 @@ double clb_covariance_set(const clb_covariance_prior *prior, const double *uncon
   for (size_t j = 1; j < n; j++) {
     for (size_t i = 0; i < j; i++, unconstrained++) {
       const double beta = prior->regularization + (double)(n - 2 - i) / 2;
-      out->cholesky[i + j * n] = out->cholesky[j + j * n] * tanh(*unconstrained);
-      out->cholesky[j + j * n] /= cosh(*unconstrained);
-      value -= 2 * beta * log(cosh(*unconstrained));
+      const clb_constrained partial = clb_correlation_constrain(*unconstrained);
+      out->cholesky[i + j * n] = out->cholesky[j + j * n] * partial.value;
+      out->cholesky[j + j * n] *= sqrt(partial.derivative);
+      value += beta * partial.log_jacobian;
     }
   }
   invert(n, out);

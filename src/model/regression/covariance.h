@@ -15,16 +15,17 @@ typedef struct {
 } clb_covariance_prior;
 
 typedef struct {
-  double *cholesky;  /* upper triangular, with R'R the covariance */
-  double *inverse;   /* of `cholesky` */
-  double *precision; /* both triangles */
-  double log_determinant;
+  double *cholesky;       /* upper triangular, with R'R the covariance */
+  double *inverse;        /* of `cholesky` */
+  double *precision;      /* both triangles */
+  double log_determinant; /* of `cholesky` */
 } clb_group_covariance;
 
 static inline bool clb_sd_is_free(const clb_covariance_prior *prior, size_t j) {
   return prior->sd_priors == NULL || prior->sd_priors[j].kind != CLB_CONSTANT;
 }
 
+size_t clb_free_sd_count(const clb_covariance_prior *prior);
 size_t clb_covariance_dimension(const clb_covariance_prior *prior);
 
 /* Fills `out` and returns the log prior of the unconstrained parameters. decov's scale is in units

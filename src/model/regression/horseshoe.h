@@ -5,8 +5,9 @@
 #ifndef CLB_MODEL_REGRESSION_HORSESHOE_H
 #define CLB_MODEL_REGRESSION_HORSESHOE_H
 
-#include <stdbool.h>
 #include <stddef.h>
+
+#include "model/prior.h"
 
 typedef struct {
   double df, global_df, global_scale, slab_df, slab_scale;
@@ -16,33 +17,34 @@ typedef struct {
 /* One slope under the surrogate normal prior. */
 typedef struct {
   size_t index; /* in the pass's parameter vector */
+  clb_prior *surrogate;
   double scale; /* multiplies the slope, and so both the global scale and the slab */
   double mean, inverse_sd;
   double data_precision; /* the likelihood's part of that precision */
 } clb_shrunk_slope;
 
-/* Its unconstrained parameters are the logs of each local scale, the global scale and the slab's
- * variance. */
+/* From `position` on, its unconstrained parameters are the logs of each local scale, the global
+ * scale and the slab's variance. */
 typedef struct {
   clb_horseshoe_prior prior;
-  size_t count;
+  size_t count, position;
   clb_shrunk_slope *slopes;
 } clb_horseshoe;
 
 /* The global scale is in units of `residual_scale`: sigma, or 1. An absolute prior ignores it. */
 
 /* The log prior of the last two unconstrained parameters. It adds to their gradients. */
-double clb_horseshoe_shared_density(const clb_horseshoe_prior *prior, const double *unconstrained,
+double clb_horseshoe_shared_density(const clb_horseshoe_prior *prior, const double *logs,
                                     double *by_global, double *by_slab);
 
 /* Turns the surrogate's slopes in `parameters` into the horseshoe's. */
-void clb_horseshoe_constrain(const clb_horseshoe *horseshoe, const double *unconstrained,
+void clb_horseshoe_constrain(const clb_horseshoe *horseshoe, const double *logs,
                              double residual_scale, double *parameters);
 
 /* Returns the log prior with its Jacobians. Turns `gradient` into that for the surrogate's slopes,
- * writes `unconstrained_gradient`, and adds to `*by_residual_scale`. */
-double clb_horseshoe_adjoint(const clb_horseshoe *horseshoe, const double *unconstrained,
+ * writes `by_log`, and adds to `*by_residual_scale`. */
+double clb_horseshoe_adjoint(const clb_horseshoe *horseshoe, const double *logs,
                              double residual_scale, const double *parameters, double *gradient,
-                             double *unconstrained_gradient, double *by_residual_scale);
+                             double *by_log, double *by_residual_scale);
 
 #endif

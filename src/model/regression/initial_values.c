@@ -1,9 +1,5 @@
-/* A first guess at the unconstrained parameters, from the response alone. */
-#include <math.h>
-#include <string.h>
-
-#include "glm/family.h"
-#include "model/regression/model.h"
+/* Initial values, from the response alone. */
+#include "model/regression/laplace.h"
 
 typedef struct {
   double mean, sd, mean_offset, least_offset;
@@ -13,87 +9,77 @@ static double weight_of(const clb_glm_data *data, size_t i) {
   return data->weights == NULL ? 1 : data->weights[i];
 }
 
-static response_summary summarise_response(const clb_glm *model) {
-  const clb_glm_data *data = model->data;
+static response_summary summarise_response(const clb_glm_data *data, double total_weight) {
   response_summary out = {0};
+  if (total_weight == 0) return out;
   for (size_t i = 0; i < data->rows; i++) {
-    const double share = weight_of(data, i) / model->total_weight;
+    const double share = weight_of(data, i) / total_weight;
     out.mean += share * data->y[i];
     if (data->offset == NULL) continue;
     out.mean_offset += share * data->offset[i];
     out.least_offset = i == 0 ? data->offset[i] : fmin(out.least_offset, data->offset[i]);
   }
-  for (size_t i = 0; i < data->rows && model->gaussian; i++) {
+  for (size_t i = 0; i < data->rows && clb_has_residual_scale(data->family); i++) {
     out.sd += weight_of(data, i) * (data->y[i] - out.mean) * (data->y[i] - out.mean);
   }
-  out.sd = sqrt(out.sd / model->total_weight);
+  out.sd = sqrt(out.sd / total_weight);
   return out;
 }
 
-static bool has_link(const clb_glm *model, const char *link) {
-  return strcmp(strrchr(model->data->family->key, '_') == NULL
-                    ? ""
-                    : strrchr(model->data->family->key, '_') + 1,
-                link) == 0;
-}
-
-static double typical_predictor(const clb_glm *model, const response_summary *y) {
-  if (has_link(model, "identity")) return y->mean - y->mean_offset;
-  if (has_link(model, "inverse")) return 1 / y->mean - y->least_offset;
-  if (has_link(model, "log") && y->mean > 0) return log(y->mean) - y->mean_offset;
+static double typical_predictor(const clb_family *family, const response_summary *y) {
+  if (family->link == CLB_LINK_IDENTITY) return y->mean - y->mean_offset;
+  if (family->link == CLB_LINK_INVERSE) return 1 / y->mean - y->least_offset;
+  if (family->link == CLB_LINK_LOG && y->mean > 0) return log(y->mean) - y->mean_offset;
   return -y->mean_offset;
 }
 
-/* The logit of the share of rows in classes up to k, with half a row added to each class. */
-static double typical_cutpoint(const clb_glm *model, size_t k) {
-  const clb_glm_data *data = model->data;
-  double below = (double)(k + 1) / 2, above = (double)(data->classes - k - 1) / 2;
-  for (size_t i = 0; i < data->rows && model->total_weight > 0; i++) {
-    *(data->y[i] <= (double)k ? &below : &above) += weight_of(data, i);
-  }
-  return log(below / above);
-}
-
-static double typical_slope(const clb_glm *model, const clb_scalar *scalar, size_t column,
-                            double predictor) {
-  const double mean = model->spec->column_mean[column], sd = model->spec->column_sd[column];
+/* Scalar i, which is an intercept or a slope. */
+static double typical_coefficient(const clb_glm_layout *layout, size_t i, double predictor) {
+  const clb_scalar *scalar = &layout->scalars[i];
+  if (layout->total_weight == 0) return scalar->transform == CLB_EXP ? scalar->prior->scale : 0;
+  const size_t j = i % layout->width;
+  if (j == 0) return predictor;
+  const double mean = layout->model->column_mean[j - 1], sd = layout->model->column_sd[j - 1];
   const double square = mean * mean + sd * sd;
   /* With no intercept, the slopes alone must make an inverse link's predictor positive. */
-  if (has_link(model, "inverse") && !model->centred && square > 0) return predictor * mean / square;
-  if (scalar->transform != CLB_EXP) return 0;
-  return fmin(scalar->prior->scale, 0.1 / sqrt(square));
+  const bool inverse = layout->family->link == CLB_LINK_INVERSE;
+  if (inverse && !layout->centred && square > 0) return predictor * mean / square;
+  return scalar->transform == CLB_EXP ? fmin(scalar->prior->scale, 0.1 / sqrt(square)) : 0;
 }
 
-static double typical_parameter(const clb_glm *model, size_t compact, const response_summary *y) {
-  const clb_scalar *scalar = &model->scalars[compact];
-  if (scalar->index >= model->first_dpar) {
-    if (clb_has_cutpoints(model->data->family)) {
-      return typical_cutpoint(model, scalar->index - model->first_dpar) + y->mean_offset;
-    }
-    return y->sd > 0 ? y->sd : 1;
+/* A cutpoint is the logit of the share of rows in classes up to k, with half a row added to each.
+ */
+static double typical_dpar(const clb_glm_layout *layout, size_t k, const response_summary *y) {
+  const clb_glm_data *data = layout->data;
+  if (!clb_has_cutpoints(data->family)) {
+    const clb_dpar *dpar = &data->family->dpars[k];
+    return dpar->kind != CLB_DPAR_SCALE ? dpar->initial : y->sd > 0 ? y->sd : 1;
   }
-  if (model->total_weight == 0) return scalar->transform == CLB_EXP ? scalar->prior->scale : 0;
-  const size_t column = compact % model->width;
-  const double predictor = typical_predictor(model, y);
-  return column == 0 ? predictor : typical_slope(model, scalar, column - 1, predictor);
+  double below = (double)(k + 1) / 2, above = (double)(data->classes - k - 1) / 2;
+  for (size_t i = 0; i < data->rows && layout->total_weight > 0; i++) {
+    *(data->y[i] <= (double)k ? &below : &above) += weight_of(data, i);
+  }
+  return log(below / above) + y->mean_offset;
 }
 
-clb_status clb_glm_start(clb_glm *model, clb_error *err) {
-  const response_summary y =
-      model->total_weight > 0 ? summarise_response(model) : (response_summary){0};
+clb_status clb_glm_initialise(clb_glm_laplace *laplace, clb_error *err) {
+  const clb_glm_layout *layout = laplace->layout;
+  const response_summary y = summarise_response(layout->data, layout->total_weight);
   double before = 0;
-  for (size_t i = 0; i < model->scalar_count; i++) {
-    const clb_scalar *scalar = &model->scalars[i];
+  for (size_t i = 0; i < layout->scalar_count; i++) {
+    const clb_scalar *scalar = &layout->scalars[i];
     if (scalar->transform == CLB_FIXED || scalar->transform == CLB_SINH) continue;
-    const double parameter = typical_parameter(model, i, &y);
-    const double size = scalar->transform == CLB_ORDERED ? parameter - before : parameter;
-    double *x = &model->expansion_point.x[scalar->position];
-    *x = scalar->transform == CLB_IDENTITY ? parameter : log(size > 0 ? size : 0.1);
-    if (scalar->transform == CLB_ORDERED) *x = size + log1p(-exp(-size));
-    before = parameter;
+    const double value = scalar < layout->dpars
+                             ? typical_coefficient(layout, i, typical_predictor(layout->family, &y))
+                             : typical_dpar(layout, scalar->index - layout->first_dpar, &y);
+    double x = value;
+    if (scalar->transform == CLB_EXP) x = log(value > scalar->lower ? value - scalar->lower : 0.1);
+    if (scalar->transform == CLB_ORDERED) x = clb_softplus_free(value - before);
+    laplace->point.x[scalar->position] = x;
+    before = value;
   }
-  CLB_TRY(clb_glm_log_density(model, &model->expansion_point, err));
-  if (isfinite(model->expansion_point.value)) return CLB_OK;
+  CLB_TRY(clb_glm_evaluate(laplace, &laplace->point, err));
+  if (isfinite(laplace->point.value)) return CLB_OK;
   return clb_fail(err, CLB_NUMERICAL,
                   "The likelihood is zero or overflows at the starting values. Check the offset "
                   "and any `constant()` prior, rescale the response, or use another link.");

@@ -1,28 +1,30 @@
 /* A prior that disagrees with the data can give the posterior several modes: one believes the data,
  * and others believe the prior and put the difference down to noise or to group effects. Chains
- * that all start at a lesser one would agree with each other and be wrong, so the set-up looks from
- * every side. */
+ * that all start at a lesser one would agree with each other and be wrong, so a multi-start search
+ * looks from every side. */
 #ifndef CLB_MODEL_REGRESSION_MODES_H
 #define CLB_MODEL_REGRESSION_MODES_H
 
 #include "model/regression/group_level/effects.h"
+#include "target/target.h"
 
 /* A parameter at the expansion point, whose prior has a centre that the data can disagree with. */
 typedef struct {
   clb_prior *surrogate; /* NULL if the parameter is not of this kind */
-  const clb_prior *own;
+  const clb_prior *prior;
   size_t index;
   const clb_scalar *scalar; /* NULL for a slope of a wide design */
   double value;
 } clb_located;
 
-/* The index runs over the model's `priors`. */
-clb_located clb_glm_located(const clb_glm *model, size_t index);
+/* The parameter whose prior has this number. */
+clb_located clb_glm_located(const clb_glm_laplace *laplace, size_t number);
 
 /* What the set-up needs to return to a mode, and to tell it from another. */
 typedef struct {
   double *x, *parameters, *hyper_scale;
-  double *scales, *values, *sds; /* by prior: its surrogate's scale, and the posterior */
+  clb_prior *surrogates;
+  double *values, *sds; /* the posterior, by prior */
   double log_mass;
   bool explored;
 } clb_glm_mode;
@@ -35,11 +37,12 @@ typedef struct {
 
 /* modes.c */
 
-/* Searches on from the mode at the expansion point, and leaves the expansion point at the heaviest.
- */
-CLB_MUST_USE clb_status clb_glm_find_modes(clb_glm *model, clb_glm_modes *out, clb_error *err);
-/* Puts the expansion point, and the Hessian, at a mode of this or an equal model. */
-CLB_MUST_USE clb_status clb_glm_return_to(clb_glm *model, const clb_glm_mode *mode, clb_error *err);
+/* Searches on from the mode at the expansion point, and ends at the heaviest. */
+CLB_MUST_USE clb_status clb_glm_find_modes(clb_glm_laplace *laplace, clb_glm_modes *out,
+                                           clb_error *err);
+/* Puts the approximation at a mode of this or an equal model. */
+CLB_MUST_USE clb_status clb_glm_return_to(clb_glm_laplace *laplace, const clb_glm_mode *mode,
+                                          clb_error *err);
 
 /* restarts.c */
 
@@ -50,7 +53,8 @@ typedef enum {
   CLB_TRUST_GROUPS, /* tightens those that may win it back, and holds the noise */
   CLB_SWITCH_SIDES, /* does one or the other for the priors in the range */
   CLB_SWITCH_GAINERS,
-  CLB_MOVE_SDS /* adds `change` to the hyperparameters in the range */
+  CLB_MOVE_SDS, /* adds `change` to the hyperparameters in the range */
+  CLB_HOLD_DPAR /* holds distributional parameter `first` at `change` above its bound */
 } clb_restart_kind;
 
 typedef struct {
@@ -79,21 +83,20 @@ static inline void clb_add_restart(clb_restarts *plan, clb_restart restart) {
   if (plan->count < CLB_MOST_RESTARTS) plan->restarts[plan->count++] = restart;
 }
 
-/* Optimises from the expansion point to a mode, with surrogate priors that suit it. */
-CLB_MUST_USE clb_status clb_glm_converge(clb_glm *model, clb_error *err);
+/* Goes from the expansion point to a mode, with surrogate priors that suit it. */
+CLB_MUST_USE clb_status clb_glm_converge(clb_glm_laplace *laplace, clb_error *err);
 /* Gives the surrogates of Laplace priors the right pull, and says whether any changed much. */
-bool clb_glm_widen_surrogates(clb_glm *model);
+bool clb_glm_widen_surrogates(clb_glm_laplace *laplace);
 /* Takes the expansion point from `mode` to wherever the restart leads. */
-CLB_MUST_USE clb_status clb_glm_restart(clb_glm *model, const clb_glm_mode *mode,
+CLB_MUST_USE clb_status clb_glm_restart(clb_glm_laplace *laplace, const clb_glm_mode *mode,
                                         const clb_restarts *plan, size_t restart, clb_error *err);
 
-/* conflicts.c: plans the restarts from `mode`, which is at the expansion point. An ordinary fit has
- * none. */
-void clb_glm_plan_restarts(const clb_glm *model, const clb_glm_mode *mode, clb_restarts *plan);
+/* conflicts.c: plans them from `mode`, which is at the expansion point. Most fits have none. */
+void clb_glm_plan_restarts(const clb_glm_laplace *laplace, const clb_glm_mode *mode,
+                           clb_restarts *plan);
 
-/* group_level/conflicts.c: the same for the group sds. They may stand in for a `lost` coefficient.
- */
-CLB_MUST_USE clb_status clb_effects_plan_restarts(const clb_effects *effects, clb_restarts *plan,
+/* group_level/conflicts.c: the same for the group sds, which can replace a `lost` coefficient. */
+CLB_MUST_USE clb_status clb_effects_plan_restarts(clb_effects *effects, clb_restarts *plan,
                                                   clb_error *err);
 
 #endif

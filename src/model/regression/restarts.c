@@ -1,52 +1,49 @@
-/* Optimises to a mode from a start that takes one side of a conflict. */
-#include <math.h>
-
+/* Finds a mode from a start that takes one side of a conflict. */
 #include "model/regression/modes.h"
 
 enum { FORCED_STEPS = 12, FREE_STEPS = 50, WIDENINGS = 4 };
 
 /* Far out, the normal of equal variance pulls much harder than the Laplace prior does. */
-bool clb_glm_widen_surrogates(clb_glm *model) {
+bool clb_glm_widen_surrogates(clb_glm_laplace *laplace) {
   bool changed = false;
-  for (size_t i = 0; i < clb_glm_prior_count(model); i++) {
-    const clb_located own = clb_glm_located(model, i);
-    if (own.surrogate == NULL || own.own->kind != CLB_LAPLACE) continue;
-    const double gap = fabs(own.value - own.own->location) / own.own->scale;
-    const double scale = own.own->scale * sqrt(fmax(gap, 2));
+  for (size_t i = 0; i < laplace->layout->prior_count; i++) {
+    if (laplace->layout->priors[i].kind != CLB_LAPLACE) continue;
+    const clb_located own = clb_glm_located(laplace, i);
+    const double gap = fabs(own.value - own.prior->location) / own.prior->scale;
+    const double scale = own.prior->scale * sqrt(fmax(gap, 2));
     changed |= fabs(log(scale / own.surrogate->scale)) > 0.02;
     own.surrogate->scale = scale;
   }
   return changed;
 }
 
-static clb_status optimise(clb_glm *model, clb_settling how, clb_error *err) {
-  CLB_TRY(clb_glm_log_density(model, &model->expansion_point, err));
-  if (!isfinite(model->expansion_point.value)) {
+static clb_status optimise(clb_glm_laplace *laplace, clb_settling how, clb_error *err) {
+  CLB_TRY(clb_glm_evaluate(laplace, &laplace->point, err));
+  if (!isfinite(laplace->point.value)) {
     return clb_fail(err, CLB_NUMERICAL,
                     "The likelihood overflows near the mode. Rescale the data.");
   }
-  if (model->effects != NULL) return clb_effects_settle(model->effects, how, err);
-  return clb_glm_newton(model, how.cycles, model->start, err);
+  if (laplace->effects != NULL) return clb_effects_settle(laplace, how, err);
+  return clb_glm_newton(laplace, how.cycles, err);
 }
 
-clb_status clb_glm_converge(clb_glm *model, clb_error *err) {
-  const bool horseshoe = clb_glm_has_horseshoe(model);
+clb_status clb_glm_converge(clb_glm_laplace *laplace, clb_error *err) {
+  const bool horseshoe = laplace->horseshoe.count > 0;
   for (size_t round = 0; round < CLB_SHRINKING_ROUNDS && horseshoe; round++) {
-    clb_glm_shrink_surrogates(model);
-    if (model->effects != NULL) break; /* their cycles shrink as they go */
-    CLB_TRY(optimise(model, (clb_settling){.cycles = 1}, err));
+    clb_glm_shrink_surrogates(laplace);
+    if (laplace->effects != NULL) break; /* their cycles shrink as they go */
+    CLB_TRY(optimise(laplace, (clb_settling){.cycles = 1}, err));
   }
-  (void)clb_glm_widen_surrogates(model);
+  (void)clb_glm_widen_surrogates(laplace);
   for (size_t round = 1;; round++) {
-    CLB_TRY(optimise(model, (clb_settling){.cycles = FREE_STEPS, .shrinks = horseshoe}, err));
+    CLB_TRY(optimise(laplace, (clb_settling){.cycles = FREE_STEPS, .shrinks = horseshoe}, err));
     if (round == WIDENINGS) return CLB_OK;
-    if (!clb_glm_widen_surrogates(model))
-      return clb_glm_log_density(model, &model->expansion_point, err);
+    if (!clb_glm_widen_surrogates(laplace)) return clb_glm_evaluate(laplace, &laplace->point, err);
   }
 }
 
 /* Returns whether it tightened any prior. */
-static bool force_priors(clb_glm *model, const clb_glm_mode *mode, const clb_restarts *plan,
+static bool force_priors(clb_prior *priors, const clb_glm_mode *mode, const clb_restarts *plan,
                          const clb_restart *restart) {
   bool tightened = false;
   for (size_t i = restart->first; i < restart->end; i++) {
@@ -55,41 +52,43 @@ static bool force_priors(clb_glm *model, const clb_glm_mode *mode, const clb_res
     if (restart->kind == CLB_TRUST_GROUPS && !conflict->may_return) continue;
     if (conflict->lost && restart->kind != CLB_TRUST_DATA) {
       /* Far out, a heavy tail pulls no harder for being narrower. */
-      if (model->priors[i].kind == CLB_STUDENT_T) model->priors[i].kind = CLB_NORMAL;
-      model->priors[i].scale = fmin(mode->scales[i], mode->sds[i]) / 64;
+      if (priors[i].kind == CLB_STUDENT_T) priors[i].kind = CLB_NORMAL;
+      priors[i].scale = fmin(priors[i].scale, mode->sds[i]) / 64;
       tightened = true;
     } else if (restart->kind != CLB_TRUST_PRIORS) {
-      model->priors[i].scale = fmax(mode->scales[i], conflict->loose_scale);
+      priors[i].scale = fmax(priors[i].scale, conflict->loose_scale);
     }
   }
   return tightened;
 }
 
-clb_status clb_glm_restart(clb_glm *model, const clb_glm_mode *mode, const clb_restarts *plan,
-                           size_t restart, clb_error *err) {
+clb_status clb_glm_restart(clb_glm_laplace *laplace, const clb_glm_mode *mode,
+                           const clb_restarts *plan, size_t restart, clb_error *err) {
+  const clb_glm_layout *layout = laplace->layout;
   const clb_restart *own = &plan->restarts[restart];
-  const size_t priors = clb_glm_prior_count(model);
+  clb_prior *priors = laplace->surrogates;
   clb_settling how = {.cycles = FORCED_STEPS};
-  double *x = model->expansion_point.x;
+  double *x = laplace->point.x;
   if (own->kind == CLB_MOVE_SDS) {
     how.first_held = own->first;
     how.end_held = own->end;
-    for (size_t k = own->first; k < own->end; k++)
-      x[model->dimension - model->hyper + k] += own->change;
+    for (size_t k = own->first; k < own->end; k++) x[layout->first_hyper + k] += own->change;
+  } else if (own->kind == CLB_HOLD_DPAR) {
+    const clb_scalar *dpar = &layout->dpars[own->first];
+    priors[dpar->number] = (clb_prior){CLB_NORMAL, dpar->lower + own->change, own->change / 1e4, 0};
+    x[dpar->position] = log(own->change);
   } else if (own->kind == CLB_TRUST_GROUPS) {
-    (void)force_priors(model, mode, plan, own);
-    how.end_held = model->sigma != NULL;
-  } else if (force_priors(model, mode, plan, own) && clb_glm_has_dispersion(model)) {
+    (void)force_priors(priors, mode, plan, own);
+    how.end_held = layout->sigma != NULL;
+  } else if (force_priors(priors, mode, plan, own) && layout->dispersion != NULL) {
     /* The noise is to take up the difference, and the group effects get their turn elsewhere. It
      * grows as a shape or a reciprocal dispersion falls; sigma needs no push. */
-    how.first_held = model->sigma != NULL;
-    how.end_held = model->hyper;
-    if (!model->gaussian && own->kind == CLB_TRUST_PRIORS) {
-      x[model->scalars[model->scalar_count - 1].position] -= 6;
-    }
+    how.first_held = layout->sigma != NULL;
+    how.end_held = layout->hyper;
+    if (layout->sigma == NULL && own->kind == CLB_TRUST_PRIORS)
+      x[layout->dispersion->position] -= 6;
   }
-  const clb_status status = optimise(model, how, err);
-  clb_glm_use_priors(model, true);
-  for (size_t i = 0; i < priors; i++) model->priors[i].scale = mode->scales[i];
-  return status == CLB_OK ? clb_glm_converge(model, err) : status;
+  CLB_TRY(optimise(laplace, how, err));
+  memcpy(priors, mode->surrogates, layout->prior_count * sizeof(clb_prior));
+  return clb_glm_converge(laplace, err);
 }

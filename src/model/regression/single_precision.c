@@ -2,8 +2,8 @@
  * of that pass's rounding against the CPU. */
 #include <math.h>
 
-#include "linalg/small.h"
-#include "model/regression/model.h"
+#include "base/sizes.h"
+#include "model/regression/likelihood.h"
 
 /* The points of calls 1, 2, 4, 8 and so on are kept, the latest in place of the oldest. */
 enum { KEPT_POINTS = 16, POINTS_PER_CALL = 4, EARLY_CALL = 32 };
@@ -13,7 +13,7 @@ static const double hopeless_error = 1;
 
 typedef struct {
   clb_pass base;
-  const clb_glm *model;
+  const clb_likelihood *owner;
   clb_pass *rounded;
   size_t calls, seen;
   double *points; /* the expansion point, then those kept */
@@ -23,7 +23,7 @@ typedef struct {
 /* The root mean square, or NaN if no point counts. Proposals far outside the posterior do not:
  * they are rejected whatever their error. */
 static double typical_error(const checked_pass *pass, size_t count, const double *exact) {
-  const double lowest = exact[0] - 100 - 5 * (double)clb_parameter_count(pass->model->data);
+  const double lowest = exact[0] - 100 - 5 * (double)clb_parameter_count(pass->owner->data);
   double squares = 0, counted = 0;
   for (size_t k = 0; k < count; k++) {
     if (!(exact[k + 1] > lowest)) continue;
@@ -35,13 +35,13 @@ static double typical_error(const checked_pass *pass, size_t count, const double
 }
 
 static clb_status measure_error(const checked_pass *pass, double *out, clb_error *err) {
-  const clb_glm_data *data = pass->model->data;
-  const size_t count = pass->seen < KEPT_POINTS ? pass->seen : KEPT_POINTS;
+  const clb_glm_data *data = pass->owner->data;
+  const size_t count = clb_least(pass->seen, KEPT_POINTS);
   double exact[1 + KEPT_POINTS];
   double *gradient = clb_allocate((1 + count) * clb_parameter_count(data), sizeof(double));
   if (gradient == NULL) return clb_no_memory(err, "the check of rounding");
   clb_pass *cpu = NULL;
-  clb_status status = clb_cpu_pass_open(data, 1 + count, pass->model->threads, &cpu, err);
+  clb_status status = clb_cpu_pass_open(data, 1 + count, pass->owner->placement.threads, &cpu, err);
   if (status == CLB_OK) {
     status = cpu->methods->gradient(cpu, 1 + count, pass->points, exact, gradient, err);
     cpu->methods->close(cpu);
@@ -65,7 +65,7 @@ static clb_status find_gradient(clb_pass *base, size_t count, const double *para
                                 double *value, double *gradient, clb_error *err) {
   checked_pass *pass = (checked_pass *)base;
   CLB_TRY(pass->rounded->methods->gradient(pass->rounded, count, parameters, value, gradient, err));
-  const size_t size = clb_parameter_count(pass->model->data), call = ++pass->calls;
+  const size_t size = clb_parameter_count(pass->owner->data), call = ++pass->calls;
   if ((call & (call - 1)) != 0) return CLB_OK;
   for (size_t k = 0; k < count && k < POINTS_PER_CALL; k++) {
     const size_t place = pass->seen++ % KEPT_POINTS;
@@ -82,22 +82,22 @@ static void close_pass(clb_pass *base) {
 
 static const clb_pass_methods checked_methods = {.gradient = find_gradient, .close = close_pass};
 
-clb_status clb_glm_start_single(clb_glm *model, clb_error *err) {
-  const size_t size = clb_parameter_count(model->data);
-  checked_pass *pass = CLB_TAKE(&model->arena, checked_pass, 1);
-  double *points = CLB_TAKE(&model->arena, double, ((1 + KEPT_POINTS) * size));
-  if (model->arena.failed) return clb_no_memory(err, "the check of rounding");
-  *pass = (checked_pass){.base = {.methods = &checked_methods}, .model = model, .points = points};
-  clb_copy(size, model->expansion_point.parameters, points);
-  model->pass->methods->close(model->pass);
-  model->pass = &pass->base;
-  clb_placement placement = model->placement;
+clb_status clb_likelihood_use_single(clb_likelihood *self, const double *parameters,
+                                     clb_error *err) {
+  const size_t size = clb_parameter_count(self->data);
+  checked_pass *pass = CLB_TAKE(self->arena, checked_pass, 1);
+  double *points = CLB_TAKE(self->arena, double, ((1 + KEPT_POINTS) * size));
+  if (self->arena->failed) return clb_no_memory(err, "the check of rounding");
+  *pass = (checked_pass){.base = {.methods = &checked_methods}, .owner = self, .points = points};
+  clb_copy(size, parameters, points);
+  self->pass->methods->close(self->pass);
+  self->pass = &pass->base;
+  clb_placement placement = self->placement;
   placement.reference = points;
-  return clb_pass_open(model->data, model->chains, placement, &pass->rounded, err);
+  return clb_pass_open(self->data, self->chains, placement, &pass->rounded, err);
 }
 
-bool clb_glm_is_single(const clb_glm *model) { return model->pass->methods == &checked_methods; }
-
-clb_status clb_glm_rounding_error(const clb_glm *model, double *out, clb_error *err) {
-  return measure_error((const checked_pass *)model->pass, out, err);
+clb_status clb_likelihood_rounding_error(const clb_likelihood *self, double *out, clb_error *err) {
+  if (self->pass == NULL || self->pass->methods != &checked_methods) return CLB_OK;
+  return measure_error((const checked_pass *)self->pass, out, err);
 }

@@ -1,7 +1,6 @@
 /* Sorts the effects into blocks whose sparse Cholesky factors are cheap. Pieces with many levels
  * come first, which gives nested factors no fill and crossed ones a small dense corner. */
 #include <limits.h>
-#include <math.h>
 #include <stdlib.h>
 
 #include "base/monitor.h"
@@ -11,10 +10,10 @@
 enum { MOST_RUNS = 8 };
 
 static void find_wide_pieces(clb_effects *effects, unsigned char *run_of_row) {
-  const clb_glm *model = effects->model;
-  const clb_sparse *sparse = &model->data->sparse;
-  const size_t end = model->spec->sparse_fixed;
-  for (size_t k = model->narrow; k < end; k++) {
+  const clb_glm_layout *layout = effects->layout;
+  const clb_sparse *sparse = &layout->data->sparse;
+  const size_t end = layout->model->sparse_fixed;
+  for (size_t k = layout->narrow; k < end; k++) {
     bool clash = effects->piece_count == 0;
     for (int at = sparse->start[k]; at < sparse->start[k + 1]; at++) {
       clash |= run_of_row[sparse->index[at]] == effects->piece_count;
@@ -57,7 +56,7 @@ typedef struct {
 
 static void select_block(analysis *work, size_t block, size_t piece_count) {
   const clb_effects *effects = work->effects;
-  for (size_t k = 0; k < effects->model->data->sparse.columns; k++) work->local[k] = -1;
+  for (size_t k = 0; k < effects->layout->data->sparse.columns; k++) work->local[k] = -1;
   work->size = 0;
   for (size_t p = 0; p < piece_count; p++) {
     const clb_piece *piece = &effects->pieces[p];
@@ -83,8 +82,8 @@ static int by_value(const void *left, const void *right) {
 }
 
 static size_t gather_rows(analysis *work, int j, bool with_products, size_t used) {
-  const clb_sparse *sparse = &work->effects->model->data->sparse;
-  const clb_sparse *rows = &work->effects->model->sparse_rows;
+  const clb_sparse *sparse = &work->effects->layout->data->sparse;
+  const clb_sparse *rows = &work->effects->laplace->likelihood->rows;
   const int k = work->column[j];
   for (int i = j + 1; i < work->level_end[j]; i++) used = note_row(work, j, i, used);
   for (int at = sparse->start[k]; with_products && at < sparse->start[k + 1]; at++) {
@@ -103,7 +102,7 @@ static size_t gather_rows(analysis *work, int j, bool with_products, size_t used
 
 /* The multiplications of one factorisation, or infinity once they pass `budget`. */
 static double analyse(analysis *work, bool with_products, double budget) {
-  const double predictors = (double)work->effects->model->data->predictors;
+  const double predictors = (double)work->effects->layout->data->predictors;
   double cost = 0;
   for (size_t j = 0; j < work->size; j++) {
     const size_t first = work->start[j];
@@ -129,8 +128,7 @@ static clb_status assign_blocks(clb_effects *effects, analysis *work, double all
     double best_cost = alone, least_added = allowance;
     for (size_t b = 0; b < effects->block_count && !piece->overlapping; b++) {
       if (effects->blocks[b].overlapping) continue;
-      CLB_TRY(clb_sparse_rows_build(&effects->model->sparse_rows, effects->model->data,
-                                    &effects->model->arena, err));
+      CLB_TRY(clb_likelihood_need_rows(effects->laplace->likelihood, err));
       piece->block = b;
       select_block(work, b, p + 1);
       const double cost = analyse(work, true, costs[b] + alone + least_added);
@@ -149,13 +147,13 @@ static clb_status assign_blocks(clb_effects *effects, analysis *work, double all
 }
 
 static clb_status expand_pattern(const analysis *work, clb_sparse *pattern, clb_error *err) {
-  clb_glm *model = work->effects->model;
-  const size_t n = model->data->predictors;
+  clb_arena *arena = work->effects->laplace->arena;
+  const size_t n = work->effects->layout->data->predictors;
   const size_t size = work->size * n,
                entries = n * n * work->start[work->size] + size * (n - 1) / 2;
   if (entries > INT_MAX) return clb_no_memory(err, "the group effects");
-  int *start = CLB_TAKE(&model->arena, int, size + 1), *row = CLB_TAKE(&model->arena, int, entries);
-  if (model->arena.failed) return clb_no_memory(err, "the group effects");
+  int *start = CLB_TAKE(arena, int, size + 1), *row = CLB_TAKE(arena, int, entries);
+  if (arena->failed) return clb_no_memory(err, "the group effects");
   *pattern = (clb_sparse){size, size, start, row, NULL};
   int used = 0;
   for (size_t j = 0; j < work->size; j++) {
@@ -171,22 +169,22 @@ static clb_status expand_pattern(const analysis *work, clb_sparse *pattern, clb_
 }
 
 static clb_status finish_blocks(clb_effects *effects, analysis *work, clb_error *err) {
-  const clb_glm *model = effects->model;
+  const clb_glm_layout *layout = effects->layout;
   size_t effect = 0;
   for (size_t b = 0; b < effects->block_count; b++) {
     clb_block *block = &effects->blocks[b];
     block->first_effect = effect;
     block->first_lower = effects->lower_count;
     size_t members = 0;
-    for (clb_piece *piece = effects->pieces; piece < effects->pieces + effects->piece_count;
-         piece++) {
+    for (size_t p = 0; p < effects->piece_count; p++) {
+      clb_piece *piece = &effects->pieces[p];
       if (piece->block != b) continue;
       members++;
       piece->first_effect = effect;
       for (size_t k = piece->first_column; k < piece->first_column + piece->columns; k++) {
         effects->column_position[k] = effect;
-        for (size_t a = 0; a < model->data->predictors; a++) {
-          effects->indices[effect++] = a * model->stride + 1 + model->data->dense_columns + k;
+        for (size_t a = 0; a < layout->data->predictors; a++) {
+          effects->indices[effect++] = a * layout->stride + 1 + layout->data->dense_columns + k;
         }
       }
     }
@@ -196,27 +194,29 @@ static clb_status finish_blocks(clb_effects *effects, analysis *work, clb_error 
     effects->lower_count += clb_sparse_entries(&block->pattern);
     effects->coupled |= b > 0 || block->overlapping;
   }
-  effects->work = model->group_level + effects->lower_count / 4;
+  effects->work = layout->group_level + effects->lower_count / 4;
   return CLB_OK;
 }
 
 static clb_status arrange(clb_effects *effects, clb_arena *scratch, clb_error *err) {
-  clb_glm *model = effects->model;
-  const size_t columns = model->data->sparse.columns, most = MOST_RUNS + model->spec->term_count;
+  const clb_glm_layout *layout = effects->layout;
+  clb_arena *arena = effects->laplace->arena;
+  const size_t columns = layout->data->sparse.columns, predictors = layout->data->predictors;
+  const size_t most = MOST_RUNS + layout->group_count / predictors;
   /* Joining a piece to a block may add about the cost of a pass over the data. The sampler
    * factorises once for every five hyperparameters, so with more of them it may add less. */
-  const size_t allowance = (500000 + 2 * model->data->rows * model->data->predictors) /
-                           (model->hyper > 5 ? (model->hyper + 4) / 5 : 1);
+  const size_t allowance =
+      (500000 + 2 * layout->data->rows * predictors) / clb_most(clb_pieces(layout->hyper, 5), 1);
   size_t capacity = columns + allowance * most;
-  for (size_t t = 0; t < model->spec->term_count; t++) {
-    const size_t size = model->spec->terms[t].covariance.size;
-    capacity += model->spec->terms[t].levels * size * size * size;
+  for (size_t g = 0; g < layout->group_count; g += predictors) {
+    const size_t size = layout->groups[g].covariance.size;
+    capacity += layout->groups[g].count * size * size;
   }
-  effects->pieces = CLB_TAKE(&model->arena, clb_piece, most);
-  effects->blocks = CLB_TAKE(&model->arena, clb_block, most);
-  effects->indices = CLB_TAKE(&model->arena, size_t, model->group_level);
-  effects->column_position = CLB_TAKE(&model->arena, size_t, columns);
-  unsigned char *run_of_row = CLB_TAKE(scratch, unsigned char, model->data->rows);
+  effects->pieces = CLB_TAKE(arena, clb_piece, most);
+  effects->blocks = CLB_TAKE(arena, clb_block, most);
+  effects->indices = CLB_TAKE(arena, size_t, layout->group_level);
+  effects->column_position = CLB_TAKE(arena, size_t, columns);
+  unsigned char *run_of_row = CLB_TAKE(scratch, unsigned char, layout->data->rows);
   double *costs = CLB_TAKE(scratch, double, most);
   analysis work = {.effects = effects,
                    .capacity = capacity,
@@ -228,15 +228,15 @@ static clb_status arrange(clb_effects *effects, clb_arena *scratch, clb_error *e
                    .sibling = CLB_TAKE(scratch, int, columns),
                    .start = CLB_TAKE(scratch, size_t, columns + 1),
                    .row = CLB_TAKE(scratch, int, capacity)};
-  if (model->arena.failed || scratch->failed) return clb_no_memory(err, "the group effects");
+  if (arena->failed || scratch->failed) return clb_no_memory(err, "the group effects");
 
   find_wide_pieces(effects, run_of_row);
-  for (size_t t = 0, first = model->spec->sparse_fixed; t < model->spec->term_count; t++) {
-    const clb_group_term *term = &model->spec->terms[t];
-    const size_t count = term->levels * term->covariance.size;
+  for (size_t g = 0; g < layout->group_count; g += predictors) {
+    const clb_coef_block *term = &layout->groups[g];
     effects->pieces[effects->piece_count++] =
-        (clb_piece){.first_column = first, .columns = count, .term = term};
-    first += count;
+        (clb_piece){.first_column = clb_sparse_column_at(layout, term->first),
+                    .columns = term->count,
+                    .term = term};
   }
   qsort(effects->pieces, effects->piece_count, sizeof(clb_piece), by_levels);
   CLB_TRY(assign_blocks(effects, &work, (double)allowance, costs, err));

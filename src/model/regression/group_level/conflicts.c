@@ -1,8 +1,6 @@
 /* Reads from one mode where else the group sds may have one. */
-#include <math.h>
 
 #include "base/monitor.h"
-#include "linalg/small.h"
 #include "model/regression/modes.h"
 
 enum { FARTHEST_LEAP = 12, FARTHEST_PRIOR = 40 };
@@ -14,26 +12,25 @@ static const double hopeless_loss = 15;
 
 /* Log sds that move together. */
 typedef struct {
-  const clb_effects *effects;
+  clb_effects *effects;
   size_t first, end;
 } sd_range;
 
 static const double *moved_by(const sd_range *sds, double change) {
-  const clb_glm *model = sds->effects->model;
-  double *hyper = model->trial.x;
-  clb_copy(model->hyper, model->expansion_point.x + model->dimension - model->hyper, hyper);
+  double *hyper = sds->effects->laplace->trial.x;
+  clb_copy(sds->effects->layout->hyper, clb_effects_hyper(sds->effects), hyper);
   for (size_t k = sds->first; k < sds->end; k++) hyper[k] += change;
   return hyper;
 }
 
 static double prior_at(const sd_range *sds, double change) {
-  clb_factor *factor = &sds->effects->chains->proposed;
+  clb_factor *factor = &sds->effects->factor;
   clb_factor_set_covariances(sds->effects, factor, moved_by(sds, change));
   return isnan(factor->log_density) ? -INFINITY : factor->log_density;
 }
 
 static double marginal_at(const sd_range *sds, double change) {
-  clb_factor *factor = &sds->effects->chains->proposed;
+  clb_factor *factor = &sds->effects->factor;
   clb_factor_set(sds->effects, factor, moved_by(sds, change));
   return isfinite(factor->log_marginal) ? factor->log_marginal : -INFINITY;
 }
@@ -83,17 +80,15 @@ static clb_status plan_leaps(const sd_range *sds, clb_restarts *plan, clb_error 
   return CLB_OK;
 }
 
-clb_status clb_effects_plan_restarts(const clb_effects *effects, clb_restarts *plan,
-                                     clb_error *err) {
-  const clb_glm *model = effects->model;
+clb_status clb_effects_plan_restarts(clb_effects *effects, clb_restarts *plan, clb_error *err) {
+  const clb_glm_layout *layout = effects->layout;
   bool lost = false;
-  for (size_t i = 0; i < model->data->predictors * (1 + model->fixed); i++)
+  for (size_t i = 0; i < layout->prior_count - layout->family->dpar_count; i++)
     lost |= plan->conflicts[i].lost;
-  size_t at = model->sigma != NULL;
-  for (size_t k = 0; k < model->spec->term_count * model->data->predictors; k++) {
-    const clb_covariance_prior *prior = &model->spec->terms[k / model->data->predictors].covariance;
-    size_t end = at;
-    for (size_t j = 0; j < prior->size; j++) end += clb_sd_is_free(prior, j);
+  size_t at = layout->sigma != NULL;
+  for (size_t g = 0; g < layout->group_count; g++) {
+    const clb_covariance_prior *prior = &layout->groups[g].covariance;
+    const size_t end = at + clb_free_sd_count(prior);
     /* decov() has one scale for all the sds of a term. */
     if (end > at + 1 || prior->sd_priors == NULL)
       plan_prior_conflict(&(sd_range){effects, at, end}, plan);

@@ -1,31 +1,27 @@
-/* The short half of the resident effects' reparameterisation. With W = inv(L) times the columns,
- * every low-rank term of the reparameterisation (docs/internals/regression.md) is W times a few
- * numbers, and those follow from W'W and from one product W'x. So an evaluation waits for the
- * device once before the pass and once after it. */
+/* The host's half of the resident effects. With W = inv(L) times the columns, every low-rank term
+ * (docs/internals/regression.md) is W times a few numbers, and those follow from W'W and from one
+ * product W'x. So an evaluation waits for the device once before the pass and once after it. */
 #include "model/regression/group_level/resident.h"
-
-#include <math.h>
 
 #include "base/threads.h"
 #include "glm/opencl/resident.h"
-#include "linalg/small.h"
 
 /* One chain's numbers for one block. */
 typedef struct {
   const clb_block *block;
-  const clb_ridge *ridge;
+  const clb_low_rank *update;
   double *gram, *mean, *multiples, *weight, *products;
 } block_view;
 
-/* The host's record of a chain's proposed factor holds the covariances and the ridges. */
+/* The host's record of a chain's proposed factor holds the covariances and the updates. */
 static clb_factor *factor_of(const clb_resident_effects *resident, size_t chain) {
-  return &resident->model->effects->chains[chain].proposed;
+  return &resident->host->factors[chain].proposed;
 }
 
 static block_view view_of(const clb_resident_effects *resident, size_t chain, size_t b) {
   const size_t m = resident->columns, at = chain * resident->space.blocks + b;
-  return (block_view){.block = &resident->model->effects->blocks[b],
-                      .ridge = &factor_of(resident, chain)->ridges[b],
+  return (block_view){.block = &resident->effects->blocks[b],
+                      .update = &factor_of(resident, chain)->updates[b],
                       .gram = resident->grams + at * m * m,
                       .mean = resident->mean_multiples + at * m,
                       .multiples = resident->multiples + at * m,
@@ -33,13 +29,13 @@ static block_view view_of(const clb_resident_effects *resident, size_t chain, si
                       .products = resident->products + chain * m};
 }
 
-/* Adds to `multiples` those with which the ridge stretches a vector whose W'x is `products`. */
-static void add_stretch(const block_view *view, bool transposed, const double *products,
-                        double *multiples) {
-  const size_t rank = clb_ridge_rank(view->block);
-  clb_copy(rank, products, view->ridge->work);
-  clb_ridge_solve(view->ridge, rank, transposed);
-  clb_add_scaled(rank, *view->weight, view->ridge->work, multiples);
+/* Adds to `multiples` those that the update adds to a vector whose W'x is `products`. */
+static void add_update(const block_view *view, bool transposed, const double *products,
+                       double *multiples) {
+  const size_t rank = clb_update_rank(view->block);
+  clb_copy(rank, products, view->update->work);
+  clb_low_rank_solve(view->update, rank, transposed);
+  clb_add_scaled(rank, *view->weight, view->update->work, multiples);
 }
 
 /* W'(x + W multiples), from the device's W'x. */
@@ -53,15 +49,13 @@ static void set_products(const clb_resident_effects *resident, size_t chain, siz
 }
 
 static void set_table(const clb_resident_effects *resident, size_t chain, const double *hyper) {
-  const clb_glm *model = resident->model;
+  clb_effects_propose(resident->host->reparameterisation, &resident->host->factors[chain], hyper,
+                      false);
   clb_factor *factor = factor_of(resident, chain);
-  clb_factor_set_covariances(model->effects, factor, hyper);
-  clb_copy(model->hyper, hyper, factor->hyper);
-  model->effects->chains[chain].in_use = factor;
   double *table = resident->tables + chain * resident->factor.table_size;
   *table++ = factor->sigma_ratio * factor->sigma_ratio;
-  for (size_t k = 0; k < model->spec->term_count * model->data->predictors; k++) {
-    const clb_group_term *term = &model->spec->terms[k / model->data->predictors];
+  for (size_t k = 0; k < resident->layout->group_count; k++) {
+    const clb_coef_block *term = &resident->layout->groups[k];
     const size_t square = term->covariance.size * term->covariance.size;
     clb_copy(square, factor->covariances[k].inverse, table);
     clb_copy(square, factor->covariances[k].precision, table + square);
@@ -70,36 +64,36 @@ static void set_table(const clb_resident_effects *resident, size_t chain, const 
   }
 }
 
-static void set_ridges(const clb_resident_effects *resident, size_t count, size_t chain) {
+static void set_updates(const clb_resident_effects *resident, size_t count, size_t chain) {
   const clb_effect_space *space = &resident->space;
   const size_t m = resident->columns;
   clb_factor *factor = factor_of(resident, chain);
   factor->log_density -= clb_effect_whole_sum(space, count * m * m + chain);
   for (size_t b = 0; b < space->blocks; b++) {
     const block_view view = view_of(resident, chain, b);
-    const size_t rank = clb_ridge_rank(view.block);
+    const size_t rank = clb_update_rank(view.block);
     for (size_t k = 0; k < m * m; k++)
       view.gram[k] = clb_effect_block_sum(space, chain * m * m + k, b);
     for (size_t j = 0; j < rank; j++) {
-      clb_copy(rank, view.gram + j * m, view.ridge->r_plus_identity + j * rank);
+      clb_copy(rank, view.gram + j * m, view.update->r_plus_identity + j * rank);
     }
     *view.weight = factor->sigma_ratio * factor->sigma_ratio;
-    factor->log_density += clb_ridge_set(view.ridge, rank, view.weight);
+    factor->log_density += clb_low_rank_set(view.update, rank, view.weight);
     clb_clear(m, view.mean);
     view.mean[m - 1] = 1;
-    add_stretch(&view, true, view.gram + (m - 1) * m, view.mean);
+    add_update(&view, true, view.gram + (m - 1) * m, view.mean);
   }
 }
 
-static const double *hyper_of(const clb_glm *model, const double *theta, size_t chain) {
-  return theta + (chain + 1) * model->dimension - model->hyper;
+static const double *hyper_of(const clb_glm_layout *layout, const double *theta, size_t chain) {
+  return theta + (chain + 1) * layout->dimension - layout->hyper;
 }
 
 static bool is_factorised(const clb_resident_effects *resident, size_t count, const double *theta) {
   bool same = count <= resident->factorised;
   for (size_t chain = 0; chain < count && same; chain++) {
-    const double *hyper = hyper_of(resident->model, theta, chain);
-    for (size_t k = 0; k < resident->model->hyper; k++) {
+    const double *hyper = hyper_of(resident->layout, theta, chain);
+    for (size_t k = 0; k < resident->layout->hyper; k++) {
       same &= factor_of(resident, chain)->hyper[k] == hyper[k];
     }
   }
@@ -109,10 +103,10 @@ static bool is_factorised(const clb_resident_effects *resident, size_t count, co
 static clb_status factorise(clb_resident_effects *resident, size_t count, const double *theta,
                             clb_error *err) {
   if (is_factorised(resident, count, theta)) return CLB_OK;
-  for (size_t k = 0; k < count; k++) set_table(resident, k, hyper_of(resident->model, theta, k));
+  for (size_t k = 0; k < count; k++) set_table(resident, k, hyper_of(resident->layout, theta, k));
   CLB_TRY(clb_effect_factor_set(&resident->factor, count, resident->tables, err));
   CLB_TRY(clb_effect_read_sums(&resident->space, err));
-  for (size_t k = 0; k < count; k++) set_ridges(resident, count, k);
+  for (size_t k = 0; k < count; k++) set_updates(resident, count, k);
   resident->factorised = count;
   return CLB_OK;
 }
@@ -125,10 +119,10 @@ typedef struct {
 } resident_evaluation;
 
 static clb_glm_point point_of(const clb_resident_effects *resident, size_t chain) {
-  clb_glm_point point = resident->model->points[chain];
-  if (resident->model->narrow < resident->model->spec->sparse_fixed) {
-    point.wide_shifts = resident->shifts + chain * resident->model->data->predictors;
-    point.wide_pulls = resident->pulls + chain * resident->model->data->predictors;
+  clb_glm_point point = resident->host->points[chain];
+  if (clb_glm_is_wide(resident->layout)) {
+    point.wide_shifts = resident->shifts + chain * resident->layout->data->predictors;
+    point.wide_pulls = resident->pulls + chain * resident->layout->data->predictors;
   }
   return point;
 }
@@ -137,45 +131,45 @@ static void place_population(void *context, size_t chain, size_t worker) {
   (void)worker;
   const resident_evaluation *job = context;
   const clb_resident_effects *resident = job->resident;
-  const clb_glm *model = resident->model;
-  const size_t d = model->population;
-  const double *theta = job->theta + chain * model->dimension;
+  const clb_glm_layout *layout = resident->layout;
+  const size_t d = layout->population;
+  const double *theta = job->theta + chain * layout->dimension;
   clb_glm_point point = point_of(resident, chain);
-  clb_copy(model->hyper, hyper_of(model, job->theta, chain), point.x + d + model->group_level);
-  clb_copy(d, model->effects->population_force, point.x);
+  clb_copy(layout->hyper, theta + layout->first_hyper, point.x + layout->first_hyper);
+  clb_copy(d, resident->effects->population_force, point.x);
   clb_add_scaled(d, 1 / factor_of(resident, chain)->sigma_ratio, theta, point.x);
   clb_copy(resident->means, resident->expansion_shifts, point.wide_shifts);
   for (size_t b = 0; b < resident->space.blocks; b++) {
     const block_view view = view_of(resident, chain, b);
     clb_copy(resident->columns, view.mean, view.multiples);
     set_products(resident, chain, b);
-    add_stretch(&view, false, view.products, view.multiples);
+    add_update(&view, false, view.products, view.multiples);
     set_products(resident, chain, b);
     for (size_t k = 0; k < view.block->rank; k++) {
       clb_add_scaled(d, -view.products[k], view.block->directions + k * d, point.x);
     }
     clb_add_scaled(resident->means, 1, view.products + resident->rank, point.wide_shifts);
   }
-  clb_effects_place_population(model->effects, &point);
-  clb_glm_constrain(model, &point);
+  clb_effects_place_population(resident->effects, &point);
+  clb_glm_constrain(layout, NULL, &point);
 }
 
 static void population_adjoint(void *context, size_t chain, size_t worker) {
   (void)worker;
   const resident_evaluation *job = context;
   const clb_resident_effects *resident = job->resident;
-  const clb_glm *model = resident->model;
+  const clb_glm_layout *layout = resident->layout;
   const clb_factor *factor = factor_of(resident, chain);
-  const size_t d = model->population;
+  const size_t d = layout->population;
   clb_glm_point point = point_of(resident, chain);
   point.value = job->value[chain];
-  point.gradient = job->gradient + chain * model->dimension;
-  if (point.wide_pulls != NULL) clb_clear(model->data->predictors, point.wide_pulls);
-  clb_glm_adjoint(model, &point);
+  point.gradient = job->gradient + chain * layout->dimension;
+  if (point.wide_pulls != NULL) clb_clear(layout->data->predictors, point.wide_pulls);
+  clb_glm_adjoint(layout, layout->priors, NULL, &point);
   job->value[chain] =
       point.value + factor->log_density +
       clb_effect_whole_sum(&resident->space, job->count * resident->columns + chain);
-  clb_upper_transposed_solve(d, model->precision_cholesky, point.gradient);
+  clb_upper_transposed_solve(d, resident->effects->laplace->precision_cholesky, point.gradient);
   for (size_t b = 0; b < resident->space.blocks; b++) {
     const block_view view = view_of(resident, chain, b);
     clb_clear(resident->columns, view.multiples);
@@ -184,14 +178,14 @@ static void population_adjoint(void *context, size_t chain, size_t worker) {
     }
     clb_copy(resident->means, point.wide_pulls, view.multiples + resident->rank);
     set_products(resident, chain, b);
-    add_stretch(&view, true, view.products, view.multiples);
+    add_update(&view, true, view.products, view.multiples);
   }
   clb_scale(d, 1 / factor->sigma_ratio, point.gradient);
 }
 
 static void for_each_chain(resident_evaluation *job, clb_task task) {
-  const clb_glm *model = job->resident->model;
-  clb_parallel_for(model->population > 150 ? model->threads : 1, job->count, task, job);
+  const size_t threads = job->resident->layout->population > 150 ? job->resident->space.threads : 1;
+  clb_parallel_for(threads, job->count, task, job);
 }
 
 static clb_status place(resident_evaluation *job, clb_error *err) {
@@ -203,18 +197,19 @@ static clb_status place(resident_evaluation *job, clb_error *err) {
   return clb_effect_factor_place(&resident->factor, job->count, resident->multiples, err);
 }
 
-static clb_status evaluate(void *self, size_t count, const double *theta, double *value,
-                           double *gradient, clb_error *err) {
+static clb_status log_density(void *self, size_t count, const double *theta, double *value,
+                              double *gradient, clb_error *err) {
   clb_resident_effects *resident = self;
-  const clb_glm *model = resident->model;
-  const clb_glm_point *points = model->points;
+  const clb_glm_layout *layout = resident->layout;
+  const clb_glm_point *points = resident->host->points;
+  clb_pass *pass = resident->host->likelihood->pass;
   resident_evaluation job = {.resident = resident, .count = count, .theta = theta, .value = value};
   job.gradient = gradient;
   CLB_TRY(place(&job, err));
-  CLB_TRY(clb_glm_begin_resident(model->pass, count, points->parameters, model->narrow,
+  CLB_TRY(clb_glm_begin_resident(pass, count, points->parameters, layout->narrow,
                                  resident->factor.coefficients, err));
   CLB_TRY(clb_effect_factor_adjoint(&resident->factor, count, err));
-  CLB_TRY(clb_glm_finish_resident(model->pass, count, points->parameters, model->narrow, value,
+  CLB_TRY(clb_glm_finish_resident(pass, count, points->parameters, layout->narrow, value,
                                   points->parameter_gradient, err));
   CLB_TRY(clb_effect_read_sums(&resident->space, err));
   for_each_chain(&job, population_adjoint);
@@ -224,16 +219,16 @@ static clb_status evaluate(void *self, size_t count, const double *theta, double
 static void write_draw(void *context, size_t chain, size_t worker) {
   (void)worker;
   const resident_evaluation *job = context;
-  const clb_glm *model = job->resident->model;
-  const size_t predictors = model->data->predictors;
-  const double *fetched = job->resident->fetched + chain * model->group_level;
+  const clb_glm_workspace *host = job->resident->host;
+  const clb_glm_layout *layout = host->layout;
+  const size_t predictors = layout->data->predictors;
+  const double *fetched = job->resident->fetched + chain * layout->group_level;
   for (size_t a = 0; a < predictors; a++) {
-    double *effects = model->points[chain].parameters + a * model->stride + model->width;
-    for (size_t k = 0; k < model->stride - model->width; k++)
+    double *effects = host->points[chain].parameters + a * layout->stride + layout->width;
+    for (size_t k = 0; k < layout->stride - layout->width; k++)
       effects[k] = fetched[k * predictors + a];
   }
-  const size_t width = clb_variable_count(clb_glm_variables(model->spec));
-  clb_glm_write_array(model, chain, job->value + chain * width);
+  clb_glm_write_draw(host, chain, job->value + chain * host->variable_count);
 }
 
 static clb_status write_array(void *self, const clb_draw_batch *draws, double *values,
@@ -245,7 +240,7 @@ static clb_status write_array(void *self, const clb_draw_batch *draws, double *v
   CLB_TRY(clb_buffer_read(resident->factor.coefficients, 0,
                           job.count * resident->space.size * sizeof(double), resident->fetched,
                           resident->space.threads, err));
-  clb_parallel_for(resident->model->threads, job.count, write_draw, &job);
+  clb_parallel_for(resident->space.threads, job.count, write_draw, &job);
   return CLB_OK;
 }
 
@@ -253,8 +248,8 @@ static void reset(void *self) { ((clb_resident_effects *)self)->factorised = 0; 
 
 void clb_resident_effects_bind(clb_resident_effects *resident) {
   resident->table = (clb_resident){.self = resident,
-                                   .first = resident->model->population,
+                                   .first = resident->layout->population,
                                    .reset = reset,
-                                   .log_density = evaluate,
+                                   .log_density = log_density,
                                    .write_array = write_array};
 }

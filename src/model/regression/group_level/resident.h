@@ -1,17 +1,18 @@
-/* The effects' reparameterisation with its long vectors on the device: target/resident.h for a
- * regression. */
+/* The effects' reparameterisation with its long vectors on a device: see target/resident.h. */
 #ifndef CLB_MODEL_REGRESSION_GROUP_LEVEL_RESIDENT_H
 #define CLB_MODEL_REGRESSION_GROUP_LEVEL_RESIDENT_H
 
 #include "glm/group_level/factor.h"
-#include "model/regression/group_level/effects.h"
+#include "model/regression/workspace.h"
 #include "target/resident.h"
 
 /* The columns are `rank` of the blocks' couplings, `means` with a wide design's column means for
  * each predictor, and the force. Arrays are by chain first. */
-struct clb_resident_effects {
+typedef struct {
   clb_resident table;
-  clb_glm *model;
+  const clb_glm_layout *layout;
+  const clb_effects *effects;
+  const clb_glm_workspace *host;
   clb_effect_space space;
   clb_effect_factor factor;
   size_t rank, means, columns;
@@ -23,10 +24,13 @@ struct clb_resident_effects {
   double *weights;                            /* then by block: the square of V over W */
   double *products, *shifts, *pulls;
   double *fetched;
-};
+} clb_resident_effects;
 
-/* resident_plan.c: leaves `model->resident` NULL where the host is the better place. */
-CLB_MUST_USE clb_status clb_resident_effects_open(clb_glm *model, clb_error *err);
+/* resident_plan.c: sets the target's `resident`, unless the host is the better place. Whatever the
+ * status, close the space; it starts as zeros. */
+CLB_MUST_USE clb_status clb_resident_effects_open(clb_resident_effects *resident,
+                                                  const clb_glm_workspace *host, clb_target *target,
+                                                  clb_error *err);
 
 /* resident.c: fills the table's functions. */
 void clb_resident_effects_bind(clb_resident_effects *resident);
