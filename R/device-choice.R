@@ -48,7 +48,7 @@ default_device <- function() {
 choose_device <- function(cost, threads, may_round = FALSE) {
   too_short <- chosen(cpu(), "the job is too short to gain from a GPU")
   none <- chosen(cpu(), paste0("no GPU", if (!may_round) " with double precision", " was found"))
-  if (!is_worth_weighing(cost, threads)) {
+  if (slowest_cpu * cpu_seconds(cost, threads) <= least_gain + gpu_seconds(cost)) {
     return(too_short)
   }
   if (.Call(ffi_driver_inherited)) {
@@ -94,7 +94,7 @@ find_gpu <- function(may_round) {
   } else if (length(devices) > 0) {
     update_history(list(has_gpu = FALSE, start = inventory()$seconds))
   }
-  gpus <- Filter(function(found) is_usable_gpu(found, may_round), devices)
+  gpus <- Filter(function(found) found$type == "GPU" && (found$double || may_round), devices)
   if (length(gpus) > 0) best_device(gpus)
 }
 

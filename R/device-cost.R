@@ -130,14 +130,6 @@ expected_passes <- function(data, model, options) {
   passes * min(pairs / data$rows, 1)
 }
 
-#' Whether a job could be long enough for any GPU to save time
-#'
-#' @inheritParams cpu_seconds
-#' @noRd
-is_worth_weighing <- function(cost, threads) {
-  isTRUE(slowest_cpu * cpu_seconds(cost, threads) > least_gain + gpu_seconds(cost))
-}
-
 #' Whether a job takes longer on the CPU back end than some time
 #'
 #' A regression's pass is timed if the answer is in doubt, and if it is a small part of the job.

@@ -83,16 +83,9 @@ settle_precision <- function(device, found, single) {
   chosen(cpu(device$threads), "the work has no form in single precision")
 }
 
-#' Whether `"auto"` may take a device
-#'
-#' @inheritParams settle_precision
-#' @inheritParams resolve_device
-#' @noRd
-is_usable_gpu <- function(found, may_round) found$type == "GPU" && (found$double || may_round)
-
 #' A GPU as the choice of `"auto"`, in the precision that suits it
 #'
-#' @inheritParams is_usable_gpu
+#' @inheritParams settle_precision
 #' @inheritParams chosen
 #' @noRd
 chosen_gpu <- function(found, may_round, reason) {

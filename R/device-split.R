@@ -87,7 +87,7 @@ resolve_device_list <- function(devices, cores, several, single) {
 #'   `devices`, their `rows`, the `shares` that were measured and the `key` of that measurement.
 #' @noRd
 split_rows <- function(device, data, chains, earlier = NULL) {
-  members <- device$members %||% list(device)
+  members <- members_of(device)
   if (!is.null(data$device_dense) || (length(members) == 1 && device$kind == "cpu")) {
     return(device)
   }
@@ -179,16 +179,9 @@ coarse_shares <- function(speeds) {
   replace(steps, fastest, share_steps - sum(steps[-fastest])) / share_steps
 }
 
-#' @param split The element of that name in a result of `split_rows()`.
-#' @returns A string.
-#' @noRd
-format_split <- function(split) {
-  paste(sprintf("%.0f rows on %s", split$rows, vapply(split$devices, format, "")), collapse = ", ")
-}
-
 #' What C's `placement_from_r()` reads, for split rows
 #'
-#' @inheritParams format_split
+#' @param split The element of that name in a result of `split_rows()`.
 #' @noRd
 split_placement <- function(split) {
   used <- split$rows > 0

@@ -83,7 +83,7 @@ set_device <- function(device) {
 #' @export
 format.clbayes_device <- function(x, ...) {
   if (!is.null(x$split)) {
-    return(format_split(x$split))
+    return(toString(sprintf("%.0f rows on %s", x$split$rows, vapply(x$split$devices, format, ""))))
   }
   if (x$kind == "cpu") {
     threads <- thread_count(x$threads)

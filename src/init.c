@@ -1,4 +1,4 @@
-/* Registers the entry points that r/entries lists. */
+/* Registers the entry points that r/entries.def lists. */
 #include <R_ext/Rdynload.h>
 #include <R_ext/Visibility.h>
 
@@ -8,7 +8,7 @@
 #define CLB_ENTRY(name, count) {#name, (DL_FUNC)(void (*)(void))(name), count},
 
 static const R_CallMethodDef entries[] = {
-#include "r/entries/all.def"
+#include "r/entries.def"
     {NULL, NULL, 0}};
 
 attribute_visible void R_init_clbayes(DllInfo *library);

@@ -17,41 +17,12 @@ typedef struct {
   const clb_glm_data *data;
   size_t count;
   part *parts;
+  const part **turns; /* the order in which they finish: the CPU's, and then the devices' */
   clb_arena arena;
 } sharded_pass;
 
-/* A call takes three rounds over the parts. */
-typedef enum { START_DEVICES, RUN_HOST, AWAIT_DEVICES } stage;
-typedef clb_status (*part_step)(const part *own, stage now, void *call, clb_error *err);
-
-static clb_status run_parts(const sharded_pass *pass, part_step step, void *call, clb_error *err) {
-  const stage stages[] = {START_DEVICES, RUN_HOST, AWAIT_DEVICES};
-  for (size_t s = 0; s < sizeof stages / sizeof *stages; s++) {
-    for (const part *own = pass->parts; own < pass->parts + pass->count; own++) {
-      const bool on_host = own->pass->async == NULL;
-      if (on_host == (stages[s] == RUN_HOST)) CLB_TRY(step(own, stages[s], call, err));
-    }
-  }
-  return CLB_OK;
-}
-
 static void add_to(double *total, const double *values, size_t count) {
   for (size_t i = 0; i < count; i++) total[i] += values[i];
-}
-
-typedef struct {
-  size_t count;
-  const double *parameters;
-} gradient_call;
-
-static clb_status gradient_step(const part *own, stage now, void *context, clb_error *err) {
-  const gradient_call *call = context;
-  clb_pass *pass = own->pass;
-  if (now == START_DEVICES) {
-    return pass->async->begin_gradient(pass, call->count, call->parameters, err);
-  }
-  return (now == RUN_HOST ? pass->methods->gradient : pass->async->finish_gradient)(
-      pass, call->count, call->parameters, own->value, own->gradient, err);
 }
 
 static clb_status find_gradient(clb_pass *base, size_t count, const double *parameters,
@@ -59,7 +30,15 @@ static clb_status find_gradient(clb_pass *base, size_t count, const double *para
   const sharded_pass *pass = (sharded_pass *)base;
   pass->parts[0].value = value;
   pass->parts[0].gradient = gradient;
-  CLB_TRY(run_parts(pass, gradient_step, &(gradient_call){count, parameters}, err));
+  for (size_t k = 0; k < pass->count; k++) {
+    clb_pass *own = pass->parts[k].pass;
+    if (own->async != NULL) CLB_TRY(own->async->begin_gradient(own, count, parameters, err));
+  }
+  for (size_t k = 0; k < pass->count; k++) {
+    clb_pass *own = pass->turns[k]->pass;
+    CLB_TRY((own->async != NULL ? own->async->finish_gradient : own->methods->gradient)(
+        own, count, parameters, pass->turns[k]->value, pass->turns[k]->gradient, err));
+  }
   for (size_t k = 1; k < pass->count; k++) {
     add_to(value, pass->parts[k].value, count);
     add_to(gradient, pass->parts[k].gradient, count * clb_parameter_count(pass->data));
@@ -67,28 +46,25 @@ static clb_status find_gradient(clb_pass *base, size_t count, const double *para
   return CLB_OK;
 }
 
-typedef struct {
-  const double *parameters;
-  clb_information total; /* of one pair */
-  size_t cells;
-  double *spare; /* for a part's Gram matrix */
-} information_call;
-
-/* Parts end in the same order on every call, so each is added to the sum as it comes. */
-static clb_status information_step(const part *own, stage now, void *context, clb_error *err) {
-  const information_call *call = context;
-  const clb_information *total = &call->total;
-  clb_pass *pass = own->pass;
+/* One pair's, through `spare`. Parts finish in a fixed order, so each is added as it comes. */
+static clb_status add_information(const sharded_pass *pass, const double *parameters,
+                                  clb_information total, double *spare, clb_error *err) {
+  const size_t order = pass->data->dense_columns + 1;
   double dpars[CLB_MOST_DPARS * CLB_MOST_DPARS];
-  const clb_information out = {total->first, 1, call->spare,
-                               total->row_weights ? total->row_weights + own->first_row : NULL,
-                               total->dpars ? dpars : NULL};
-  if (now == START_DEVICES)
-    return pass->async->begin_information(pass, call->parameters, &out, err);
-  CLB_TRY((now == RUN_HOST ? pass->methods->information : pass->async->finish_information)(
-      pass, call->parameters, &out, err));
-  if (total->grams != NULL) add_to(total->grams, call->spare, call->cells);
-  if (total->dpars != NULL) add_to(total->dpars, dpars, clb_dpar_pairs(&own->data));
+  clb_information out = {total.first, 1, NULL, total.row_weights, total.dpars ? dpars : NULL};
+  out.grams = spare;
+  for (size_t k = 0; k < pass->count; k++) {
+    clb_pass *own = pass->parts[k].pass;
+    if (own->async != NULL) CLB_TRY(own->async->begin_information(own, parameters, &out, err));
+  }
+  for (size_t k = 0; k < pass->count; k++) {
+    clb_pass *own = pass->turns[k]->pass;
+    if (total.row_weights != NULL) out.row_weights = total.row_weights + pass->turns[k]->first_row;
+    CLB_TRY((own->async != NULL ? own->async->finish_information : own->methods->information)(
+        own, parameters, &out, err));
+    if (total.grams != NULL) add_to(total.grams, spare, order * order);
+    if (total.dpars != NULL) add_to(total.dpars, dpars, clb_dpar_pairs(pass->data));
+  }
   return CLB_OK;
 }
 
@@ -96,18 +72,15 @@ static clb_status find_information(clb_pass *base, const double *parameters,
                                    const clb_information *out, clb_error *err) {
   const sharded_pass *pass = (sharded_pass *)base;
   const size_t order = pass->data->dense_columns + 1;
-  information_call call = {.parameters = parameters, .cells = order * order};
-  if (out->grams != NULL) {
-    call.spare = clb_allocate(call.cells, sizeof(double));
-    if (call.spare == NULL) return clb_no_memory(err, "the information");
-  }
+  double *spare = out->grams != NULL ? clb_allocate(order * order, sizeof(double)) : NULL;
+  if (out->grams != NULL && spare == NULL) return clb_no_memory(err, "the information");
   clb_information_clear(pass->data, out);
   clb_status status = CLB_OK;
   for (size_t k = 0; k < out->count && status == CLB_OK; k++) {
-    call.total = clb_information_pair(pass->data, out, k);
-    status = run_parts(pass, information_step, &call, err);
+    status =
+        add_information(pass, parameters, clb_information_pair(pass->data, out, k), spare, err);
   }
-  clb_free(call.spare);
+  clb_free(spare);
   return status;
 }
 
@@ -161,6 +134,7 @@ static clb_status open_parts(sharded_pass *pass, size_t batch, clb_placement pla
     return clb_fail(err, CLB_BAD_INPUT, "The devices' shares do not add up to the rows.");
   }
   pass->parts = CLB_TAKE(&pass->arena, part, placement.shard_count);
+  pass->turns = CLB_TAKE(&pass->arena, const part *, placement.shard_count);
   if (pass->arena.failed) return clb_no_memory(err, "a pass over the data");
   for (size_t k = 0, first = 0; k < placement.shard_count; first += placement.shards[k++].rows) {
     const clb_shard *shard = &placement.shards[k];
@@ -177,6 +151,11 @@ static clb_status open_parts(sharded_pass *pass, size_t batch, clb_placement pla
                                  .reference = placement.reference};
     CLB_TRY(clb_whole_pass_open(&own->data, batch, where, &own->pass, err));
     pass->count++;
+  }
+  for (size_t on_device = 0, turn = 0; on_device < 2; on_device++) {
+    for (const part *own = pass->parts; own < pass->parts + pass->count; own++) {
+      if ((own->pass->async != NULL) == on_device) pass->turns[turn++] = own;
+    }
   }
   return CLB_OK;
 }

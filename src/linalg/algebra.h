@@ -90,6 +90,13 @@ CLB_MUST_USE clb_status clb_algebra_open(clb_placement placement, clb_algebra **
                                          clb_error *err);
 void clb_algebra_close(clb_algebra *algebra); /* NULL is allowed */
 
+/* The columns of `v` in which the band of `pattern` has elements. */
+clb_view clb_occupied_columns(clb_view v, clb_view pattern);
+
+/* solve_triangular() as two solves, of the rows before `cut` and from it on, and a product. */
+CLB_MUST_USE clb_status clb_solve_recursively(clb_algebra *table, clb_view t, bool unit, clb_view b,
+                                              int64_t cut, clb_error *err);
+
 /* Ones on the diagonal and zeros elsewhere, whatever the band. */
 CLB_MUST_USE clb_status clb_make_identity(clb_algebra *algebra, clb_view x, clb_error *err);
 /* Copies the lower triangle of a square to the upper one. */

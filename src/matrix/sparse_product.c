@@ -15,6 +15,8 @@ typedef struct {
   const clb_sparse_matrix *sparse;
   const clb_matrix *dense;
   clb_matrix *pieces, *out; /* `pieces` has the sums of the long rows' pieces, or of the tiles */
+  clb_kernel *kernel;       /* the one in use, which the job holds */
+  size_t items;             /* in its work-groups */
 } product;
 
 static double sum_entries(const clb_sparse_matrix *sparse, const double *x, int first, int end) {
@@ -93,6 +95,7 @@ static clb_status build(const clb_sparse_matrix *sparse, const char *name, clb_k
     if (clb_group_for(*kernel) >= *items) return CLB_OK;
     *items = clb_group_for(*kernel);
     clb_kernel_release(*kernel);
+    *kernel = NULL;
   }
 }
 
@@ -105,42 +108,40 @@ static clb_status get_first_kernel(const void *context, clb_placement where, clb
                err);
 }
 
-static clb_status multiply_blocks(const product *job, size_t first_column, size_t columns,
-                                  clb_error *err) {
-  const clb_sparse_matrix *sparse = job->sparse;
-  clb_kernel *kernel = NULL;
-  size_t items = 0;
-  CLB_TRY(build(sparse, "multiply_blocks", &kernel, &items, err));
-  const clb_status status =
-      CLB_LAUNCH(kernel, clb_line(sparse->block_count * columns, items), err,
-                 CLB_VALUE(uint32_t, columns), CLB_VALUE(uint64_t, first_column),
-                 CLB_VALUE(uint64_t, sparse->rows), CLB_VALUE(uint64_t, sparse->columns),
-                 CLB_VALUE(uint64_t, sparse->piece_count), CLB_BUFFER(sparse->blocks.buffer),
-                 CLB_BUFFER(sparse->start.buffer), CLB_BUFFER(sparse->index.buffer),
-                 CLB_BUFFER(sparse->value.buffer), CLB_BUFFER(job->dense->buffer),
-                 CLB_BUFFER(job->pieces->buffer), CLB_BUFFER(job->out->buffer));
-  clb_kernel_release(kernel);
-  return status;
+static clb_status use_kernel(product *job, const char *name, clb_error *err) {
+  clb_kernel_release(job->kernel);
+  job->kernel = NULL;
+  return build(job->sparse, name, &job->kernel, &job->items, err);
 }
 
-static clb_status join_pieces(const product *job, size_t first_column, size_t columns,
-                              clb_error *err) {
+static clb_status multiply_blocks(product *job, size_t first_column, size_t columns,
+                                  clb_error *err) {
+  const clb_sparse_matrix *sparse = job->sparse;
+  CLB_TRY(use_kernel(job, "multiply_blocks", err));
+  return CLB_LAUNCH(job->kernel, clb_line(sparse->block_count * columns, job->items), err,
+                    CLB_VALUE(uint32_t, columns), CLB_VALUE(uint64_t, first_column),
+                    CLB_VALUE(uint64_t, sparse->rows), CLB_VALUE(uint64_t, sparse->columns),
+                    CLB_VALUE(uint64_t, sparse->piece_count), CLB_BUFFER(sparse->blocks.buffer),
+                    CLB_BUFFER(sparse->start.buffer), CLB_BUFFER(sparse->index.buffer),
+                    CLB_BUFFER(sparse->value.buffer), CLB_BUFFER(job->dense->buffer),
+                    CLB_BUFFER(job->pieces->buffer), CLB_BUFFER(job->out->buffer));
+}
+
+static clb_status join_pieces(product *job, size_t first_column, size_t columns, clb_error *err) {
   const clb_sparse_matrix *sparse = job->sparse;
   if (sparse->long_count == 0) return CLB_OK;
-  clb_kernel *kernel = NULL;
-  size_t items = 0, width = 1;
-  CLB_TRY(build(sparse, "join_pieces", &kernel, &items, err));
-  while (width < items && (width < 32 || width * sparse->long_count < sparse->piece_count))
+  size_t width = 1;
+  CLB_TRY(use_kernel(job, "join_pieces", err));
+  while (width < job->items && (width < 32 || width * sparse->long_count < sparse->piece_count))
     width *= 2;
-  const clb_status status =
-      CLB_LAUNCH(kernel, clb_line(clb_pieces(sparse->long_count * columns * width, items), items),
-                 err, CLB_VALUE(uint32_t, sparse->long_count), CLB_VALUE(uint32_t, columns),
-                 CLB_VALUE(uint64_t, first_column), CLB_VALUE(uint64_t, sparse->rows),
-                 CLB_VALUE(uint64_t, sparse->piece_count), CLB_VALUE(int32_t, width),
-                 CLB_BUFFER(sparse->long_rows.buffer), CLB_BUFFER(job->pieces->buffer),
-                 CLB_BUFFER(job->out->buffer));
-  clb_kernel_release(kernel);
-  return status;
+  return CLB_LAUNCH(
+      job->kernel,
+      clb_line(clb_pieces(sparse->long_count * columns * width, job->items), job->items), err,
+      CLB_VALUE(uint32_t, sparse->long_count), CLB_VALUE(uint32_t, columns),
+      CLB_VALUE(uint64_t, first_column), CLB_VALUE(uint64_t, sparse->rows),
+      CLB_VALUE(uint64_t, sparse->piece_count), CLB_VALUE(int32_t, width),
+      CLB_BUFFER(sparse->long_rows.buffer), CLB_BUFFER(job->pieces->buffer),
+      CLB_BUFFER(job->out->buffer));
 }
 
 /* With one tile to a band, the tiles' sums are the result. */
@@ -148,42 +149,34 @@ static bool needs_joining(const clb_sparse_matrix *sparse) {
   return sparse->tiled.count > clb_pieces(sparse->rows, CLB_BAND_ROWS);
 }
 
-static clb_status multiply_tiles(const product *job, size_t column, clb_error *err) {
+static clb_status multiply_tiles(product *job, size_t column, clb_error *err) {
   const clb_sparse_matrix *sparse = job->sparse;
   const clb_sparse_tiles *tiled = &sparse->tiled;
   const bool joins = needs_joining(sparse);
-  clb_kernel *kernel = NULL;
-  size_t items = 0;
-  CLB_TRY(build(sparse, "multiply_tiles", &kernel, &items, err));
-  const clb_status status = CLB_LAUNCH(
-      kernel, clb_line(tiled->count, items), err, CLB_VALUE(uint64_t, sparse->rows),
+  CLB_TRY(use_kernel(job, "multiply_tiles", err));
+  return CLB_LAUNCH(
+      job->kernel, clb_line(tiled->count, job->items), err, CLB_VALUE(uint64_t, sparse->rows),
       CLB_VALUE(uint64_t, job->pieces->rows), CLB_VALUE(uint64_t, column * sparse->columns),
       CLB_VALUE(uint64_t, joins ? 0 : column * sparse->rows), CLB_BUFFER(tiled->tiles.buffer),
       CLB_BUFFER(tiled->owner.buffer), CLB_BUFFER(tiled->base.buffer),
       CLB_BUFFER(tiled->code.buffer), CLB_BUFFER(tiled->value.buffer),
       CLB_BUFFER(job->dense->buffer), CLB_BUFFER((joins ? job->pieces : job->out)->buffer));
-  clb_kernel_release(kernel);
-  return status;
 }
 
-static clb_status join_tiles(const product *job, size_t column, clb_error *err) {
+static clb_status join_tiles(product *job, size_t column, clb_error *err) {
   const clb_sparse_matrix *sparse = job->sparse;
-  clb_kernel *kernel = NULL;
-  size_t items = 0, width = 1;
-  CLB_TRY(build(sparse, "join_tiles", &kernel, &items, err));
+  size_t width = 1;
+  CLB_TRY(use_kernel(job, "join_tiles", err));
   const size_t tiles_per_band = sparse->tiled.count / clb_pieces(sparse->rows, CLB_BAND_ROWS);
-  while (width < items && PIECES_PER_ITEM * width < tiles_per_band) width *= 2;
-  const clb_status status =
-      CLB_LAUNCH(kernel, clb_line(clb_pieces(sparse->rows * width, items), items), err,
-                 CLB_VALUE(uint64_t, sparse->rows), CLB_VALUE(uint64_t, job->pieces->rows),
-                 CLB_VALUE(uint64_t, column * sparse->rows), CLB_VALUE(int32_t, width),
-                 CLB_BUFFER(sparse->tiled.first_tile.buffer), CLB_BUFFER(job->pieces->buffer),
-                 CLB_BUFFER(job->out->buffer));
-  clb_kernel_release(kernel);
-  return status;
+  while (width < job->items && PIECES_PER_ITEM * width < tiles_per_band) width *= 2;
+  return CLB_LAUNCH(job->kernel, clb_line(clb_pieces(sparse->rows * width, job->items), job->items),
+                    err, CLB_VALUE(uint64_t, sparse->rows), CLB_VALUE(uint64_t, job->pieces->rows),
+                    CLB_VALUE(uint64_t, column * sparse->rows), CLB_VALUE(int32_t, width),
+                    CLB_BUFFER(sparse->tiled.first_tile.buffer), CLB_BUFFER(job->pieces->buffer),
+                    CLB_BUFFER(job->out->buffer));
 }
 
-static clb_status multiply_on_device(const product *job, clb_error *err) {
+static clb_status multiply_on_device(product *job, clb_error *err) {
   if (job->sparse->tiled.count > 0) {
     for (size_t column = 0; column < job->out->columns; column++) {
       CLB_TRY(multiply_tiles(job, column, err));
@@ -217,6 +210,7 @@ clb_status clb_sparse_multiply(const clb_sparse_matrix *sparse, const clb_matrix
       tiles ? (needs_joining(sparse) ? tiles : 0) : dense->columns, &job.pieces, err);
   if (status == CLB_OK)
     status = dense->host ? multiply_on_host(&job, err) : multiply_on_device(&job, err);
+  clb_kernel_release(job.kernel);
   clb_matrix_free(job.pieces);
   return clb_matrix_deliver(status, job.out, out);
 }

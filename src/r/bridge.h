@@ -10,7 +10,7 @@
 #include "base/status.h"
 #include "linalg/sparse.h"
 
-/* Each file in r/entries lists CLB_ENTRY(name, number of arguments). */
+/* r/entries.def lists CLB_ENTRY(name, number of arguments). */
 #define CLB_ARGUMENTS_0 void
 #define CLB_ARGUMENTS_1 SEXP
 #define CLB_ARGUMENTS_2 CLB_ARGUMENTS_1, SEXP
@@ -21,7 +21,7 @@
 #define CLB_ARGUMENTS_7 CLB_ARGUMENTS_6, SEXP
 #define CLB_ARGUMENTS_8 CLB_ARGUMENTS_7, SEXP
 #define CLB_ENTRY(name, count) SEXP name(CLB_ARGUMENTS_##count);
-#include "r/entries/all.def"
+#include "r/entries.def"
 #undef CLB_ENTRY
 
 void bridge_start(void);

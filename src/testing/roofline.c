@@ -8,6 +8,7 @@
 #include "glm/cpu/layout.h"
 #include "glm/family.h"
 #include "r/bridge.h"
+#include "simd/lanes.h"
 
 enum {
   TASKS_PER_THREAD = 16,
@@ -31,7 +32,7 @@ typedef struct {
 static roofline_job job_from_r(SEXP request) {
   const size_t threads = field_size(request, "threads");
   if (threads < 1 || threads > CLB_MAX_THREADS) raise_bad_input("Give from 1 to 256 threads.");
-  return (roofline_job){.steps = clb_choose_tile_steps()->roofline,
+  return (roofline_job){.steps = CLB_WIDEST(clb_tile_steps)->roofline,
                         .threads = threads,
                         .seconds = field_real(request, "seconds")};
 }

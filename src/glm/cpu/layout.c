@@ -14,14 +14,6 @@ enum {
   PIECE = 16384                 /* values that are worth a thread's turn */
 };
 
-const clb_tile_steps *clb_choose_tile_steps(void) {
-#ifdef CLB_HAVE_X86_VECTORS
-  if (clb_cpu_lanes() == 8) return &clb_tile_steps_8;
-  if (clb_cpu_lanes() == 4) return &clb_tile_steps_4;
-#endif
-  return &clb_tile_steps_2;
-}
-
 static size_t rows_within(const clb_glm_data *data, size_t bytes, size_t fewest, size_t most) {
   const size_t fitting = bytes / sizeof(double) / (data->dense_columns + 1);
   return clb_clamp(fitting / CLB_TILE_GRAIN * CLB_TILE_GRAIN, fewest, most);
@@ -92,7 +84,7 @@ static void fill_extras(void *context, size_t piece, size_t worker) {
 clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *arena,
                            clb_tile_layout *out, clb_error *err) {
   *out = (clb_tile_layout){
-      .data = data, .steps = clb_choose_tile_steps(), .tile_rows = choose_tile_rows(data)};
+      .data = data, .steps = CLB_WIDEST(clb_tile_steps), .tile_rows = choose_tile_rows(data)};
   out->tile_count = (data->rows + out->tile_rows - 1) / out->tile_rows;
   const bool makes_extras = clb_family_has_extras(data) && data->trials == NULL;
   double *extras = CLB_TAKE(arena, double, makes_extras ? data->rows : 0);

@@ -35,9 +35,6 @@ typedef struct {
   clb_tile_inputs inputs;
 } clb_tile;
 
-/* The widest that this processor has. */
-const clb_tile_steps *clb_choose_tile_steps(void);
-
 /* The arrays come from `arena`. */
 CLB_MUST_USE clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *arena,
                                         clb_tile_layout *out, clb_error *err);

@@ -178,14 +178,6 @@ static void lay_out_draws(const cpu_engine *run, clb_column *columns, const doub
   }
 }
 
-static const clb_series_steps *choose_steps(void) {
-#ifdef CLB_HAVE_X86_VECTORS
-  if (clb_cpu_lanes() == 8) return &clb_series_steps_8;
-  if (clb_cpu_lanes() == 4) return &clb_series_steps_4;
-#endif
-  return &clb_series_steps_2;
-}
-
 /* `bytes / each`, as a multiple of `grain` from that to `most`. */
 static size_t fitting(size_t bytes, size_t each, size_t grain, size_t most) {
   const size_t count = least(bytes / each / grain * grain, most);
@@ -240,9 +232,9 @@ clb_status clb_cpu_pointwise(const clb_pointwise_job *job, size_t threads, clb_e
                     "device, or bring them back with `as.matrix()`.");
   }
   cpu_engine run = {.job = job,
-                    .products = clb_choose_tile_steps(),
-                    .steps = choose_steps(),
-                    .reduce_row = clb_choose_row_reducer(),
+                    .products = CLB_WIDEST(clb_tile_steps),
+                    .steps = CLB_WIDEST(clb_series_steps),
+                    .reduce_row = CLB_WIDEST(clb_reduce_row),
                     .components = job->series.components};
   threads = least(threads, CLB_SLOTS);
   clb_arena arena = {0};

@@ -18,18 +18,10 @@ typedef struct {
   const clb_algebra_steps *steps;
 } covariance_work;
 
-static const clb_algebra_steps *widest_steps(void) {
-#ifdef CLB_HAVE_X86_VECTORS
-  if (clb_cpu_lanes() == 8) return &clb_algebra_steps_8;
-  if (clb_cpu_lanes() == 4) return &clb_algebra_steps_4;
-#endif
-  return &clb_algebra_steps_2;
-}
-
 static clb_status run(const clb_algebra *self, covariance_work work, clb_task task,
                       clb_error *err) {
   work.tasks = (work.length + PER_TASK - 1) / PER_TASK;
-  work.steps = widest_steps();
+  work.steps = CLB_WIDEST(clb_algebra_steps);
   clb_parallel_for(work.tasks > 1 ? self->placement.threads : 1,
                    (size_t)(work.tasks * work.out.batch), task, &work);
   return clb_poll(err);
@@ -109,7 +101,7 @@ static void cholesky_task(void *context, size_t index, size_t worker) {
 clb_status clb_cpu_cholesky_batch(clb_algebra *self, clb_view a, clb_error *err) {
   const int64_t workers = clb_min((int64_t)self->placement.threads, a.batch);
   const int64_t size = (a.at.rows + CLB_TALLEST_STRIP) * (a.at.columns + CLB_TALLEST_STRIP);
-  factoring work = {.a = a, .steps = widest_steps()};
+  factoring work = {.a = a, .steps = CLB_WIDEST(clb_algebra_steps)};
   CLB_TRY(clb_cpu_scratch(self, size, workers, &work.packed, err));
   clb_parallel_for((size_t)workers, (size_t)a.batch, cholesky_task, &work);
   return clb_poll(err);

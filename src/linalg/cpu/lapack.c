@@ -4,7 +4,6 @@
 #include "base/monitor.h"
 #include "linalg/cpu/algebra.h"
 #include "linalg/cpu/blas.h"
-#include "linalg/recursive_blocking.h"
 
 static bool same_elements(clb_view a, clb_view b) {
   return clb_element(a, 0, 0) == clb_element(b, 0, 0) && a.at.rows == b.at.rows &&

@@ -1,7 +1,6 @@
 /* Triangular solves, the Cholesky factorisation and its inverse. Each halves its matrix until a
  * block kernel can take it, which leaves nearly all the work to a few large products. */
 #include "linalg/opencl/state.h"
-#include "linalg/recursive_blocking.h"
 
 static int64_t block_size(const opencl_algebra *self) { return 4 * self->sides[PROGRAM_TRIANGLE]; }
 

@@ -8,14 +8,6 @@
 
 enum { VALUES_BETWEEN_POLLS = 1 << 22 };
 
-clb_row_reducer *clb_choose_row_reducer(void) {
-#ifdef CLB_HAVE_X86_VECTORS
-  if (clb_cpu_lanes() == 8) return clb_reduce_row_8;
-  if (clb_cpu_lanes() == 4) return clb_reduce_row_4;
-#endif
-  return clb_reduce_row_2;
-}
-
 typedef struct {
   const clb_series_job *job;
   const double *values;
@@ -32,7 +24,7 @@ static void reduce_array_row(void *context, size_t index, size_t worker) {
     memcpy(series + c * job->stride, source->values + (c * job->rows + row) * job->draw_count,
            job->draw_count * sizeof(double));
   }
-  clb_choose_row_reducer()(job, row, series, series + job->components * job->stride, 0);
+  CLB_WIDEST(clb_reduce_row)(job, row, series, series + job->components * job->stride, 0);
 }
 
 clb_status clb_reduce_array(clb_series_job job, const double *values, size_t threads,

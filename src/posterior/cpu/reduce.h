@@ -11,7 +11,6 @@ typedef void clb_row_reducer(const clb_series_job *job, size_t row, double *seri
 
 /* It is compiled once for each width of vector. */
 clb_row_reducer clb_reduce_row_2, clb_reduce_row_4, clb_reduce_row_8;
-clb_row_reducer *clb_choose_row_reducer(void);
 
 static inline size_t clb_reducer_scratch_size(const clb_series_job *job) {
   const size_t for_loo = job->stride + 16 + 3 * job->tail_capacity;
