@@ -86,37 +86,22 @@ transposed_beside <- function(x, other) {
 }
 
 #' @rdname device_products
+#' @aliases %*%,device_matrix,ANY-method %*%,ANY,device_matrix-method
 #' @export
 setMethod("%*%", signature("device_matrix", "device_matrix"), multiply)
-
-#' @rdname device_products
-#' @export
 setMethod("%*%", signature("device_matrix", "ANY"), multiply)
-
-#' @rdname device_products
-#' @export
 setMethod("%*%", signature("ANY", "device_matrix"), multiply)
 
 #' @rdname device_products
+#' @aliases crossprod,device_matrix,ANY-method crossprod,ANY,device_matrix-method
 #' @export
 setMethod("crossprod", signature("device_matrix", "device_matrix"), multiply_crossed)
-
-#' @rdname device_products
-#' @export
 setMethod("crossprod", signature("device_matrix", "ANY"), multiply_crossed)
-
-#' @rdname device_products
-#' @export
 setMethod("crossprod", signature("ANY", "device_matrix"), multiply_crossed)
 
 #' @rdname device_products
+#' @aliases tcrossprod,device_matrix,ANY-method tcrossprod,ANY,device_matrix-method
 #' @export
 setMethod("tcrossprod", signature("device_matrix", "device_matrix"), multiply_by_transpose)
-
-#' @rdname device_products
-#' @export
 setMethod("tcrossprod", signature("device_matrix", "ANY"), multiply_by_transpose)
-
-#' @rdname device_products
-#' @export
 setMethod("tcrossprod", signature("ANY", "device_matrix"), multiply_by_transpose)

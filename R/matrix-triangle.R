@@ -91,27 +91,17 @@ solve_lower <- function(l, x, k = ncol(l), upper.tri = FALSE, transpose = FALSE)
 }
 
 #' @rdname device_triangular
+#' @aliases backsolve,device_matrix,ANY-method backsolve,ANY,device_matrix-method
 #' @export
 setMethod("backsolve", signature("device_matrix", "device_matrix"), solve_upper)
-
-#' @rdname device_triangular
-#' @export
 setMethod("backsolve", signature("device_matrix", "ANY"), solve_upper)
-
-#' @rdname device_triangular
-#' @export
 setMethod("backsolve", signature("ANY", "device_matrix"), solve_upper)
 
 #' @rdname device_triangular
+#' @aliases forwardsolve,device_matrix,ANY-method forwardsolve,ANY,device_matrix-method
 #' @export
 setMethod("forwardsolve", signature("device_matrix", "device_matrix"), solve_lower)
-
-#' @rdname device_triangular
-#' @export
 setMethod("forwardsolve", signature("device_matrix", "ANY"), solve_lower)
-
-#' @rdname device_triangular
-#' @export
 setMethod("forwardsolve", signature("ANY", "device_matrix"), solve_lower)
 
 #' @rdname device_triangular

@@ -15,21 +15,9 @@
 \usage{
 \S4method{\%*\%}{device_matrix,device_matrix}(x, y)
 
-\S4method{\%*\%}{device_matrix,ANY}(x, y)
-
-\S4method{\%*\%}{ANY,device_matrix}(x, y)
-
 \S4method{crossprod}{device_matrix,device_matrix}(x, y = NULL, ...)
 
-\S4method{crossprod}{device_matrix,ANY}(x, y = NULL, ...)
-
-\S4method{crossprod}{ANY,device_matrix}(x, y = NULL, ...)
-
 \S4method{tcrossprod}{device_matrix,device_matrix}(x, y = NULL, ...)
-
-\S4method{tcrossprod}{device_matrix,ANY}(x, y = NULL, ...)
-
-\S4method{tcrossprod}{ANY,device_matrix}(x, y = NULL, ...)
 }
 \arguments{
 \item{x, y}{Device matrices on one device, or numeric matrices or vectors.}

@@ -14,15 +14,7 @@
 \usage{
 \S4method{backsolve}{device_matrix,device_matrix}(r, x, k = ncol(r), upper.tri = TRUE, transpose = FALSE, ...)
 
-\S4method{backsolve}{device_matrix,ANY}(r, x, k = ncol(r), upper.tri = TRUE, transpose = FALSE, ...)
-
-\S4method{backsolve}{ANY,device_matrix}(r, x, k = ncol(r), upper.tri = TRUE, transpose = FALSE, ...)
-
 \S4method{forwardsolve}{device_matrix,device_matrix}(l, x, k = ncol(l), upper.tri = FALSE, transpose = FALSE)
-
-\S4method{forwardsolve}{device_matrix,ANY}(l, x, k = ncol(l), upper.tri = FALSE, transpose = FALSE)
-
-\S4method{forwardsolve}{ANY,device_matrix}(l, x, k = ncol(l), upper.tri = FALSE, transpose = FALSE)
 
 mdivide_left_tri(l, b = NULL)
 
