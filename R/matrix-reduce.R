@@ -41,7 +41,7 @@ reduction_codes <- c(sum = 0L, mean = 1L, product = 2L, range = 3L, log_sum_exp 
 #'   a sum or the upper end of a range.
 #' @noRd
 reduce_matrix <- function(x, kind, margin = 0L, na.rm = FALSE) {
-  if (is_device_sparse(x) && kind %in% c("sum", "mean")) {
+  if (!is.null(attr(x, "compressed")) && kind %in% c("sum", "mean")) {
     return(reduce_sparse(x, kind, margin, na.rm))
   }
   .Call(ffi_matrix_reduce, x@node, reduction_codes[[kind]], margin, na.rm)

@@ -6,11 +6,20 @@
 
 #include "r/matrix_handle.h"
 
-static SEXP slot(SEXP x, const char *name) { return Rf_getAttrib(x, Rf_install(name)); }
+typedef enum { NODE, SHAPE, LABELS, TYPE, STRUCTURE, DEVICE, COMPRESSED, SLOT_COUNT } slot_name;
 
-static void set_slot(SEXP x, const char *name, SEXP value) {
+static SEXP symbol_of(slot_name name) {
+  static const char *const names[] = {"node",      "shape",  "labels",    "type",
+                                      "structure", "device", "compressed"};
+  static SEXP symbols[SLOT_COUNT];
+  return symbols[name] != NULL ? symbols[name] : (symbols[name] = Rf_install(names[name]));
+}
+
+static SEXP slot(SEXP x, slot_name name) { return Rf_getAttrib(x, symbol_of(name)); }
+
+static void set_slot(SEXP x, slot_name name, SEXP value) {
   PROTECT(value);
-  Rf_setAttrib(x, Rf_install(name), value);
+  Rf_setAttrib(x, symbol_of(name), value);
   UNPROTECT(1);
 }
 
@@ -21,15 +30,15 @@ static bool suits_any_precision(double x, SEXP type) {
 }
 
 static bool is_plain_number(SEXP x, SEXP type) {
-  return !Rf_isObject(x) && Rf_isNumeric(x) && XLENGTH(x) == 1 && Rf_isNull(slot(x, "dim")) &&
-         suits_any_precision(Rf_asReal(x), type);
+  return !Rf_isObject(x) && Rf_isNumeric(x) && XLENGTH(x) == 1 &&
+         Rf_isNull(Rf_getAttrib(x, R_DimSymbol)) && suits_any_precision(Rf_asReal(x), type);
 }
 
 static bool is_dense(SEXP x) {
-  return Rf_isS4(x) && Rf_inherits(x, "device_matrix") && Rf_isNull(slot(x, "compressed"));
+  return Rf_isS4(x) && Rf_inherits(x, "device_matrix") && Rf_isNull(slot(x, COMPRESSED));
 }
 
-static bool same_slot(SEXP x, SEXP y, const char *name) {
+static bool same_slot(SEXP x, SEXP y, slot_name name) {
   return R_compute_identical(slot(x, name), slot(y, name), 0);
 }
 
@@ -40,18 +49,18 @@ SEXP ffi_matrix_elementwise(SEXP symbol, SEXP operands, SEXP type) {
     SEXP x = VECTOR_ELT(operands, k);
     if (is_plain_number(x, type)) continue;
     if (!is_dense(x) ||
-        !(Rf_isNull(model) || (same_slot(x, model, "shape") && same_slot(x, model, "device")))) {
+        !(Rf_isNull(model) || (same_slot(x, model, SHAPE) && same_slot(x, model, DEVICE)))) {
       model = R_NilValue;
       break;
     }
-    if (Rf_isNull(model) || XLENGTH(slot(model, "labels")) == 0) model = x;
-    SET_VECTOR_ELT(nodes, k, slot(x, "node"));
+    if (Rf_isNull(model) || XLENGTH(slot(model, LABELS)) == 0) model = x;
+    SET_VECTOR_ELT(nodes, k, slot(x, NODE));
   }
   SEXP result = PROTECT(Rf_shallow_duplicate(model));
   if (!Rf_isNull(result)) {
-    set_slot(result, "node", ffi_matrix_lazy(symbol, slot(model, "shape"), nodes));
-    set_slot(result, "type", type);
-    set_slot(result, "structure", Rf_mkString("general"));
+    set_slot(result, NODE, ffi_matrix_lazy(symbol, slot(model, SHAPE), nodes));
+    set_slot(result, TYPE, type);
+    set_slot(result, STRUCTURE, Rf_mkString("general"));
   }
   UNPROTECT(2);
   return result;
