@@ -46,22 +46,23 @@ clb_status clb_plan_create(const clb_graph *graph, size_t count, const clb_outpu
  * type for that. Here the sums are taken again of smaller values. */
 static clb_status collect(const clb_plan *plan, clb_stage *stage, clb_error *err) {
   if (stage->length == 0) {
-    clb_merge_partials(stage, NULL, 0);
+    clb_merge_partials(stage, 0);
     return CLB_OK;
   }
   atomic_store(&stage->suspect, false);
   CLB_TRY(plan->backend->collect(stage, err));
   if (!accumulator_is_sum(stage->reduction.kind) || !atomic_load(&stage->suspect)) return CLB_OK;
   stage->scale = 0x1p-40;
-  CLB_TRY(plan->backend->start(plan, stage, err));
+  CLB_TRY(plan->backend->start(stage, err));
   return plan->backend->collect(stage, err);
 }
 
 clb_status clb_plan_run(clb_plan *plan, clb_error *err) {
   for (clb_stage *stage = plan->first; stage != NULL; stage = stage->next) {
     stage->scale = 1;
+    stage->workspace = plan->workspace;
     if (stage != plan->first) CLB_TRY(clb_poll(err));
-    if (stage->length > 0) CLB_TRY(plan->backend->start(plan, stage, err));
+    if (stage->length > 0) CLB_TRY(plan->backend->start(stage, err));
   }
   for (clb_stage *stage = plan->first; stage != NULL; stage = stage->next) {
     if (stage->reduces) CLB_TRY(collect(plan, stage, err));

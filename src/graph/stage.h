@@ -33,13 +33,14 @@ typedef struct clb_stage {
   size_t last_reader;    /* the position of the last stage that needs `out` */
 
   clb_reduction reduction;
-  size_t results, length; /* how many results there are, and how many elements each has */
-  size_t slices;          /* a result's accumulators lie at result + slice * results */
-  double scale;           /* a power of two, by which a sum multiplies each value */
-  atomic_bool suspect;    /* a result is infinite or NaN, but not NA */
+  size_t results, length;    /* how many results there are, and how many elements each has */
+  size_t slices;             /* a result's accumulators lie at result + slice * results */
+  clb_accumulator *partials; /* on the host */
+  double scale;              /* a power of two, by which a sum multiplies each value */
+  atomic_bool suspect;       /* a result is infinite or NaN, but not NA */
 
   size_t task_count, results_per_task, slice_length; /* on the CPU */
-  clb_accumulator *partials;
+  double *workspace; /* the plan's: a block for each step and worker */
   size_t team_width; /* on a device */
   clb_kernel *kernel, *fold_kernel;
   clb_buffer *buffers[2];
@@ -48,7 +49,7 @@ typedef struct clb_stage {
 /* No back end is given a stage with no elements. Only prepare() allocates. */
 typedef struct {
   clb_status (*prepare)(clb_plan *plan, clb_stage *stage, clb_error *err);
-  clb_status (*start)(const clb_plan *plan, const clb_stage *stage, clb_error *err);
+  clb_status (*start)(clb_stage *stage, clb_error *err);
   clb_status (*collect)(clb_stage *stage, clb_error *err); /* a reduction's results */
 } clb_graph_backend;
 
@@ -67,6 +68,6 @@ CLB_MUST_USE clb_status clb_fuse(const clb_graph *graph, size_t count, const clb
 
 void clb_set_result(clb_stage *stage, size_t result, double value);
 /* Merges `slices` accumulators for each result, and sets it. */
-void clb_merge_partials(clb_stage *stage, const clb_accumulator *partials, size_t slices);
+void clb_merge_partials(clb_stage *stage, size_t slices);
 
 #endif

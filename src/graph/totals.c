@@ -25,11 +25,11 @@ static clb_accumulator merge_all(clb_reduction_kind kind, const clb_accumulator 
                            merge_all(kind, partials + half * stride, count - half, stride));
 }
 
-void clb_merge_partials(clb_stage *stage, const clb_accumulator *partials, size_t slices) {
+void clb_merge_partials(clb_stage *stage, size_t slices) {
   const clb_reduction_kind kind = stage->reduction.kind;
   for (size_t result = 0; result < stage->results; result++) {
     const clb_accumulator total =
-        merge_all(kind, slices ? partials + result : NULL, slices, stage->results);
+        merge_all(kind, slices ? stage->partials + result : NULL, slices, stage->results);
     clb_set_result(stage, result, accumulator_value(kind, total));
     if (stage->reduction.margin == CLB_WHOLE) stage->out.host[1] = total.second;
   }

@@ -1,4 +1,4 @@
-/* Starting work on matrices: kernels on a device, and tasks on the host. */
+/* Starting the hand-written kernels of device matrices. */
 #ifndef CLB_MATRIX_LAUNCH_H
 #define CLB_MATRIX_LAUNCH_H
 

@@ -85,7 +85,7 @@ static void list_handles(SEXP root, lazy_expression *out) {
 /* `nodes` has the graph's node for each earlier handle. */
 static clb_node add_handle(clb_graph *graph, const lazy_expression *in, const clb_node *nodes,
                            SEXP node) {
-  if (!is_lazy(node)) return clb_graph_input(graph, R_ExternalPtrAddr(node));
+  if (!is_lazy(node)) return clb_graph_input(graph, matrix_from_handle(node));
   header(node)[WAS_USED] = true;
   clb_node operands[CLB_OPERANDS] = {0};
   size_t count = 0;
@@ -116,7 +116,7 @@ static void evaluate(SEXP root, const clb_reduction *reduction, clb_matrix *tota
   lazy_expression work;
   list_handles(root, &work);
   work.kept[work.count - 1] |= reduction == NULL;
-  const clb_placement where = ((const clb_matrix *)R_ExternalPtrAddr(work.handles[0]))->placement;
+  const clb_placement where = matrix_from_handle(work.handles[0])->placement;
   for (size_t k = 0; k < work.count; k++) {
     if (work.kept[k]) give_memory(work.handles[k], where);
   }
@@ -128,8 +128,9 @@ static void evaluate(SEXP root, const clb_reduction *reduction, clb_matrix *tota
     nodes[k] = last = add_handle(&graph, &work, nodes, work.handles[k]);
     if (work.kept[k]) outputs[count++] = (clb_output){last, R_ExternalPtrAddr(work.handles[k])};
   }
-  if (reduction)
+  if (reduction != NULL) {
     outputs[count++] = (clb_output){clb_graph_reduce(&graph, *reduction, last), totals};
+  }
   clb_error err;
   const clb_status status = clb_evaluate(&graph, count, outputs, where, &err);
   clb_free(graph.nodes);

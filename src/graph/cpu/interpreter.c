@@ -30,11 +30,6 @@ CLB_R_OPERATIONS(DEFINE_BLOCK)
 #define LIST_BLOCK(name, symbol, accuracy, value) block_##name,
 static const block_operation block_operations[] = {CLB_R_OPERATIONS(LIST_BLOCK)};
 
-typedef struct {
-  const clb_stage *stage;
-  double *registers; /* a block for each step and worker */
-} host_run;
-
 static const double *load(const clb_stage *stage, clb_step step, size_t first, size_t count,
                           double *block) {
   const clb_matrix *input = stage->inputs[step.operands[0]];
@@ -53,12 +48,11 @@ static const double *load(const clb_stage *stage, clb_step step, size_t first, s
 }
 
 /* At most BLOCK elements from `first` on. They last until the worker's next call. */
-static const double *evaluate(const host_run *run, size_t worker, size_t first, size_t count) {
-  const clb_stage *stage = run->stage;
-  const double *values[CLB_STAGE_STEPS], *last = run->registers;
+static const double *evaluate(const clb_stage *stage, size_t worker, size_t first, size_t count) {
+  const double *values[CLB_STAGE_STEPS], *last = stage->workspace;
   for (size_t s = 0; s < stage->step_count; s++) {
     const clb_step step = stage->steps[s];
-    double *block = run->registers + (worker * stage->step_count + s) * BLOCK;
+    double *block = stage->workspace + (worker * stage->step_count + s) * BLOCK;
     if (step.operation < CLB_OP_SCALAR) {
       block_operations[step.operation](values[step.operands[0]], values[step.operands[1]],
                                        values[step.operands[2]], block, count);
@@ -71,12 +65,11 @@ static const double *evaluate(const host_run *run, size_t worker, size_t first, 
 }
 
 static void store_task(void *context, size_t task, size_t worker) {
-  const host_run *run = context;
-  const size_t end = clb_least((task + 1) * TASK, run->stage->length);
+  const clb_stage *stage = context;
+  const size_t end = clb_least((task + 1) * TASK, stage->length);
   for (size_t first = task * TASK; first < end; first += BLOCK) {
     const size_t count = clb_least(BLOCK, end - first);
-    memcpy(run->stage->out.host + first, evaluate(run, worker, first, count),
-           count * sizeof(double));
+    memcpy(stage->out.host + first, evaluate(stage, worker, first, count), count * sizeof(double));
   }
 }
 
@@ -119,15 +112,14 @@ static void add_each(clb_reduction reduction, clb_accumulator *partials, const d
 
 /* Adds the elements from `first` to before `end`, which may span columns, to a slice's
  * accumulators. */
-static void add_span(const host_run *run, size_t worker, clb_accumulator *partials, size_t first,
+static void add_span(const clb_stage *stage, size_t worker, clb_accumulator *partials, size_t first,
                      size_t end) {
-  const clb_stage *stage = run->stage;
   const clb_reduction reduction = stage->reduction;
   const size_t height = reduction.margin == CLB_BY_ROW ? stage->results : stage->length;
   size_t i = first % height, j = first / height;
   for (; first < end; first += BLOCK) {
     const size_t count = clb_least(BLOCK, end - first);
-    const double *values = evaluate(run, worker, first, count);
+    const double *values = evaluate(stage, worker, first, count);
     double scaled[BLOCK];
     if (stage->scale != 1) {
       for (size_t k = 0; k < count; k++) scaled[k] = values[k] * stage->scale;
@@ -151,8 +143,7 @@ static void add_span(const host_run *run, size_t worker, clb_accumulator *partia
 }
 
 static void reduce_task(void *context, size_t task, size_t worker) {
-  const host_run *run = context;
-  const clb_stage *stage = run->stage;
+  const clb_stage *stage = context;
   const size_t results = stage->results, length = stage->length, slice = task % stage->slices;
   const size_t low = task / stage->slices * stage->results_per_task;
   const size_t high = clb_least(low + stage->results_per_task, results);
@@ -161,12 +152,12 @@ static void reduce_task(void *context, size_t task, size_t worker) {
   clb_accumulator *partials = stage->partials + slice * results;
   for (size_t r = low; r < high; r++) partials[r] = accumulator_empty(stage->reduction.kind);
   if (stage->reduction.margin != CLB_BY_ROW) { /* whole columns, or a part of one */
-    add_span(run, worker, partials, low * length + from, (high - 1) * length + to);
+    add_span(stage, worker, partials, low * length + from, (high - 1) * length + to);
   } else if (high - low == results) {
-    add_span(run, worker, partials, from * results, to * results);
+    add_span(stage, worker, partials, from * results, to * results);
   } else {
     for (size_t j = from; j < to; j++) {
-      add_span(run, worker, partials, low + j * results, high + j * results);
+      add_span(stage, worker, partials, low + j * results, high + j * results);
     }
   }
 }
@@ -184,29 +175,28 @@ static clb_status prepare(clb_plan *plan, clb_stage *stage, clb_error *err) {
   stage->task_count = stage->slices * clb_pieces(stage->results, stage->results_per_task);
   plan->workspace_count =
       clb_most(plan->workspace_count, threads_for(stage) * stage->step_count * BLOCK);
-  if (!stage->reduces) {
+  if (stage->reduces) {
+    stage->partials = CLB_TAKE(&plan->arena, clb_accumulator, stage->results * stage->slices);
+  } else {
     clb_ask_for_huge_pages(stage->out.host, stage->length * sizeof(double));
-    return CLB_OK;
   }
-  stage->partials = CLB_TAKE(&plan->arena, clb_accumulator, stage->results * stage->slices);
-  return stage->partials == NULL ? clb_no_memory(err, "a reduction") : CLB_OK;
+  return plan->arena.failed ? clb_no_memory(err, "a reduction") : CLB_OK;
 }
 
-static clb_status start(const clb_plan *plan, const clb_stage *stage, clb_error *err) {
+static clb_status start(clb_stage *stage, clb_error *err) {
   for (size_t block = 0; block < threads_for(stage) * stage->step_count; block++) {
     const clb_step step = stage->steps[block % stage->step_count];
     if (step.operation != CLB_OP_SCALAR) continue;
     const double scalar = stage->scalars[step.operands[0]];
-    for (size_t k = 0; k < BLOCK; k++) plan->workspace[block * BLOCK + k] = scalar;
+    for (size_t k = 0; k < BLOCK; k++) stage->workspace[block * BLOCK + k] = scalar;
   }
   return clb_run_tasks(threads_for(stage), stage->task_count,
-                       stage->reduces ? reduce_task : store_task,
-                       &(host_run){stage, plan->workspace}, err);
+                       stage->reduces ? reduce_task : store_task, stage, err);
 }
 
 static clb_status collect(clb_stage *stage, clb_error *err) {
   (void)err;
-  clb_merge_partials(stage, stage->partials, stage->slices);
+  clb_merge_partials(stage, stage->slices);
   return CLB_OK;
 }
 

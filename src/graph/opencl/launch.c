@@ -47,7 +47,6 @@ static size_t team_width(const clb_stage *stage, size_t items, size_t unroll, si
 }
 
 static clb_status prepare(clb_plan *plan, clb_stage *stage, clb_error *err) {
-  (void)plan;
   CLB_TRY(clb_build_stage(stage, err));
   if (!stage->reduces) return CLB_OK;
   clb_device *device = stage->where.device;
@@ -59,6 +58,8 @@ static clb_status prepare(clb_plan *plan, clb_stage *stage, clb_error *err) {
       team_width(stage, group_for(stage->kernel), unroll, wanted);
   stage->slices = clb_clamp(wanted / (stage->results * width), 1,
                             stage->length / (LEAST_TURNS * width * unroll));
+  stage->partials = CLB_TAKE(&plan->arena, clb_accumulator,
+                             clb_least(stage->results * stage->slices, HOST_PARTIALS));
   CLB_TRY(clb_buffer_create(device, bytes_for(stage, stage->slices), &stage->buffers[0], err));
   if (!needs_fold(stage, stage->slices)) return CLB_OK;
   return clb_buffer_create(device, bytes_for(stage, clb_pieces(stage->slices, FOLD_FACTOR)),
@@ -88,8 +89,7 @@ static clb_status launch(const clb_stage *stage, size_t item_count, const clb_ar
   return clb_launch(stage->kernel, grid, args, slots + 1 + own_count, err);
 }
 
-static clb_status start(const clb_plan *plan, const clb_stage *stage, clb_error *err) {
-  (void)plan;
+static clb_status start(clb_stage *stage, clb_error *err) {
   if (!stage->reduces) {
     const clb_arg own[] = {CLB_VALUE(uint64_t, stage->shape.rows),
                            CLB_VALUE(uint64_t, stage->length), CLB_BUFFER(stage->out.buffer)};
@@ -151,14 +151,10 @@ static void keep_results(void *context, size_t first, size_t bytes, const void *
   }
 }
 
-typedef struct {
-  bool single;
-  clb_accumulator *partials;
-} partials_sink;
-
 static void keep_partials(void *context, size_t first, size_t bytes, const void *in) {
-  const partials_sink *to = context;
-  read_double_floats(to->single, (char *)to->partials + first, in, bytes / sizeof(double));
+  const clb_stage *stage = context;
+  read_double_floats(stage->where.single, (char *)stage->partials + first, in,
+                     bytes / sizeof(double));
 }
 
 /* Folds go back and forth between the stage's two buffers. */
@@ -178,10 +174,9 @@ static clb_status collect(clb_stage *stage, clb_error *err) {
     const clb_sink sink = {keep_results, stage, stage->out.host, stage->scale == 1 ? bytes : 0};
     return clb_buffer_consume(stage->buffers[side], 0, bytes, sink, stage->where.threads, err);
   }
-  clb_accumulator partials[HOST_PARTIALS];
-  const clb_sink sink = {keep_partials, &(partials_sink){stage->where.single, partials}, NULL, 0};
+  const clb_sink sink = {keep_partials, stage, NULL, 0};
   CLB_TRY(clb_buffer_consume(stage->buffers[side], 0, bytes, sink, 1, err));
-  clb_merge_partials(stage, partials, slices);
+  clb_merge_partials(stage, slices);
   return CLB_OK;
 }
 
