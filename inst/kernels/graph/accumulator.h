@@ -18,28 +18,28 @@ typedef struct {
   clb_double_float first, second;
 } clb_accumulator;
 
-CLB_SHARED bool accumulator_is_sum(clb_reduction_kind kind) {
+CLB_INLINE bool accumulator_is_sum(clb_reduction_kind kind) {
   return kind == CLB_SUM || kind == CLB_MEAN;
 }
 
-CLB_SHARED clb_accumulator accumulator_of(real first, real second) {
+CLB_INLINE clb_accumulator accumulator_of(real first, real second) {
   return (clb_accumulator){double_float_of(first), double_float_of(second)};
 }
 
-CLB_SHARED clb_accumulator accumulator_empty(clb_reduction_kind kind) {
+CLB_INLINE clb_accumulator accumulator_empty(clb_reduction_kind kind) {
   if (kind == CLB_RANGE) return accumulator_of(CLB_INFINITY, -CLB_INFINITY);
   if (kind == CLB_LOG_SUM_EXP) return accumulator_of(-CLB_INFINITY, 0);
   return accumulator_of(kind == CLB_PRODUCT ? 1 : 0, 0);
 }
 
-CLB_SHARED clb_accumulator accumulator_scaled(clb_double_float x, clb_double_float exponent) {
+CLB_INLINE clb_accumulator accumulator_scaled(clb_double_float x, clb_double_float exponent) {
   if (!isfinite(double_float_rounded(x))) return (clb_accumulator){x, double_float_of(0)};
   int more = 0;
   const clb_double_float fraction = double_float_fraction(x, &more);
   return (clb_accumulator){fraction, double_float_add(exponent, double_float_of((real)more))};
 }
 
-CLB_SHARED clb_accumulator accumulator_merge(clb_reduction_kind kind, clb_accumulator a,
+CLB_INLINE clb_accumulator accumulator_merge(clb_reduction_kind kind, clb_accumulator a,
                                              clb_accumulator b) {
   if (accumulator_is_sum(kind)) {
     return (clb_accumulator){double_float_add(a.first, b.first),
@@ -62,14 +62,14 @@ CLB_SHARED clb_accumulator accumulator_merge(clb_reduction_kind kind, clb_accumu
   return (clb_accumulator){high.first, double_float_multiply_add(low.second, ratio, high.second)};
 }
 
-CLB_SHARED clb_accumulator accumulator_add(clb_reduction_kind kind, clb_accumulator total, real x) {
+CLB_INLINE clb_accumulator accumulator_add(clb_reduction_kind kind, clb_accumulator total, real x) {
   const clb_accumulator one = kind == CLB_PRODUCT
                                   ? accumulator_scaled(double_float_of(x), double_float_of(0))
                                   : accumulator_of(x, kind == CLB_RANGE ? x : 1);
   return accumulator_merge(kind, total, one);
 }
 
-CLB_SHARED clb_double_float accumulator_value(clb_reduction_kind kind, clb_accumulator total) {
+CLB_INLINE clb_double_float accumulator_value(clb_reduction_kind kind, clb_accumulator total) {
   const real first = double_float_rounded(total.first), second = double_float_rounded(total.second);
   if (isnan(first) || kind == CLB_SUM || kind == CLB_RANGE) return total.first;
   if (kind == CLB_MEAN) return double_float_of(first / second);

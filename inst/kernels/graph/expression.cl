@@ -17,8 +17,8 @@ typedef struct {
 } operands;
 
 /* Element k is in row i and column j. */
-CLB_SHARED operands load(const inputs *in, INDEX k, INDEX i, INDEX j);
-CLB_SHARED real compute(const inputs *in, operands x);
+CLB_INLINE operands load(const inputs *in, INDEX k, INDEX i, INDEX j);
+CLB_INLINE real compute(const inputs *in, operands x);
 
 /* FOR_INPUTS is the one of these that makes INPUT_SLOTS names. */
 #define FOR_1(X, name) X(name)

@@ -18,15 +18,15 @@ enum { DECIMAL_DIGITS = 7, MOST_DIGITS = 8, LARGEST_POWER = 38, SMALLEST_POWER =
 enum { DECIMAL_DIGITS = 15, MOST_DIGITS = 22, LARGEST_POWER = 308, SMALLEST_POWER = -323 };
 #endif
 
-CLB_SHARED bool is_true(real x) { return x < 0 || x > 0; }
-CLB_SHARED bool is_whole(real x) { return x == floor(x); }
-CLB_SHARED real truth(bool x) { return x ? 1.0 : 0.0; }
+CLB_INLINE bool is_true(real x) { return x < 0 || x > 0; }
+CLB_INLINE bool is_whole(real x) { return x == floor(x); }
+CLB_INLINE real truth(bool x) { return x ? 1.0 : 0.0; }
 
-CLB_SHARED real r_compare(real a, real b, bool holds) {
+CLB_INLINE real r_compare(real a, real b, bool holds) {
   return isnan(a) || isnan(b) ? clb_na() : truth(holds);
 }
 
-CLB_SHARED real r_power(real x, real y) {
+CLB_INLINE real r_power(real x, real y) {
   if (y == 2) return clb_carry_na(x, x, x * x);
   if (x == 1 || y == 0) return 1;
   if (isnan(x) || isnan(y)) return clb_carry_na(x, y, x + y);
@@ -36,7 +36,7 @@ CLB_SHARED real r_power(real x, real y) {
 }
 
 /* The result has the sign of y. */
-CLB_SHARED real r_modulo(real x, real y) {
+CLB_INLINE real r_modulo(real x, real y) {
   if (y == 0) return clb_nan();
   if (isnan(x) || isnan(y)) return clb_carry_na(x, y, x + y);
   const real rest = fmod(x, y);
@@ -45,7 +45,7 @@ CLB_SHARED real r_modulo(real x, real y) {
   return rest + y;
 }
 
-CLB_SHARED real r_quotient(real x, real y) {
+CLB_INLINE real r_quotient(real x, real y) {
   const real ratio = x / y;
   if (!(fabs(ratio) <= (real)((clb_long)1 << CLB_FRACTION_BITS))) return clb_carry_na(x, y, ratio);
   if (fabs(ratio) < 1) return (x < 0 && y > 0) || (x > 0 && y < 0) ? -1 : 0;
@@ -54,7 +54,7 @@ CLB_SHARED real r_quotient(real x, real y) {
 }
 
 /* By squaring, which is exact on every device where the power can be; pow() need not be. */
-CLB_SHARED real power_of_ten(int exponent) {
+CLB_INLINE real power_of_ten(int exponent) {
   real power = 1, factor = 10;
   for (int left = exponent < 0 ? -exponent : exponent; left > 0; left >>= 1) {
     if (left & 1) power *= factor;
@@ -64,7 +64,7 @@ CLB_SHARED real power_of_ten(int exponent) {
 }
 
 /* Of the two neighbours with that many digits, the nearer as a `real`; the even one on a tie. */
-CLB_SHARED real r_round(real x, real digits) {
+CLB_INLINE real r_round(real x, real digits) {
   if (isnan(x) || isnan(digits)) return clb_carry_na(x, digits, x + digits);
   if (digits == 0) return rint(x);
   if (isinf(x) || x == 0 || digits > -SMALLEST_POWER) return x;
@@ -80,7 +80,7 @@ CLB_SHARED real r_round(real x, real digits) {
   return copysign(size - down < up - size || (size - down == up - size && even) ? down : up, x);
 }
 
-CLB_SHARED real r_signif(real x, real digits) {
+CLB_INLINE real r_signif(real x, real digits) {
   if (isnan(x) || isnan(digits)) return clb_carry_na(x, digits, x + digits);
   if (isinf(x) || x == 0 || digits > MOST_DIGITS) return x;
   const int places = (int)fmax(round(digits), (real)1) - 1 - (int)floor(log10(fabs(x)));
@@ -94,20 +94,20 @@ CLB_SHARED real r_signif(real x, real digits) {
 }
 
 /* The next three take whole turns off exactly, so that multiples of a half give exact results. */
-CLB_SHARED real r_sinpi(real x) {
+CLB_INLINE real r_sinpi(real x) {
   const real near = x - 2 * rint(x / 2);
   return sin(CLB_PI * (fabs(near) > 0.5 ? copysign((real)1, near) - near : near));
 }
 
-CLB_SHARED real r_cospi(real x) { return r_sinpi(0.5 - fabs(x - 2 * rint(x / 2))); }
+CLB_INLINE real r_cospi(real x) { return r_sinpi(0.5 - fabs(x - 2 * rint(x / 2))); }
 
-CLB_SHARED real r_tanpi(real x) {
+CLB_INLINE real r_tanpi(real x) {
   const real near = x - rint(x);
   if (fabs(near) == 0.5) return clb_nan();
   return fabs(near) == 0.25 ? copysign((real)1, near) : tan(CLB_PI * near);
 }
 
-CLB_SHARED bool is_pole(real x) { return x <= 0 && is_whole(x); }
+CLB_INLINE bool is_pole(real x) { return x <= 0 && is_whole(x); }
 
 /* These two reflect a negative x. */
 CLB_INLINE real r_digamma(real x) {
@@ -124,9 +124,9 @@ CLB_INLINE real r_trigamma(real x) {
   return ratio * ratio - sum;
 }
 
-CLB_SHARED real r_and(real a, real b) { return a == 0 || b == 0 ? 0 : r_compare(a, b, true); }
+CLB_INLINE real r_and(real a, real b) { return a == 0 || b == 0 ? 0 : r_compare(a, b, true); }
 
-CLB_SHARED real r_or(real a, real b) {
+CLB_INLINE real r_or(real a, real b) {
   return is_true(a) || is_true(b) ? 1 : r_compare(a, b, false);
 }
 
@@ -196,7 +196,7 @@ CLB_SHARED real r_or(real a, real b) {
   X(log_logistic, "log_logistic", INEXACT, CLB_KEEP_NA(fmin(a, (real)0) - log1p(exp(-fabs(a)))))
 
 #define CLB_DEFINE_OPERATION(name, symbol, accuracy, value) \
-  CLB_SHARED real op_##name(real a, real b, real c) {       \
+  CLB_INLINE real op_##name(real a, real b, real c) {       \
     (void)b;                                                \
     (void)c;                                                \
     return value;                                           \

@@ -2,7 +2,7 @@
  * A result's elements are shared among `slices`, whose accumulators lie at result + slice *
  * results. With `finish` set there is one slice, and `out` gets its value instead. */
 
-CLB_SHARED void store(global clb_double_float *out, size_t at, clb_accumulator total, int finish) {
+CLB_INLINE void store(global clb_double_float *out, size_t at, clb_accumulator total, int finish) {
   if (finish) {
     out[at] = accumulator_value(KIND, total);
   } else {
@@ -12,7 +12,7 @@ CLB_SHARED void store(global clb_double_float *out, size_t at, clb_accumulator t
 }
 
 /* Adds x, and says whether it counts. A sum is of x times `scale`. */
-CLB_SHARED bool include(clb_accumulator *total, real x, real scale, int skip_missing) {
+CLB_INLINE bool include(clb_accumulator *total, real x, real scale, int skip_missing) {
   const bool skip = skip_missing && isnan(x);
   if (accumulator_is_sum(KIND)) {
     total->first =

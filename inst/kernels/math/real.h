@@ -54,8 +54,6 @@ typedef double real;
 
 #endif
 
-#define CLB_SHARED CLB_INLINE
-
 /* M_PI and its kind exist only where double precision does. */
 #define CLB_PI 3.14159265358979323846
 #define CLB_LOG_TWO 0.69314718055994530942

@@ -180,10 +180,4 @@ CLB_INLINE real clb_binomial_rng(clb_bits key, real trials, real theta) {
   return clb_select(valid, clb_select(theta > 0.5, trials - count, count), CLB_NAN);
 }
 
-#define clb_draw_uniform clb_key_uniform
-#define clb_draw_normal clb_std_normal_rng
-#define clb_draw_gamma(key, shape) clb_gamma_rng(key, shape, clb_real(1))
-#define clb_draw_poisson clb_poisson_rng
-#define clb_draw_binomial clb_binomial_rng
-
 #endif

@@ -6,7 +6,7 @@
 #define EACH(u) UP_TO(u, BLOCK / GROUP)
 
 /* The sum over `width` neighbouring items, in the first of them. Every item must call it. */
-CLB_SHARED real team_sum(real sum, int width, local real *scratch) {
+CLB_INLINE real team_sum(real sum, int width, local real *scratch) {
   const int item = get_local_id(0), lane = item & (width - 1);
   for (int reach = width / 2; reach > 0; reach /= 2) {
     if (lane >= reach && lane < 2 * reach) scratch[item] = sum;
@@ -83,7 +83,7 @@ kernel void join_pieces(uint long_count, uint columns, ulong first_column, ulong
 #define GAP UINT_MAX
 
 /* Entries are read once. Where the cache can be told so, they do not push the vector out of it. */
-CLB_SHARED uint stream_code(global const uint *from) {
+CLB_INLINE uint stream_code(global const uint *from) {
 #if PTX
   uint code;
   __asm__("ld.global.cs.u32 %0, [%1];" : "=r"(code) : "l"((ulong)from));
@@ -93,7 +93,7 @@ CLB_SHARED uint stream_code(global const uint *from) {
 #endif
 }
 
-CLB_SHARED real stream_value(global const real *from) {
+CLB_INLINE real stream_value(global const real *from) {
   real value;
 #if !PTX
   value = *from;
@@ -112,7 +112,7 @@ typedef struct {
   real value[AHEAD];
 } entries;
 
-CLB_SHARED entries load_entries(size_t first, int left, global const int *base,
+CLB_INLINE entries load_entries(size_t first, int left, global const int *base,
                                 global const uint *code, global const real *value) {
   entries next;
   UP_TO(u, AHEAD) {
@@ -126,7 +126,7 @@ CLB_SHARED entries load_entries(size_t first, int left, global const int *base,
 }
 
 /* Adds each run of spare slots to the slot of the row that owns it. */
-CLB_SHARED void fold_spares(local real *sums, global const ushort *owner) {
+CLB_INLINE void fold_spares(local real *sums, global const ushort *owner) {
   for (int first = get_local_id(0); first < SPARES; first += GROUP) {
     const ushort row = owner[first];
     if (row == USHRT_MAX || (first > 0 && owner[first - 1] == row)) continue;

@@ -3,7 +3,7 @@
  * by column. Its `table` is the weight of the data's information, and then the covariances. */
 
 /* The gradient of a group effect's log prior. Its share of the value goes to `*value`. */
-CLB_SHARED double group_prior(clb_effect_place place, uint predictors, global const double *table,
+CLB_INLINE double group_prior(clb_effect_place place, uint predictors, global const double *table,
                               global const double *effects, double *value) {
   global const double *inverse = table + place.covariance;
   global const double *level = effects + EFFECT - place.position * predictors;

@@ -5,7 +5,7 @@
 #define CHAIN ((ulong)get_group_id(1))
 
 /* The sum over each run of `lanes` work-items, in the run's first. `lanes` is a power of two. */
-CLB_SHARED double sum_lanes(local double *scratch, uint lanes, double value) {
+CLB_INLINE double sum_lanes(local double *scratch, uint lanes, double value) {
   const uint id = get_local_id(0);
   for (uint apart = lanes / 2; apart > 0; apart /= 2) {
     scratch[id] = value;
@@ -35,7 +35,7 @@ kernel void effects_dots(uint n, global const uint *piece_start, global const do
   if (get_local_id(0) == 0) sums[first_sum + (ulong)pair * get_num_groups(0) + piece] = sum;
 }
 
-CLB_SHARED double add_columns(double x, uint n, global const double *columns, uint count,
+CLB_INLINE double add_columns(double x, uint n, global const double *columns, uint count,
                               global const double *multiples) {
   for (uint k = 0; k < count; k++) x += columns[(ulong)k * n + EFFECT] * multiples[k];
   return x;
