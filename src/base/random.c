@@ -1,6 +1,6 @@
 #include "base/random.h"
 
-#include <math.h>
+#include "kernels/math/rng.h"
 
 /* Marsaglia and Tsang's (2000) ziggurat: layers of equal area under exp(-x^2 / 2). */
 enum { LAYERS = 256 };
@@ -18,19 +18,11 @@ static void build_layers(void) {
   layer_floor[LAYERS] = 1;
 }
 
-static uint64_t split_mix(uint64_t *counter) {
-  uint64_t bits = *counter += 0x9e3779b97f4a7c15U;
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
-  return bits ^ (bits >> 31);
-}
-
 clb_stream clb_stream_start(uint64_t seed, uint64_t index) {
   if (layer_width[0] == 0) build_layers();
-  uint64_t counter = split_mix(&seed) + index;
-  counter = split_mix(&counter);
+  const clb_bits key = clb_key_child(clb_key_child(seed, 0) + index, 0);
   clb_stream stream;
-  for (size_t i = 0; i < 4; i++) stream.state[i] = split_mix(&counter);
+  for (size_t i = 0; i < 4; i++) stream.state[i] = clb_key_child(key, i);
   return stream;
 }
 
@@ -48,9 +40,7 @@ static inline uint64_t next_bits(clb_stream *stream) {
   return result;
 }
 
-static double open_unit(uint64_t bits) { return ((double)(int64_t)(bits >> 12) + 0.5) * 0x1p-52; }
-
-double clb_stream_uniform(clb_stream *stream) { return open_unit(next_bits(stream)); }
+double clb_stream_uniform(clb_stream *stream) { return clb_bits_to_uniform(next_bits(stream)); }
 
 static double beyond_tail_start(clb_stream *stream) {
   for (;;) {
@@ -63,7 +53,7 @@ static inline double next_normal(clb_stream *stream) {
   for (;;) {
     const uint64_t bits = next_bits(stream);
     const size_t layer = bits % LAYERS;
-    const double x = (2 * open_unit(bits) - 1) * layer_width[layer];
+    const double x = (2 * clb_bits_to_uniform(bits) - 1) * layer_width[layer];
     if (fabs(x) < layer_width[layer + 1]) return x;
     if (layer == 0) return copysign(beyond_tail_start(stream), x);
     const double height = layer_floor[layer + 1] - layer_floor[layer];

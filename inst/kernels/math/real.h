@@ -19,7 +19,6 @@ typedef float8 real8;
 typedef float16 real16;
 #define CLB_REAL_EPSILON FLT_EPSILON
 #define CLB_REAL_MIN FLT_MIN
-#define CLB_REAL_MAX FLT_MAX
 
 /* What a device without double precision would refuse must not build on any other either. */
 #define double no_double_in_single_precision
@@ -36,7 +35,6 @@ typedef double8 real8;
 typedef double16 real16;
 #define CLB_REAL_EPSILON DBL_EPSILON
 #define CLB_REAL_MIN DBL_MIN
-#define CLB_REAL_MAX DBL_MAX
 #endif
 
 #else

@@ -91,25 +91,34 @@ CLB_INLINE real clb_log_poisson(real count, real mean) {
                     count * (clb_log1p(rise) - rise) + clb_count_constant(count));
 }
 
+/* Up to a constant. */
+CLB_INLINE real clb_log_binomial(real count, real trials, real mean) {
+  return clb_log_poisson(count, mean) + clb_log_poisson(trials - count, trials - mean);
+}
+
 /* Hormann's transformed rejection with squeeze (1993): PTRS and BTRS differ in these constants. */
 typedef struct {
-  real a, b, centre, squeeze, height, most;
+  real a, b, centre, squeeze, height;
+  real mean, most, at_mode; /* of the distribution: its largest count, and a binomial's log mass */
 } clb_hat;
 
-typedef struct {
-  real count, height;
-  clb_mask inside, squeezed;
-} clb_count_proposal;
-
-CLB_INLINE clb_count_proposal clb_propose(clb_bits key, clb_long turn, clb_hat hat) {
-  const real u = clb_key_uniform(key, turn) - 0.5, v = clb_key_uniform(key, turn + 1);
-  const real margin = 0.5 - clb_abs(u), reach = hat.a / margin;
-  const real count = clb_floor((2 * reach + hat.b) * u + hat.centre);
-  const clb_mask inside = (count >= 0) & (count <= hat.most);
-  const clb_count_proposal proposal = {clb_select(inside, count, clb_floor(hat.centre)),
-                                       v * hat.height / (reach / margin + hat.b), inside,
-                                       (margin >= 0.07) & (v <= hat.squeeze)};
-  return proposal;
+/* Lanes where `result` is not negative keep it. */
+CLB_INLINE real clb_reject_count(clb_bits key, clb_hat hat, bool binomial, real result) {
+  for (clb_long turn = 1; clb_any(result < 0); turn += 2) {
+    const real u = clb_key_uniform(key, turn) - 0.5, v = clb_key_uniform(key, turn + 1);
+    const real margin = 0.5 - clb_abs(u), reach = hat.a / margin;
+    const real proposed = clb_floor((2 * reach + hat.b) * u + hat.centre);
+    const clb_mask open = (result < 0) & (proposed >= 0) & (proposed <= hat.most);
+    const real count = clb_select(open, proposed, clb_floor(hat.centre));
+    clb_mask taken = (margin >= 0.07) & (v <= hat.squeeze);
+    if (clb_any(open & clb_not(taken))) {
+      const real log_mass = binomial ? clb_log_binomial(count, hat.most, hat.mean) - hat.at_mode
+                                     : clb_log_poisson(count, hat.mean);
+      taken |= clb_log(v * hat.height / (reach / margin + hat.b)) <= log_mass;
+    }
+    result = clb_select(open & taken, count, result);
+  }
+  return result;
 }
 
 CLB_INLINE real clb_poisson_rng(clb_bits key, real mean) {
@@ -122,44 +131,18 @@ CLB_INLINE real clb_poisson_rng(clb_bits key, real mean) {
   }
   if (!clb_any(large)) return result;
   const real high = clb_select(large, mean, CLB_INVERTED_BELOW), b = 0.931 + 2.53 * clb_sqrt(high);
-  const clb_hat hat = {
-      0.02483 * b - 0.059, b, high + 0.43, 0.9277 - 3.6224 / (b - 2), 1.1239 + 1.1328 / (b - 3.4),
-      clb_real(1e300)};
-  for (clb_long turn = 1; clb_any(result < 0); turn += 2) {
-    const clb_count_proposal next = clb_propose(key, turn, hat);
-    const clb_mask open = (result < 0) & next.inside;
-    clb_mask taken = next.squeezed;
-    if (clb_any(open & clb_not(taken))) {
-      taken |= clb_log(next.height) <= clb_log_poisson(next.count, high);
-    }
-    result = clb_select(open & taken, next.count, result);
-  }
-  return result;
+  const real a = 0.02483 * b - 0.059, squeeze = 0.9277 - 3.6224 / (b - 2);
+  const real height = 1.1239 + 1.1328 / (b - 3.4);
+  const clb_hat hat = {a, b, high + 0.43, squeeze, height, high, clb_real(1e300), clb_real(0)};
+  return clb_reject_count(key, hat, false, result);
 }
 
-/* Up to a constant. */
-CLB_INLINE real clb_log_binomial(real count, real trials, real mean) {
-  return clb_log_poisson(count, mean) + clb_log_poisson(trials - count, trials - mean);
-}
-
-/* For a probability of at most a half and a mean that is not small. Lanes where `result` is not
- * negative keep it. */
-CLB_INLINE real clb_reject_binomial(clb_bits key, real trials, real theta, real result) {
-  const real mean = trials * theta, spread = clb_sqrt(mean * (1 - theta));
-  const real b = 1.15 + 2.53 * spread;
-  const clb_hat hat = {0.0248 * b + 0.01 * theta - 0.0873, b,     mean + 0.5, 0.92 - 4.2 / b,
-                       (2.83 + 5.1 / b) * spread,          trials};
+/* For a probability of at most a half and a mean that is not small. */
+CLB_INLINE clb_hat clb_binomial_hat(real trials, real theta) {
+  const real mean = trials * theta, spread = clb_sqrt(mean * (1 - theta)), b = 1.15 + 2.53 * spread;
+  const real a = 0.0248 * b + 0.01 * theta - 0.0873, height = (2.83 + 5.1 / b) * spread;
   const real at_mode = clb_log_binomial(clb_floor(mean + theta), trials, mean);
-  for (clb_long turn = 1; clb_any(result < 0); turn += 2) {
-    const clb_count_proposal next = clb_propose(key, turn, hat);
-    const clb_mask open = (result < 0) & next.inside;
-    clb_mask taken = next.squeezed;
-    if (clb_any(open & clb_not(taken))) {
-      taken |= clb_log(next.height) <= clb_log_binomial(next.count, trials, mean) - at_mode;
-    }
-    result = clb_select(open & taken, next.count, result);
-  }
-  return result;
+  return (clb_hat){a, b, mean + 0.5, 0.92 - 4.2 / b, height, mean, trials, at_mode};
 }
 
 /* `trials` is the same in every lane. */
@@ -173,8 +156,8 @@ CLB_INLINE real clb_binomial_rng(clb_bits key, real trials, real theta) {
   const real low = clb_select(large, 0.0, rare), odds = low / (1 - low);
   real count = clb_invert_count(key, clb_exp(trials * clb_log1p(-low)), (trials + 1) * odds, odds);
   if (clb_any(large)) {
-    count = clb_reject_binomial(key, trials, clb_select(large, rare, 0.5),
-                                clb_select(large, -1.0, count));
+    const clb_hat hat = clb_binomial_hat(trials, clb_select(large, rare, 0.5));
+    count = clb_reject_count(key, hat, true, clb_select(large, -1.0, count));
   }
   count = clb_at_most(count, trials);
   return clb_select(valid, clb_select(theta > 0.5, trials - count, count), CLB_NAN);
