@@ -86,13 +86,13 @@ is_censored <- function(x) inherits(x, c("Surv", "Surv2", "Hist"))
 #'
 #' @param blocks A list of numeric or logical vectors and matrices.
 #' @param rows,threads Counts.
+#' @param sparse `NULL`, or a design's sparse columns, which come last.
+#' @param counts `NULL`, or how often each row counts in the moments.
 #' @returns A matrix with a row per column.
 #' @noRd
-scan_columns <- function(blocks, rows, threads = 1) {
-  name_scan(.Call(ffi_scan_columns, blocks, rows, threads))
-}
-
-name_scan <- function(scan) {
+scan_columns <- function(blocks, rows, threads = 1, sparse = NULL, counts = NULL) {
+  columns <- list(rows = rows, dense = blocks, sparse = sparse, weights = counts)
+  scan <- .Call(ffi_scan_columns, columns, threads)
   colnames(scan) <- c("mean", "sd", "missing", "infinite", "hash")
   scan
 }

@@ -266,13 +266,9 @@ design_moments <- function(design, frame, threads) {
   fresh <- is.na(design$shared)
   is_fresh <- rep(fresh, vapply(design$dense, NCOL, 0L))
   known <- unlist(split(seq_along(frame$scanned), frame$scanned)[design$shared[!fresh]])
-  scans <- rbind(
-    frame$scans[known, , drop = FALSE], scan_columns(design$dense[fresh], design$rows, threads)
-  )
-  scans <- scans[order(order(is_fresh)), , drop = FALSE]
-  if (!is.null(design$sparse)) {
-    scans <- rbind(scans, .Call(ffi_scan_sparse, design$sparse, design$rows))
-  }
+  found <- scan_columns(design$dense[fresh], design$rows, threads, design$sparse)
+  is_fresh <- c(is_fresh, rep(TRUE, design$sparse$columns %||% 0))
+  scans <- rbind(frame$scans[known, , drop = FALSE], found)[order(order(is_fresh)), , drop = FALSE]
   scans[order(design$order), , drop = FALSE]
 }
 

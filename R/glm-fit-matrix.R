@@ -180,11 +180,7 @@ matrix_moments <- function(design, names, arg, threads) {
     }
     design$dense <- list(as.matrix(design$device_matrix))
   }
-  scans <- if (is.null(design$sparse)) {
-    scan_columns(design$dense, design$rows, threads)
-  } else {
-    name_scan(.Call(ffi_scan_sparse, design$sparse, design$rows))
-  }
+  scans <- scan_columns(design$dense, design$rows, threads, design$sparse)
   for (fault in c("missing", "infinite")) {
     j <- which(scans[, fault] > 0)[1]
     if (!is.na(j)) {

@@ -124,7 +124,7 @@ counted_moments <- function(x, counts) {
   if (is.null(counts)) {
     return(list(mean = mean(x), sd = if (length(x) > 1) stats::sd(x) else 0))
   }
-  as.list(counted_column_moments(list(rows = length(x), dense = list(x), order = 1), counts)[1, ])
+  as.list(scan_columns(list(x), length(x), counts = counts)[1, c("mean", "sd")])
 }
 
 #' The same for a design's columns, in the model matrix's order
@@ -137,12 +137,8 @@ counted_moments <- function(x, counts) {
 counted_column_moments <- function(design, counts, threads = 1) {
   dense <- design$dense
   if (!is.null(design$device_matrix)) dense <- list(as.matrix(design$device_matrix))
-  moments <- .Call(ffi_weighted_moments, list(
-    rows = design$rows, dense = dense, centre = numeric(sum(vapply(dense, NCOL, 0L))),
-    sparse = design$sparse, family = "gaussian_identity", weights = counts
-  ), threads)
-  colnames(moments) <- c("mean", "sd")
-  moments[order(design$order), , drop = FALSE]
+  scans <- scan_columns(dense, design$rows, threads, design$sparse, counts)
+  scans[order(design$order), c("mean", "sd"), drop = FALSE]
 }
 
 #' The mean weight of the rows that have one, if weights are precisions, and otherwise 1

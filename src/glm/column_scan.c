@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/sizes.h"
 #include "base/threads.h"
 
 enum { BLOCK_ROWS = 512, LANES = 8, VALUES_PER_THREAD = 1 << 18 };
@@ -52,6 +53,20 @@ static column_moments block_moments(const double *values, size_t count) {
   return (column_moments){(double)count, shift + mean, square - sum * mean};
 }
 
+/* The same about the first value that counts. */
+static column_moments counted_moments(const double *values, const double *counts, size_t count) {
+  double total = 0, shift = 0, sum = 0, square = 0;
+  for (size_t i = 0; i < count; i++) {
+    if (total == 0) shift = values[i];
+    const double deviation = counts[i] > 0 ? values[i] - shift : 0;
+    total += counts[i];
+    sum += counts[i] * deviation;
+    square += counts[i] * deviation * deviation;
+  }
+  const double mean = total > 0 ? sum / total : 0;
+  return (column_moments){total, shift + mean, fmax(square - sum * mean, 0)};
+}
+
 /* One-to-one in both arguments, so a change to one value cannot be lost. */
 static inline uint64_t mix(uint64_t hash, uint64_t word) {
   hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
@@ -83,11 +98,6 @@ static void note_value(double value, size_t row, clb_column_scan *scan) {
   if (isinf(value) && scan->first_infinite == 0) scan->first_infinite = row + 1;
 }
 
-static void finish(column_moments total, clb_column_scan *scan) {
-  scan->mean = total.mean;
-  scan->sd = total.count > 1 ? sqrt(total.squares / (total.count - 1)) : 0;
-}
-
 static const double *read_block(const clb_column *column, size_t first, size_t count,
                                 double *buffer) {
   if (column->real != NULL) return column->real + first;
@@ -99,57 +109,63 @@ static const double *read_block(const clb_column *column, size_t first, size_t c
 }
 
 typedef struct {
-  const clb_column *columns;
-  size_t rows;
+  const clb_glm_data *data;
+  double count; /* of all rows */
   clb_column_scan *out;
 } scan_job;
 
-static void scan_column(void *context, size_t index, size_t worker) {
-  (void)worker;
-  const scan_job *job = context;
-  clb_column_scan scan = {0};
+static column_moments scan_dense(const clb_glm_data *data, size_t j, clb_column_scan *scan) {
   column_moments total = {0};
   double buffer[BLOCK_ROWS];
-  for (size_t first = 0; first < job->rows; first += BLOCK_ROWS) {
-    const size_t count = job->rows - first < BLOCK_ROWS ? job->rows - first : BLOCK_ROWS;
-    const double *values = read_block(&job->columns[index], first, count, buffer);
-    const column_moments block = block_moments(values, count);
-    if (!isfinite(block.mean)) {
-      for (size_t i = 0; i < count; i++) note_value(values[i], first + i, &scan);
-    }
+  for (size_t first = 0; first < data->rows; first += BLOCK_ROWS) {
+    const size_t count = clb_least(data->rows - first, BLOCK_ROWS);
+    const double *values = read_block(&data->dense[j], first, count, buffer);
+    const column_moments block = data->weights == NULL
+                                     ? block_moments(values, count)
+                                     : counted_moments(values, data->weights + first, count);
+    for (size_t i = 0; i < count && !isfinite(block.mean); i++)
+      note_value(values[i], first + i, scan);
     total = merge(total, block);
-    scan.hash = hash_block(scan.hash, values, count);
+    scan->hash = hash_block(scan->hash, values, count);
   }
-  finish(total, &scan);
-  job->out[index] = scan;
+  return total;
 }
 
-void clb_scan_columns(const clb_column *columns, size_t count, size_t rows, size_t threads,
-                      clb_column_scan *out) {
-  scan_job job = {columns, rows, out};
-  const size_t useful = 1 + count * rows / VALUES_PER_THREAD;
-  clb_parallel_for(threads < useful ? threads : useful, count, scan_column, &job);
+static column_moments scan_sparse(const scan_job *job, size_t j, clb_column_scan *scan) {
+  const clb_sparse *sparse = &job->data->sparse;
+  const double *weights = job->data->weights, *values = sparse->value;
+  const size_t first = (size_t)sparse->start[j], end = (size_t)sparse->start[j + 1];
+  column_moments stored = {weights == NULL && values == NULL ? (double)(end - first) : 0, 1, 0};
+  for (size_t k = first; k < end; k++) scan->hash = mix(scan->hash, (uint64_t)sparse->index[k] + 1);
+  if (values != NULL) scan->hash = hash_block(scan->hash, values + first, end - first);
+  for (size_t k = first; k < end && weights != NULL; k++) {
+    stored = merge(stored, (column_moments){weights[sparse->index[k]], values ? values[k] : 1, 0});
+  }
+  for (size_t k = first; k < end && weights == NULL && values != NULL; k += BLOCK_ROWS) {
+    stored = merge(stored, block_moments(values + k, clb_least(end - k, BLOCK_ROWS)));
+  }
+  for (size_t k = first; k < end && values != NULL && !isfinite(stored.mean); k++) {
+    note_value(values[k], (size_t)sparse->index[k], scan);
+  }
+  return merge(stored, (column_moments){job->count - stored.count, 0, 0});
 }
 
-void clb_scan_sparse(const clb_sparse *sparse, size_t rows, clb_column_scan *out) {
-  for (size_t j = 0; j < sparse->columns; j++) {
-    const size_t first = (size_t)sparse->start[j];
-    const size_t end = (size_t)sparse->start[j + 1];
-    clb_column_scan scan = {0};
-    column_moments stored = {(double)(end - first), 1, 0};
-    for (size_t k = first; k < end; k++) scan.hash = mix(scan.hash, (uint64_t)sparse->index[k] + 1);
-    if (sparse->value != NULL) {
-      scan.hash = hash_block(scan.hash, sparse->value + first, end - first);
-      stored = (column_moments){0};
-      for (size_t k = first; k < end; k += BLOCK_ROWS) {
-        const size_t count = end - k < BLOCK_ROWS ? end - k : BLOCK_ROWS;
-        stored = merge(stored, block_moments(sparse->value + k, count));
-      }
-      for (size_t k = first; k < end && !isfinite(stored.mean); k++) {
-        note_value(sparse->value[k], (size_t)sparse->index[k], &scan);
-      }
-    }
-    finish(merge(stored, (column_moments){(double)rows - stored.count, 0, 0}), &scan);
-    out[j] = scan;
-  }
+static void scan_column(void *context, size_t j, size_t worker) {
+  (void)worker;
+  const scan_job *job = context;
+  const size_t dense = job->data->dense_columns;
+  clb_column_scan scan = {0};
+  const column_moments total =
+      j < dense ? scan_dense(job->data, j, &scan) : scan_sparse(job, j - dense, &scan);
+  scan.mean = total.mean;
+  scan.sd = total.count > 1 ? sqrt(total.squares / (total.count - 1)) : 0;
+  job->out[j] = scan;
+}
+
+void clb_scan_columns(const clb_glm_data *data, size_t threads, clb_column_scan *out) {
+  scan_job job = {data, data->weights == NULL ? (double)data->rows : 0, out};
+  for (size_t i = 0; i < data->rows && data->weights != NULL; i++) job.count += data->weights[i];
+  const size_t useful = 1 + data->dense_columns * data->rows / VALUES_PER_THREAD;
+  clb_parallel_for(clb_least(threads, useful), data->dense_columns + data->sparse.columns,
+                   scan_column, &job);
 }

@@ -18,11 +18,9 @@ typedef struct {
   uint64_t hash;
 } clb_column_scan;
 
-/* Fills out[0..count). The result does not depend on `threads`. */
-void clb_scan_columns(const clb_column *columns, size_t count, size_t rows, size_t threads,
-                      clb_column_scan *out);
-
-/* Fills out[0..sparse->columns). */
-void clb_scan_sparse(const clb_sparse *sparse, size_t rows, clb_column_scan *out);
+/* Fills `out` for the dense and then the sparse columns; only they and the weights of `data` are
+ * read. Weights are whole numbers that say how often each row counts in the moments. The result
+ * does not depend on `threads`. */
+void clb_scan_columns(const clb_glm_data *data, size_t threads, clb_column_scan *out);
 
 #endif

@@ -1,6 +1,7 @@
 #include "glm/column_scan.h"
 #include "posterior/median.h"
 #include "r/bridge.h"
+#include "r/glm_data.h"
 
 enum { SCAN_FIELDS = 5 };
 
@@ -19,40 +20,14 @@ static SEXP scans_to_r(const clb_column_scan *scans, size_t count) {
   return result;
 }
 
-static size_t block_width(SEXP block, size_t rows) {
-  const int type = TYPEOF(block);
-  if ((type != REALSXP && type != INTSXP && type != LGLSXP) || (size_t)XLENGTH(block) % rows != 0) {
-    raise_bad_input("Each column must hold one number for each of the %.0f rows.", (double)rows);
-  }
-  return (size_t)XLENGTH(block) / rows;
-}
-
-SEXP ffi_scan_columns(SEXP blocks, SEXP row_count, SEXP threads) {
-  if (TYPEOF(blocks) != VECSXP || Rf_asInteger(row_count) < 1 || Rf_asInteger(threads) < 1) {
+SEXP ffi_scan_columns(SEXP list, SEXP threads) {
+  const clb_glm_data data = glm_columns_from_r(list);
+  if (data.rows < 1 || Rf_asInteger(threads) < 1)
     raise_bad_input("The data must have at least one row.");
-  }
-  const size_t rows = (size_t)Rf_asInteger(row_count);
-  size_t count = 0;
-  for (R_xlen_t b = 0; b < XLENGTH(blocks); b++) count += block_width(VECTOR_ELT(blocks, b), rows);
-  clb_column *columns = (clb_column *)R_alloc(count + 1, sizeof(clb_column));
+  const size_t count = data.dense_columns + data.sparse.columns;
   clb_column_scan *scans = (clb_column_scan *)R_alloc(count + 1, sizeof(clb_column_scan));
-  clb_column *next = columns;
-  for (R_xlen_t b = 0; b < XLENGTH(blocks); b++) {
-    SEXP block = VECTOR_ELT(blocks, b);
-    for (size_t first = 0; first < (size_t)XLENGTH(block); first += rows) {
-      *next++ = TYPEOF(block) == REALSXP ? (clb_column){.real = REAL_RO(block) + first}
-                                         : (clb_column){.integer = INTEGER_RO(block) + first};
-    }
-  }
-  clb_scan_columns(columns, count, rows, (size_t)Rf_asInteger(threads), scans);
+  clb_scan_columns(&data, (size_t)Rf_asInteger(threads), scans);
   return scans_to_r(scans, count);
-}
-
-SEXP ffi_scan_sparse(SEXP list, SEXP row_count) {
-  const clb_sparse sparse = sparse_from_r(list, (size_t)Rf_asInteger(row_count), 1);
-  clb_column_scan *scans = (clb_column_scan *)R_alloc(sparse.columns + 1, sizeof(clb_column_scan));
-  clb_scan_sparse(&sparse, (size_t)Rf_asInteger(row_count), scans);
-  return scans_to_r(scans, sparse.columns);
 }
 
 SEXP ffi_duplicate(SEXP x) { return Rf_duplicate(x); }

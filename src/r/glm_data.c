@@ -12,7 +12,7 @@ static size_t columns_in(SEXP block, size_t rows) {
   if ((type != REALSXP && type != INTSXP && type != LGLSXP) || (size_t)Rf_nrows(block) != rows) {
     raise_bad_input("Each predictor must be numeric or logical, with %.0f rows.", (double)rows);
   }
-  return Rf_isMatrix(block) ? (size_t)Rf_ncols(block) : 1;
+  return rows > 0 ? (size_t)XLENGTH(block) / rows : (size_t)Rf_ncols(block);
 }
 
 static void read_dense(SEXP blocks, clb_glm_data *data) {
@@ -82,20 +82,25 @@ static void check_whole_response(const clb_glm_data *data) {
   }
 }
 
-clb_glm_data glm_design_from_r(SEXP list) {
+clb_glm_data glm_columns_from_r(SEXP list) {
   clb_glm_data data = {.rows = field_size(list, "rows")};
   if (data.rows > INT_MAX) raise_bad_input("The data can have at most %d rows.", INT_MAX);
   read_dense(list_field(list, "dense"), &data);
+  data.sparse = sparse_from_r(list_field(list, "sparse"), data.rows, 1);
+  data.weights = field_reals_or_null(list, "weights", data.rows);
+  return data;
+}
+
+clb_glm_data glm_design_from_r(SEXP list) {
+  clb_glm_data data = glm_columns_from_r(list);
   SEXP handle = list_field(list, "device_dense");
   if (!Rf_isNull(handle)) read_device_dense(handle, &data);
   data.centre = field_reals(list, "centre", data.dense_columns);
-  data.sparse = sparse_from_r(list_field(list, "sparse"), data.rows, 1);
   read_family(list, &data);
   data.y = field_reals_or_null(list, "y", data.rows);
   if (data.family->support == CLB_SUPPORT_TRIALS) {
     data.trials = field_reals_or_null(list, "trials", data.rows);
   }
-  data.weights = field_reals_or_null(list, "weights", data.rows);
   data.offset = field_reals_or_null(list, "offset", data.rows);
   check_whole_response(&data);
   return data;

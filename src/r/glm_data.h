@@ -16,6 +16,9 @@ clb_glm_data glm_data_from_r(SEXP list);
 /* The same, but `y` may be NULL. */
 clb_glm_data glm_design_from_r(SEXP list);
 
+/* Only `rows`, `dense`, `sparse` and `weights`. */
+clb_glm_data glm_columns_from_r(SEXP list);
+
 /* placement_from_r(), with the list's optional `reference` for this data. */
 clb_placement glm_placement_from_r(SEXP list, const clb_glm_data *data);
 

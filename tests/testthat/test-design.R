@@ -122,3 +122,18 @@ test_that("medians and MAD SDs agree with base R", {
     expect_equal(.Call(ffi_median_and_mad, draws, 2), wanted)
   }
 })
+
+test_that("counts give the moments of the rows repeated, in dense and sparse columns", {
+  withr::local_seed(1)
+  counts <- c(numeric(600), rpois(700, 1))
+  x <- cbind(1e9 + rnorm(1300), ifelse(counts > 0, 0.1, 7), rbinom(1300, 1, 0.3))
+  repeated <- x[rep(1:1300, counts), ]
+  wanted <- cbind(mean = colMeans(repeated), sd = apply(repeated, 2, sd))
+  sparse <- function(x) sparse_part(methods::as(x, "CsparseMatrix"))
+  for (found in list(
+    scan_columns(list(x), 1300, counts = counts), scan_columns(NULL, 1300, 1, sparse(x), counts),
+    scan_columns(list(x[, 1:2]), 1300, 2, sparse(x[, 3, drop = FALSE]), counts)
+  )) {
+    expect_each_near(found[, 1:2], wanted, 1e-6)
+  }
+})
