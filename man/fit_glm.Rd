@@ -49,8 +49,8 @@ evaluated in \code{data}.}
 \item{na.action}{\code{na.omit}, \code{na.exclude} or \code{na.fail}.}
 
 \item{prior, prior_intercept, prior_aux, prior_covariance}{\link[=priors]{Priors} for the slopes; for the
-intercept or cutpoints at the predictors' means; for \code{sigma}, \code{shape} or
-\code{reciprocal_dispersion}; and for the group terms. \code{NULL} is flat. A prior for which the
+intercept or cutpoints at the predictors' means; for the family's first further parameter, or
+as a named list for each; and for the group terms. \code{NULL} is flat. A prior for which the
 model has no parameter is an error.}
 
 \item{prior_PD}{A flag: ignore the response and draw from the prior?}

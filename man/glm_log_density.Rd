@@ -32,11 +32,11 @@ the first.}
 \item{beta}{A number for each column of \code{x}. For \code{categorical()}, a matrix with a row for each
 column of \code{x} and a column for each level but the first.}
 
-\item{aux}{The family's further parameter: \code{sigma}, \code{reciprocal_dispersion}, \code{shape} or the
+\item{aux}{The family's further parameters, in the order of the table in \link{families}, or the
 increasing cutpoints. Leave it out if there is none.}
 
-\item{wrt}{The derivatives wanted: any of \code{"intercept"}, \code{"beta"}, \code{"aux"}, \code{"x"} and, for
-\code{gaussian()} and \code{Gamma()}, \code{"y"}.}
+\item{wrt}{The derivatives wanted: any of \code{"intercept"}, \code{"beta"}, \code{"aux"}, \code{"x"} and, for a
+continuous response, \code{"y"}.}
 
 \item{device}{Where to compute: see \code{\link[=cpu]{cpu()}}. By default, where a device matrix \code{x} is, and
 otherwise the default device.}

@@ -15,7 +15,7 @@
 A list of those of \code{prior_intercept}, \code{prior}, \code{prior_aux} and \code{prior_covariance} that
 the model has, with a \code{print()} method. Each is the \link[=priors]{prior} as given or defaulted, with
 the names of its \code{parameters}, and \code{adjusted_scale} if it was scaled to the data. A flat prior
-has \code{dist = NA}.
+has \code{dist = NA}. A family's second further parameter has an element \code{prior_} and its name.
 }
 \description{
 The priors that a fit used

@@ -118,6 +118,10 @@ They are used exactly as given, on the model's own coefficients; the intercept's
 of all rows. A prior on a positive parameter is truncated at zero, and \code{exponential()} or
 \code{inv_gamma()} on a coefficient makes that coefficient positive.
 
+\code{prior_aux} is the prior of the family's first further parameter, or a list of priors named by
+parameter, such as \code{list(sigma = exponential(1))}. Written out in the call of a regression, it
+may also be \code{gamma(shape, rate)}.
+
 A vector runs over the parameters in the model's order, unless it has names. These must then name
 each parameter once: by the coefficient, such as \code{c(wt = -4, hp = 0)}, and for group terms by the
 grouping factor, the coefficient, or both as \code{"Subject:Days"}.

@@ -19,13 +19,12 @@ static SEXP family_to_r(const clb_family *family) {
   static const char *const links[] = {"identity", "log", "inverse", "logit", "probit", "cloglog"};
   static const char *const supports[] = {"real",   "positive", "count",
                                          "trials", "ordered",  "classes"};
-  const char *names[] = {"key",          "family",    "link",        "support",
-                         "normal_noise", "quadratic", "heavy_tails", "precision_weights",
-                         "dpars",        ""};
+  const char *names[] = {
+      "key",   "family", "link", "support", "normal_noise", "quadratic", "precision_weights",
+      "dpars", ""};
   const char *const words[] = {family->key, family->name, links[family->link],
                                supports[family->support]};
-  const unsigned traits[] = {CLB_NORMAL_NOISE, CLB_QUADRATIC, CLB_HEAVY_TAILS,
-                             CLB_PRECISION_WEIGHTS};
+  const unsigned traits[] = {CLB_NORMAL_NOISE, CLB_QUADRATIC, CLB_PRECISION_WEIGHTS};
   SEXP out = PROTECT(Rf_mkNamed(VECSXP, names));
   R_xlen_t at = 0;
   for (size_t k = 0; k < sizeof words / sizeof *words; k++)
