@@ -36,7 +36,7 @@ static inline size_t clb_sums_per_vector(const clb_glm_data *data) {
   return 2 * data->auxiliaries + 4;
 }
 
-/* In glm_vectors.c. The second adds up the shares' sums and leaves them zero. */
+/* In exchange.c. The second adds up the shares' sums and leaves them zero. */
 void clb_cpu_pass_load(clb_cpu_pass *pass, size_t count, const double *parameters);
 void clb_cpu_pass_unload(const clb_cpu_pass *pass, const double *parameters, double *value,
                          double *gradient);
@@ -49,7 +49,7 @@ static inline double *clb_cpu_pass_eta(const clb_cpu_pass *pass, size_t worker) 
   return pass->scratch + worker * pass->scratch_size;
 }
 
-/* In glm_information.c. */
+/* In information.c. */
 clb_status clb_cpu_pass_information(clb_pass *base, const double *parameters,
                                     const clb_information *out, clb_error *err);
 clb_status clb_cpu_pass_rows(clb_pass *base, const double *parameters, const clb_row_values *out,

@@ -19,7 +19,7 @@ double clb_design_bytes(const clb_glm_data *data, size_t rows, size_t entries, b
          (double)((rows + 4 * data->sparse.columns + 8) * sizeof(int));
 }
 
-/* Bounds on the buffers of glm_gradient.c and glm_rows.c that do not hold a value per row. */
+/* Bounds on the buffers of gradient.c and rows.c that do not hold a value per row. */
 static double workspace_reals(const clb_glm_data *data, const clb_glm_plan *plan, size_t entries) {
   const size_t order = data->dense_columns + 1, outputs = plan->chains * data->predictors;
   const size_t across = clb_pieces(plan->chains, plan->group_chains);

@@ -59,7 +59,7 @@ CLB_MUST_USE clb_status clb_glm_open_planned(const clb_glm_data *data, clb_place
 CLB_MUST_USE clb_status clb_glm_reserve(clb_opencl_pass *pass, clb_glm_buffer which, size_t count,
                                         clb_error *err);
 
-/* glm_exchange.c. Both go by the `chains` and `host_columns` of `sizes`, and leave the places of
+/* exchange.c. Both go by the `chains` and `host_columns` of `sizes`, and leave the places of
  * other sparse columns alone. */
 
 /* Sends parameter vectors to CLB_GLM_COEFFICIENTS, in the kernels' order. */
@@ -91,7 +91,7 @@ static inline clb_arg clb_glm_scratch(const clb_opencl_pass *pass) {
 #define CLB_GLM_SIZES(sizes) \
   ((clb_arg){.kind = CLB_ARG_VALUE, .value = &(sizes), .bytes = sizeof(clb_glm_sizes)})
 
-/* Uploads the buffers that hold the data's values per row: glm_inputs.c. */
+/* Uploads the buffers that hold the data's values per row: inputs.c. */
 CLB_MUST_USE clb_status clb_glm_place_inputs(clb_opencl_pass *pass, clb_error *err);
 
 /* The methods of glm/pass.h. */

@@ -62,7 +62,7 @@ clb_glm_launch clb_glm_launch_for(const clb_glm_data *data, const clb_glm_plan *
 size_t clb_segment_lane_bits(const clb_glm_data *data, const clb_glm_plan *plan, size_t segments,
                              size_t entries);
 
-/* The values that the information's partial sums take: glm_rows.c. */
+/* The values that the information's partial sums take: rows.c. */
 size_t clb_gram_slot_count(const clb_glm_data *data, const clb_glm_plan *plan);
 
 typedef enum {
@@ -93,7 +93,7 @@ clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, const clb_device_info *
 size_t clb_glm_plan_shaped(const clb_glm_data *data, const clb_device_info *info,
                            size_t local_bytes, clb_glm_plan *plan);
 
-/* Whether the kernels agree with the CPU on data like these: glm_trial.c. */
+/* Whether the kernels agree with the CPU on data like these: trial.c. */
 CLB_MUST_USE clb_status clb_glm_try(const clb_glm_data *data, clb_placement placement,
                                     const clb_glm_plan *plan, clb_kernel *const *kernels,
                                     bool *agrees, clb_error *err);
