@@ -115,13 +115,13 @@ static void give_memory(SEXP node, clb_placement where) {
 static void evaluate(SEXP root, const clb_reduction *reduction, clb_matrix *totals) {
   lazy_expression work;
   list_handles(root, &work);
-  work.kept[work.count - 1] |= reduction == NULL;
+  if (reduction == NULL) work.kept[work.count - 1] = true;
   const clb_placement where = matrix_from_handle(work.handles[0])->placement;
   for (size_t k = 0; k < work.count; k++) {
     if (work.kept[k]) give_memory(work.handles[k], where);
   }
   clb_graph graph = {0};
-  clb_node nodes[MOST_HANDLES], last = 0;
+  clb_node nodes[MOST_HANDLES] = {0}, last = 0;
   clb_output outputs[MOST_HANDLES];
   size_t count = 0;
   for (size_t k = 0; k < work.count; k++) {
