@@ -19,11 +19,10 @@ static clb_status read_dense(const clb_glm_data *data, size_t j, size_t first, s
 }
 
 /* Writes rows [first, first + count) to `out`, whose columns are `height` apart. */
-static clb_status read_rows(const clb_design *design, size_t first, size_t count, size_t height,
-                            double *out, clb_error *err) {
+static clb_status read_rows(const clb_design *design, const double *weights, size_t first,
+                            size_t count, size_t height, double *out, clb_error *err) {
   const clb_glm_data *data = design->data;
   const clb_sparse *rows = design->sparse_rows;
-  const double *weights = design->weights;
   for (size_t j = 0; j < data->dense_columns; j++) {
     CLB_TRY(read_dense(data, j, first, count, out + (1 + j) * height, err));
   }
@@ -42,7 +41,8 @@ static clb_status read_rows(const clb_design *design, size_t first, size_t count
   return CLB_OK;
 }
 
-clb_status clb_design_qr(const clb_design *design, double *upper, clb_error *err) {
+clb_status clb_design_qr(const clb_design *design, const double *weights, double *upper,
+                         clb_error *err) {
   const size_t width = 1 + design->data->dense_columns + design->narrow, rows = design->data->rows;
   const size_t block = 2048, height = width + block;
   double *stack = clb_allocate(height * width, sizeof(double));
@@ -50,7 +50,7 @@ clb_status clb_design_qr(const clb_design *design, double *upper, clb_error *err
   clb_status status = CLB_OK;
   for (size_t first = 0; first < rows && status == CLB_OK; first += block) {
     const size_t count = rows - first < block ? rows - first : block;
-    status = read_rows(design, first, count, height, stack + width, err);
+    status = read_rows(design, weights, first, count, height, stack + width, err);
     if (status == CLB_OK) status = clb_triangularise(height, width, stack, err);
     if (status == CLB_OK) status = clb_poll(err);
   }

@@ -9,10 +9,10 @@ typedef struct {
   const clb_glm_data *data;
   const clb_sparse *sparse_rows; /* built, unless `narrow` is 0 */
   size_t narrow;
-  const double *weights; /* NULL means 1 */
 } clb_design;
 
-/* Writes the square, upper triangular R with R'R = X'WX. */
-CLB_MUST_USE clb_status clb_design_qr(const clb_design *design, double *upper, clb_error *err);
+/* Writes the square, upper triangular R with R'R = X'WX. NULL `weights` are all 1. */
+CLB_MUST_USE clb_status clb_design_qr(const clb_design *design, const double *weights,
+                                      double *upper, clb_error *err);
 
 #endif

@@ -43,10 +43,8 @@ SEXP ffi_design_qr(SEXP data_list) {
   clb_sparse rows = {0};
   clb_error err;
   clb_status status = clb_sparse_rows_build(&rows, &data, &arena, &err);
-  if (status == CLB_OK) {
-    const clb_design design = {&data, &rows, data.sparse.columns, data.weights};
-    status = clb_design_qr(&design, REAL(upper), &err);
-  }
+  const clb_design design = {&data, &rows, data.sparse.columns};
+  if (status == CLB_OK) status = clb_design_qr(&design, data.weights, REAL(upper), &err);
   clb_arena_release(&arena);
   raise_on_failure(status, &err);
   UNPROTECT(1);

@@ -1,4 +1,5 @@
-#include "glm/group_level/chains.h"
+/* The chains of target/resident.h, on an OpenCL device. */
+#include "glm/group_level/space.h"
 
 enum { CURRENT_Z, CURRENT_GRADIENT, TRIAL_Z, TRIAL_GRADIENT, MOMENTUM, CHAIN_VECTORS };
 

@@ -10,7 +10,6 @@ static clb_status get_kernels(clb_effect_space *space, clb_error *err) {
       "chains_finish",  "factor_assemble", "factor_subtract", "factor_whiten",
       "factor_combine", "factor_place",    "factor_priors"};
   static const char *const files[] = {"math/real.h",
-
                                       "math/philox.h",
                                       "target/move.h",
                                       "glm/group_level/launch.h",

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/sizes.h"
 #include "opencl/runtime.h"
-#include "target/target.h"
+#include "target/resident.h"
 
 typedef enum {
   CLB_EFFECTS_DOTS,
@@ -90,6 +90,10 @@ static inline clb_grid clb_effect_grid(const clb_effect_space *space, size_t ite
 #define CLB_EACH_EFFECT(space, kernel, count, err, ...)                                   \
   CLB_LAUNCH((space)->kernels[kernel], clb_effect_grid(space, (space)->size, count), err, \
              CLB_VALUE(uint32_t, (space)->size), __VA_ARGS__)
+
+/* chains.c. `*out` lives as long as the space. */
+CLB_MUST_USE clb_status clb_effect_chains_open(clb_effect_space *space, clb_resident_chains **out,
+                                               clb_error *err);
 
 /* Takes `resident` from the target if its results are not the host's, which then does that work. */
 CLB_MUST_USE clb_status clb_effect_try(const clb_effect_space *space, clb_target *target,

@@ -77,7 +77,7 @@ static bool prior_may_win(double prior_loss, double data_loss) {
  * scale and of the slab fall. */
 static bool horseshoe_traps(const clb_glm_laplace *laplace, const clb_prior *own, double se) {
   const clb_horseshoe_prior *prior = &laplace->horseshoe.prior;
-  const double by_local = log(se / (3 * clb_glm_horseshoe_scales(laplace, own).global));
+  const double by_local = log(se / (3 * laplace->horseshoe.global * own->scale));
   const double by_slab = log(se / (prior->slab_scale * own->scale));
   return prior->df * fmax(by_local, 0) + prior->slab_df * fmax(by_slab, 0) > 3.5;
 }
@@ -91,10 +91,10 @@ static double odds_of_escape(const clb_glm_laplace *laplace, const clb_prior *ow
     density = clb_student_t_lpdf(data->gap, own->df, 0, own->scale, CLB_COMPLETE, NULL);
   }
   if (own->kind == CLB_HORSESHOE && horseshoe_traps(laplace, own, data->se)) {
-    const clb_horseshoe_scales scales = clb_glm_horseshoe_scales(laplace, own);
-    const clb_horseshoe_prior *prior = &laplace->horseshoe.prior;
-    density = clb_student_t_lpdf(data->gap, prior->df, 0, scales.global, CLB_COMPLETE, NULL) -
-              prior->slab_df * fmax(log(fabs(data->gap) / scales.slab), 0);
+    const clb_horseshoe *horseshoe = &laplace->horseshoe;
+    const double global = horseshoe->global * own->scale, slab = horseshoe->slab * own->scale;
+    density = clb_student_t_lpdf(data->gap, horseshoe->prior.df, 0, global, CLB_COMPLETE, NULL) -
+              horseshoe->prior.slab_df * fmax(log(fabs(data->gap) / slab), 0);
   }
   const double z = data->gap / data->se;
   if (!(fabs(z) > 3)) return NAN;
@@ -107,7 +107,7 @@ static double prior_loss(const clb_glm_laplace *laplace, const clb_prior *own, d
   double unused = 0;
   if (own->kind != CLB_HORSESHOE) return -clb_prior_log_density(own, value, &unused);
   const clb_horseshoe_prior *prior = &laplace->horseshoe.prior;
-  const double size = fabs(value), global = clb_glm_horseshoe_scales(laplace, own).global;
+  const double size = fabs(value), global = laplace->horseshoe.global * own->scale;
   return (prior->df + prior->global_df) * log1p(size / global) +
          prior->slab_df * log1p(size / (prior->slab_scale * own->scale));
 }

@@ -2,7 +2,6 @@
  * family's information, so the whole is never indefinite. */
 #include "base/monitor.h"
 #include "base/threads.h"
-#include "glm/design_qr.h"
 #include "model/regression/group_level/effects.h"
 
 /* Below this a factor of the cross product has lost more than ten digits. */
@@ -21,15 +20,11 @@ typedef struct {
   double *spare; /* scalars x (scalars + 1) */
 } assembly;
 
-static clb_status run_pass(const clb_glm_laplace *laplace, const clb_information *out,
-                           clb_error *err) {
+clb_status clb_information_pass(const clb_glm_laplace *laplace, clb_information out,
+                                clb_error *err) {
   clb_pass *pass = laplace->likelihood->pass;
   laplace->likelihood->passes++;
-  return pass->methods->information(pass, laplace->point.parameters, out, err);
-}
-
-clb_status clb_glm_row_weights(const clb_glm_laplace *laplace, double *out, clb_error *err) {
-  return run_pass(laplace, &(clb_information){.count = 1, .row_weights = out}, err);
+  return pass->methods->information(pass, laplace->point.parameters, &out, err);
 }
 
 static void multiply_by_sparse(void *context, size_t j, size_t worker) {
@@ -63,7 +58,7 @@ static clb_status add_coefficients(assembly *job, clb_error *err) {
   const size_t threads = job->laplace->likelihood->placement.threads;
   for (clb_information pairs = job->pairs; pairs.first < total; pairs.first += pairs.count) {
     pairs.count = clb_least(pairs.count, total - pairs.first);
-    CLB_TRY(run_pass(job->laplace, &pairs, err));
+    CLB_TRY(clb_information_pass(job->laplace, pairs, err));
     for (size_t k = 0; k < pairs.count; k++) {
       size_t a = 0, b = 0;
       clb_pair_at(pairs.first + k, &a, &b);
@@ -179,22 +174,15 @@ static void form_hessian(const assembly *job) {
   }
 }
 
-clb_status clb_glm_design_qr(const clb_glm_laplace *laplace, const double *weights, double *upper,
-                             clb_error *err) {
-  const clb_glm_layout *layout = laplace->layout;
-  if (layout->narrow > 0) CLB_TRY(clb_likelihood_need_rows(laplace->likelihood, err));
-  const clb_design design = {layout->data, &laplace->likelihood->rows, layout->narrow, weights};
-  return clb_design_qr(&design, upper, err);
-}
-
 /* The distributional parameters keep only their diagonal. */
 static clb_status information_by_qr(const assembly *job, clb_error *err) {
   clb_glm_laplace *laplace = job->laplace;
   const size_t n = job->layout->scalar_count, width = job->layout->width;
   double *weights = clb_allocate(job->layout->data->rows, sizeof(double));
   if (weights == NULL) return clb_no_memory(err, "the rows' weights");
-  clb_status status = clb_glm_row_weights(laplace, weights, err);
-  if (status == CLB_OK) status = clb_glm_design_qr(laplace, weights, job->spare, err);
+  clb_status status =
+      clb_information_pass(laplace, (clb_information){0, 1, NULL, weights, NULL}, err);
+  if (status == CLB_OK) status = clb_design_qr(&laplace->design, weights, job->spare, err);
   clb_free(weights);
   CLB_TRY(status);
   for (size_t j = 0; j < n; j++) {
@@ -270,7 +258,6 @@ clb_status clb_glm_set_hessian(clb_glm_laplace *laplace, double *cross, clb_erro
   const size_t gram = (1 + data->dense_columns) * (1 + data->dense_columns);
   const size_t most = clb_most(VALUES_PER_PASS / (gram + (sparse ? data->rows : 0)), 1);
   const size_t pairs = clb_least(most, clb_pair_index(data->predictors, 0));
-  if (layout->narrow > 0) CLB_TRY(clb_likelihood_need_rows(laplace->likelihood, err));
   clb_arena arena = {0};
   assembly job = {
       .laplace = laplace,

@@ -29,6 +29,7 @@ typedef struct {
   clb_horseshoe_prior prior;
   size_t count, position;
   clb_shrunk_slope *slopes;
+  double global, slab; /* the scales at the expansion point */
 } clb_horseshoe;
 
 /* The global scale is in units of `residual_scale`: sigma, or 1. An absolute prior ignores it. */

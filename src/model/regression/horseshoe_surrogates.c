@@ -36,13 +36,6 @@ void clb_glm_shrink_surrogates(clb_glm_laplace *laplace) {
   }
 }
 
-clb_horseshoe_scales clb_glm_horseshoe_scales(const clb_glm_laplace *laplace,
-                                              const clb_prior *own) {
-  const double *logs = laplace->point.x + laplace->horseshoe.position + laplace->horseshoe.count;
-  return (clb_horseshoe_scales){exp(logs[0]) * global_multiplier(laplace) * own->scale,
-                                exp(logs[1] / 2) * own->scale};
-}
-
 /* The log of a slope's approximate likelihood, integrated under a normal prior. */
 static double log_evidence(const clb_shrunk_slope *slope, double scale) {
   const double force = slope->mean * slope->inverse_sd * slope->inverse_sd * scale;
@@ -52,11 +45,12 @@ static double log_evidence(const clb_shrunk_slope *slope, double scale) {
 
 /* Sets all the scales for one global scale, and returns about their log density. Each slope either
  * keeps the scale of its surrogate or takes the global one, whichever is likelier. */
-static double place_scales(const clb_glm_laplace *laplace, double log_global) {
+static double place_scales(clb_glm_laplace *laplace, double log_global) {
   const clb_horseshoe_prior *prior = &laplace->horseshoe.prior;
   const size_t count = laplace->horseshoe.count;
-  const double multiplier = global_multiplier(laplace), slab = slab_scale(laplace);
-  const double global = exp(log_global) * multiplier, least = prior->global_scale * multiplier;
+  const double least = prior->global_scale * global_multiplier(laplace);
+  const double global = laplace->horseshoe.global = exp(log_global) * global_multiplier(laplace);
+  const double slab = laplace->horseshoe.slab = slab_scale(laplace);
   const clb_prior local_prior = {CLB_STUDENT_T, 0, 1, prior->df};
   double *logs = laplace->point.x + laplace->horseshoe.position, unused = 0;
   logs[count] = log_global;

@@ -8,15 +8,16 @@ clb_status clb_glm_laplace_create(clb_glm_laplace *laplace, const clb_glm_layout
   clb_arena *arena = likelihood->arena;
   const size_t n = layout->scalar_count, d = layout->population;
   clb_shrunk_slope *slopes = CLB_TAKE(arena, clb_shrunk_slope, layout->shrunk);
-  *laplace = (clb_glm_laplace){
-      .layout = layout,
-      .likelihood = likelihood,
-      .arena = arena,
-      .surrogates = CLB_TAKE(arena, clb_prior, layout->prior_count),
-      .direction = CLB_TAKE(arena, double, d),
-      .precision_cholesky = CLB_TAKE(arena, double, (d * d)),
-      .information = CLB_TAKE(arena, double, (n * n)),
-      .horseshoe = {layout->model->horseshoe, layout->shrunk, d + layout->group_level, slopes}};
+  *laplace = (clb_glm_laplace){.layout = layout,
+                               .likelihood = likelihood,
+                               .arena = arena,
+                               .design = {layout->data, &likelihood->rows, layout->narrow},
+                               .surrogates = CLB_TAKE(arena, clb_prior, layout->prior_count),
+                               .direction = CLB_TAKE(arena, double, d),
+                               .precision_cholesky = CLB_TAKE(arena, double, (d * d)),
+                               .information = CLB_TAKE(arena, double, (n * n)),
+                               .horseshoe = {layout->model->horseshoe, layout->shrunk,
+                                             d + layout->group_level, .slopes = slopes}};
   clb_glm_make_points(layout, 1, arena, &laplace->point);
   clb_glm_make_points(layout, 1, arena, &laplace->trial);
   if (arena->failed) return clb_no_memory(err, "the model");
@@ -32,7 +33,7 @@ clb_status clb_glm_laplace_create(clb_glm_laplace *laplace, const clb_glm_layout
       *slopes++ = (clb_shrunk_slope){.index = block->first + j, .surrogate = own, .scale = scale};
     }
   }
-  return CLB_OK;
+  return layout->narrow > 0 ? clb_likelihood_need_rows(likelihood, err) : CLB_OK;
 }
 
 clb_status clb_glm_evaluate(const clb_glm_laplace *laplace, clb_glm_point *point, clb_error *err) {

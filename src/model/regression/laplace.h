@@ -3,6 +3,7 @@
 #ifndef CLB_MODEL_REGRESSION_LAPLACE_H
 #define CLB_MODEL_REGRESSION_LAPLACE_H
 
+#include "glm/design_qr.h"
 #include "model/regression/layout.h"
 #include "model/regression/likelihood.h"
 
@@ -12,6 +13,7 @@ typedef struct {
   const clb_glm_layout *layout;
   clb_likelihood *likelihood;
   clb_arena *arena;
+  clb_design design;     /* the scalars' columns, whose QR is accurate where their product is not */
   clb_prior *surrogates; /* a smooth prior in place of each of the layout's */
   clb_glm_point point;   /* the expansion point */
   clb_glm_point trial;   /* work space */
@@ -61,12 +63,9 @@ double clb_glm_prior_hessian(const clb_glm_laplace *laplace, const clb_scalar *s
 /* The diagonal of the Hessian's inverse. */
 CLB_MUST_USE clb_status clb_glm_variances(const clb_glm_laplace *laplace, double *out,
                                           clb_error *err);
-/* Each row's information on the first predictor. */
-CLB_MUST_USE clb_status clb_glm_row_weights(const clb_glm_laplace *laplace, double *out,
-                                            clb_error *err);
-/* clb_design_qr() of the scalars' columns, which is accurate where their cross product is not. */
-CLB_MUST_USE clb_status clb_glm_design_qr(const clb_glm_laplace *laplace, const double *weights,
-                                          double *upper, clb_error *err);
+/* The likelihood's, by a pass. */
+CLB_MUST_USE clb_status clb_information_pass(const clb_glm_laplace *laplace, clb_information out,
+                                             clb_error *err);
 
 /* newton.c */
 
@@ -86,11 +85,6 @@ void clb_glm_shrink_surrogates(clb_glm_laplace *laplace);
  * the mass under the surrogates into about that under the horseshoe. */
 CLB_MUST_USE clb_status clb_glm_place_horseshoe(clb_glm_laplace *laplace, double *log_mass,
                                                 clb_error *err);
-/* After that: the scales there of a slope with the prior `own`. */
-typedef struct {
-  double global, slab;
-} clb_horseshoe_scales;
-clb_horseshoe_scales clb_glm_horseshoe_scales(const clb_glm_laplace *laplace, const clb_prior *own);
 
 /* propriety.c: each check gives CLB_IMPROPER if the posterior does not exist. */
 

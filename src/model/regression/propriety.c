@@ -131,7 +131,8 @@ static clb_status refuse_zero_mean(clb_error *err) {
 static clb_status mark_rows(const clb_glm_laplace *laplace, bool by_mean, double *counts,
                             clb_error *err) {
   const clb_glm_data *data = laplace->layout->data;
-  if (by_mean) CLB_TRY(clb_glm_row_weights(laplace, counts, err));
+  if (by_mean)
+    CLB_TRY(clb_information_pass(laplace, (clb_information){0, 1, NULL, counts, NULL}, err));
   for (size_t i = 0; i < data->rows; i++) {
     const double weight = data->weights == NULL ? 1 : data->weights[i];
     counts[i] = weight > 0 && (data->trials == NULL || data->trials[i] > 0) &&
@@ -150,7 +151,7 @@ static clb_status find_dependence(const clb_glm_laplace *laplace, bool by_mean, 
   if (arena->failed) return clb_no_memory(err, "the test for collinearity");
   CLB_TRY(mark_rows(laplace, by_mean, counts, err));
   if (by_mean && clb_dot(rows, counts, counts) == (double)rows) return CLB_OK;
-  CLB_TRY(clb_glm_design_qr(laplace, counts, upper, err));
+  CLB_TRY(clb_design_qr(&laplace->design, counts, upper, err));
   for (size_t a = 0; a < layout->data->predictors; a++) {
     const size_t count = gather_flat(layout, a, upper, flat, columns);
     CLB_TRY(clb_triangularise(width, count, flat, err));

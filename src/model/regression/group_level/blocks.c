@@ -174,7 +174,7 @@ static clb_status finish_blocks(clb_effects *effects, analysis *work, clb_error 
   for (size_t b = 0; b < effects->block_count; b++) {
     clb_block *block = &effects->blocks[b];
     block->first_effect = effect;
-    block->first_lower = effects->lower_count;
+    block->first_lower = layout->group_level + effects->lower_count;
     size_t members = 0;
     for (size_t p = 0; p < effects->piece_count; p++) {
       clb_piece *piece = &effects->pieces[p];

@@ -1,5 +1,4 @@
 /* Reads from one mode where else the group sds may have one. */
-
 #include "base/monitor.h"
 #include "model/regression/modes.h"
 

@@ -17,7 +17,7 @@ typedef struct {
 
 /* Pieces whose joint information is factorised exactly. */
 typedef struct {
-  size_t first_effect, first_lower;
+  size_t first_effect, first_lower; /* both are places in `information` */
   clb_sparse pattern;
   bool overlapping;
   /* Its cross terms with the whitened population-level parameters are about the product of: */
@@ -29,19 +29,20 @@ typedef struct {
 /* A block's part of a factor. With L its sparse factor, V = inv(L) coupling and R'R = I - V'V, its
  * effects are inv(L') (I + V inv(R'R + R) V') times standard normals. */
 typedef struct {
+  double *diagonal, *lower; /* L, within the whole factor's values */
   double *v, *r, *r_plus_identity;
   double *work;
-} clb_low_rank;
+} clb_block_factor;
 
 /* Everything that depends on the hyperparameters. */
 typedef struct {
   clb_group_covariance *covariances; /* by group block */
-  double *diagonal, *lower;
-  clb_low_rank *updates; /* by block */
-  double *mean;          /* of the standardised effects, from the expansion point */
-  double sigma_ratio;    /* the expansion point's sigma over this one */
-  double log_density;    /* the hyperparameters' prior and the Jacobian; NaN if it failed */
-  double log_marginal;   /* the hyperparameters' approximate posterior */
+  double *values;                    /* as `information` */
+  clb_block_factor *blocks;
+  double *mean;        /* of the standardised effects, from the expansion point */
+  double sigma_ratio;  /* the expansion point's sigma over this one */
+  double log_density;  /* the hyperparameters' prior and the Jacobian; NaN if it failed */
+  double log_marginal; /* their approximate log posterior, less the expansion point's value */
   double *work, *gradient_work;
   double *hyper; /* the sampler's, if a chain proposed this factor */
   bool is_whole; /* and then whether all of it was set */
@@ -60,7 +61,7 @@ struct clb_effects {
 
   /* At the expansion point. */
   double sigma, squares;
-  double *data_diagonal, *data_lower;
+  double *information;      /* the diagonal, then the entries below it by block */
   double *wide_precision;   /* the prior's, for a wide design's slopes */
   double *population_force; /* whitened */
   double *force;            /* with the population-level parameters following the effects */
@@ -78,7 +79,7 @@ static inline size_t clb_effect_of(const clb_effects *effects, size_t column, si
 /* The likelihood's information on the effect at this index. */
 static inline double clb_effect_information(const clb_effects *effects, size_t index) {
   const size_t column = clb_sparse_column_at(effects->layout, index);
-  return effects->data_diagonal[clb_effect_of(effects, column, index / effects->layout->stride)];
+  return effects->information[clb_effect_of(effects, column, index / effects->layout->stride)];
 }
 
 static inline double *clb_effects_hyper(const clb_effects *effects) {
@@ -136,11 +137,9 @@ void clb_factor_set_loosened(const clb_effects *effects, clb_factor *factor, con
 /* The group blocks' log prior; its gradient is added to `gradient`. Both are by index. */
 double clb_factor_prior(const clb_effects *effects, const clb_factor *factor,
                         const double *parameters, double *gradient);
-/* In place, for one block: from standard normals to changes of the effects, and gradients back. */
-void clb_factor_apply(const clb_effects *effects, const clb_factor *factor, size_t block,
-                      double *x);
-void clb_factor_apply_transposed(const clb_effects *effects, const clb_factor *factor, size_t block,
-                                 double *x);
+/* In place, for block b: from standard normals to changes of the effects, or gradients back. */
+void clb_factor_apply(const clb_effects *effects, const clb_factor *factor, size_t b,
+                      bool transposed, double *x);
 
 /* An overlapping block leaves out the very products that would cancel its coupling. */
 static inline size_t clb_update_rank(const clb_block *block) {
@@ -148,8 +147,8 @@ static inline size_t clb_update_rank(const clb_block *block) {
 }
 /* Takes V'V as `weight`, which it may lower, times the upper triangle of `r_plus_identity`. Returns
  * the log determinant of the update. */
-double clb_low_rank_set(const clb_low_rank *update, size_t rank, double *weight);
+double clb_low_rank_set(const clb_block_factor *update, size_t rank, double *weight);
 /* Turns V'x, in `work`, into the multiples of V that update x. */
-void clb_low_rank_solve(const clb_low_rank *update, size_t rank, bool transposed);
+void clb_low_rank_solve(const clb_block_factor *update, size_t rank, bool transposed);
 
 #endif

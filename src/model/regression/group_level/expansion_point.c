@@ -47,7 +47,7 @@ static clb_status improve_block(clb_glm_laplace *laplace, size_t block, double *
   clb_factor_set(effects, factor, clb_effects_hyper(effects));
   if (!isfinite(factor->log_density)) return CLB_OK;
   clb_copy(n, factor->mean + effects->blocks[block].first_effect, factor->work);
-  clb_factor_apply(effects, factor, block, factor->work);
+  clb_factor_apply(effects, factor, block, false, factor->work);
   const double before = with_group_prior(effects, &laplace->point);
   for (int halvings = 0; halvings < 12; halvings++) {
     clb_glm_reset_trial(laplace);
@@ -122,15 +122,9 @@ clb_status clb_effects_settle(clb_glm_laplace *laplace, clb_settling how, clb_er
 }
 
 double clb_effects_log_mass(clb_effects *effects) {
-  const clb_glm_layout *layout = effects->layout;
-  const double *parameters = effects->laplace->point.parameters;
-  clb_factor *factor = &effects->factor;
-  clb_factor_set(effects, factor, clb_effects_hyper(effects));
-  double mass =
-      factor->log_density + clb_factor_prior(effects, factor, parameters, factor->gradient_work) +
-      clb_dot(layout->group_level, factor->mean, factor->mean) / 2 +
-      clb_dot(layout->population, effects->population_force, effects->population_force) / 2;
-  for (size_t k = 0; k < layout->hyper; k++) mass += log(effects->hyper_scale[k]);
+  clb_factor_set(effects, &effects->factor, clb_effects_hyper(effects));
+  double mass = effects->factor.log_marginal;
+  for (size_t k = 0; k < effects->layout->hyper; k++) mass += log(effects->hyper_scale[k]);
   return mass;
 }
 
@@ -144,7 +138,7 @@ void clb_effects_add_variances(const clb_effects *effects, double *variances) {
     const size_t n = block->pattern.columns, d = effects->layout->population;
     for (size_t k = 0; k < block->rank; k++) {
       clb_copy(n, block->coupling + k * n, factor->work);
-      clb_factor_apply_transposed(effects, factor, b, factor->work);
+      clb_factor_apply(effects, factor, b, true, factor->work);
       const double variance = clb_dot(n, factor->work, factor->work);
       clb_copy(d, block->directions + k * d, direction);
       clb_upper_solve(d, effects->laplace->precision_cholesky, direction);
@@ -156,8 +150,7 @@ void clb_effects_add_variances(const clb_effects *effects, double *variances) {
 static void allocate(clb_effects *effects, clb_arena *arena) {
   const clb_glm_layout *layout = effects->layout;
   const size_t n = layout->group_level, d = layout->population;
-  effects->data_diagonal = CLB_TAKE(arena, double, n);
-  effects->data_lower = CLB_TAKE(arena, double, effects->lower_count);
+  effects->information = CLB_TAKE(arena, double, n + effects->lower_count);
   effects->wide_precision = CLB_TAKE(arena, double, n);
   effects->population_force = CLB_TAKE(arena, double, d);
   effects->force = CLB_TAKE(arena, double, n);

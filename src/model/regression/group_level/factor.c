@@ -1,5 +1,4 @@
 /* The factor of the effects' approximate posterior at given hyperparameters. */
-
 #include "model/regression/group_level/effects.h"
 
 void clb_factor_create(const clb_effects *effects, clb_factor *factor, clb_arena *arena) {
@@ -7,9 +6,8 @@ void clb_factor_create(const clb_effects *effects, clb_factor *factor, clb_arena
   const size_t n = layout->group_level, groups = layout->group_count;
   *factor = (clb_factor){.hyper = CLB_TAKE(arena, double, layout->hyper),
                          .covariances = CLB_TAKE(arena, clb_group_covariance, groups),
-                         .diagonal = CLB_TAKE(arena, double, n),
-                         .lower = CLB_TAKE(arena, double, effects->lower_count),
-                         .updates = CLB_TAKE(arena, clb_low_rank, effects->block_count),
+                         .values = CLB_TAKE(arena, double, n + effects->lower_count),
+                         .blocks = CLB_TAKE(arena, clb_block_factor, effects->block_count),
                          .mean = CLB_TAKE(arena, double, n),
                          .work = CLB_TAKE(arena, double, n),
                          .gradient_work = CLB_TAKE(arena, double, layout->first_dpar)};
@@ -20,11 +18,15 @@ void clb_factor_create(const clb_effects *effects, clb_factor *factor, clb_arena
                                                     CLB_TAKE(arena, double, (size * size)), 0};
   }
   for (size_t b = 0; b < effects->block_count && !arena->failed; b++) {
-    const size_t rank = effects->blocks[b].overlapping ? 0 : effects->blocks[b].most_rank;
-    factor->updates[b] =
-        (clb_low_rank){CLB_TAKE(arena, double, (effects->blocks[b].pattern.columns * rank)),
-                       CLB_TAKE(arena, double, (rank * rank)),
-                       CLB_TAKE(arena, double, (rank * rank)), CLB_TAKE(arena, double, rank)};
+    const clb_block *block = &effects->blocks[b];
+    const size_t rank = block->overlapping ? 0 : block->most_rank;
+    factor->blocks[b] =
+        (clb_block_factor){.diagonal = factor->values + block->first_effect,
+                           .lower = factor->values + block->first_lower,
+                           .v = CLB_TAKE(arena, double, (block->pattern.columns * rank)),
+                           .r = CLB_TAKE(arena, double, (rank * rank)),
+                           .r_plus_identity = CLB_TAKE(arena, double, (rank * rank)),
+                           .work = CLB_TAKE(arena, double, rank)};
   }
 }
 
@@ -63,10 +65,10 @@ static void add_prior_precision(const clb_effects *effects, clb_factor *factor,
     const size_t j = k / predictors;
     const double *precision = own[k % predictors].precision + j * size;
     for (size_t e = piece->first_effect + k; e < end; e += size * predictors) {
-      factor->diagonal[e] += share * precision[j];
+      factor->values[e] += share * precision[j];
       for (size_t i = j + 1; i < size; i++) {
         const size_t first = block->first_lower + block->pattern.start[e - block->first_effect];
-        factor->lower[first + (i - j) * predictors - 1] += share * precision[i];
+        factor->values[first + (i - j) * predictors - 1] += share * precision[i];
       }
     }
   }
@@ -76,26 +78,24 @@ void clb_factor_set_loosened(const clb_effects *effects, clb_factor *factor, con
                              double share) {
   clb_factor_set_covariances(effects, factor, hyper);
   const double weight = factor->sigma_ratio * factor->sigma_ratio;
-  for (size_t e = 0; e < effects->layout->group_level; e++) {
-    factor->diagonal[e] = weight * effects->data_diagonal[e] + effects->wide_precision[e];
+  const size_t n = effects->layout->group_level;
+  for (size_t k = 0; k < n + effects->lower_count; k++) {
+    factor->values[k] = weight * effects->information[k] + (k < n ? effects->wide_precision[k] : 0);
   }
-  for (size_t k = 0; k < effects->lower_count; k++)
-    factor->lower[k] = weight * effects->data_lower[k];
   for (size_t p = 0; p < effects->piece_count; p++) {
     if (effects->pieces[p].term != NULL)
       add_prior_precision(effects, factor, &effects->pieces[p], share);
   }
   for (size_t b = 0; b < effects->block_count; b++) {
-    const clb_block *block = &effects->blocks[b];
+    const clb_block_factor *own = &factor->blocks[b];
     factor->log_density -=
-        clb_sparse_cholesky(&block->pattern, factor->diagonal + block->first_effect,
-                            factor->lower + block->first_lower);
+        clb_sparse_cholesky(&effects->blocks[b].pattern, own->diagonal, own->lower);
   }
 }
 
 /* Where rounding makes I - V'V indefinite, V is shrunk until it is not: any reparameterisation is
  * exact as long as its determinant is. */
-double clb_low_rank_set(const clb_low_rank *update, size_t rank, double *weight) {
+double clb_low_rank_set(const clb_block_factor *update, size_t rank, double *weight) {
   const double *gram = update->r_plus_identity;
   for (int digits = -10;; digits++) {
     for (size_t j = 0; j < rank; j++) {
@@ -115,19 +115,17 @@ double clb_low_rank_set(const clb_low_rank *update, size_t rank, double *weight)
   return log_determinant;
 }
 
-void clb_low_rank_solve(const clb_low_rank *update, size_t rank, bool transposed) {
+void clb_low_rank_solve(const clb_block_factor *update, size_t rank, bool transposed) {
   clb_upper_transposed_solve(rank, transposed ? update->r : update->r_plus_identity, update->work);
   clb_upper_solve(rank, transposed ? update->r_plus_identity : update->r, update->work);
 }
 
-static double set_update(const clb_block *block, const clb_factor *factor,
-                         const clb_low_rank *update) {
+static double set_update(const clb_block *block, const clb_block_factor *update, double ratio) {
   const size_t n = block->pattern.columns, rank = clb_update_rank(block);
   for (size_t k = 0; k < rank; k++) {
     double *column = update->v + k * n;
-    for (size_t i = 0; i < n; i++) column[i] = factor->sigma_ratio * block->coupling[i + k * n];
-    clb_sparse_solve(&block->pattern, factor->diagonal + block->first_effect,
-                     factor->lower + block->first_lower, column);
+    for (size_t i = 0; i < n; i++) column[i] = ratio * block->coupling[i + k * n];
+    clb_sparse_solve(&block->pattern, update->diagonal, update->lower, column);
     for (size_t i = 0; i <= k; i++)
       update->r_plus_identity[i + k * rank] = clb_dot(n, update->v + i * n, column);
   }
@@ -137,41 +135,24 @@ static double set_update(const clb_block *block, const clb_factor *factor,
   return log_determinant;
 }
 
-static void apply_update(const clb_block *block, const clb_low_rank *update, bool transposed,
-                         double *x) {
-  const size_t n = block->pattern.columns, rank = clb_update_rank(block);
-  for (size_t k = 0; k < rank; k++) update->work[k] = clb_dot(n, update->v + k * n, x);
-  clb_low_rank_solve(update, rank, transposed);
-  for (size_t k = 0; k < rank; k++) clb_add_scaled(n, update->work[k], update->v + k * n, x);
+void clb_factor_apply(const clb_effects *effects, const clb_factor *factor, size_t b,
+                      bool transposed, double *x) {
+  const clb_sparse *pattern = &effects->blocks[b].pattern;
+  const clb_block_factor *own = &factor->blocks[b];
+  const size_t n = pattern->columns, rank = clb_update_rank(&effects->blocks[b]);
+  if (transposed) clb_sparse_solve(pattern, own->diagonal, own->lower, x);
+  for (size_t k = 0; k < rank; k++) own->work[k] = clb_dot(n, own->v + k * n, x);
+  clb_low_rank_solve(own, rank, transposed);
+  for (size_t k = 0; k < rank; k++) clb_add_scaled(n, own->work[k], own->v + k * n, x);
+  if (!transposed) clb_sparse_transposed_solve(pattern, own->diagonal, own->lower, x);
 }
 
-void clb_factor_apply(const clb_effects *effects, const clb_factor *factor, size_t block,
-                      double *x) {
-  const clb_block *own = &effects->blocks[block];
-  apply_update(own, &factor->updates[block], false, x);
-  clb_sparse_transposed_solve(&own->pattern, factor->diagonal + own->first_effect,
-                              factor->lower + own->first_lower, x);
-}
-
-void clb_factor_apply_transposed(const clb_effects *effects, const clb_factor *factor, size_t block,
-                                 double *x) {
-  const clb_block *own = &effects->blocks[block];
-  clb_sparse_solve(&own->pattern, factor->diagonal + own->first_effect,
-                   factor->lower + own->first_lower, x);
-  apply_update(own, &factor->updates[block], true, x);
-}
-
-/* The expansion's value at the expansion point as sigma changes, with the population block at its
- * best. */
-static double sigma_terms(const clb_effects *effects, const clb_factor *factor, double log_sigma) {
-  const clb_glm_layout *layout = effects->layout;
-  const clb_prior *prior = &effects->laplace->surrogates[layout->sigma->number];
-  const double weight = factor->sigma_ratio * factor->sigma_ratio;
+/* What of the log density at the expansion point depends on sigma. */
+static double sigma_terms(const clb_effects *effects, double log_sigma) {
+  const clb_prior *prior = &effects->laplace->surrogates[effects->layout->sigma->number];
   double unused = 0;
-  return clb_prior_log_scale_density(prior, log_sigma, &unused) - layout->total_weight * log_sigma -
-         effects->squares * exp(-2 * log_sigma) / 2 +
-         weight *
-             clb_dot(layout->population, effects->population_force, effects->population_force) / 2;
+  return clb_prior_log_scale_density(prior, log_sigma, &unused) -
+         effects->layout->total_weight * log_sigma - effects->squares * exp(-2 * log_sigma) / 2;
 }
 
 void clb_factor_set(const clb_effects *effects, clb_factor *factor, const double *hyper) {
@@ -183,14 +164,18 @@ void clb_factor_set(const clb_effects *effects, clb_factor *factor, const double
   clb_clear(layout->first_dpar, factor->gradient_work);
   const double prior =
       clb_factor_prior(effects, factor, effects->laplace->point.parameters, factor->gradient_work);
-  const double weight = factor->sigma_ratio * factor->sigma_ratio;
+  const double weight = factor->sigma_ratio * factor->sigma_ratio,
+               *force = effects->population_force;
   for (size_t e = 0; e < n; e++) {
     factor->mean[e] = weight * effects->force[e] + factor->gradient_work[effects->indices[e]];
   }
   for (size_t b = 0; b < effects->block_count; b++) {
-    factor->log_density += set_update(&effects->blocks[b], factor, &factor->updates[b]);
-    clb_factor_apply_transposed(effects, factor, b, factor->mean + effects->blocks[b].first_effect);
+    factor->log_density += set_update(&effects->blocks[b], &factor->blocks[b], factor->sigma_ratio);
+    clb_factor_apply(effects, factor, b, true, factor->mean + effects->blocks[b].first_effect);
   }
-  factor->log_marginal = factor->log_density + prior + clb_dot(n, factor->mean, factor->mean) / 2;
-  if (layout->sigma != NULL) factor->log_marginal += sigma_terms(effects, factor, hyper[0]);
+  factor->log_marginal = factor->log_density + prior + clb_dot(n, factor->mean, factor->mean) / 2 +
+                         weight * clb_dot(layout->population, force, force) / 2;
+  if (layout->sigma == NULL) return;
+  factor->log_marginal +=
+      sigma_terms(effects, hyper[0]) - sigma_terms(effects, log(effects->sigma));
 }

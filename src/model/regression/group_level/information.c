@@ -1,5 +1,4 @@
 /* The quadratic expansion of the likelihood in the effects, about the expansion point. */
-
 #include "model/regression/group_level/effects.h"
 
 static double weighted_square(const clb_sparse *sparse, size_t k, const double *weights) {
@@ -18,11 +17,11 @@ static size_t column_of(const clb_effects *effects, size_t effect) {
 static void fill_column(const clb_effects *effects, const clb_block *block, size_t k, size_t a,
                         size_t b) {
   const size_t effect = clb_effect_of(effects, k, a), j = effect - block->first_effect;
-  if (a == b) effects->data_diagonal[effect] = effects->column_work[k];
+  if (a == b) effects->information[effect] = effects->column_work[k];
   for (int at = block->pattern.start[j]; at < block->pattern.start[j + 1]; at++) {
     const size_t other = block->first_effect + (size_t)block->pattern.index[at];
     if (other % effects->layout->data->predictors != b) continue;
-    effects->data_lower[block->first_lower + at] = effects->column_work[column_of(effects, other)];
+    effects->information[block->first_lower + at] = effects->column_work[column_of(effects, other)];
   }
 }
 
@@ -50,19 +49,18 @@ void clb_effects_add_information(clb_effects *effects, size_t a, size_t b, const
   }
 }
 
-/* Keeps the population-level directions that the block's effects can largely imitate: the
- * intercept, and predictors that vary little within levels. `whitened` is effects x population
- * block. */
-static clb_status choose_directions(const clb_effects *effects, clb_block *block,
-                                    const double *whitened, double *work, clb_error *err) {
-  const size_t d = effects->layout->population, n = block->pattern.columns,
-               all = effects->layout->group_level;
-  const clb_factor *factor = &effects->factor;
+/* Keeps the population-level directions that block b's effects can largely imitate: the intercept,
+ * and predictors that vary little within levels. `whitened` has its cross terms. */
+static clb_status choose_directions(const clb_effects *effects, size_t b, const double *whitened,
+                                    double *work, clb_error *err) {
+  clb_block *block = &effects->blocks[b];
+  const clb_block_factor *factor = &effects->factor.blocks[b];
+  const size_t d = effects->layout->population, n = block->pattern.columns;
+  const size_t all = effects->layout->group_level;
   double *vectors = work, *values = vectors + d * d, *solved = values + d;
   for (size_t j = 0; j < d; j++) {
-    clb_copy(n, whitened + block->first_effect + j * all, solved + j * n);
-    clb_sparse_solve(&block->pattern, factor->diagonal + block->first_effect,
-                     factor->lower + block->first_lower, solved + j * n);
+    clb_copy(n, whitened + j * all, solved + j * n);
+    clb_sparse_solve(&block->pattern, factor->diagonal, factor->lower, solved + j * n);
   }
   clb_product(true, false, d, d, n, solved, solved, vectors);
   CLB_TRY(clb_eigen(d, vectors, values, err));
@@ -73,7 +71,7 @@ static clb_status choose_directions(const clb_effects *effects, clb_block *block
     clb_copy(d, vectors + j * d, block->directions + block->rank * d);
     clb_clear(n, coupling);
     for (size_t i = 0; i < d; i++) {
-      clb_add_scaled(n, vectors[i + j * d], whitened + block->first_effect + i * all, coupling);
+      clb_add_scaled(n, vectors[i + j * d], whitened + i * all, coupling);
     }
   }
   return CLB_OK;
@@ -104,7 +102,7 @@ static clb_status expand(clb_glm_laplace *laplace, double *cross, double *work, 
   for (size_t b = 0; b < effects->block_count; b++) effects->blocks[b].rank = 0;
   clb_factor_set_loosened(effects, &effects->factor, clb_effects_hyper(effects), 0.25);
   for (size_t b = 0; b < effects->block_count && isfinite(effects->factor.log_density); b++) {
-    CLB_TRY(choose_directions(effects, &effects->blocks[b], cross, work, err));
+    CLB_TRY(choose_directions(effects, b, cross + effects->blocks[b].first_effect, work, err));
   }
   clb_effects_set_forces(effects);
   return CLB_OK;

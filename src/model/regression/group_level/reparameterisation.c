@@ -46,7 +46,7 @@ void clb_effects_constrain(const clb_reparameterisation *self, clb_chain_factors
   for (size_t b = 0; b < effects->block_count; b++) {
     const size_t first = effects->blocks[b].first_effect, n = effects->blocks[b].pattern.columns;
     for (size_t e = 0; e < n; e++) factor->work[e] = theta[d + first + e] + factor->mean[first + e];
-    clb_factor_apply(effects, factor, b, factor->work);
+    clb_factor_apply(effects, factor, b, false, factor->work);
     clb_effects_move_block(effects, b, factor->work, point);
   }
   clb_effects_place_population(effects, point);
@@ -62,7 +62,7 @@ void clb_effects_adjoint(const clb_effects *effects, const clb_factor *factor,
   for (size_t b = 0; b < effects->block_count; b++) {
     double *gradient = point->gradient + d + effects->blocks[b].first_effect;
     clb_effects_block_gradient(effects, b, point->gradient, point->parameter_gradient, gradient);
-    clb_factor_apply_transposed(effects, factor, b, gradient);
+    clb_factor_apply(effects, factor, b, true, gradient);
   }
   clb_scale(d, 1 / factor->sigma_ratio, point->gradient);
 }

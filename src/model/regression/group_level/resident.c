@@ -9,7 +9,7 @@
 /* One chain's numbers for one block. */
 typedef struct {
   const clb_block *block;
-  const clb_low_rank *update;
+  const clb_block_factor *update;
   double *gram, *mean, *multiples, *weight, *products;
 } block_view;
 
@@ -21,7 +21,7 @@ static clb_factor *factor_of(const clb_resident_effects *resident, size_t chain)
 static block_view view_of(const clb_resident_effects *resident, size_t chain, size_t b) {
   const size_t m = resident->columns, at = chain * resident->space.blocks + b;
   return (block_view){.block = &resident->effects->blocks[b],
-                      .update = &factor_of(resident, chain)->updates[b],
+                      .update = &factor_of(resident, chain)->blocks[b],
                       .gram = resident->grams + at * m * m,
                       .mean = resident->mean_multiples + at * m,
                       .multiples = resident->multiples + at * m,

@@ -1,5 +1,4 @@
 /* Decides whether the effects stay on the device, and describes them to it. */
-#include "glm/group_level/chains.h"
 #include "glm/opencl/resident.h"
 #include "model/regression/group_level/resident.h"
 
@@ -35,11 +34,11 @@ static clb_status join_patterns(planning *plan, size_t *stages, clb_error *err) 
   for (size_t b = 0; b < effects->block_count; b++) {
     const clb_block *block = &effects->blocks[b];
     for (size_t e = 0; e < block->pattern.columns; e++) {
-      start[block->first_effect + e] = (uint32_t)(n + block->first_lower + block->pattern.start[e]);
+      start[block->first_effect + e] = (uint32_t)(block->first_lower + block->pattern.start[e]);
       block_of[block->first_effect + e] = (uint32_t)b;
     }
     for (size_t k = 0; k < clb_sparse_entries(&block->pattern); k++) {
-      row[block->first_lower + k] =
+      row[block->first_lower - n + k] =
           (uint32_t)block->first_effect + (uint32_t)block->pattern.index[k];
     }
   }
@@ -104,7 +103,6 @@ static clb_status describe(planning *plan, clb_error *err) {
   const clb_effects *effects = resident->effects;
   const size_t n = layout->group_level;
   clb_effect_place *places = CLB_TAKE(&plan->scratch, clb_effect_place, n + 1);
-  double *information = CLB_TAKE(&plan->scratch, double, n + effects->lower_count);
   double *point = CLB_TAKE(&plan->scratch, double, n);
   double *wide_priors = CLB_TAKE(&plan->scratch, double, clb_glm_is_wide(layout) ? 4 * n : 0);
   double *columns = CLB_TAKE(&plan->scratch, double, (n * resident->columns));
@@ -114,8 +112,6 @@ static clb_status describe(planning *plan, clb_error *err) {
   for (size_t p = 0; p < effects->piece_count; p++) {
     describe_piece(plan, &effects->pieces[p], places, wide_priors, means);
   }
-  clb_copy(n, effects->data_diagonal, information);
-  clb_copy(effects->lower_count, effects->data_lower, information + n);
   for (size_t e = 0; e < n; e++) point[e] = effects->laplace->point.parameters[effects->indices[e]];
   for (size_t b = 0; b < effects->block_count; b++) {
     const clb_block *block = &effects->blocks[b];
@@ -129,7 +125,7 @@ static clb_status describe(planning *plan, clb_error *err) {
     resident->expansion_shifts[a] = clb_dot(n, means + a * n, point);
   }
   plan->constants.places = places;
-  plan->constants.information = information;
+  plan->constants.information = effects->information;
   plan->constants.wide_precision = effects->wide_precision;
   plan->constants.expansion_point = point;
   plan->constants.wide_priors = clb_glm_is_wide(layout) ? wide_priors : NULL;
