@@ -109,6 +109,8 @@ check_same_model <- function(stored, description, fingerprint, path) {
 check_same_settings <- function(stored, control, path) {
   differs <- function(name) !identical(stored$control[[name]], control[[name]])
   changed <- Filter(differs, names(stored$control))
+  # By default `effect_draws` follows these two, so it differs although the user never set it.
+  if (any(c("chains", "draws") %in% changed)) changed <- setdiff(changed, "effect_draws")
   if (length(changed) > 0) {
     abort(c(
       "The checkpoint {.val {path}} was written with other settings of {.arg {changed}}.",
