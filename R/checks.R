@@ -30,7 +30,7 @@ check_count <- function(x, min = 1, max = .Machine$integer.max, arg = deparse(su
 }
 
 check_choice <- function(x, choices, arg = deparse(substitute(x))) {
-  if (!is.character(x) || length(x) != 1 || !x %in% choices) {
+  if (!is_string(x) || !x %in% choices) {
     abort("{.arg {arg}} must be one of {.val {choices}}, not {describe(x)}.")
   }
   x
@@ -66,3 +66,5 @@ describe <- function(x) {
 }
 
 `%||%` <- function(x, y) if (is.null(x)) y else x
+
+or_null <- function(code) tryCatch(code, error = function(error) NULL)

@@ -195,5 +195,3 @@ look_up <- function(names, env, mode = "any") {
   names <- Filter(function(name) exists(name, env), names)
   lapply(stats::setNames(nm = names), function(name) or_null(get0(name, env, mode)))
 }
-
-or_null <- function(code) tryCatch(code, error = function(error) NULL)

@@ -179,7 +179,7 @@ scope_on_device <- function(expr, scope, device) {
   moved <- list2env(list(device = device), parent = scope)
   for (name in all.vars(expr)) {
     # A name may be a column in a formula, and also a missing argument of the caller.
-    value <- tryCatch(get0(name, scope), error = function(error) NULL)
+    value <- or_null(get0(name, scope))
     if (!is_device_matrix(value)) next
     moved[[name]] <- device_matrix(value, device)
     if (!is_device_sparse(value)) matrix_handle(moved[[name]])

@@ -155,7 +155,7 @@ check_group_size <- function(term, rows) {
 #' @param design Its design.
 #' @noRd
 check_model_size <- function(model, design) {
-  dense <- length(design$order) - (design$sparse$columns %||% 0)
+  dense <- dense_count(design)
   check_curvature_fits((1 + dense) * length(model$predictors) + length(model$auxiliaries))
 }
 

@@ -7,6 +7,8 @@
 sparse_columns_above <- 16
 sparse_cells_above <- 1e6
 
+dense_count <- function(design) length(design$order) - (design$sparse$columns %||% 0)
+
 #' How each variable of some blocks becomes columns
 #'
 #' @param blocks A list of results of `term_block()`.
@@ -258,12 +260,12 @@ block_design <- function(block, codings, frame, sparse = TRUE) {
 #' The moments of a design's columns, in the model matrix's order
 #'
 #' @param design A design.
-#' @param frame The scanned frame that it came from, which knows the shared columns already.
 #' @param threads A count.
+#' @param frame `NULL`, or the scanned frame that it came from, which knows the shared columns.
 #' @returns A matrix as from `scan_columns()`.
 #' @noRd
-design_moments <- function(design, frame, threads) {
-  fresh <- is.na(design$shared)
+design_moments <- function(design, threads, frame = NULL) {
+  fresh <- if (is.null(frame)) rep(TRUE, length(design$dense)) else is.na(design$shared)
   is_fresh <- rep(fresh, vapply(design$dense, NCOL, 0L))
   known <- unlist(split(seq_along(frame$scanned), frame$scanned)[design$shared[!fresh]])
   found <- scan_columns(design$dense[fresh], design$rows, threads, design$sparse)
@@ -282,7 +284,6 @@ keep_design_columns <- function(design, kept) {
     return(design)
   }
   own <- kept[design$order]
-  dense_count <- length(own) - (design$sparse$columns %||% 0)
   if (!is.null(design$device_matrix)) {
     design$device_matrix <- design$device_matrix[, which(own), drop = FALSE]
   }
@@ -293,7 +294,7 @@ keep_design_columns <- function(design, kept) {
   )
   design$dense <- dense[lengths(dense) > 0]
   if (!is.null(design$sparse)) {
-    keep <- own[seq_along(own) > dense_count]
+    keep <- own[seq_along(own) > dense_count(design)]
     counts <- diff(design$sparse$start)
     entries <- rep(keep, counts)
     design$sparse <- list(
@@ -319,7 +320,7 @@ design_matrix <- function(design) {
   x[seq_along(dense)] <- dense
   sparse <- design$sparse
   if (!is.null(sparse)) {
-    column <- ncol(x) - sparse$columns + rep(seq_len(sparse$columns), diff(sparse$start))
+    column <- dense_count(design) + rep(seq_len(sparse$columns), diff(sparse$start))
     x[cbind(sparse$row + 1L, column)] <- sparse$value %||% 1
   }
   x[, order(design$order), drop = FALSE]

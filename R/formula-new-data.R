@@ -35,7 +35,10 @@ new_frame <- function(recipe, newdata, wanted, by_label = NULL, given = list(), 
     values = c(values, given), size = size, total = size,
     labels = c(recipe$labels, "(offset)" = "offset"), row_names = row_names
   )
-  drop_incomplete(frame)
+  if (length(frame$values) == 0) {
+    return(frame)
+  }
+  complete_rows(scan_frame(frame, host_threads()), "na.omit", host_threads())
 }
 
 with_na_level <- function(x) {
@@ -203,23 +206,6 @@ warn_of_lost_values <- function(variables, values, columns, recipe) {
       ), "lost_values")
     }
   }
-}
-
-#' Drop a new frame's incomplete rows, and refuse infinite values
-#'
-#' @param frame A frame.
-#' @noRd
-drop_incomplete <- function(frame) {
-  if (length(frame$values) == 0) {
-    return(frame)
-  }
-  frame <- scan_frame(frame, host_threads())
-  if (length(frame$incomplete) > 0) {
-    dropped <- missing_rows(frame$values[frame$incomplete])
-    check_missing_allowed(frame, dropped, "omit")
-    frame <- scan_frame(keep_frame_rows(frame, which(!dropped)), host_threads())
-  }
-  check_frame_finite(frame)
 }
 
 #' The frame of the rows that a fit used, from the columns that it kept

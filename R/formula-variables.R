@@ -114,10 +114,7 @@ freeze_arguments <- function(expression, source) {
 #' @inheritParams freeze_expression
 #' @noRd
 quiet_value <- function(expression, source) {
-  tryCatch(
-    suppressWarnings(eval(expression, source$columns, source$env)),
-    error = function(error) NULL
-  )
+  or_null(suppressWarnings(eval(expression, source$columns, source$env)))
 }
 
 #' The functions and constants that code needs beyond base R

@@ -193,9 +193,7 @@ check_model_formula <- function(formula, env) {
   if (inherits(formula, "brmsformula")) {
     abort("{.arg formula} must be a plain formula, not one made by {.fn brms::bf}.")
   }
-  if (is.character(formula) && length(formula) == 1) {
-    formula <- tryCatch(str2lang(formula), error = function(error) formula)
-  }
+  if (is_string(formula)) formula <- or_null(str2lang(formula)) %||% formula
   if (!is_call_to(formula, "~") || length(formula) != 3) {
     abort("{.arg formula} must be a two-sided formula like {.code y ~ x}, not {describe(formula)}.")
   }

@@ -166,7 +166,7 @@ formula_inputs <- function(formula, data, family, extras, threads) {
   )
   list(
     model = model, data = training$data, design = design, effects = groups$sparse,
-    moments = design_moments(design, frame, threads), response = response,
+    moments = design_moments(design, threads, frame), response = response,
     offset = frame_offset(frame, model$offsets), frame = frame
   )
 }

@@ -154,7 +154,7 @@ glm_parameter_sets <- function(model) {
 glm_data_list <- function(model, inputs) {
   centre <- model$columns$centre %||% (model$columns$mean * has_intercepts(model))
   design <- inputs$design
-  dense <- seq_len(length(design$order) - (design$sparse$columns %||% 0))
+  dense <- seq_len(dense_count(design))
   list(
     rows = design$rows, dense = design$dense,
     device_dense = if (!is.null(design$device_matrix)) matrix_handle(design$device_matrix),

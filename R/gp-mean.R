@@ -33,10 +33,10 @@ mean_basis <- function(model) {
 }
 
 check_flat_columns <- function(x, names) {
-  factors <- qr(x, tol = 1e-10)
-  if (factors$rank < ncol(x)) {
+  dependent <- names[dependent_columns(x, 1e-10)]
+  if (length(dependent) > 0) {
     abort(c(
-      "With flat priors the mean has no posterior: {.var {names[factors$pivot[ncol(x)]]}} is a",
+      "With flat priors the mean has no posterior: {.var {rev(dependent)[1]}} is a",
       "combination of its other columns. Remove it, or give {.arg prior} a {.fn normal} prior."
     ), "improper")
   }

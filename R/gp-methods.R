@@ -84,10 +84,7 @@ weights.clbayes_gp <- function(object, ...) {
 
 #' @rdname coef.clbayes_gp
 #' @export
-formula.clbayes_gp <- function(x, ...) {
-  model <- check_fit(x)$model
-  structure(model$formula, class = "formula", .Environment = formula_environment(model$recipe))
-}
+formula.clbayes_gp <- function(x, ...) formula.clbayes_glm(x)
 
 #' Plot a Gaussian process
 #'
@@ -124,7 +121,7 @@ plot.clbayes_gp <- function(x, plotfun = NULL, pars = NULL, ...) {
 #' @param input A string: a column of the data.
 #' @param prob,ndraws,device,xlab,ylab,ylim,... As `plot.clbayes_gp()` describes.
 #' @noRd
-draw_gp <- function(fit, input, prob = 0.9, ndraws = min(200, nrow(fit$draws) * ncol(fit$draws)),
+draw_gp <- function(fit, input, prob = 0.9, ndraws = min(200, nsamples(fit)),
                     device = NULL, xlab = input, ylab = fit$model$recipe$labels[["(response)"]],
                     ylim = NULL, ...) {
   interval_ends(prob)

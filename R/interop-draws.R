@@ -61,7 +61,7 @@ variables.clbayes_fit <- function(x, ...) select_parameters(x, NULL, NULL)
 nvariables.clbayes_fit <- function(x, ...) length(select_parameters(x, NULL, NULL))
 
 #' @exportS3Method posterior::ndraws
-ndraws.clbayes_fit <- function(x) nrow(x$draws) * ncol(x$draws)
+ndraws.clbayes_fit <- function(x) nsamples(x)
 
 #' @exportS3Method posterior::nchains
 nchains.clbayes_fit <- function(x) ncol(x$draws)

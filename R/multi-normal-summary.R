@@ -25,7 +25,7 @@ summarise_responses <- function(model, inputs, options) {
   root <- gram_root(border_gram(found$gram, data)) %||% .Call(ffi_design_qr, data)
   if (!all(is.finite(root))) abort("The weighted data is too large to square. Rescale it.")
   if (!is.null(design$sparse)) {
-    dense <- length(design$order) - design$sparse$columns
+    dense <- dense_count(design)
     sparse <- length(data$centre) + 1 + seq_len(design$sparse$columns)
     means <- model$columns$mean[design$order[seq_along(design$order) > dense]]
     root[1, sparse] <- root[1, sparse] - root[1, 1] * means
@@ -44,7 +44,7 @@ joined_data <- function(model, inputs) {
   y <- inputs$response$y
   if (!is.null(inputs$offset)) y <- y - inputs$offset
   design <- inputs$design
-  dense <- seq_len(length(design$order) - (design$sparse$columns %||% 0))
+  dense <- seq_len(dense_count(design))
   # Kept in the list, so that the joined matrix outlives its handle.
   joined <- if (!is.null(design$device_matrix)) cbind(design$device_matrix, y)
   list(
@@ -87,7 +87,7 @@ border_gram <- function(gram, data) {
 #' @param gram A matrix.
 #' @noRd
 gram_root <- function(gram) {
-  root <- tryCatch(chol(gram), error = function(error) NULL)
+  root <- or_null(chol(gram))
   if (is.null(root) || !all(is.finite(root))) {
     return(NULL)
   }

@@ -43,7 +43,7 @@ choose_prior_basis <- function(model, inputs, priors, counts, threads) {
   model$centring <- if (length(centring) > 0) centring
   inputs <- centre_inputs(model, inputs)
   if (!is.null(centring$at)) {
-    moments <- recount(design_column_moments(inputs$design, threads), inputs$design)
+    moments <- recount(design_moments(inputs$design, threads), inputs$design)
     model$centring[c("mean", "sd")] <- list(unname(moments[, "mean"]), unname(moments[, "sd"]))
   }
   list(model = model, inputs = inputs, constant = constant)
@@ -58,11 +58,6 @@ has_intercepts <- function(model) model$intercept || is_ordinal(model)
 #' @noRd
 constant_block <- function(model, centring) {
   replace(model$fixed, "intercept", has_intercepts(model) || !is.null(centring$constant))
-}
-
-design_column_moments <- function(design, threads) {
-  design$shared <- rep(NA, length(design$dense))
-  design_moments(design, list(scans = NULL, scanned = character()), threads)
 }
 
 #' The coefficients with which a design's columns add up to 1, if it is plain that some do
