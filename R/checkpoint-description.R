@@ -110,8 +110,7 @@ fingerprint <- function(x) {
 #' @param x A dense device matrix.
 #' @noRd
 hash_device_columns <- function(x) {
-  columns <- seq_len(ncol(x))
-  blocks <- split(columns, (columns - 1) %/% ceiling(2^23 / max(1, nrow(x))))
+  blocks <- index_blocks(ncol(x), ceiling(2^23 / max(1, nrow(x))))
   unlist(lapply(blocks, function(block) hash_numbers(as.matrix(x[, block, drop = FALSE]))))
 }
 
@@ -128,12 +127,10 @@ format_1_fingerprint <- function(x) {
   if (!is.numeric(x) && !is.logical(x)) {
     return(if (is.character(x)) cli::hash_md5(paste(enc2utf8(x), collapse = " ")) else "")
   }
-  piece <- function(first) {
-    values <- as.double(.subset(x, first:min(first + 1e6 - 1, length(x))))
-    cli::hash_raw_md5(writeBin(values, raw(), endian = "little"))
+  piece <- function(at) {
+    cli::hash_raw_md5(writeBin(as.double(.subset(x, at)), raw(), endian = "little"))
   }
-  firsts <- seq(1, by = 1e6, length.out = ceiling(length(x) / 1e6))
-  cli::hash_md5(paste(vapply(firsts, piece, ""), collapse = " "))
+  cli::hash_md5(paste(vapply(index_blocks(length(x), 1e6), piece, ""), collapse = " "))
 }
 
 #' The arguments that spell out the default priors of release 0.1.0, of those that a model takes

@@ -10,7 +10,7 @@ most_gradient_checks <- 5000
 #' @noRd
 check_gradient <- function(target, at, bounds, names) {
   size <- ceiling(length(names) / most_gradient_checks)
-  for (group in split(seq_along(names), (seq_along(names) - 1) %/% size)) {
+  for (group in index_blocks(length(names), size)) {
     if (length(group) > 1 && is.null(gradient_mismatch(target, at, group))) next
     for (j in group) {
       slopes <- gradient_mismatch(target, at, j)

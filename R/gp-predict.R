@@ -142,9 +142,8 @@ by_gp_blocks <- function(source, noisy, use) {
   rows <- source$rows
   draws <- source$draws
   model <- source$fit$model
-  all <- seq_len(rows$frame$size)
   block <- max(min(2 * model$rows, 2e7 %/% nrow(draws)), min(4e6 %/% nrow(draws), 4096), 1)
-  do.call(rbind, lapply(split(all, (all - 1) %/% block), function(at) {
+  do.call(rbind, lapply(index_blocks(rows$frame$size, block), function(at) {
     found <- gp_task(source, "marginal", rows$points[at, , drop = FALSE])
     linear <- rows$x[at, , drop = FALSE] %*% gp_coefficients(model, draws)
     noise <- noisy * rep(gp_sigma(draws)^2, each = length(at))

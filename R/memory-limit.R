@@ -21,6 +21,14 @@ check_matrix_fits <- function(cells, what, remedy = NULL) {
   }
 }
 
+#' The positions up to a count, as a list of consecutive blocks
+#'
+#' @param count,size Counts: of all positions, and of those in a full block.
+#' @noRd
+index_blocks <- function(count, size) {
+  lapply(seq_len(ceiling(count / size)), function(k) ((k - 1) * size + 1):min(k * size, count))
+}
+
 gigabytes <- function(bytes) paste(signif(bytes / 1e9, 2), "GB")
 
 #' The memory that this process can still take: as Linux reports it, and otherwise 16 GB

@@ -92,11 +92,9 @@ residual_factors <- function(fit, draws) {
 by_likelihood_block <- function(fit, rows, draws, reduce) {
   whitening <- residual_whitening(fit, draws)
   read <- design_reader(rows$design)
-  all <- seq_len(rows$design$rows)
   size <- ceiling(likelihood_block_cells / max(nrow(draws), length(rows$design$order)))
-  with_progress(fit$run$progress, lapply(seq(1, length(all), size), function(first) {
-    report_progress("rows", first - 1, length(all))
-    at <- first:min(first + size - 1, length(all))
+  with_progress(fit$run$progress, lapply(index_blocks(rows$design$rows, size), function(at) {
+    report_progress("rows", at[1] - 1, rows$design$rows)
     y <- rows$response$y[at, , drop = FALSE] - (rows$offset[at] %||% 0)
     block <- t(cbind(if (fit$model$intercept) 1, read(at), y))
     squares <- 0
