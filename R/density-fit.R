@@ -96,7 +96,8 @@ checked_density <- function(fn, layout) {
     if (!is.list(found)) refuse_density_result(found)
     if (is.null(names(found)) && length(found) == 2) names(found) <- c("value", "gradient")
     value <- found[["value"]]
-    if (!is.double(value) || length(value) != 1) value <- density_value(value, found)
+    if (is.null(value)) refuse_density_result(found)
+    if (!is.double(value) || length(value) != 1) value <- returned_numbers(value, 1, "value")
     if (!is.finite(value)) {
       return(c(value, numeric(size)))
     }
@@ -112,11 +113,6 @@ refuse_density_result <- function(found) {
     "{.arg fn} must return {.code list(value = , gradient = )}, not",
     if (named) "a list of {quote_labels(names(found))}." else "{describe(found)}."
   ))
-}
-
-density_value <- function(value, found) {
-  if (is.null(value)) refuse_density_result(found)
-  returned_numbers(value, 1, "value")
 }
 
 #' Numbers that the user's function returned, as doubles

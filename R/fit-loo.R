@@ -126,10 +126,8 @@ smoothed_weights <- function(fit, r_eff, request, subset) {
   suppressWarnings(loo::psis(-job$reduce("log_lik", "none"), r_eff = r_eff, cores = 1))
 }
 
-pareto_k_limit <- function(draws) min(1 - 1 / log10(draws), 0.7)
-
 warn_of_pareto_k <- function(k, draws, fit) {
-  limit <- pareto_k_limit(draws)
+  limit <- min(1 - 1 / log10(draws), 0.7)
   high <- which(k > limit)
   if (length(high) > 0) {
     limit <- round(limit, 2)

@@ -78,10 +78,6 @@ check_entry_count <- function(entries) {
   check_size(entries, "entries", "sparse entries", "Use fewer rows or terms.")
 }
 
-check_draw_count <- function(chains, draws) {
-  check_size(as.double(chains) * draws, "draws", "draws over all chains", "Ask for fewer.")
-}
-
 #' Refuse a dense curvature that is too large
 #'
 #' @param coefficients A number: the dense coefficients, or a bound below it.

@@ -101,7 +101,11 @@ fit_gp <- function(formula, data = NULL, kernel = "exp_quad", mean = ~1, ard = F
     coefficients = colnames(model$x), aux = hyperparameters,
     lengthscale = hyperparameters[-c(1, length(hyperparameters))]
   )
-  new_fit(result, names, options, result$device, call, gp_description(model), started,
+  description <- c(
+    Model = sprintf("Gaussian process, %s kernel", model$kernel), Formula = deparse1(model$formula),
+    Mean = deparse1(model$mean), Rows = format(model$rows, big.mark = ",")
+  )
+  new_fit(result, names, options, result$device, call, description, started,
     class = "clbayes_gp", model = model, data = inputs$data, sets = sets
   )
 }
@@ -185,11 +189,4 @@ gp_rows <- function(model, frame) {
 gp_hyperparameter_names <- function(model) {
   scales <- if (model$ard) sprintf("lengthscale[%s]", colnames(model$points)) else "lengthscale"
   c("magnitude", scales, "sigma")
-}
-
-gp_description <- function(model) {
-  c(
-    Model = sprintf("Gaussian process, %s kernel", model$kernel), Formula = deparse1(model$formula),
-    Mean = deparse1(model$mean), Rows = format(model$rows, big.mark = ",")
-  )
 }

@@ -1,11 +1,3 @@
-#' Tell marginaleffects about the class; `.onLoad()` calls this
-#'
-#' @noRd
-register_model_class <- function() {
-  known <- getOption("marginaleffects_model_classes")
-  options(marginaleffects_model_classes = union(known, "clbayes_glm"))
-}
-
 # `hypotheses()` of a fit knows nothing of draws, and uses the delta method. From the coefficients'
 # means and covariance, that gives a linear hypothesis its exact posterior mean and sd.
 #' @exportS3Method marginaleffects::get_coef

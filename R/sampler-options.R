@@ -59,7 +59,8 @@ NULL
 sampling_options <- function(..., chains = 4, draws = 1000, warmup = "auto", seed = NULL,
                              cores = NULL, adapt_delta = NULL, refresh = NULL, algorithm = "auto",
                              device = NULL, checkpoint = NULL) {
-  progress <- is.null(refresh) || check_number(as_number(refresh), arg = "refresh") > 0
+  if (is.logical(refresh)) refresh <- as.double(refresh)
+  progress <- is.null(refresh) || check_number(refresh) > 0
   extra <- stan_arguments(..., progress = progress)
   if (!is.null(device) && !is.null(extra$opencl)) {
     abort("Give {.arg device} or {.arg opencl}, not both: they are the same argument.")
@@ -75,15 +76,13 @@ sampling_options <- function(..., chains = 4, draws = 1000, warmup = "auto", see
     max_treedepth = check_count(extra$max_treedepth %||% 10, max = 20, arg = "max_treedepth"),
     effect_draws = draws, seed = check_seed(seed) %||% sample.int(.Machine$integer.max, 1)
   )
-  check_draw_count(chains, draws)
+  check_size(as.double(chains) * draws, "draws", "draws over all chains", "Ask for fewer.")
   list(
     chains = chains, draws = draws, device = device %||% extra$opencl, cores = cores,
     progress = progress, checkpoint = check_checkpoint(checkpoint), seed_given = !is.null(seed),
     control = c(lapply(control, as.double), algorithm = check_algorithm(algorithm))
   )
 }
-
-as_number <- function(x) if (is.logical(x)) as.double(x) else x
 
 check_seed <- function(seed) {
   if (!is.null(seed)) check_count(seed, -.Machine$integer.max)
