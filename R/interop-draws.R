@@ -29,29 +29,13 @@ as_draws.clbayes_fit <- function(x, ..., pars = NULL, regex_pars = NULL) {
 }
 
 # posterior's default methods would drop `pars` and any misspelt argument without a word.
-#' @exportS3Method posterior::as_draws_array
-as_draws_array.clbayes_fit <- function(x, ...) {
-  posterior::as_draws_array(as_draws.clbayes_fit(x, ...))
-}
-
-#' @exportS3Method posterior::as_draws_df
-as_draws_df.clbayes_fit <- function(x, ...) {
-  posterior::as_draws_df(as_draws.clbayes_fit(x, ...))
-}
-
-#' @exportS3Method posterior::as_draws_list
-as_draws_list.clbayes_fit <- function(x, ...) {
-  posterior::as_draws_list(as_draws.clbayes_fit(x, ...))
-}
-
-#' @exportS3Method posterior::as_draws_matrix
-as_draws_matrix.clbayes_fit <- function(x, ...) {
-  posterior::as_draws_matrix(as_draws.clbayes_fit(x, ...))
-}
-
-#' @exportS3Method posterior::as_draws_rvars
-as_draws_rvars.clbayes_fit <- function(x, ...) {
-  posterior::as_draws_rvars(as_draws.clbayes_fit(x, ...))
+#' @rawNamespace S3method(posterior::as_draws_array, clbayes_fit, as_draws_format)
+#' @rawNamespace S3method(posterior::as_draws_df, clbayes_fit, as_draws_format)
+#' @rawNamespace S3method(posterior::as_draws_list, clbayes_fit, as_draws_format)
+#' @rawNamespace S3method(posterior::as_draws_matrix, clbayes_fit, as_draws_format)
+#' @rawNamespace S3method(posterior::as_draws_rvars, clbayes_fit, as_draws_format)
+as_draws_format <- function(x, ...) {
+  getExportedValue("posterior", .Generic)(as_draws.clbayes_fit(x, ...))
 }
 
 #' @exportS3Method posterior::variables
