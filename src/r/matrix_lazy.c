@@ -79,6 +79,7 @@ static void walk(lazy_expression *to, SEXP node, bool user_is_new) {
 
 static void list_handles(SEXP root, lazy_expression *out) {
   out->count = out->numbers = out->held = 0;
+  out->handles[0] = root; /* which is refused later if it is no handle */
   walk(out, root, true);
 }
 
