@@ -1,25 +1,3 @@
-#' Fitted models
-#'
-#' Every fitting function, such as [fit_glm()] or [fit_gp()], returns a `clbayes_fit`. It is a list
-#' of plain R data, so [saveRDS()] works and the saved fit opens on a machine without OpenCL. Use
-#' the methods below rather than its elements.
-#'
-#' | task | methods |
-#' |---|---|
-#' | report | [summary.clbayes_fit()], [prior_summary.clbayes_glm()], [coef.clbayes_glm()] |
-#' | draws | [as.array.clbayes_fit()], [posterior_interval.clbayes_fit()] |
-#' | predict | [predict.clbayes_fit()], [posterior_predict.clbayes_fit()], [predict.clbayes_gp()] |
-#' | check | [plot.clbayes_fit()], [pp_check()], [bayes_R2.clbayes_fit()] |
-#' | compare | [loo.clbayes_fit()], [update.clbayes_fit()] |
-#' | other packages | [tidy.clbayes_glm()], [draws_methods], [other_packages] |
-#'
-#' @examples
-#' fit <- fit_glm(dist ~ speed, cars, device = cpu())
-#' class(fit)
-#' dim(as.array(fit))
-#' @name clbayes_fit
-NULL
-
 #' Make a fit from the sampler's result, and warn if it cannot be trusted
 #'
 #' @param result The list that the C code returned.

@@ -1,25 +1,3 @@
-#' Cross-validate a Gaussian process
-#'
-#' The responses of a Gaussian process are not independent, so `log_lik()` gives the density of each
-#' given all the others and a draw of the parameters. This has a closed form. `loo()` corrects for
-#' what the left-out row says about the parameters, by Pareto smoothed importance sampling. With
-#' `newdata`, `log_lik()` gives each new row's density given all the fitted rows.
-#'
-#' Each draw takes a factorisation and the factor's inverse, about twice its cost in the fit.
-#' `ndraws` cuts that down.
-#'
-#' The methods are those of a regression: [log_lik()][posterior_predict.clbayes_fit],
-#' [loo()][loo.clbayes_fit], `waic()`, [bayes_R2()][bayes_R2.clbayes_fit] and `loo_R2()`. So
-#' [loo::loo_compare()] can set the two kinds of model side by side. A process is not refitted, so
-#' there is no `kfold()` or `k_threshold`.
-#'
-#' @examples
-#' curve <- fit_gp(dist ~ speed, cars, device = cpu())
-#' loo(curve)
-#' @name loo.clbayes_gp
-#' @aliases log_lik.clbayes_gp bayes_R2.clbayes_gp loo_R2.clbayes_gp
-NULL
-
 #' Parts of a Gaussian-process fit
 #'
 #' @param object,x A fit of [fit_gp()].

@@ -1,32 +1,3 @@
-#' Predictions of a Gaussian process
-#'
-#' Given a draw of the parameters, the latent function is normal at any set of points.
-#' `predict()` and `predictive_interval()` summarise the mixture of these normals exactly, without
-#' simulating. `posterior_epred()` draws whole functions, jointly over the rows, and
-#' `posterior_predict()` adds noise to them. `fitted()` is the function's posterior mean, as from
-#' `predict()`, and `residuals()` is the response minus that.
-#'
-#' Each draw takes a factorisation, so a prediction costs about as much as the fit, or more with
-#' many rows. `ndraws` cuts that down.
-#'
-#' The covariance of a smooth function at close points is singular, so joint draws add a jitter of
-#' `1e-12 * magnitude^2` to its diagonal, and 100 times more each time that fails, up to `1e-4`.
-#'
-#' The methods are those of a regression, [predict.clbayes_fit()] and
-#' [posterior_predict.clbayes_fit()], but take no `re.form`, `offset` or `weights`. The link is the
-#' identity, so `type` and `transform` change nothing. A row with a missing value gives `NA`, and so
-#' does one whose `mean` the data cannot estimate.
-#'
-#' @examples
-#' fit <- fit_gp(dist ~ speed, cars, device = cpu())
-#' new <- data.frame(speed = seq(0, 30, 2))
-#' head(predict(fit, new, interval = "prediction"))
-#' matplot(new$speed, t(posterior_epred(fit, new, ndraws = 20)), type = "l")
-#' @name predict.clbayes_gp
-#' @aliases predictive_interval.clbayes_gp posterior_epred.clbayes_gp posterior_linpred.clbayes_gp
-#'   posterior_predict.clbayes_gp predictive_error.clbayes_gp fitted.clbayes_gp residuals.clbayes_gp
-NULL
-
 # The rows are a result of `gp_rows()`. Those of the fit itself have their positions as `fitted`.
 #' @export
 prepare_rows.clbayes_gp <- function(fit, what, newdata, request, subset = NULL) {
