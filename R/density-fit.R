@@ -1,7 +1,7 @@
 #' Sample from your own log density
 #'
 #' Runs the sampler of [fit_glm()] on any differentiable log density. It looks for the mode and its
-#' curvature, so the parameters' scales and correlations do not matter. Where there is no useful
+#' Hessian, so the parameters' scales and correlations do not matter. Where there is no useful
 #' mode, or the density is far from Gaussian, it changes to NUTS.
 #'
 #' Before sampling, the gradient is checked against finite differences of the value near `init`.

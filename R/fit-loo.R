@@ -4,6 +4,9 @@
 #' `waic()` gives the widely applicable information criterion. Both follow the loo package's steps,
 #' but work on blocks of rows and never form the matrix of
 #' [log_lik()][posterior_predict.clbayes_fit].
+#' A row whose log likelihood is the same at all draws has a Pareto k of `Inf`, as in loo, and so
+#' has every row with 20 draws or fewer. One whose log likelihood is not always finite gives `NaN`.
+#'
 #' `kfold()` refits the model with each fold's weight taken away, so the priors and the columns stay
 #' those of the full fit. The folds can run on other machines: see [workers].
 #'

@@ -28,7 +28,7 @@ A \link[=clbayes_fit]{fit} of class \code{clbayes_density}. Its \code{coef()} gi
 }
 \description{
 Runs the sampler of \code{\link[=fit_glm]{fit_glm()}} on any differentiable log density. It looks for the mode and its
-curvature, so the parameters' scales and correlations do not matter. Where there is no useful
+Hessian, so the parameters' scales and correlations do not matter. Where there is no useful
 mode, or the density is far from Gaussian, it changes to NUTS.
 }
 \details{

@@ -67,10 +67,13 @@ shows its Pareto k values.
 \code{waic()} gives the widely applicable information criterion. Both follow the loo package's steps,
 but work on blocks of rows and never form the matrix of
 \link[=posterior_predict.clbayes_fit]{log_lik()}.
-\code{kfold()} refits the model with each fold's weight taken away, so the priors and the columns stay
-those of the full fit. The folds can run on other machines: see \link{workers}.
+A row whose log likelihood is the same at all draws has a Pareto k of \code{Inf}, as in loo, and so
+has every row with 20 draws or fewer. One whose log likelihood is not always finite gives \code{NaN}.
 }
 \details{
+\code{kfold()} refits the model with each fold's weight taken away, so the priors and the columns stay
+those of the full fit. The folds can run on other machines: see \link{workers}.
+
 Under counts, a row of weight 20 is 20 observations, of which one is left out, and the result is
 that of the rows repeated: \code{pointwise} has 20 rows for it, and none for a row of weight 0. Beyond
 two million observations, or if the counts are not whole, it has each row's total instead. Under

@@ -13,7 +13,7 @@ These are refused with an error of class \code{clbayes_improper}:
 \item flat priors where a Gaussian mean of zero, under the log link, fits about as well as any;
 \item a Gaussian model that fits exactly;
 \item a flat prior on \code{sigma}, with fewer rows than flat coefficients plus 4;
-\item a flat prior on a dispersion, unless the data rule out that there is none;
+\item a flat prior on a dispersion, a shape or \code{nu}, unless the data rule out its limit at infinity;
 \item flat priors on group standard deviations, and any flat prior under \code{prior_PD = TRUE}.
 }
 A flat prior on the negative binomial's dispersion always has infinite mass at the Poisson limit. Where

@@ -9,7 +9,7 @@ double precision is absent or at least 12 times slower.
 }
 \section{Fits}{
 
-\code{\link[=fit_glm]{fit_glm()}} and \code{\link[=fit_glm_matrix]{fit_glm_matrix()}} find the mode and its curvature on the CPU, in double
+\code{\link[=fit_glm]{fit_glm()}} and \code{\link[=fit_glm_matrix]{fit_glm_matrix()}} find the mode and its Hessian on the CPU, in double
 precision. The device then computes only how far the log likelihood bends away from its tangent
 plane there. That is a small number however many rows there are, so the posterior is the same as
 in double precision. A linear model needs no pass over the data after its set-up, and so does not

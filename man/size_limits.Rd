@@ -27,7 +27,7 @@ limit. The error has the class \code{clbayes_too_large}, or \code{clbayes_bad_in
 Each of these may take half of the memory that is free, or the bytes in
 \code{options(clbayes.matrix_limit = )}. Outside Linux, 16 GB are taken to be free.\tabular{ll}{
    what \tab bytes \cr
-   the dense curvature of a regression \tab 48 times the square of the dense coefficients \cr
+   the dense Hessian of a regression \tab 48 times the square of the dense coefficients \cr
    the draws of \code{\link[=fit_glm]{fit_glm()}} and \code{\link[=fit_glm_matrix]{fit_glm_matrix()}} \tab 8 for each value kept \cr
    the dense columns that a term of a formula makes \tab 8 times rows times columns \cr
    contrasts other than \code{contr.treatment} \tab 8 times the square of the levels \cr
