@@ -36,26 +36,15 @@ clb_status clb_matrix_create(clb_placement placement, size_t rows, size_t column
   clb_matrix *matrix = clb_allocate(1, sizeof(clb_matrix));
   if (matrix == NULL) return clb_no_memory(err, "a matrix");
   *matrix = (clb_matrix){.placement = placement, .rows = rows, .columns = columns};
-  return clb_matrix_deliver(allocate_values(matrix, err), matrix, out);
+  const clb_status status = allocate_values(matrix, err);
+  if (status != CLB_OK) clb_free(matrix);
+  *out = status == CLB_OK ? matrix : NULL;
+  return status;
 }
 
-clb_status clb_matrix_zeros(clb_placement placement, size_t rows, size_t columns, clb_matrix **out,
-                            clb_error *err) {
-  clb_matrix *matrix = NULL;
-  CLB_TRY(clb_matrix_create(placement, rows, columns, &matrix, err));
-  /* clb_allocate() has zeroed the host's. */
-  const clb_status status =
-      matrix->host ? CLB_OK : clb_buffer_zero(matrix->buffer, 0, bytes_of(matrix), err);
-  return clb_matrix_deliver(status, matrix, out);
-}
-
-clb_status clb_matrix_copy(const clb_matrix *matrix, clb_matrix **out, clb_error *err) {
-  clb_matrix *copy = NULL;
-  CLB_TRY(clb_matrix_create(matrix->placement, matrix->rows, matrix->columns, &copy, err));
-  const clb_status status =
-      matrix->host ? clb_matrix_write(copy, matrix->host, err)
-                   : clb_buffer_copy(copy->buffer, 0, matrix->buffer, 0, bytes_of(matrix), err);
-  return clb_matrix_deliver(status, copy, out);
+clb_status clb_matrix_copy(const clb_matrix *from, clb_matrix *to, clb_error *err) {
+  if (from->host) return clb_matrix_write(to, from->host, err);
+  return clb_buffer_copy(to->buffer, 0, from->buffer, 0, bytes_of(from), err);
 }
 
 void clb_matrix_free(clb_matrix *matrix) {
@@ -81,13 +70,4 @@ clb_status clb_matrix_read(const clb_matrix *matrix, double *values, clb_error *
     return clb_read_reals(matrix->placement, matrix->buffer, 0, count, values, err);
   clb_copy_in_parallel(values, matrix->host, bytes_of(matrix), matrix->placement.threads);
   return CLB_OK;
-}
-
-clb_status clb_matrix_deliver(clb_status status, clb_matrix *matrix, clb_matrix **out) {
-  if (status == CLB_OK) {
-    *out = matrix;
-  } else {
-    clb_matrix_free(matrix);
-  }
-  return status;
 }

@@ -1,7 +1,6 @@
 #include "matrix/select.h"
 
 #include "kernels/math/na.h"
-#include "linalg/storage.h"
 #include "matrix/launch.h"
 
 static double position(clb_axis axis, size_t k) {
@@ -52,8 +51,8 @@ static clb_status move_on_device(const char *name, const clb_matrix *whole, clb_
   return status;
 }
 
-static clb_status gather_into(const clb_matrix *from, clb_selection selection, clb_matrix *to,
-                              clb_error *err) {
+clb_status clb_matrix_gather(const clb_matrix *from, clb_selection selection, clb_matrix *to,
+                             clb_error *err) {
   if (from->buffer) return move_on_device("gather", from, selection, to, err);
   for (size_t b = 0; b < to->columns; b++) {
     for (size_t a = 0; a < to->rows; a++) {
@@ -62,14 +61,6 @@ static clb_status gather_into(const clb_matrix *from, clb_selection selection, c
     }
   }
   return CLB_OK;
-}
-
-clb_status clb_matrix_gather(const clb_matrix *from, clb_selection selection, clb_matrix **out,
-                             clb_error *err) {
-  clb_matrix *result = NULL;
-  CLB_TRY(clb_matrix_create(from->placement, selection.rows.count, selection.columns.count, &result,
-                            err));
-  return clb_matrix_deliver(gather_into(from, selection, result, err), result, out);
 }
 
 clb_status clb_matrix_scatter(clb_matrix *to, clb_selection selection, const clb_matrix *from,

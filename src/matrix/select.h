@@ -1,4 +1,5 @@
-/* Reading and writing chosen rows and columns of a matrix, and transposing it. */
+/* Reading and writing chosen rows and columns of a matrix, and transposing it. The caller makes
+ * `to`, of the right shape and in the same place as `from`. */
 #ifndef CLB_MATRIX_SELECT_H
 #define CLB_MATRIX_SELECT_H
 
@@ -18,14 +19,14 @@ typedef struct {
 
 /* A missing position gives NA. */
 CLB_MUST_USE clb_status clb_matrix_gather(const clb_matrix *from, clb_selection selection,
-                                          clb_matrix **out, clb_error *err);
+                                          clb_matrix *to, clb_error *err);
 
 /* Fills the selection with the elements of `from`, recycled. A missing position is skipped, and no
  * other may occur twice. */
 CLB_MUST_USE clb_status clb_matrix_scatter(clb_matrix *to, clb_selection selection,
                                            const clb_matrix *from, clb_error *err);
 
-CLB_MUST_USE clb_status clb_matrix_transpose(const clb_matrix *matrix, clb_matrix **out,
+CLB_MUST_USE clb_status clb_matrix_transpose(const clb_matrix *from, clb_matrix *to,
                                              clb_error *err);
 
 #endif

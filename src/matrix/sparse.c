@@ -123,22 +123,14 @@ static clb_status lay_out(clb_placement placement, clb_sparse from, bool force_t
 clb_status clb_sparse_create(clb_placement placement, clb_sparse from, bool force_tiles,
                              clb_sparse_matrix *out[2], clb_error *err) {
   from = clb_sparse_drop_ones(from);
-  clb_sparse_matrix *made[2] = {NULL, NULL};
   clb_arena arena = {0};
   clb_sparse transpose;
-  clb_status status = lay_out(placement, from, force_tiles, &made[0], err);
+  clb_status status = lay_out(placement, from, force_tiles, &out[0], err);
   if (status == CLB_OK) {
     status = clb_sparse_transpose(&from, placement.threads, &arena, &transpose, err);
   }
-  if (status == CLB_OK) status = lay_out(placement, transpose, force_tiles, &made[1], err);
+  if (status == CLB_OK) status = lay_out(placement, transpose, force_tiles, &out[1], err);
   clb_arena_release(&arena);
-  for (size_t k = 0; k < 2; k++) {
-    if (status == CLB_OK) {
-      out[k] = made[k];
-    } else {
-      clb_sparse_free(made[k]);
-    }
-  }
   return status;
 }
 
@@ -194,11 +186,9 @@ static clb_status spread(const clb_sparse_matrix *sparse, clb_matrix *out, clb_a
   return out->host ? CLB_OK : clb_matrix_write(out, dense, err);
 }
 
-clb_status clb_sparse_to_dense(const clb_sparse_matrix *sparse, clb_matrix **out, clb_error *err) {
-  clb_matrix *dense = NULL;
-  CLB_TRY(clb_matrix_zeros(sparse->placement, sparse->rows, sparse->columns, &dense, err));
+clb_status clb_sparse_to_dense(const clb_sparse_matrix *sparse, clb_matrix *out, clb_error *err) {
   clb_arena arena = {0};
-  const clb_status status = spread(sparse, dense, &arena, err);
+  const clb_status status = spread(sparse, out, &arena, err);
   clb_arena_release(&arena);
-  return clb_matrix_deliver(status, dense, out);
+  return status;
 }

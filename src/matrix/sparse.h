@@ -39,7 +39,8 @@ typedef struct {
 } clb_sparse_matrix;
 
 /* Makes the transpose of `from`, whose rows are compressed already, and then `from` itself.
- * Tests set `force_tiles` to get that layout on any OpenCL device and at any size. */
+ * Whatever the status, the caller frees both, which start as NULL. Tests set `force_tiles` to get
+ * that layout on any OpenCL device and at any size. */
 CLB_MUST_USE clb_status clb_sparse_create(clb_placement placement, clb_sparse from,
                                           bool force_tiles, clb_sparse_matrix *out[2],
                                           clb_error *err);
@@ -48,11 +49,11 @@ void clb_sparse_free(clb_sparse_matrix *sparse); /* NULL is allowed */
 CLB_MUST_USE clb_status clb_sparse_read(const clb_sparse_matrix *sparse, int *start, int *index,
                                         double *value, clb_error *err);
 
-/* `dense` is in the same place, and has a row for each of the sparse matrix's columns. */
+/* Both fill `out`, fresh from clb_matrix_create(). It and `dense` are in the same place. */
 CLB_MUST_USE clb_status clb_sparse_multiply(const clb_sparse_matrix *sparse,
-                                            const clb_matrix *dense, clb_matrix **out,
+                                            const clb_matrix *dense, clb_matrix *out,
                                             clb_error *err);
-CLB_MUST_USE clb_status clb_sparse_to_dense(const clb_sparse_matrix *sparse, clb_matrix **out,
+CLB_MUST_USE clb_status clb_sparse_to_dense(const clb_sparse_matrix *sparse, clb_matrix *out,
                                             clb_error *err);
 
 #endif

@@ -194,23 +194,22 @@ static clb_status multiply_on_device(product *job, clb_error *err) {
 }
 
 clb_status clb_sparse_multiply(const clb_sparse_matrix *sparse, const clb_matrix *dense,
-                               clb_matrix **out, clb_error *err) {
+                               clb_matrix *out, clb_error *err) {
   if (sparse->entries == 0 || dense->columns == 0) {
-    return clb_matrix_zeros(sparse->placement, sparse->rows, dense->columns, out, err);
+    return out->host ? CLB_OK : clb_buffer_zero(out->buffer, 0, clb_buffer_bytes(out->buffer), err);
   }
   clb_sparse_matrix tried = *sparse;
   if (dense->host == NULL) {
     CLB_TRY(clb_try_sparse((clb_builder){get_first_kernel, sparse}, sparse, &tried.placement, err));
   }
-  product job = {.sparse = &tried, .dense = dense};
-  CLB_TRY(clb_matrix_create(sparse->placement, sparse->rows, dense->columns, &job.out, err));
+  product job = {.sparse = &tried, .dense = dense, .out = out};
   const size_t tiles = sparse->tiled.count;
-  clb_status status = clb_matrix_create(
+  CLB_TRY(clb_matrix_create(
       sparse->placement, tiles ? clb_least(sparse->rows, CLB_BAND_ROWS) : sparse->piece_count,
-      tiles ? (needs_joining(sparse) ? tiles : 0) : dense->columns, &job.pieces, err);
-  if (status == CLB_OK)
-    status = dense->host ? multiply_on_host(&job, err) : multiply_on_device(&job, err);
+      tiles ? (needs_joining(sparse) ? tiles : 0) : dense->columns, &job.pieces, err));
+  const clb_status status =
+      dense->host ? multiply_on_host(&job, err) : multiply_on_device(&job, err);
   clb_kernel_release(job.kernel);
   clb_matrix_free(job.pieces);
-  return clb_matrix_deliver(status, job.out, out);
+  return status;
 }

@@ -22,7 +22,9 @@ static void transpose_tile(void *context, size_t tile, size_t worker) {
   }
 }
 
-static clb_status transpose_into(const clb_matrix *from, clb_matrix *to, clb_error *err) {
+clb_status clb_matrix_transpose(const clb_matrix *from, clb_matrix *to, clb_error *err) {
+  /* A vector's elements keep their order. */
+  if (from->rows == 1 || from->columns == 1) return clb_matrix_copy(from, to, err);
   const size_t tiles = clb_pieces(from->rows, TILE) * clb_pieces(from->columns, TILE);
   if (from->host) {
     return clb_run_tasks(clb_least(from->placement.threads, 1 + tiles / 64), tiles, transpose_tile,
@@ -31,16 +33,4 @@ static clb_status transpose_into(const clb_matrix *from, clb_matrix *to, clb_err
   return CLB_LAUNCH_LOOPING(from->placement, "matrix/shape.cl", "transpose", tiles, err,
                             CLB_VALUE(uint64_t, from->rows), CLB_VALUE(uint64_t, from->columns),
                             CLB_BUFFER(from->buffer), CLB_BUFFER(to->buffer));
-}
-
-clb_status clb_matrix_transpose(const clb_matrix *matrix, clb_matrix **out, clb_error *err) {
-  clb_matrix *result = NULL;
-  if (matrix->rows == 1 || matrix->columns == 1) { /* the order of the elements stays */
-    CLB_TRY(clb_matrix_copy(matrix, &result, err));
-    result->rows = matrix->columns;
-    result->columns = matrix->rows;
-    return clb_matrix_deliver(CLB_OK, result, out);
-  }
-  CLB_TRY(clb_matrix_create(matrix->placement, matrix->columns, matrix->rows, &result, err));
-  return clb_matrix_deliver(transpose_into(matrix, result, err), result, out);
 }

@@ -6,6 +6,10 @@
 #include "matrix/random_fill.h"
 #include "matrix/select.h"
 
+static clb_status make_result(clb_fixture *own, size_t rows, size_t columns, clb_error *err) {
+  return clb_matrix_create(own->where, rows, columns, &own->result, err);
+}
+
 /* If the real matrix has rows that are cut into pieces, the first row here is one. */
 static clb_status multiply(clb_fixture *own, const void *context, clb_error *err) {
   enum {
@@ -26,9 +30,10 @@ static clb_status multiply(clb_fixture *own, const void *context, clb_error *err
   }
   const clb_sparse rows = {WIDTH, CLB_TRIAL_ROWS, start, index, values};
   CLB_TRY(clb_fixture_input(own, 0, WIDTH, 3, err));
+  CLB_TRY(make_result(own, CLB_TRIAL_ROWS, 3, err));
   clb_sparse_matrix *sparse[2] = {NULL, NULL};
   clb_status status = clb_sparse_create(own->where, rows, like->tiled.count > 0, sparse, err);
-  if (status == CLB_OK) status = clb_sparse_multiply(sparse[0], own->inputs[0], &own->result, err);
+  if (status == CLB_OK) status = clb_sparse_multiply(sparse[0], own->inputs[0], own->result, err);
   for (size_t k = 0; k < 2; k++) clb_sparse_free(sparse[k]);
   return status;
 }
@@ -44,16 +49,23 @@ static clb_status move(clb_fixture *own, const void *name, clb_error *err) {
   const clb_selection selection = {{.count = 37, .first = 3}, {.count = 4, .listed = listed}};
   CLB_TRY(clb_fixture_input(own, 0, 43, 45, err));
   const clb_matrix *x = own->inputs[0];
-  if (strcmp(name, "transpose") == 0) return clb_matrix_transpose(x, &own->result, err);
-  if (strcmp(name, "gather") == 0) return clb_matrix_gather(x, selection, &own->result, err);
-  CLB_TRY(clb_matrix_copy(x, &own->result, err));
+  if (strcmp(name, "gather") == 0) {
+    CLB_TRY(make_result(own, selection.rows.count, selection.columns.count, err));
+    return clb_matrix_gather(x, selection, own->result, err);
+  }
+  if (strcmp(name, "transpose") == 0) {
+    CLB_TRY(make_result(own, x->columns, x->rows, err));
+    return clb_matrix_transpose(x, own->result, err);
+  }
+  CLB_TRY(make_result(own, x->rows, x->columns, err));
+  CLB_TRY(clb_matrix_copy(x, own->result, err));
   CLB_TRY(clb_fixture_input(own, 1, CLB_TRIAL_PERIOD, 1, err));
   return clb_matrix_scatter(own->result, selection, own->inputs[1], err);
 }
 
 static clb_status draw(clb_fixture *own, const void *is_normal, clb_error *err) {
   const clb_distribution from = {1, 2, *(const bool *)is_normal, 0.5, 2};
-  CLB_TRY(clb_matrix_create(own->where, CLB_TRIAL_ROWS, CLB_TRIAL_COLUMNS, &own->result, err));
+  CLB_TRY(make_result(own, CLB_TRIAL_ROWS, CLB_TRIAL_COLUMNS, err));
   return clb_matrix_fill_random(own->result, from, err);
 }
 

@@ -44,24 +44,20 @@ void collect_host_matrices(void) {
   if (after_cheap > 2 * (after_full + slack)) after_cheap = after_full = run_collector(true);
 }
 
-void prepare_matrix_handle(SEXP handle) {
+void give_matrix(SEXP handle, clb_placement where, size_t rows, size_t columns) {
   collect_host_matrices();
   R_RegisterCFinalizerEx(handle, finalize, FALSE);
+  clb_matrix *matrix = NULL;
+  clb_error err;
+  raise_on_failure(clb_matrix_create(where, rows, columns, &matrix, &err), &err);
+  R_SetExternalPtrAddr(handle, matrix);
 }
 
-SEXP new_matrix_handle(void) {
+SEXP new_matrix_handle(clb_placement where, size_t rows, size_t columns) {
   SEXP handle = PROTECT(R_MakeExternalPtr(NULL, Rf_install(MATRIX_TAG), R_NilValue));
-  prepare_matrix_handle(handle);
+  give_matrix(handle, where, rows, columns);
   UNPROTECT(1);
   return handle;
-}
-
-void set_matrix_handle(SEXP handle, clb_matrix *matrix) { R_SetExternalPtrAddr(handle, matrix); }
-
-void finish_matrix_handle(SEXP handle, clb_matrix *matrix, clb_status status,
-                          const clb_error *err) {
-  set_matrix_handle(handle, matrix);
-  raise_on_failure(status, err);
 }
 
 SEXP ffi_matrix_dim(SEXP handle) {
@@ -78,13 +74,9 @@ SEXP ffi_matrix_upload(SEXP values, SEXP dim, SEXP placement) {
     raise_bad_input("The values do not fill the matrix.");
   }
   const double *source = REAL_RO(values);
-  const clb_placement where = placement_from_r(placement);
-  SEXP handle = PROTECT(new_matrix_handle());
-  clb_matrix *matrix = NULL;
+  SEXP handle = PROTECT(new_matrix_handle(placement_from_r(placement), rows, columns));
   clb_error err;
-  clb_status status = clb_matrix_create(where, rows, columns, &matrix, &err);
-  if (status == CLB_OK) status = clb_matrix_write(matrix, source, &err);
-  finish_matrix_handle(handle, matrix, status, &err);
+  raise_on_failure(clb_matrix_write(R_ExternalPtrAddr(handle), source, &err), &err);
   UNPROTECT(1);
   return handle;
 }
@@ -114,13 +106,9 @@ SEXP ffi_matrix_random(SEXP dim, SEXP distribution, SEXP placement) {
                                  .shift = field_real(distribution, "shift"),
                                  .scale = field_real(distribution, "scale")};
   const size_t rows = (size_t)INTEGER_RO(dim)[0], columns = (size_t)INTEGER_RO(dim)[1];
-  const clb_placement where = placement_from_r(placement);
-  SEXP handle = PROTECT(new_matrix_handle());
-  clb_matrix *matrix = NULL;
+  SEXP handle = PROTECT(new_matrix_handle(placement_from_r(placement), rows, columns));
   clb_error err;
-  clb_status status = clb_matrix_create(where, rows, columns, &matrix, &err);
-  if (status == CLB_OK) status = clb_matrix_fill_random(matrix, from, &err);
-  finish_matrix_handle(handle, matrix, status, &err);
+  raise_on_failure(clb_matrix_fill_random(R_ExternalPtrAddr(handle), from, &err), &err);
   UNPROTECT(1);
   return handle;
 }

@@ -1,15 +1,5 @@
-/* R's handles to matrices. An entry point that makes a matrix reads its arguments, then calls
- * new_matrix_handle(), then the code below src/r, and ends with finish_matrix_handle():
- *
- *   const clb_matrix *a = matrix_from_handle(x);
- *   SEXP handle = PROTECT(new_matrix_handle());
- *   clb_matrix *result = NULL;
- *   clb_error err;
- *   const clb_status status = clb_matrix_copy(a, &result, &err);
- *   finish_matrix_handle(handle, result, status, &err);
- *   UNPROTECT(1);
- *   return handle;
- */
+/* R's handles to matrices. An entry point makes its result's handle first, and the code below src/r
+ * fills that matrix. After a failure, R's collector frees it like any other. */
 #ifndef CLB_R_MATRIX_HANDLE_H
 #define CLB_R_MATRIX_HANDLE_H
 
@@ -19,14 +9,8 @@
 /* Valid while the handle is reachable. Raises an error for a handle that has lost its memory. */
 const clb_matrix *matrix_from_handle(SEXP handle);
 
-/* An empty handle. R's collector may run inside it. */
-SEXP new_matrix_handle(void);
-
-/* Gives `matrix` (which may be NULL) to the handle. Never jumps. */
-void set_matrix_handle(SEXP handle, clb_matrix *matrix);
-
-/* set_matrix_handle(), then raise_on_failure(). */
-void finish_matrix_handle(SEXP handle, clb_matrix *matrix, clb_status status, const clb_error *err);
+/* A handle to a new matrix, which is its address. R's collector may run inside it. */
+SEXP new_matrix_handle(clb_placement where, size_t rows, size_t columns);
 
 /* For the other kinds of handle: lazy matrices, which share this tag, and sparse ones. */
 
@@ -36,8 +20,8 @@ void finish_matrix_handle(SEXP handle, clb_matrix *matrix, clb_status status, co
 /* What a handle with that tag points to; an error if it points to nothing. */
 const void *handle_target(SEXP handle, const char *tag);
 
-/* Readies an empty external pointer to own a matrix. */
-void prepare_matrix_handle(SEXP handle);
+/* Makes an empty external pointer own a new matrix. */
+void give_matrix(SEXP handle, clb_placement where, size_t rows, size_t columns);
 
 /* R cannot see the memory of matrices on the CPU, so this runs its collector as that grows. */
 void collect_host_matrices(void);

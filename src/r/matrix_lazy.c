@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "base/sizes.h"
 #include "graph/plan.h"
-#include "linalg/storage.h"
 #include "matrix/select.h"
 #include "matrix/sparse.h"
 #include "r/matrix_handle.h"
@@ -102,14 +101,9 @@ static clb_node add_handle(clb_graph *graph, const lazy_expression *in, const cl
 }
 
 /* The handle stays lazy until this memory is filled. An attempt that failed leaves it in place. */
-static void give_memory(SEXP node, clb_placement where) {
-  if (R_ExternalPtrAddr(node) != NULL) return;
-  prepare_matrix_handle(node);
-  const clb_shape shape = shape_of(node);
-  clb_matrix *matrix = NULL;
-  clb_error err;
-  raise_on_failure(clb_matrix_create(where, shape.rows, shape.columns, &matrix, &err), &err);
-  set_matrix_handle(node, matrix);
+static clb_matrix *give_memory(SEXP node, clb_placement where, clb_shape shape) {
+  if (R_ExternalPtrAddr(node) == NULL) give_matrix(node, where, shape.rows, shape.columns);
+  return R_ExternalPtrAddr(node);
 }
 
 /* Reduces the root into `totals`, or with no `reduction` gives it its value. */
@@ -119,7 +113,7 @@ static void evaluate(SEXP root, const clb_reduction *reduction, clb_matrix *tota
   if (reduction == NULL) work.kept[work.count - 1] = true;
   const clb_placement where = matrix_from_handle(work.handles[0])->placement;
   for (size_t k = 0; k < work.count; k++) {
-    if (work.kept[k]) give_memory(work.handles[k], where);
+    if (work.kept[k]) give_memory(work.handles[k], where, shape_of(work.handles[k]));
   }
   clb_graph graph = {0};
   clb_node nodes[MOST_HANDLES] = {0}, last = 0;
@@ -148,14 +142,16 @@ static bool is_outside_graph(SEXP node) {
 static const clb_matrix *force(SEXP node) {
   if (is_outside_graph(node)) {
     SEXP operand = CAR(operands_of(node));
-    prepare_matrix_handle(node);
-    clb_matrix *matrix = NULL;
     clb_error err;
-    const clb_status status =
-        header(node)[OPERATION] == TRANSPOSE
-            ? clb_matrix_transpose(force(operand), &matrix, &err)
-            : clb_sparse_to_dense(handle_target(operand, SPARSE_TAG), &matrix, &err);
-    finish_matrix_handle(node, matrix, status, &err);
+    if (header(node)[OPERATION] == TRANSPOSE) {
+      const clb_matrix *from = force(operand);
+      clb_matrix *to = give_memory(node, from->placement, (clb_shape){from->columns, from->rows});
+      raise_on_failure(clb_matrix_transpose(from, to, &err), &err);
+    } else {
+      const clb_sparse_matrix *from = handle_target(operand, SPARSE_TAG);
+      clb_matrix *to = give_memory(node, from->placement, (clb_shape){from->rows, from->columns});
+      raise_on_failure(clb_sparse_to_dense(from, to, &err), &err);
+    }
     R_SetExternalPtrProtected(node, R_NilValue);
   }
   if (is_lazy(node)) evaluate(node, NULL, NULL);

@@ -16,11 +16,10 @@ static clb_selection selection_from_r(SEXP selection) {
 SEXP ffi_matrix_gather(SEXP x, SEXP selection) {
   const clb_matrix *matrix = matrix_from_handle(x);
   const clb_selection chosen = selection_from_r(selection);
-  SEXP handle = PROTECT(new_matrix_handle());
-  clb_matrix *result = NULL;
+  SEXP handle =
+      PROTECT(new_matrix_handle(matrix->placement, chosen.rows.count, chosen.columns.count));
   clb_error err;
-  const clb_status status = clb_matrix_gather(matrix, chosen, &result, &err);
-  finish_matrix_handle(handle, result, status, &err);
+  raise_on_failure(clb_matrix_gather(matrix, chosen, R_ExternalPtrAddr(handle), &err), &err);
   UNPROTECT(1);
   return handle;
 }
@@ -29,14 +28,13 @@ SEXP ffi_matrix_gather(SEXP x, SEXP selection) {
  * its selection. */
 SEXP ffi_matrix_assemble(SEXP x, SEXP dim, SEXP pieces) {
   const clb_matrix *matrix = matrix_from_handle(x);
-  const int *shape = Rf_isNull(dim) ? NULL : INTEGER_RO(dim);
-  SEXP handle = PROTECT(new_matrix_handle());
-  clb_matrix *result = NULL;
+  const bool copies = Rf_isNull(dim);
+  const size_t rows = copies ? matrix->rows : (size_t)INTEGER_RO(dim)[0];
+  const size_t columns = copies ? matrix->columns : (size_t)INTEGER_RO(dim)[1];
+  SEXP handle = PROTECT(new_matrix_handle(matrix->placement, rows, columns));
+  clb_matrix *result = R_ExternalPtrAddr(handle);
   clb_error err;
-  const clb_status status = shape ? clb_matrix_create(matrix->placement, (size_t)shape[0],
-                                                      (size_t)shape[1], &result, &err)
-                                  : clb_matrix_copy(matrix, &result, &err);
-  finish_matrix_handle(handle, result, status, &err);
+  if (copies) raise_on_failure(clb_matrix_copy(matrix, result, &err), &err);
   for (R_xlen_t k = 0; k < XLENGTH(pieces); k++) {
     SEXP piece = VECTOR_ELT(pieces, k);
     const clb_matrix *values = matrix_from_handle(list_field(piece, "values"));

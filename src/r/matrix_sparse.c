@@ -20,8 +20,9 @@ SEXP ffi_sparse_upload(SEXP parts, SEXP placement) {
   }
   clb_sparse_matrix *made[2] = {NULL, NULL};
   clb_error err;
-  raise_on_failure(clb_sparse_create(where, from, force_tiles, made, &err), &err);
+  const clb_status status = clb_sparse_create(where, from, force_tiles, made, &err);
   for (int k = 0; k < 2; k++) R_SetExternalPtrAddr(VECTOR_ELT(handles, k), made[k]);
+  raise_on_failure(status, &err);
   UNPROTECT(1);
   return handles;
 }
@@ -51,11 +52,9 @@ SEXP ffi_sparse_multiply(SEXP x, SEXP y) {
   const clb_sparse_matrix *sparse = handle_target(x, SPARSE_TAG);
   const clb_matrix *dense = matrix_from_handle(y);
   if (sparse->columns != dense->rows) raise_bad_input("The arguments are non-conformable.");
-  SEXP handle = PROTECT(new_matrix_handle());
-  clb_matrix *result = NULL;
+  SEXP handle = PROTECT(new_matrix_handle(sparse->placement, sparse->rows, dense->columns));
   clb_error err;
-  const clb_status status = clb_sparse_multiply(sparse, dense, &result, &err);
-  finish_matrix_handle(handle, result, status, &err);
+  raise_on_failure(clb_sparse_multiply(sparse, dense, R_ExternalPtrAddr(handle), &err), &err);
   UNPROTECT(1);
   return handle;
 }

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "linalg/storage.h"
 #include "r/matrix_handle.h"
 
 clb_view view_from_r(SEXP view) {
@@ -24,16 +23,13 @@ clb_placement view_placement(SEXP view) {
 
 SEXP run_algebra_job(clb_placement placement, int64_t rows, int64_t columns, algebra_job job,
                      const void *operands) {
-  SEXP handle = PROTECT(new_matrix_handle());
-  clb_matrix *result = NULL;
+  SEXP handle = PROTECT(new_matrix_handle(placement, (size_t)rows, (size_t)columns));
   clb_algebra *algebra = NULL;
   clb_error err;
-  clb_status status = clb_matrix_create(placement, (size_t)rows, (size_t)columns, &result, &err);
-  if (status == CLB_OK) status = clb_algebra_open(placement, &algebra, &err);
-  if (status == CLB_OK) status = job(algebra, operands, clb_view_of(result), &err);
+  raise_on_failure(clb_algebra_open(placement, &algebra, &err), &err);
+  const clb_status status = job(algebra, operands, clb_view_of(R_ExternalPtrAddr(handle)), &err);
   clb_algebra_close(algebra);
-  if (status != CLB_OK) clb_matrix_free(result);
-  finish_matrix_handle(handle, status == CLB_OK ? result : NULL, status, &err);
+  raise_on_failure(status, &err);
   UNPROTECT(1);
   return handle;
 }
