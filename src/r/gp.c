@@ -1,13 +1,12 @@
-/* Gaussian processes: covariance matrices, fits and predictions. */
+/* Gaussian processes: fits and predictions. */
 #include "r/gp.h"
 #include "base/monitor.h"
 #include "linalg/small.h"
 #include "model/gp/posterior.h"
 #include "model/gp/predict.h"
 #include "r/fit_result.h"
-#include "r/view.h"
 
-static clb_covariance_kind kind_from_r(SEXP list) {
+clb_covariance_kind covariance_kind_from_r(SEXP list) {
   static const char *const names[] = {
       [CLB_EXP_QUAD] = "exp_quad", [CLB_MATERN32] = "matern32", [CLB_MATERN52] = "matern52"};
   return (clb_covariance_kind)position_of(field_string(list, "kernel"), names, 3);
@@ -22,36 +21,10 @@ static const double *field_matrix(SEXP list, const char *name, int64_t rows, int
   return field_reals(list, name, (size_t)(rows * columns));
 }
 
-typedef struct {
-  clb_gp_covariance_spec covariance;
-  const double *scales;
-  bool factors;
-} covariance_job;
-
-static clb_status fill_covariance(clb_algebra *algebra, const void *context, clb_view result,
-                                  clb_error *err) {
-  const covariance_job *job = context;
-  clb_gp_covariance_spec k = job->covariance;
-  CLB_TRY(algebra->take(algebra, k.rows.at.columns + 2, 1, 1, &k.scales, err));
-  CLB_TRY(algebra->write(algebra, k.scales, job->scales, err));
-  CLB_TRY(algebra->covariance(algebra, job->factors ? clb_lower(result) : result, &k, err));
-  if (!job->factors) return CLB_OK;
-  CLB_TRY(algebra->rescale(algebra, clb_banded(result, -1, CLB_NO_BAND), 0, 0, err));
-  return algebra->cholesky(algebra, result, err);
-}
-
-SEXP ffi_gp_covariance(SEXP rows, SEXP columns, SEXP settings) {
-  const clb_view a = view_from_r(rows), b = view_from_r(columns);
-  const covariance_job job = {{.kind = kind_from_r(settings), .rows = a, .columns = b},
-                              field_matrix(settings, "scales", a.at.columns + 2, 1),
-                              field_flag(settings, "factors")};
-  return run_algebra_job(view_placement(rows), a.at.rows, b.at.rows, fill_covariance, &job);
-}
-
 clb_gp_data gp_data_from_r(SEXP data) {
   const int64_t size = field_rows(data, "points"), inputs = field_columns(data, "points");
   const int64_t sides = field_columns(data, "sides");
-  return (clb_gp_data){.kind = kind_from_r(data),
+  return (clb_gp_data){.kind = covariance_kind_from_r(data),
                        .size = size,
                        .inputs = inputs,
                        .lengthscales = field_flag(data, "ard") ? inputs : 1,
@@ -130,16 +103,12 @@ SEXP ffi_gp_predict(SEXP data, SEXP asked, SEXP placement) {
       field_matrix(asked, "hyperparameters", clb_gp_hyperparameters(&gp), request.draws);
   request.weights = field_matrix(asked, "weights", gp.sides, request.draws);
   const bool joint = request.task == CLB_GP_JOINT;
-  const int points = (int)(request.task == CLB_GP_LEAVE_ONE_OUT ? gp.size : request.new_size);
-  const int draws = (int)request.draws;
+  const int64_t points = request.task == CLB_GP_LEAVE_ONE_OUT ? gp.size : request.new_size;
+  const size_t rows = (size_t)points, draws = (size_t)request.draws;
   SEXP result = PROTECT(Rf_allocVector(VECSXP, 2));
-  request.first = REAL(SET_VECTOR_ELT(result, 0, Rf_allocMatrix(REALSXP, points, draws)));
-  request.second =
-      REAL(SET_VECTOR_ELT(result, 1, Rf_allocMatrix(REALSXP, points, joint ? 0 : draws)));
-  if (joint) {
-    clb_copy((size_t)points * (size_t)draws, field_matrix(asked, "noise", points, draws),
-             request.first);
-  }
+  request.first = add_matrix(result, 0, rows, draws);
+  request.second = add_matrix(result, 1, rows, joint ? 0 : draws);
+  if (joint) clb_copy(rows * draws, field_reals(asked, "noise", rows * draws), request.first);
   clb_error err;
   raise_on_failure(clb_gp_predict(&gp, placement_from_r(placement), &request, &err), &err);
   UNPROTECT(1);

@@ -6,5 +6,7 @@
 
 /* From the result of R's gp_data(). It may jump. */
 clb_gp_data gp_data_from_r(SEXP data);
+/* From any list with a `kernel`. */
+clb_covariance_kind covariance_kind_from_r(SEXP list);
 
 #endif
