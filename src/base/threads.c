@@ -186,10 +186,8 @@ static void run_in_round(void *context, size_t index, size_t worker) {
   round->task(round->context, round->first + index, worker);
 }
 
-clb_status clb_run_tasks(size_t threads, size_t count, clb_task task, void *context,
-                         clb_error *err) {
-  enum { TASKS_PER_ROUND = 256 };
-  const size_t most = threads * TASKS_PER_ROUND;
+clb_status clb_run_rounds(size_t threads, size_t count, size_t most, clb_task task, void *context,
+                          clb_error *err) {
   for (size_t first = 0; first < count; first += most) {
     if (first > 0) CLB_TRY(clb_poll(err));
     clb_parallel_for(threads, count - first < most ? count - first : most, run_in_round,

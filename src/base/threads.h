@@ -18,10 +18,15 @@ typedef void (*clb_task)(void *context, size_t index, size_t worker);
  * runs on that thread alone. */
 void clb_parallel_for(size_t threads, size_t count, clb_task task, void *context);
 
-/* clb_parallel_for() in rounds, between which the user can interrupt. A task should take about a
- * millisecond at most. */
-CLB_MUST_USE clb_status clb_run_tasks(size_t threads, size_t count, clb_task task, void *context,
-                                      clb_error *err);
+/* clb_parallel_for() in rounds of at most `most` tasks, between which the user can interrupt. */
+CLB_MUST_USE clb_status clb_run_rounds(size_t threads, size_t count, size_t most, clb_task task,
+                                       void *context, clb_error *err);
+
+/* The same for tasks of about a millisecond at most. */
+static inline clb_status clb_run_tasks(size_t threads, size_t count, clb_task task, void *context,
+                                       clb_error *err) {
+  return clb_run_rounds(threads, count, 256 * threads, task, context, err);
+}
 
 /* Joins the workers; the next clb_parallel_for() starts new ones. */
 void clb_threads_stop(void);

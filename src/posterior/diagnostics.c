@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "base/monitor.h"
 #include "base/sorting.h"
 #include "base/threads.h"
 #include "linalg/small.h"
@@ -27,7 +26,6 @@ typedef struct {
   size_t *split_place;      /* by draw; `split_count` for a lost one */
   double *scores;           /* normal scores, by twice the 0-based rank */
   workspace *workspaces;
-  size_t first;
 } summary_job;
 
 /* R's default quantile, to the bit, because draws are compared with it. */
@@ -105,10 +103,10 @@ static void summarise_finite(const summary_job *job, const workspace *space, con
   if (squares > 0) diagnose(job, space, x, out);
 }
 
-static void summarise_parameter(void *context, size_t index, size_t worker) {
+static void summarise_parameter(void *context, size_t parameter, size_t worker) {
   const summary_job *job = context;
   const workspace *space = &job->workspaces[worker];
-  const size_t parameter = job->first + index, stride = job->draws->parameters;
+  const size_t stride = job->draws->parameters;
   const double *x = job->draws->values + parameter * job->count;
   const bool finite = job->count > 0 && clb_all_finite(job->count, x);
   double summaries[CLB_SUMMARY_COUNT];
@@ -162,11 +160,9 @@ clb_status clb_summarise(const clb_draws *draws, const double *probabilities,
   const size_t between_polls = threads * (1 + 500000 / (job.count + 1));
   clb_arena arena = {0};
   clb_status status = prepare(&job, threads, &arena, err);
-  for (; job.first < draws->parameters && status == CLB_OK; job.first += between_polls) {
-    const size_t left = draws->parameters - job.first;
-    clb_parallel_for(threads, left < between_polls ? left : between_polls, summarise_parameter,
-                     &job);
-    status = clb_poll(err);
+  if (status == CLB_OK) {
+    status =
+        clb_run_rounds(threads, draws->parameters, between_polls, summarise_parameter, &job, err);
   }
   clb_arena_release(&arena);
   return status;

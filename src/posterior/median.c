@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/monitor.h"
 #include "base/threads.h"
 #include "posterior/ranks.h"
 
@@ -20,15 +19,13 @@ static double median_in_place(double *x, size_t length) {
 typedef struct {
   const double *values;
   size_t length;
-  size_t first;
   double *scratch;
   double *median;
   double *mad;
 } median_job;
 
-static void summarise_run(void *context, size_t index, size_t worker) {
+static void summarise_run(void *context, size_t run, size_t worker) {
   const median_job *job = context;
-  const size_t run = job->first + index;
   double *x = job->scratch + worker * job->length;
   memcpy(x, job->values + run * job->length, job->length * sizeof(double));
   const double median = median_in_place(x, job->length);
@@ -44,12 +41,7 @@ clb_status clb_median_and_mad(const double *values, size_t length, size_t count,
   job.mad = mad;
   job.scratch = clb_allocate(threads * length, sizeof(double));
   if (job.scratch == NULL) return clb_no_memory(err, "the medians of the draws");
-  clb_status status = CLB_OK;
-  for (; job.first < count && status == CLB_OK; job.first += RUNS_PER_POLL) {
-    const size_t left = count - job.first;
-    clb_parallel_for(threads, left < RUNS_PER_POLL ? left : RUNS_PER_POLL, summarise_run, &job);
-    status = clb_poll(err);
-  }
+  const clb_status status = clb_run_rounds(threads, count, RUNS_PER_POLL, summarise_run, &job, err);
   clb_free(job.scratch);
   return status;
 }
