@@ -4,10 +4,13 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "base/sorting.h"
 #include "base/threads.h"
 #include "linalg/small.h"
 #include "posterior/mixing.h"
+#include "posterior/ranks.h"
+
+enum { MEDIANS_PER_POLL = 1024 };
+static const double mad_to_sd = 1.4826;
 
 typedef struct {
   clb_ranked *sorted, *folded;
@@ -92,7 +95,7 @@ static void summarise_finite(const summary_job *job, const workspace *space, con
   clb_sort_ranked(job->count, space->sorted, space->folded);
   const double median = out[CLB_MEDIAN] = quantile(job, space->sorted, 0.5);
   fold(job->count, space->sorted, median, space->folded);
-  out[CLB_MAD] = 1.4826 * quantile(job, space->folded, 0.5);
+  out[CLB_MAD] = mad_to_sd * quantile(job, space->folded, 0.5);
   double sum = 0, squares = 0;
   for (size_t i = 0; i < job->count; i++) {
     sum += x[i] - median;
@@ -165,5 +168,35 @@ clb_status clb_summarise(const clb_draws *draws, const double *probabilities,
         clb_run_rounds(threads, draws->parameters, between_polls, summarise_parameter, &job, err);
   }
   clb_arena_release(&arena);
+  return status;
+}
+
+static double median_in_place(double *x, size_t length) {
+  double median;
+  clb_find_quantiles(x, length, &(const double){0.5}, 1, &median);
+  return median;
+}
+
+typedef struct {
+  const clb_draws *draws;
+  double *scratch, *out;
+} median_job;
+
+static void find_median(void *context, size_t parameter, size_t worker) {
+  const median_job *job = context;
+  const size_t count = job->draws->iterations * job->draws->chains;
+  double *x = job->scratch + worker * count;
+  clb_copy(count, job->draws->values + parameter * count, x);
+  const double median = job->out[parameter] = median_in_place(x, count);
+  for (size_t i = 0; i < count; i++) x[i] = fabs(x[i] - median);
+  job->out[job->draws->parameters + parameter] = mad_to_sd * median_in_place(x, count);
+}
+
+clb_status clb_median_and_mad(const clb_draws *draws, size_t threads, double *out, clb_error *err) {
+  double *scratch = clb_allocate(threads * draws->iterations * draws->chains, sizeof(double));
+  if (scratch == NULL) return clb_no_memory(err, "the medians of the draws");
+  const clb_status status = clb_run_rounds(threads, draws->parameters, MEDIANS_PER_POLL,
+                                           find_median, &(median_job){draws, scratch, out}, err);
+  clb_free(scratch);
   return status;
 }

@@ -30,4 +30,9 @@ CLB_MUST_USE clb_status clb_summarise(const clb_draws *draws, const double *prob
                                       size_t probability_count, double missing, size_t threads,
                                       double *out, clb_error *err);
 
+/* Only the medians and then the deviations, as by R's mad(), for the many group effects whose full
+ * diagnostics would take seconds. There is at least one draw, and all are finite. */
+CLB_MUST_USE clb_status clb_median_and_mad(const clb_draws *draws, size_t threads, double *out,
+                                           clb_error *err);
+
 #endif

@@ -139,6 +139,10 @@ double *add_vector(SEXP list, R_xlen_t at, size_t length) {
   return REAL(SET_VECTOR_ELT(list, at, Rf_allocVector(REALSXP, (R_xlen_t)length)));
 }
 
+size_t threads_from_r(SEXP count) {
+  return Rf_asInteger(count) < 1 ? 1 : (size_t)Rf_asInteger(count);
+}
+
 clb_sparse sparse_from_r(SEXP list, size_t rows, size_t threads) {
   if (Rf_isNull(list)) return (clb_sparse){.rows = rows};
   const size_t columns = field_size(list, "columns");

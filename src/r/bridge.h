@@ -55,6 +55,9 @@ double *add_vector(SEXP list, R_xlen_t at, size_t length);
 /* From the result of R's device_placement(); opens the device. Defined in r/devices.c. */
 clb_placement placement_from_r(SEXP placement);
 
+/* A count of threads, of which there is always one. */
+size_t threads_from_r(SEXP count);
+
 /* From NULL or list(columns, start, row, value). It checks every index. */
 clb_sparse sparse_from_r(SEXP list, size_t rows, size_t threads);
 

@@ -1,5 +1,4 @@
 #include "glm/column_scan.h"
-#include "posterior/median.h"
 #include "r/bridge.h"
 #include "r/glm_data.h"
 
@@ -31,20 +30,3 @@ SEXP ffi_scan_columns(SEXP list, SEXP threads) {
 }
 
 SEXP ffi_duplicate(SEXP x) { return Rf_duplicate(x); }
-
-SEXP ffi_median_and_mad(SEXP draws, SEXP threads) {
-  SEXP shape = Rf_getAttrib(draws, R_DimSymbol);
-  if (TYPEOF(draws) != REALSXP || Rf_length(shape) != 3 || XLENGTH(draws) == 0 ||
-      Rf_asInteger(threads) < 1) {
-    raise_bad_input("The draws must be an array of iterations, chains and parameters.");
-  }
-  const size_t count = (size_t)INTEGER(shape)[2];
-  SEXP result = PROTECT(Rf_allocMatrix(REALSXP, (int)count, 2));
-  clb_error err;
-  const clb_status status =
-      clb_median_and_mad(REAL_RO(draws), (size_t)XLENGTH(draws) / count, count,
-                         (size_t)Rf_asInteger(threads), REAL(result), REAL(result) + count, &err);
-  raise_on_failure(status, &err);
-  UNPROTECT(1);
-  return result;
-}
