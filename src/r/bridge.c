@@ -82,6 +82,14 @@ void bridge_start(void) {
   clb_set_observer(observe);
 }
 
+SEXP collect_garbage(void *full) {
+  SEXP no = PROTECT(Rf_ScalarLogical(FALSE));
+  SEXP is_full = PROTECT(Rf_ScalarLogical(*(const bool *)full));
+  Rf_eval(PROTECT(Rf_lang4(Rf_install("gc"), no, no, is_full)), R_BaseEnv);
+  UNPROTECT(3);
+  return R_NilValue;
+}
+
 SEXP list_field(SEXP list, const char *name) {
   SEXP names = Rf_getAttrib(list, R_NamesSymbol);
   if (TYPEOF(list) != VECSXP || Rf_isNull(names)) return R_NilValue;

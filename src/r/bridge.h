@@ -37,6 +37,9 @@ _Noreturn void raise_bad_input(const char *format, ...) __attribute__((format(pr
  * is held back and the result is CLB_INTERRUPTED, which must reach raise_on_failure(). */
 CLB_MUST_USE clb_status call_guarded(SEXP (*body)(void *), void *context, clb_error *err);
 
+/* Runs R's collector, on young objects only unless the bool at `full` is set. */
+SEXP collect_garbage(void *full);
+
 /* The element of a named list, or R_NilValue. */
 SEXP list_field(SEXP list, const char *name);
 /* Checked elements: a wrong type or length is an error. */

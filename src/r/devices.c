@@ -45,14 +45,6 @@ clb_placement placement_from_r(SEXP placement) {
   return result;
 }
 
-static SEXP collect_garbage(void *full) {
-  SEXP no = PROTECT(Rf_ScalarLogical(FALSE));
-  SEXP is_full = PROTECT(Rf_ScalarLogical(*(const bool *)full));
-  Rf_eval(PROTECT(Rf_lang4(Rf_install("gc"), no, no, is_full)), R_BaseEnv);
-  UNPROTECT(3);
-  return R_NilValue;
-}
-
 static clb_status collect(bool full, clb_error *err) {
   return call_guarded(collect_garbage, &full, err);
 }
@@ -148,35 +140,28 @@ static clb_device *open_device_or_null(SEXP platform, SEXP index) {
 SEXP ffi_device_usage(SEXP platform, SEXP index) {
   const clb_device *device = open_device_or_null(platform, index);
   if (device == NULL) return R_NilValue;
-  const char *names[] = {"budget",
-                         "used",
-                         "cached",
-                         "pooled",
-                         "bytes_uploaded",
-                         "bytes_downloaded",
-                         "kernels_launched",
-                         "programs_built",
-                         "cache_hits",
-                         "setup_seconds",
-                         "transfer_seconds",
-                         "programs_rejected",
-                         ""};
   const uint64_t cached = clb_cache_idle_bytes(device);
   const clb_counters *counters = &device->counters;
-  const double values[] = {(double)device->budget,
-                           (double)(device->live_bytes - cached),
-                           (double)cached,
-                           (double)device->pooled_bytes,
-                           (double)counters->uploaded_bytes,
-                           (double)counters->downloaded_bytes,
-                           (double)counters->launches,
-                           (double)counters->builds,
-                           (double)counters->cache_hits,
-                           counters->setup_seconds,
-                           counters->transfer_seconds,
-                           (double)counters->rejections};
+  const struct {
+    const char *name;
+    double value;
+  } usage[] = {{"budget", (double)device->budget},
+               {"used", (double)(device->live_bytes - cached)},
+               {"cached", (double)cached},
+               {"pooled", (double)device->pooled_bytes},
+               {"bytes_uploaded", (double)counters->uploaded_bytes},
+               {"bytes_downloaded", (double)counters->downloaded_bytes},
+               {"kernels_launched", (double)counters->launches},
+               {"programs_built", (double)counters->builds},
+               {"cache_hits", (double)counters->cache_hits},
+               {"setup_seconds", counters->setup_seconds},
+               {"transfer_seconds", counters->transfer_seconds},
+               {"programs_rejected", (double)counters->rejections}};
+  enum { COUNT = sizeof usage / sizeof *usage };
+  const char *names[COUNT + 1] = {[COUNT] = ""};
+  for (size_t i = 0; i < COUNT; i++) names[i] = usage[i].name;
   SEXP result = Rf_mkNamed(REALSXP, names);
-  for (size_t i = 0; i < sizeof values / sizeof values[0]; i++) REAL(result)[i] = values[i];
+  for (size_t i = 0; i < COUNT; i++) REAL(result)[i] = usage[i].value;
   return result;
 }
 

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/monitor.h"
+#include "base/sizes.h"
 #include "opencl/reals.h"
 #include "r/bridge.h"
 
@@ -33,8 +34,7 @@ static clb_status acquire(probe *job, const char *kernel, size_t items, clb_erro
   const clb_program_source source = {.files = files,
                                      .options = clb_precision_options(job->place.single)};
   CLB_TRY(clb_kernel_get(job->place.device, &source, kernel, &job->kernel, err));
-  const size_t most = clb_kernel_max_group(job->kernel);
-  job->items = items == 0 ? 1 : items < most ? items : most;
+  job->items = clb_clamp(items, 1, clb_kernel_max_group(job->kernel));
   return clb_buffer_create(job->place.device, job->count * sizeof(double), &job->buffer, err);
 }
 
@@ -45,7 +45,7 @@ static void finish(const probe *job, clb_status status, const clb_error *err) {
 }
 
 static clb_grid grid_for(const probe *job, size_t count) {
-  return clb_line((count + job->items - 1) / job->items, job->items);
+  return clb_line(clb_pieces(count, job->items), job->items);
 }
 
 static clb_status upload(const probe *job, size_t count, clb_error *err) {

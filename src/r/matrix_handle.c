@@ -26,9 +26,7 @@ const void *handle_target(SEXP handle, const char *tag) {
 const clb_matrix *matrix_from_handle(SEXP handle) { return handle_target(handle, MATRIX_TAG); }
 
 static size_t run_collector(bool full) {
-  SEXP quiet = PROTECT(Rf_ScalarLogical(FALSE)), all = PROTECT(Rf_ScalarLogical(full));
-  Rf_eval(PROTECT(Rf_lang4(Rf_install("gc"), quiet, quiet, all)), R_BaseEnv);
-  UNPROTECT(3);
+  collect_garbage(&full);
   return clb_live_bytes();
 }
 

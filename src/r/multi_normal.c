@@ -14,9 +14,9 @@ SEXP ffi_dense_gram(SEXP data_list, SEXP placement) {
   if (data.family != clb_family_find("gaussian_identity")) raise_bad_input("Expected normal data.");
   const clb_placement where = placement_from_r(placement);
   const char *fields[] = {"gram", "upload", ""};
-  const int order = 1 + (int)data.dense_columns;
+  const size_t order = 1 + data.dense_columns;
   SEXP out = PROTECT(Rf_mkNamed(VECSXP, fields));
-  double *gram = REAL(SET_VECTOR_ELT(out, 0, Rf_allocMatrix(REALSXP, order, order)));
+  double *gram = add_matrix(out, 0, order, order);
   double *upload = add_vector(out, 1, 1);
   const size_t count = clb_parameter_count(&data);
   double *parameters = (double *)R_alloc(count, sizeof(double));
