@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/monitor.h"
+#include "base/sizes.h"
 #include "base/threads.h"
 #include "glm/cpu/layout.h"
 #include "glm/cpu/sparse_tiles.h"
@@ -21,6 +22,14 @@ enum {
 /* In about cycles. */
 static const double value_work = 30, task_work = 1e6, work_between_polls = 5e8;
 
+/* A worker's scratch. */
+typedef struct {
+  double *eta;     /* [predictor][row][CLB_TILE_STRIDE] */
+  double *series;  /* [row][component][stride] */
+  double *columns; /* the block's offsets and dense columns, by group of rows */
+  double *scratch; /* of the reduction */
+} series_workspace;
+
 typedef struct {
   const clb_pointwise_job *job;
   const clb_tile_steps *products;
@@ -31,43 +40,14 @@ typedef struct {
   double *slopes;     /* by predictor, as tiles */
   clb_sparse_tile *sparse;
 
-  size_t task_rows, first_row; /* of the round of tasks at hand */
-  double *scratch;
-  size_t scratch_size;
+  size_t task_rows, first_row;        /* of the round of tasks at hand */
+  series_workspace spaces[CLB_SLOTS]; /* by worker */
 } cpu_engine;
-
-/* A worker's scratch. */
-typedef struct {
-  double *eta;     /* [predictor][row][CLB_TILE_STRIDE] */
-  double *series;  /* [row][component][stride] */
-  double *columns; /* the block's offsets and dense columns, by group of rows */
-  double *scratch; /* of the reduction */
-} series_workspace;
-
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
-
-static void measure_scratch(const cpu_engine *run, size_t sizes[4]) {
-  const clb_pointwise_job *job = run->job;
-  sizes[0] = job->data->predictors * run->block_rows * CLB_TILE_STRIDE;
-  sizes[1] = run->block_rows * run->components * job->stride;
-  sizes[2] = run->block_rows * (1 + job->data->dense_columns);
-  sizes[3] = clb_reducer_scratch_size(&job->series);
-}
-
-static series_workspace workspace_of(const cpu_engine *run, size_t worker) {
-  size_t sizes[4];
-  measure_scratch(run, sizes);
-  series_workspace space = {.eta = run->scratch + worker * run->scratch_size};
-  space.series = space.eta + sizes[0];
-  space.columns = space.series + sizes[1];
-  space.scratch = space.columns + sizes[2];
-  return space;
-}
 
 static void read_columns(const clb_glm_data *data, size_t first, size_t count,
                          const clb_point_row *inputs, double *to) {
   for (size_t row = 0; row < count; row += CLB_GROUP) {
-    const size_t width = least(CLB_GROUP, count - row);
+    const size_t width = clb_least(CLB_GROUP, count - row);
     for (size_t k = 0; k < width; k++) to[k] = inputs[row + k].offset;
     to += CLB_GROUP;
     for (size_t j = 0; j < data->dense_columns; j++, to += CLB_GROUP) {
@@ -105,7 +85,7 @@ static void predict_tile(const cpu_engine *run, const series_workspace *space, s
     const clb_sparse_tile *sparse = &run->sparse[first / run->block_rows];
     const double *draws =
         job->draws + a * clb_coefficient_count(job->data) * job->draw_count + draw;
-    const size_t real_draws = least(count, job->draw_count - draw);
+    const size_t real_draws = clb_least(count, job->draw_count - draw);
     add_entries(run, &sparse->ones, rows, draws, real_draws, eta);
     add_entries(run, &sparse->others, rows, draws, real_draws, eta);
   }
@@ -125,13 +105,13 @@ static void make_values(const cpu_engine *run, const clb_draw_run *part) {
 static void run_block(const cpu_engine *run, const series_workspace *space, size_t first,
                       size_t slot) {
   const clb_pointwise_job *job = run->job;
-  const size_t rows = least(run->block_rows, job->data->rows - first);
+  const size_t rows = clb_least(run->block_rows, job->data->rows - first);
   const size_t row_size = run->components * job->stride;
   clb_point_row inputs[MOST_BLOCK_ROWS];
   clb_pointwise_rows(job, first, rows, inputs);
   read_columns(job->data, first, rows, inputs, space->columns);
   for (size_t draw = 0; draw < job->stride; draw += run->tile_draws) {
-    const size_t count = least(run->tile_draws, job->stride - draw);
+    const size_t count = clb_least(run->tile_draws, job->stride - draw);
     predict_tile(run, space, first, rows, draw, count);
     for (size_t i = 0; i < rows; i++) {
       const clb_draw_run part = {.job = job,
@@ -154,10 +134,10 @@ static void run_block(const cpu_engine *run, const series_workspace *space, size
 /* A task's index in its round is its slot. */
 static void run_task(void *context, size_t task, size_t worker) {
   const cpu_engine *run = context;
-  const series_workspace space = workspace_of(run, worker);
+  const series_workspace *space = &run->spaces[worker];
   const size_t first = run->first_row + task * run->task_rows;
-  const size_t end = least(first + run->task_rows, run->job->data->rows);
-  for (size_t row = first; row < end; row += run->block_rows) run_block(run, &space, row, task);
+  const size_t end = clb_least(first + run->task_rows, run->job->data->rows);
+  for (size_t row = first; row < end; row += run->block_rows) run_block(run, space, row, task);
 }
 
 /* `columns` and `zeros` have room for the dense columns. */
@@ -168,11 +148,11 @@ static void lay_out_draws(const cpu_engine *run, clb_column *columns, const doub
   for (size_t a = 0; a < job->data->predictors; a++) {
     const double *own = job->draws + a * clb_coefficient_count(job->data) * count;
     for (size_t s = 0; s < job->stride; s++) {
-      run->intercepts[a * job->stride + s] = own[least(s, count - 1)];
+      run->intercepts[a * job->stride + s] = own[clb_least(s, count - 1)];
     }
     for (size_t j = 0; j < width; j++) columns[j].real = own + (1 + j) * count;
     for (size_t draw = 0; draw < count; draw += run->tile_draws) {
-      run->products->gather(&as_data, draw, least(run->tile_draws, count - draw),
+      run->products->gather(&as_data, draw, clb_least(run->tile_draws, count - draw),
                             run->slopes + (a * job->stride + draw) * width);
     }
   }
@@ -180,8 +160,7 @@ static void lay_out_draws(const cpu_engine *run, clb_column *columns, const doub
 
 /* `bytes / each`, as a multiple of `grain` from that to `most`. */
 static size_t fitting(size_t bytes, size_t each, size_t grain, size_t most) {
-  const size_t count = least(bytes / each / grain * grain, most);
-  return count < grain ? grain : count;
+  return clb_clamp(bytes / each / grain * grain, grain, most);
 }
 
 static clb_status prepare(cpu_engine *run, size_t threads, clb_arena *arena, clb_error *err) {
@@ -192,10 +171,13 @@ static clb_status prepare(cpu_engine *run, size_t threads, clb_arena *arena, clb
                             MOST_BLOCK_ROWS);
   run->tile_draws =
       fitting(TILE_BYTES, (columns + 1) * sizeof(double), CLB_TILE_GRAIN, CLB_MAX_TILE);
-  size_t sizes[4];
-  measure_scratch(run, sizes);
-  run->scratch_size = (sizes[0] + sizes[1] + sizes[2] + sizes[3] + 7) / 8 * 8;
-  run->scratch = CLB_TAKE(arena, double, (threads * run->scratch_size));
+  for (size_t k = 0; k < threads; k++) {
+    run->spaces[k] = (series_workspace){
+        CLB_TAKE(arena, double, (data->predictors * run->block_rows * CLB_TILE_STRIDE)),
+        CLB_TAKE(arena, double, (run->block_rows * run->components * job->stride)),
+        CLB_TAKE(arena, double, (run->block_rows * (1 + columns))),
+        CLB_TAKE(arena, double, clb_reducer_scratch_size(&job->series))};
+  }
   run->intercepts = CLB_TAKE(arena, double, (data->predictors * job->stride));
   run->slopes = CLB_TAKE(arena, double, (data->predictors * job->stride * columns));
   clb_column *draw_columns = CLB_TAKE(arena, clb_column, columns);
@@ -215,12 +197,12 @@ static clb_status run_rounds(cpu_engine *run, size_t threads, clb_error *err) {
       (double)(run->block_rows * run->job->stride) *
       ((double)run->components * value_work + (double)data->predictors * products);
   const size_t blocks = (size_t)(task_work / block_work) + 1;
-  const size_t tasks = least((size_t)(work_between_polls / block_work) + 4, CLB_SLOTS);
+  const size_t tasks = clb_least((size_t)(work_between_polls / block_work) + 4, CLB_SLOTS);
   run->task_rows = blocks * run->block_rows;
   for (run->first_row = 0; run->first_row < data->rows; run->first_row += tasks * run->task_rows) {
     CLB_TRY(clb_progress(CLB_POINTWISE_STAGE, run->first_row, data->rows, err));
     const size_t left = (data->rows - run->first_row + run->task_rows - 1) / run->task_rows;
-    clb_parallel_for(threads, least(tasks, left), run_task, run);
+    clb_parallel_for(threads, clb_least(tasks, left), run_task, run);
   }
   return CLB_OK;
 }
@@ -236,7 +218,7 @@ clb_status clb_cpu_pointwise(const clb_pointwise_job *job, size_t threads, clb_e
                     .steps = CLB_WIDEST(clb_series_steps),
                     .reduce_row = CLB_WIDEST(clb_reduce_row),
                     .components = job->series.components};
-  threads = least(threads, CLB_SLOTS);
+  threads = clb_least(threads, CLB_SLOTS);
   clb_arena arena = {0};
   clb_status status = prepare(&run, threads, &arena, err);
   if (status == CLB_OK) status = run_rounds(&run, threads, err);

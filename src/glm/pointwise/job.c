@@ -52,7 +52,7 @@ static void fill_tables(const clb_pointwise_job *job, double *parameters, double
   }
 }
 
-clb_status clb_pointwise_prepare(clb_pointwise_job *job, clb_arena *arena, clb_error *err) {
+static clb_status prepare(clb_pointwise_job *job, clb_arena *arena, clb_error *err) {
   const clb_glm_data *data = job->data;
   if (needs_response(job) && data->y == NULL) {
     return clb_fail(err, CLB_BAD_INPUT, "The log likelihood needs the response.");
@@ -73,6 +73,18 @@ clb_status clb_pointwise_prepare(clb_pointwise_job *job, clb_arena *arena, clb_e
   if (arena->failed) return clb_no_memory(err, "the draws' tables");
   fill_tables(job, parameters, prepared);
   return CLB_OK;
+}
+
+clb_status clb_pointwise_run(clb_pointwise_job job, clb_placement placement, clb_error *err) {
+  clb_arena arena = {0};
+  clb_status status = prepare(&job, &arena, err);
+  if (status == CLB_OK && job.data->rows > 0) {
+    status = placement.device == NULL ? clb_cpu_pointwise(&job, placement.threads, err)
+                                      : clb_opencl_pointwise(&job, placement, err);
+  }
+  if (status == CLB_OK) clb_series_finish(&job.series);
+  clb_arena_release(&arena);
+  return status;
 }
 
 static double value_or(const double *values, size_t index, double absent) {

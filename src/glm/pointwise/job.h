@@ -20,7 +20,7 @@ typedef struct {
   const double *precisions; /* NULL, or for each row what divides a normal or gamma variance */
   clb_series_job series;    /* what becomes of the values */
 
-  /* From clb_pointwise_prepare(). Tables have a row of `stride` values for each entry: the draws,
+  /* Set by clb_pointwise_run(). Tables have a row of `stride` values for each entry: the draws,
    * padded with the last one to whole strips. */
   size_t stride, fixed_count;
   double *prepared, *fixed;
@@ -28,9 +28,6 @@ typedef struct {
 
 /* Sets the rows, draws and components of the job's series. */
 void clb_pointwise_shape(clb_pointwise_job *job);
-
-CLB_MUST_USE clb_status clb_pointwise_prepare(clb_pointwise_job *job, clb_arena *arena,
-                                              clb_error *err);
 
 /* Thread-safe. */
 void clb_pointwise_rows(const clb_pointwise_job *job, size_t first, size_t count,
@@ -42,18 +39,9 @@ CLB_MUST_USE clb_status clb_cpu_pointwise(const clb_pointwise_job *job, size_t t
 CLB_MUST_USE clb_status clb_opencl_pointwise(const clb_pointwise_job *job, clb_placement placement,
                                              clb_error *err);
 
-/* Does a whole job that has its shape and is not prepared yet. */
+/* Does a whole job that has its shape. */
 CLB_MUST_USE clb_status clb_pointwise_run(clb_pointwise_job job, clb_placement placement,
                                           clb_error *err);
-
-typedef clb_status (*clb_pointwise_runner)(clb_pointwise_job job, clb_placement placement,
-                                           clb_error *err);
-
-/* Holds the device's kernels for a job with rows against the CPU, and asks in `placement` for a
- * safer build if they need one. */
-CLB_MUST_USE clb_status clb_opencl_try_pointwise(const clb_pointwise_job *job,
-                                                 clb_pointwise_runner run, clb_placement *placement,
-                                                 clb_error *err);
 
 /* What the progress bar calls the work. */
 #define CLB_POINTWISE_STAGE "rows"

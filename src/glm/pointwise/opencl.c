@@ -115,24 +115,24 @@ static clb_status find_values(const device_engine *run, const clb_dense_part *pa
   const clb_glm_data *data = job->data;
   const size_t draws = job->draw_count, coefficients = clb_coefficient_count(data);
   const size_t blocks = clb_pieces(rows, CLB_BLOCK_ROWS) * data->predictors;
-  CLB_TRY(CLB_LAUNCH(run->kernels.products, over_draws(run, clb_pieces(draws, 2), blocks), err,
-                     CLB_BUFFER(part->x), OWN(CENTRE), ULONG(data->rows),
-                     ULONG(first - part->first_row), UINT(rows), UINT(data->dense_columns),
-                     UINT(data->predictors), OWN(DRAWS), UINT(draws), ULONG(coefficients),
-                     OWN(ETA)));
+  CLB_TRY(CLB_LAUNCH(run->kernels.steps[PRODUCTS_KERNEL],
+                     over_draws(run, clb_pieces(draws, 2), blocks), err, CLB_BUFFER(part->x),
+                     OWN(CENTRE), ULONG(data->rows), ULONG(first - part->first_row), UINT(rows),
+                     UINT(data->dense_columns), UINT(data->predictors), OWN(DRAWS), UINT(draws),
+                     ULONG(coefficients), OWN(ETA)));
   if (data->offset != NULL || data->sparse.columns > 0) {
     const clb_device_sparse *sparse = &run->sparse;
     CLB_TRY(CLB_LAUNCH(
-        run->kernels.sparse, over_draws(run, draws, rows * data->predictors), err, OWN(INPUTS),
-        UINT(first - run->placed_from), UINT(rows), CLB_BUFFER(sparse->row_start),
+        run->kernels.steps[SPARSE_KERNEL], over_draws(run, draws, rows * data->predictors), err,
+        OWN(INPUTS), UINT(first - run->placed_from), UINT(rows), CLB_BUFFER(sparse->row_start),
         UINT(sparse->per_row), CLB_BUFFER(sparse->row_column), CLB_BUFFER(sparse->row_value),
         UINT(data->dense_columns), OWN(DRAWS), UINT(draws), ULONG(coefficients), OWN(ETA)));
   }
   if (job->quantity == CLB_LINEAR) return CLB_OK;
-  return CLB_LAUNCH(run->kernels.values, over_draws(run, draws, rows), err, UINT(job->quantity),
-                    OWN(INPUTS), UINT(first), UINT(rows), UINT(draws), UINT(data->classes),
-                    UINT(data->predictors), ULONG(job->seed), OWN(PREPARED), OWN(FIXED),
-                    UINT(job->fixed_count), UINT(job->stride), OWN(ETA), OWN(SERIES));
+  return CLB_LAUNCH(run->kernels.steps[VALUES_KERNEL], over_draws(run, draws, rows), err,
+                    UINT(job->quantity), OWN(INPUTS), UINT(first), UINT(rows), UINT(draws),
+                    UINT(data->classes), UINT(data->predictors), ULONG(job->seed), OWN(PREPARED),
+                    OWN(FIXED), UINT(job->fixed_count), UINT(job->stride), OWN(ETA), OWN(SERIES));
 }
 
 static clb_status run_part(const device_engine *run, const clb_dense_part *part, clb_error *err) {
@@ -145,8 +145,8 @@ static clb_status run_part(const device_engine *run, const clb_dense_part *part,
     CLB_TRY(clb_buffer_write(run->buffers[INPUTS], 0, rows * sizeof(clb_point_row), run->inputs,
                              run->placement.threads, err));
     CLB_TRY(find_values(run, part, first, rows, err));
-    CLB_TRY(clb_reducer_add(&run->reducer, run->kernels.reduce, run->kernels.group, series, first,
-                            rows, err));
+    CLB_TRY(clb_reducer_add(&run->reducer, run->kernels.steps[REDUCE_KERNEL], run->kernels.group,
+                            series, first, rows, err));
   }
   return CLB_OK;
 }
@@ -208,7 +208,7 @@ static clb_status run_at_once(device_engine *run, clb_error *err) {
 }
 
 static clb_status run_all(device_engine *run, clb_error *err) {
-  CLB_TRY(clb_pointwise_build(run->job, run->placement, &run->kernels, err));
+  CLB_TRY(clb_pointwise_build_tried(run->job, run->placement, &run->kernels, err));
   CLB_TRY(place_draws(run, err));
   return fits_at_once(run) ? run_at_once(run, err) : run_in_pieces(run, err);
 }

@@ -79,16 +79,20 @@ static clb_status get_kernels(const clb_pointwise_job *job, clb_placement placem
   add_other_steps(&steps, job, shared, out->group);
   if (job->quantity != CLB_LINEAR) {
     add_values(values, job, shared);
-    CLB_TRY(get_kernel(placement, values, "pointwise_values", &out->values, err));
+    CLB_TRY(get_kernel(placement, values, "pointwise_values", &out->steps[VALUES_KERNEL], err));
   }
-  CLB_TRY(get_kernel(placement, &steps, "pointwise_products", &out->products, err));
-  CLB_TRY(get_kernel(placement, &steps, "pointwise_sparse", &out->sparse, err));
-  return get_kernel(placement, &steps, clb_reducer_kernel_name(job->series.reduction), &out->reduce,
-                    err);
+  CLB_TRY(get_kernel(placement, &steps, "pointwise_products", &out->steps[PRODUCTS_KERNEL], err));
+  CLB_TRY(get_kernel(placement, &steps, "pointwise_sparse", &out->steps[SPARSE_KERNEL], err));
+  return get_kernel(placement, &steps, clb_reducer_kernel_name(job->series.reduction),
+                    &out->steps[REDUCE_KERNEL], err);
 }
 
-static bool fits(const clb_kernel *kernel, size_t group) {
-  return kernel == NULL || clb_kernel_max_group(kernel) >= group;
+static bool all_fit(const clb_pointwise_kernels *kernels) {
+  for (size_t k = 0; k < POINTWISE_KERNELS; k++) {
+    const clb_kernel *kernel = kernels->steps[k];
+    if (kernel != NULL && clb_kernel_max_group(kernel) < kernels->group) return false;
+  }
+  return true;
 }
 
 clb_status clb_pointwise_build(const clb_pointwise_job *job, clb_placement placement,
@@ -104,10 +108,7 @@ clb_status clb_pointwise_build(const clb_pointwise_job *job, clb_placement place
     if (group > info->max_group_size) continue;
     out->group = group;
     CLB_TRY(get_kernels(job, placement, is_cpu, out, err));
-    if (fits(out->products, group) && fits(out->sparse, group) && fits(out->values, group) &&
-        fits(out->reduce, group)) {
-      return CLB_OK;
-    }
+    if (all_fit(out)) return CLB_OK;
     clb_pointwise_kernels_release(out);
   }
   return clb_fail(err, CLB_NO_DEVICE, "%s cannot run work-groups of %d. Use `device = cpu()`.",
@@ -115,9 +116,6 @@ clb_status clb_pointwise_build(const clb_pointwise_job *job, clb_placement place
 }
 
 void clb_pointwise_kernels_release(clb_pointwise_kernels *kernels) {
-  clb_kernel_release(kernels->products);
-  clb_kernel_release(kernels->sparse);
-  clb_kernel_release(kernels->values);
-  clb_kernel_release(kernels->reduce);
+  for (size_t k = 0; k < POINTWISE_KERNELS; k++) clb_kernel_release(kernels->steps[k]);
   *kernels = (clb_pointwise_kernels){0};
 }

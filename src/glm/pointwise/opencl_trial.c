@@ -6,11 +6,6 @@
 /* The draws go round a work-group more than twice. The kernels take any number of the others. */
 enum { DRAWS = 301, MOST_ROWS = 37, MOST_COLUMNS = 11, MOST_CLASSES = 5 };
 
-typedef struct {
-  const clb_pointwise_job *job;
-  clb_pointwise_runner run;
-} pointwise_subject;
-
 static clb_status make_data(clb_trial *trial, const clb_glm_data *real, clb_glm_data *out,
                             clb_error *err) {
   clb_glm_data like = *real;
@@ -23,10 +18,10 @@ static clb_status make_data(clb_trial *trial, const clb_glm_data *real, clb_glm_
                         clb_least(like.dense_columns, MOST_COLUMNS), out, err);
 }
 
-static clb_status compare_jobs(clb_trial *trial, const pointwise_subject *tried, clb_glm_data *data,
+static clb_status compare_jobs(clb_trial *trial, const clb_pointwise_job *real, clb_glm_data *data,
                                clb_error *err) {
   static const double probabilities[] = {0.05, 0.5, 0.9}, efficiency = 0.8;
-  clb_pointwise_job job = *tried->job;
+  clb_pointwise_job job = *real;
   job.data = data;
   job.draw_count = DRAWS;
   job.seed = 1;
@@ -46,54 +41,43 @@ static clb_status compare_jobs(clb_trial *trial, const pointwise_subject *tried,
   for (size_t k = 0; k < DRAWS * size; k++) draws[k] = vectors[k % DRAWS * size + k / DRAWS];
   job.draws = draws;
   job.series.out = results;
-  CLB_TRY(tried->run(job, (clb_placement){.threads = 1}, err));
-  if (tried->job->data->device_dense != NULL) CLB_TRY(clb_trial_upload(trial, data, err));
+  CLB_TRY(clb_pointwise_run(job, (clb_placement){.threads = 1}, err));
+  if (real->data->device_dense != NULL) CLB_TRY(clb_trial_upload(trial, data, err));
   job.series.out = results + count;
-  CLB_TRY(tried->run(job, trial->placement, err));
+  CLB_TRY(clb_pointwise_run(job, trial->placement, err));
   clb_trial_compare(trial, results + count, results, count, 10);
   return CLB_OK;
 }
 
 static clb_status run_trial(clb_trial *trial, const void *context, clb_error *err) {
-  const pointwise_subject *tried = context;
+  const clb_pointwise_job *real = context;
   clb_glm_data data;
-  CLB_TRY(make_data(trial, tried->job->data, &data, err));
-  const clb_status status = compare_jobs(trial, tried, &data, err);
+  CLB_TRY(make_data(trial, real->data, &data, err));
+  const clb_status status = compare_jobs(trial, real, &data, err);
   clb_buffer_release(data.device_dense);
   return status;
 }
 
-static clb_status try_build(const pointwise_subject *tried, clb_placement placement, bool *agrees,
-                            clb_error *err) {
-  const clb_pointwise_job *job = tried->job;
-  clb_pointwise_kernels own = {0};
-  clb_status status = clb_pointwise_build(job, placement, &own, err);
-  if (status == CLB_OK) {
-    clb_kernel *const kernels[] = {own.products, own.sparse, own.values, own.reduce};
-    const size_t shape[] = {job->quantity,
-                            job->series.quantiles > 0,
-                            job->precisions != NULL,
-                            job->series.shares != NULL,
-                            clb_trial_parts(job->data),
-                            clb_least(job->data->rows, MOST_ROWS),
-                            clb_least(job->data->dense_columns, MOST_COLUMNS),
-                            clb_least(job->data->classes, MOST_CLASSES)};
-    const clb_candidate candidate = {kernels,   sizeof kernels / sizeof(clb_kernel *),
-                                     shape,     sizeof shape / sizeof *shape,
-                                     run_trial, tried};
-    status = clb_try(placement, &candidate, agrees, err);
-  }
-  clb_pointwise_kernels_release(&own);
-  return status;
-}
-
-clb_status clb_opencl_try_pointwise(const clb_pointwise_job *job, clb_pointwise_runner run,
-                                    clb_placement *placement, clb_error *err) {
+clb_status clb_pointwise_build_tried(const clb_pointwise_job *job, clb_placement placement,
+                                     clb_pointwise_kernels *out, clb_error *err) {
+  if (clb_is_on_trial(placement.device)) return clb_pointwise_build(job, placement, out, err);
+  const size_t shape[] = {job->quantity,
+                          job->series.quantiles > 0,
+                          job->precisions != NULL,
+                          job->series.shares != NULL,
+                          clb_trial_parts(job->data),
+                          clb_least(job->data->rows, MOST_ROWS),
+                          clb_least(job->data->dense_columns, MOST_COLUMNS),
+                          clb_least(job->data->classes, MOST_CLASSES)};
+  const clb_candidate candidate = {
+      out->steps, POINTWISE_KERNELS, shape, sizeof shape / sizeof *shape, run_trial, job};
   for (int unoptimised = 0; unoptimised < 2; unoptimised++) {
     bool agrees = false;
-    placement->unoptimised = unoptimised;
-    CLB_TRY(try_build(&(pointwise_subject){job, run}, *placement, &agrees, err));
+    placement.unoptimised = unoptimised;
+    CLB_TRY(clb_pointwise_build(job, placement, out, err));
+    CLB_TRY(clb_try(placement, &candidate, &agrees, err));
     if (agrees) return CLB_OK;
+    clb_pointwise_kernels_release(out);
   }
-  return clb_refuse_driver(placement->device, "predictions", err);
+  return clb_refuse_driver(placement.device, "predictions", err);
 }
