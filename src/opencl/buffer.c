@@ -58,11 +58,6 @@ static clb_buffer *take_from_pool(clb_device *device, size_t bytes) {
   return NULL;
 }
 
-clb_buffer *clb_buffer_retain(clb_buffer *buffer) {
-  if (buffer != NULL) buffer->references++;
-  return buffer;
-}
-
 void clb_buffer_release(clb_buffer *buffer) {
   if (buffer == NULL || --buffer->references > 0) return;
   clb_device *device = buffer->device;
@@ -113,7 +108,8 @@ clb_buffer *clb_cache_find(clb_device *device, clb_content_key key) {
   buffer->next = device->cache;
   device->cache = buffer;
   device->counters.cache_hits++;
-  return clb_buffer_retain(buffer);
+  buffer->references++;
+  return buffer;
 }
 
 uint64_t clb_cache_idle_bytes(const clb_device *device) {
@@ -136,7 +132,8 @@ void clb_cache_store(clb_content_key key, clb_buffer *buffer) {
   buffer->key = key;
   buffer->cached = true;
   buffer->next = device->cache;
-  device->cache = clb_buffer_retain(buffer);
+  buffer->references++;
+  device->cache = buffer;
 }
 
 void clb_buffers_trim(clb_device *device) {

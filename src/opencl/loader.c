@@ -193,15 +193,11 @@ bool clb_library_exists(const char *library) {
 }
 
 static const char *code_name(cl_int code) {
-  switch (code) {
 #define NAME(name, value) \
-  case value:             \
-    return #name;
-    CLB_CL_ERRORS(NAME)
+  if (code == (value)) return #name;
+  CLB_CL_ERRORS(NAME)
 #undef NAME
-    default:
-      return "a code of the vendor's own";
-  }
+  return "a code of the vendor's own";
 }
 
 clb_status clb_cl_check(cl_int code, const char *step, clb_error *err) {

@@ -6,7 +6,7 @@ static void narrow_piece(void *values, size_t first, size_t bytes, void *out) {
   clb_narrow(out, (const double *)values + first / sizeof(float), bytes / sizeof(float));
 }
 
-static void widen_piece(void *values, size_t first, size_t bytes, const void *in) {
+static void widen_piece(void *values, size_t first, size_t bytes, void *in) {
   clb_widen((double *)values + first / sizeof(float), in, bytes / sizeof(float));
 }
 

@@ -41,7 +41,6 @@ uint64_t clb_device_capacity(const clb_device *device);
  * is dropped and R's collector is run before it fails, so finalizers may run inside it. */
 CLB_MUST_USE clb_status clb_buffer_create(clb_device *device, size_t bytes, clb_buffer **out,
                                           clb_error *err);
-clb_buffer *clb_buffer_retain(clb_buffer *buffer);
 void clb_buffer_release(clb_buffer *buffer); /* NULL is allowed */
 size_t clb_buffer_bytes(const clb_buffer *buffer);
 clb_device *clb_buffer_device(const clb_buffer *buffer);
@@ -57,17 +56,19 @@ CLB_MUST_USE clb_status clb_buffer_copy(clb_buffer *to, size_t to_offset, clb_bu
 CLB_MUST_USE clb_status clb_buffer_zero(clb_buffer *buffer, size_t offset, size_t bytes,
                                         clb_error *err);
 
-/* Uploads bytes that are made on the way. Worker threads call produce(context, first, bytes, out)
- * for disjoint pieces of [0, bytes); each piece starts at a multiple of `grain`. */
-typedef void (*clb_producer)(void *context, size_t first, size_t bytes, void *out);
+/* Fills or reads `bytes` of pinned memory, which are those from `first` on in a transfer. */
+typedef void (*clb_piece_task)(void *context, size_t first, size_t bytes, void *pinned);
+
+/* Uploads bytes that are made on the way. Worker threads call `produce` for disjoint pieces of [0,
+ * bytes); each piece starts at a multiple of `grain`. */
 CLB_MUST_USE clb_status clb_buffer_produce(clb_buffer *buffer, size_t offset, size_t bytes,
-                                           size_t grain, clb_producer produce, void *context,
+                                           size_t grain, clb_piece_task produce, void *context,
                                            size_t threads, clb_error *err);
 
-/* The reverse. Worker threads call consume(context, first, bytes, in) for disjoint pieces of pinned
- * memory; each starts at a multiple of 128. */
+/* The reverse. Worker threads call `consume` for disjoint pieces; each starts at a multiple of 128.
+ */
 typedef struct {
-  void (*consume)(void *context, size_t first, size_t bytes, const void *in);
+  clb_piece_task consume;
   void *context;
   void *fresh; /* new memory that it will fill, to be touched while the device works; or NULL */
   size_t fresh_bytes;

@@ -71,22 +71,22 @@ static clb_status check_range(const clb_buffer *buffer, size_t offset, size_t by
 
 /* One stage's worth of a transfer, which threads share by pieces. */
 typedef struct {
-  clb_producer produce;
+  clb_piece_task task;
   void *context;
   size_t first, bytes, piece;
-  char *out;
+  char *pinned;
 } share;
 
-static void produce_piece(void *context, size_t index, size_t worker) {
+static void run_piece(void *context, size_t index, size_t worker) {
   (void)worker;
   const share *job = context;
   const size_t start = index * job->piece;
-  job->produce(job->context, job->first + start, clb_least(job->piece, job->bytes - start),
-               job->out + start);
+  job->task(job->context, job->first + start, clb_least(job->piece, job->bytes - start),
+            job->pinned + start);
 }
 
-static void produce_in_parallel(share job, size_t threads) {
-  clb_parallel_for(threads, clb_pieces(job.bytes, job.piece), produce_piece, &job);
+static void run_pieces(share job, size_t threads) {
+  clb_parallel_for(threads, clb_pieces(job.bytes, job.piece), run_piece, &job);
 }
 
 static void copy_bytes(void *source, size_t first, size_t bytes, void *out) {
@@ -118,10 +118,10 @@ static clb_status prepare_stages(clb_device *device, size_t turn_bytes, size_t b
 static clb_status send_small(clb_buffer *buffer, size_t offset, share job, size_t threads,
                              clb_error *err) {
   clb_device *device = buffer->device;
-  CLB_TRY(take_from_ring(device, job.bytes, &job.out, err));
-  produce_in_parallel(job, threads);
+  CLB_TRY(take_from_ring(device, job.bytes, &job.pinned, err));
+  run_pieces(job, threads);
   const cl_int code = clb_cl.clEnqueueWriteBuffer(device->queue, buffer->memory, CL_FALSE, offset,
-                                                  job.bytes, job.out, 0, NULL, NULL);
+                                                  job.bytes, job.pinned, 0, NULL, NULL);
   return clb_queue_check(device, code, "upload data", err);
 }
 
@@ -133,8 +133,8 @@ static clb_status send_stages(clb_buffer *buffer, size_t offset, share job, size
     clb_pinned *stage = &device->stages[turn % CLB_STAGES];
     CLB_TRY(await_stage(device, stage, err));
     job.bytes = clb_least(turn_bytes, bytes - job.first);
-    job.out = stage->host;
-    produce_in_parallel(job, threads);
+    job.pinned = stage->host;
+    run_pieces(job, threads);
     cl_int code =
         clb_cl.clEnqueueWriteBuffer(device->queue, buffer->memory, CL_FALSE, offset + job.first,
                                     job.bytes, stage->host, 0, NULL, &stage->last_use);
@@ -160,11 +160,12 @@ static clb_status send_large(clb_buffer *buffer, size_t offset, share job, size_
 }
 
 clb_status clb_buffer_produce(clb_buffer *buffer, size_t offset, size_t bytes, size_t grain,
-                              clb_producer produce, void *context, size_t threads, clb_error *err) {
+                              clb_piece_task produce, void *context, size_t threads,
+                              clb_error *err) {
   CLB_TRY(check_range(buffer, offset, bytes, err));
   if (bytes == 0) return CLB_OK;
   const size_t piece = round_up(PIECE_BYTES, grain == 0 ? 1 : clb_least(grain, bytes));
-  const share job = {.produce = produce, .context = context, .bytes = bytes, .piece = piece};
+  const share job = {.task = produce, .context = context, .bytes = bytes, .piece = piece};
   CLB_TRY((bytes <= SMALL_BYTES ? send_small : send_large)(buffer, offset, job, threads, err));
   buffer->device->counters.uploaded_bytes += bytes;
   return CLB_OK;
@@ -172,7 +173,7 @@ clb_status clb_buffer_produce(clb_buffer *buffer, size_t offset, size_t bytes, s
 
 clb_status clb_buffer_write(clb_buffer *buffer, size_t offset, size_t bytes, const void *source,
                             size_t threads, clb_error *err) {
-  const clb_producer copy = bytes > SMALL_BYTES ? stream_bytes : copy_bytes;
+  const clb_piece_task copy = bytes > SMALL_BYTES ? stream_bytes : copy_bytes;
   return clb_buffer_produce(buffer, offset, bytes, 1, copy, (void *)source, threads, err);
 }
 
@@ -180,21 +181,13 @@ typedef struct {
   clb_buffer *buffer;
   size_t offset, bytes, threads;
   clb_sink sink;
-  size_t first; /* of the part that is now in pinned memory, at `in` */
-  char *in;
 } download;
 
-static void consume_piece(void *context, size_t index, size_t worker) {
-  (void)worker;
-  const download *job = context;
-  const size_t first = job->first + index * PIECE_BYTES;
-  job->sink.consume(job->sink.context, first, clb_least(PIECE_BYTES, job->bytes - first),
-                    job->in + index * PIECE_BYTES);
-}
-
-static void consume_part(download *job) {
-  const size_t bytes = clb_least(STAGE_BYTES, job->bytes - job->first);
-  clb_parallel_for(job->threads, clb_pieces(bytes, PIECE_BYTES), consume_piece, job);
+/* The part from `first` on is now in `pinned`. */
+static void consume_part(const download *job, size_t first, void *pinned) {
+  const size_t bytes = clb_least(STAGE_BYTES, job->bytes - first);
+  run_pieces((share){job->sink.consume, job->sink.context, first, bytes, PIECE_BYTES, pinned},
+             job->threads);
 }
 
 static clb_status request(const download *job, size_t first, char *into, cl_event *done,
@@ -214,16 +207,17 @@ static void touch_destination(const download *job) {
   clb_touch_pages(job->sink.fresh, clb_least(bytes, STAGE_BYTES), job->threads);
 }
 
-static clb_status fetch_small(download *job, clb_error *err) {
+static clb_status fetch_small(const download *job, clb_error *err) {
   clb_device *device = job->buffer->device;
-  CLB_TRY(take_from_ring(device, job->bytes, &job->in, err));
+  char *pinned = NULL;
+  CLB_TRY(take_from_ring(device, job->bytes, &pinned, err));
   cl_event done = NULL;
-  const clb_status status = request(job, 0, job->in, &done, err);
+  const clb_status status = request(job, 0, pinned, &done, err);
   if (status != CLB_OK && done != NULL) (void)clb_cl.clReleaseEvent(done);
   CLB_TRY(status);
   touch_destination(job);
   CLB_TRY(clb_queue_drain(device, done, err));
-  consume_part(job);
+  consume_part(job, 0, pinned);
   return CLB_OK;
 }
 
@@ -251,15 +245,14 @@ static clb_status start_stages(const download *job, clb_error *err) {
   return clb_queue_drain(device, earlier, err);
 }
 
-static clb_status fetch_large(download *job, clb_error *err) {
+static clb_status fetch_large(const download *job, clb_error *err) {
   clb_device *device = job->buffer->device;
   CLB_TRY(start_stages(job, err));
   const double start = clb_now();
-  for (size_t turn = 0; job->first < job->bytes; turn++, job->first += STAGE_BYTES) {
+  for (size_t turn = 0; turn * STAGE_BYTES < job->bytes; turn++) {
     clb_pinned *stage = &device->stages[turn % CLB_STAGES];
     CLB_TRY(await_stage(device, stage, err));
-    job->in = stage->host;
-    consume_part(job);
+    consume_part(job, turn * STAGE_BYTES, stage->host);
     CLB_TRY(request_turn(job, turn + CLB_STAGES, err));
     CLB_TRY(clb_poll(err));
   }
@@ -271,17 +264,17 @@ clb_status clb_buffer_consume(clb_buffer *buffer, size_t offset, size_t bytes, c
                               size_t threads, clb_error *err) {
   CLB_TRY(check_range(buffer, offset, bytes, err));
   if (bytes == 0) return CLB_OK;
-  download job = {buffer, offset, bytes, threads > 1 ? threads : 1, sink, 0, NULL};
+  const download job = {buffer, offset, bytes, threads > 1 ? threads : 1, sink};
   CLB_TRY((bytes <= SMALL_BYTES ? fetch_small : fetch_large)(&job, err));
   buffer->device->counters.downloaded_bytes += bytes;
   return CLB_OK;
 }
 
-static void keep_bytes(void *destination, size_t first, size_t bytes, const void *in) {
+static void keep_bytes(void *destination, size_t first, size_t bytes, void *in) {
   memcpy((char *)destination + first, in, bytes);
 }
 
-static void keep_past_cache(void *destination, size_t first, size_t bytes, const void *in) {
+static void keep_past_cache(void *destination, size_t first, size_t bytes, void *in) {
   clb_copy_past_cache((char *)destination + first, in, bytes);
 }
 

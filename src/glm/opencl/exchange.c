@@ -135,7 +135,7 @@ static double *destination(const exchange *job, size_t index, size_t *run) {
   return job->gradient + output_start(job, (index - sums) / sparse) + 1 + columns + column;
 }
 
-static void deal_out(void *context, size_t first_byte, size_t bytes, const void *piece) {
+static void deal_out(void *context, size_t first_byte, size_t bytes, void *piece) {
   const exchange *job = context;
   const size_t size = job->pass->plan.real_bytes, count = bytes / size;
   for (size_t done = 0, run = 0; done < count; done += run) {

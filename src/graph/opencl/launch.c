@@ -134,7 +134,7 @@ static bool are_finite(const double *values) {
 }
 
 /* Pinned memory is not in the cache, so it is fetched ahead, a run at a time. */
-static void keep_results(void *context, size_t first, size_t bytes, const void *in) {
+static void keep_results(void *context, size_t first, size_t bytes, void *in) {
   enum { AHEAD = 4 * RUN, LINE = 8 };
   clb_stage *stage = context;
   const double *from = in;
@@ -151,7 +151,7 @@ static void keep_results(void *context, size_t first, size_t bytes, const void *
   }
 }
 
-static void keep_partials(void *context, size_t first, size_t bytes, const void *in) {
+static void keep_partials(void *context, size_t first, size_t bytes, void *in) {
   const clb_stage *stage = context;
   read_double_floats(stage->where.single, (char *)stage->partials + first, in,
                      bytes / sizeof(double));
