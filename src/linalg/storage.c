@@ -4,7 +4,7 @@
 
 #include "base/bulk_copy.h"
 #include "base/memory.h"
-#include "opencl/reals.h"
+#include "opencl/runtime.h"
 
 static size_t bytes_of(const clb_matrix *matrix) {
   return clb_matrix_count(matrix) * clb_real_bytes(matrix->placement.single);

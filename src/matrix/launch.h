@@ -4,7 +4,7 @@
 
 #include "base/sizes.h"
 #include "base/threads.h"
-#include "opencl/reals.h"
+#include "opencl/runtime.h"
 
 enum { CLB_MATRIX_GROUP = 256 }; /* the largest group; kernels size their local arrays for it */
 

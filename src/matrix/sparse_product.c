@@ -4,7 +4,6 @@
 #include "matrix/launch.h"
 #include "matrix/sparse_tiles.h"
 #include "matrix/trial.h"
-#include "opencl/ptx.h"
 
 enum { BLOCKS_PER_TASK = 16, PIECES_PER_ITEM = 64, GROUPS_PER_LAUNCH = 1 << 22 };
 

@@ -1,5 +1,4 @@
-#include "opencl/compile.h"
-
+/* Turns kernel source into a built program, through a cache of binaries on disk. */
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,6 +7,7 @@
 #include "base/memory.h"
 #include "base/monitor.h"
 #include "base/text.h"
+#include "opencl/device.h"
 
 enum { FOLDER_SIZE = 4096, PATH_SIZE = FOLDER_SIZE + 256, LARGEST_FILE = 1 << 28 };
 

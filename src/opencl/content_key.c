@@ -4,7 +4,7 @@
 
 #include "base/monitor.h"
 #include "base/threads.h"
-#include "opencl/reals.h"
+#include "opencl/runtime.h"
 
 enum { LANES = 4, BLOCK_BYTES = 1 << 18, BLOCKS_PER_POLL = 1024 };
 

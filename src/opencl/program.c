@@ -1,9 +1,10 @@
 /* Built programs in memory, their kernels, and launches. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/sizes.h"
-#include "opencl/compile.h"
+#include "opencl/device.h"
 
 enum { KEPT_PROGRAMS = 256 };
 
@@ -269,6 +270,18 @@ static clb_status check_launch(const clb_kernel *kernel, const clb_arg *args, si
                   "The kernel `%s` needs %.0f bytes of local memory, but %s has %.0f.",
                   kernel->name, local_bytes, info->name, (double)info->local_bytes);
 }
+
+/* A machine's NVIDIA cards share one compiler, so one failure speaks for all. */
+static bool ptx_failed;
+
+unsigned clb_ptx_capability(const clb_device_info *info) {
+  const char *asked = getenv("CLBAYES_PTX");
+  const bool given = asked != NULL && *asked != 0;
+  const unsigned capability = given ? (unsigned)strtoul(asked, NULL, 10) : info->nvidia_capability;
+  return ptx_failed || capability < 70 ? 0 : capability;
+}
+
+void clb_forgo_ptx(void) { ptx_failed = true; }
 
 /* A fraction of a second on a slow card. NVIDIA's chips for computing drive no display. */
 size_t clb_launch_products(const clb_device_info *info) {

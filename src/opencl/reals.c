@@ -1,6 +1,6 @@
-#include "opencl/reals.h"
-
+/* Numbers in a placement's precision. */
 #include "base/floats.h"
+#include "opencl/runtime.h"
 
 static void narrow_piece(void *values, size_t first, size_t bytes, void *out) {
   clb_narrow(out, (const double *)values + first / sizeof(float), bytes / sizeof(float));

@@ -77,6 +77,13 @@ typedef struct {
 CLB_MUST_USE clb_status clb_buffer_consume(clb_buffer *buffer, size_t offset, size_t bytes,
                                            clb_sink sink, size_t threads, clb_error *err);
 
+/* Write and read a kernel's `real`s, which the host sees as doubles in either precision. `first`
+ * and `count` are in elements. */
+CLB_MUST_USE clb_status clb_write_reals(clb_placement where, clb_buffer *buffer, size_t first,
+                                        size_t count, const double *values, clb_error *err);
+CLB_MUST_USE clb_status clb_read_reals(clb_placement where, clb_buffer *buffer, size_t first,
+                                       size_t count, double *values, clb_error *err);
+
 /* The data cache: read-only buffers by a hash of their content, within the device's budget. */
 
 typedef struct {
@@ -102,6 +109,17 @@ typedef struct {
 static inline const char *clb_precision_options(bool single) {
   return single ? CLB_SINGLE_OPTIONS : "";
 }
+
+/* The build options for a placement's precision, in which a quotient is rounded as the host's would
+ * be. */
+const char *clb_real_options(clb_placement where);
+
+/* The compute capability for which to write PTX, the assembly of NVIDIA's cards, or 0 for the
+ * portable kernels. The environment variable CLBAYES_PTX replaces the card's. */
+unsigned clb_ptx_capability(const clb_device_info *info);
+
+/* After a program with PTX failed to build: the capability is 0 from now on. */
+void clb_forgo_ptx(void);
 
 typedef struct clb_kernel clb_kernel;
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/threads.h"
-#include "opencl/compile.h"
+#include "opencl/device.h"
 #include "r/bridge.h"
 #include "simd/lanes.h"
 

@@ -3,7 +3,7 @@
 
 #include "base/monitor.h"
 #include "base/sizes.h"
-#include "opencl/reals.h"
+#include "opencl/runtime.h"
 #include "r/bridge.h"
 
 typedef struct {

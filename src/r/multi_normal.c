@@ -1,5 +1,4 @@
-#include "model/multi_normal/modes.h"
-
+#include "model/multi_normal/multi_normal.h"
 #include "base/monitor.h"
 #include "glm/design_qr.h"
 #include "glm/family.h"

@@ -4,7 +4,7 @@
 #ifndef CLB_SAMPLER_MODES_H
 #define CLB_SAMPLER_MODES_H
 
-#include "sampler/ensemble.h"
+#include "sampler/record.h"
 
 typedef struct {
   clb_partition partition;
@@ -47,5 +47,15 @@ double clb_log_volume(const clb_ensemble *ensemble);
 
 /* As clb_ensemble_run(), with a jump before each iteration. */
 CLB_MUST_USE clb_status clb_modes_run(clb_modes *modes, const clb_run *run, clb_error *err);
+
+/* state.c */
+
+/* Hands the state to the result's `save`. The records are left out once all draws are in. */
+CLB_MUST_USE clb_status clb_state_save(clb_modes *modes, clb_recorder *recorder, clb_error *err);
+
+/* Loads the control's `resume`. If the chains' positions do not belong to this target, `tuned` is
+ * false and only the random streams and the records are loaded. */
+CLB_MUST_USE clb_status clb_state_load(clb_modes *modes, clb_recorder *recorder, bool *tuned,
+                                       clb_error *err);
 
 #endif

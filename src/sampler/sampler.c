@@ -2,7 +2,7 @@
 #include "sampler/sampler.h"
 
 #include "base/monitor.h"
-#include "sampler/state.h"
+#include "sampler/modes.h"
 
 /* The chains wait for each other this often, which is when their state can be saved. */
 enum { SEGMENT = 50 };

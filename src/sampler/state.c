@@ -1,8 +1,8 @@
-#include "sampler/state.h"
-
+/* The sampler's state between iterations, as plain numbers. docs/formats.md has the layout. */
 #include <math.h>
 
 #include "linalg/small.h"
+#include "sampler/modes.h"
 
 /* Raise this whenever the layout, or the meaning of the sampler's coordinates, changes. */
 static const double state_format = 1;

@@ -3,7 +3,7 @@
 
 #include "base/monitor.h"
 #include "glm/opencl/pass.h"
-#include "opencl/reals.h"
+#include "opencl/runtime.h"
 
 /* Multiply-adds in one launch of the Gram kernel: a fraction of a second on a slow card. */
 static const double gram_launch_work = 1e10;

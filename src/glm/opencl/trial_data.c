@@ -4,7 +4,7 @@
 
 #include "glm/family.h"
 #include "linalg/small.h"
-#include "opencl/reals.h"
+#include "opencl/runtime.h"
 
 enum { SPARSE_COLUMNS = 4 };
 

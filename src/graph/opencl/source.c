@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "graph/opencl/program.h"
-#include "opencl/reals.h"
+#include "opencl/runtime.h"
 
 #define QUOTE_OPERATION(name, symbol, accuracy, value) #name,
 static const char *const operation_names[] = {CLB_R_OPERATIONS(QUOTE_OPERATION)};

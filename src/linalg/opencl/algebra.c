@@ -1,7 +1,6 @@
 /* A device's table of dense algebra: its memory, and moving values between views. */
 #include "base/memory.h"
 #include "linalg/opencl/state.h"
-#include "opencl/ptx.h"
 
 clb_status clb_algebra_scratch(opencl_algebra *self, algebra_scratch slot, size_t bytes,
                                clb_error *err) {

@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "linalg/opencl/state.h"
-#include "opencl/ptx.h"
 #include "opencl/trial.h"
 
 /* What follows math/real.h and linalg/view.cl in each program. */

@@ -3,7 +3,7 @@
 #define CLB_LINALG_OPENCL_STATE_H
 
 #include "linalg/algebra.h"
-#include "opencl/reals.h"
+#include "opencl/runtime.h"
 
 typedef enum {
   PROGRAM_COPY,

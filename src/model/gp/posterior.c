@@ -9,7 +9,6 @@
 #include "base/random.h"
 #include "base/sizes.h"
 #include "linalg/small.h"
-#include "model/gp/search.h"
 
 enum { REMEMBERED_PER_CHAIN = 64, MOST_REMEMBERED_VALUES = 1 << 22 };
 

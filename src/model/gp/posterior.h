@@ -50,4 +50,9 @@ CLB_MUST_USE clb_status clb_gp_prepare(clb_gp_posterior *self, size_t draws, clb
 CLB_MUST_USE clb_status clb_gp_complete(clb_gp_posterior *self, uint64_t seed, uint64_t key,
                                         double *values, clb_error *err);
 
+/* search.c: finds from 1 to CLB_MOST_MODES peaks that may have mass. `logs` gets a set of
+ * hyperparameters near each, the highest first. */
+CLB_MUST_USE clb_status clb_gp_search(clb_gp_posterior *posterior, double *logs, size_t *count,
+                                      double *passes, clb_error *err);
+
 #endif

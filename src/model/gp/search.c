@@ -1,12 +1,11 @@
 /* A wiggle can be signal or noise, so the modes differ in the length scales and in the ratio of
  * sigma to the magnitude. The search tabulates planes with those two axes. Scaling the magnitude
  * and sigma together only scales K, so each cell gets its best scale from one factorisation. */
-#include "model/gp/search.h"
-
 #include <math.h>
 
 #include "base/monitor.h"
 #include "linalg/small.h"
+#include "model/gp/posterior.h"
 
 /* Up to this many rows a value costs so little that the planes have twice the resolution. */
 enum { FINE_ROWS = 200 };

@@ -1,8 +1,9 @@
-#include "model/multi_normal/modes.h"
-
+/* The modes of a regression of several responses. A coefficient's prior that is far from the data
+ * can lose to them, or win and leave the difference to the residuals. */
 #include <math.h>
 
 #include "linalg/small.h"
+#include "model/multi_normal/multi_normal.h"
 
 /* Keeps the least squares of collinear columns finite. M'M is at most I. */
 static const double ridge = 1e-12;

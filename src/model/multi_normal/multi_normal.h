@@ -38,4 +38,9 @@ CLB_MUST_USE clb_status clb_multi_normal_target(const clb_multi_normal_spec *spe
                                                 clb_arena *arena, clb_target *target,
                                                 clb_error *err);
 
+/* modes.c: the same, with a mode for each side of any conflict between a prior and the data. */
+CLB_MUST_USE clb_status clb_multi_normal_modes(const clb_multi_normal_spec *spec, size_t chains,
+                                               clb_arena *arena, clb_target *target,
+                                               clb_error *err);
+
 #endif
