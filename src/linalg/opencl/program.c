@@ -13,24 +13,8 @@ static const char *const program_files[][2] = {
     [PROGRAM_LU] = {"linalg/panel.cl", "linalg/lu.cl"},
     [PROGRAM_QR] = {"linalg/panel.cl", "linalg/qr.cl"}};
 
-static const char *const kernel_names[KERNEL_COUNT] = {
-    [KERNEL_COPY] = "copy",
-    [KERNEL_RESCALE] = "rescale",
-    [KERNEL_MULTIPLY_THIN] = "multiply_thin",
-    [KERNEL_ADD_SPLITS] = "add_splits",
-    [KERNEL_CHOLESKY_BLOCK] = "cholesky_block",
-    [KERNEL_SOLVE_COLUMN] = "solve_column",
-    [KERNEL_SOLVE_BLOCK] = "solve_block",
-    [KERNEL_COVARIANCE] = "covariance",
-    [KERNEL_COVARIANCE_SLOPES] = "covariance_slopes",
-    [KERNEL_SQUARE_ROWS] = "square_rows",
-    [KERNEL_LU_PANEL] = "lu_panel",
-    [KERNEL_PERMUTE_ROWS] = "permute_rows",
-    [KERNEL_QR_PANEL] = "qr_panel",
-    [KERNEL_FOLD_RECORDS] = "fold_records",
-    [KERNEL_UNPACK_REFLECTORS] = "unpack_reflectors",
-    [KERNEL_SET_REFLECTOR_DIAGONAL] = "set_reflector_diagonal",
-};
+#define KERNEL_NAME(constant, name) name,
+static const char *const kernel_names[] = {ALGEBRA_KERNELS(KERNEL_NAME)};
 
 void clb_algebra_drop_tiles(opencl_algebra *self) {
   for (int tiling = 0; tiling < TILINGS; tiling++) {

@@ -16,26 +16,27 @@ typedef enum {
   PROGRAM_COUNT
 } algebra_program;
 
-/* In the order of their programs. */
-typedef enum {
-  KERNEL_COPY,
-  KERNEL_RESCALE,
-  KERNEL_MULTIPLY_THIN,
-  KERNEL_ADD_SPLITS,
-  KERNEL_CHOLESKY_BLOCK,
-  KERNEL_SOLVE_BLOCK,
-  KERNEL_SOLVE_COLUMN,
-  KERNEL_COVARIANCE,
-  KERNEL_COVARIANCE_SLOPES,
-  KERNEL_SQUARE_ROWS,
-  KERNEL_LU_PANEL,
-  KERNEL_PERMUTE_ROWS,
-  KERNEL_QR_PANEL,
-  KERNEL_FOLD_RECORDS,
-  KERNEL_UNPACK_REFLECTORS,
-  KERNEL_SET_REFLECTOR_DIAGONAL,
-  KERNEL_COUNT
-} algebra_kernel;
+/* X(constant, name), in the order of their programs. */
+#define ALGEBRA_KERNELS(X)                         \
+  X(KERNEL_COPY, "copy")                           \
+  X(KERNEL_RESCALE, "rescale")                     \
+  X(KERNEL_MULTIPLY_THIN, "multiply_thin")         \
+  X(KERNEL_ADD_SPLITS, "add_splits")               \
+  X(KERNEL_CHOLESKY_BLOCK, "cholesky_block")       \
+  X(KERNEL_SOLVE_BLOCK, "solve_block")             \
+  X(KERNEL_SOLVE_COLUMN, "solve_column")           \
+  X(KERNEL_COVARIANCE, "covariance")               \
+  X(KERNEL_COVARIANCE_SLOPES, "covariance_slopes") \
+  X(KERNEL_SQUARE_ROWS, "square_rows")             \
+  X(KERNEL_LU_PANEL, "lu_panel")                   \
+  X(KERNEL_PERMUTE_ROWS, "permute_rows")           \
+  X(KERNEL_QR_PANEL, "qr_panel")                   \
+  X(KERNEL_FOLD_RECORDS, "fold_records")           \
+  X(KERNEL_UNPACK_REFLECTORS, "unpack_reflectors") \
+  X(KERNEL_SET_REFLECTOR_DIAGONAL, "set_reflector_diagonal")
+
+#define KERNEL_CONSTANT(constant, name) constant,
+typedef enum { ALGEBRA_KERNELS(KERNEL_CONSTANT) KERNEL_COUNT } algebra_kernel;
 
 static inline int first_kernel(algebra_program program) {
   static const algebra_kernel firsts[PROGRAM_COUNT] = {

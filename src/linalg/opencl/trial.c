@@ -250,9 +250,7 @@ static clb_status run_trial(clb_trial *trial, const void *context, clb_error *er
   const algebra_subject *tried = context;
   algebra_fixture both = {.trial = trial, .info = *tried->owner->info};
   const clb_status status = exercise_program(&both, tried, err);
-  for (size_t side = 0; side < 2; side++) {
-    if (both.tables[side] != NULL) both.tables[side]->close(both.tables[side]);
-  }
+  for (size_t side = 0; side < 2; side++) clb_algebra_close(both.tables[side]);
   return status;
 }
 
