@@ -4,6 +4,7 @@
 
 #include "glm/pass.h"
 #include "glm/row_range.h"
+#include "linalg/small.h"
 
 typedef struct {
   size_t first_row;
@@ -21,10 +22,6 @@ typedef struct {
   clb_arena arena;
 } sharded_pass;
 
-static void add_to(double *total, const double *values, size_t count) {
-  for (size_t i = 0; i < count; i++) total[i] += values[i];
-}
-
 static clb_status find_gradient(clb_pass *base, size_t count, const double *parameters,
                                 double *value, double *gradient, clb_error *err) {
   const sharded_pass *pass = (sharded_pass *)base;
@@ -40,8 +37,8 @@ static clb_status find_gradient(clb_pass *base, size_t count, const double *para
         own, count, parameters, pass->turns[k]->value, pass->turns[k]->gradient, err));
   }
   for (size_t k = 1; k < pass->count; k++) {
-    add_to(value, pass->parts[k].value, count);
-    add_to(gradient, pass->parts[k].gradient, count * clb_parameter_count(pass->data));
+    clb_add_scaled(count, 1, pass->parts[k].value, value);
+    clb_add_scaled(count * clb_parameter_count(pass->data), 1, pass->parts[k].gradient, gradient);
   }
   return CLB_OK;
 }
@@ -62,8 +59,8 @@ static clb_status add_information(const sharded_pass *pass, const double *parame
     if (total.row_weights != NULL) out.row_weights = total.row_weights + pass->turns[k]->first_row;
     CLB_TRY((own->async != NULL ? own->async->finish_information : own->methods->information)(
         own, parameters, &out, err));
-    if (total.grams != NULL) add_to(total.grams, spare, order * order);
-    if (total.dpars != NULL) add_to(total.dpars, dpars, clb_dpar_pairs(pass->data));
+    if (total.grams != NULL) clb_add_scaled(order * order, 1, spare, total.grams);
+    if (total.dpars != NULL) clb_add_scaled(clb_dpar_pairs(pass->data), 1, dpars, total.dpars);
   }
   return CLB_OK;
 }

@@ -3,6 +3,7 @@
  * gives the extreme eigenvectors of the Hessian without forming it. */
 #include <math.h>
 
+#include "base/sizes.h"
 #include "linalg/small.h"
 #include "sampler/ensemble.h"
 
@@ -48,8 +49,7 @@ static clb_status multiply_until(krylov *space, size_t goal, clb_error *err) {
   clb_ensemble *ensemble = space->ensemble;
   const size_t n = space->n;
   while (space->multiplied < goal && space->multiplied < space->size) {
-    size_t count = space->size - space->multiplied;
-    if (count > ensemble->control->chains) count = ensemble->control->chains;
+    const size_t count = clb_least(space->size - space->multiplied, ensemble->control->chains);
     for (size_t k = 0; k < count; k++) {
       set_trial(space, &ensemble->chains[k], space->basis + (space->multiplied + k) * n);
     }
@@ -119,9 +119,7 @@ static clb_status explore(krylov *space, clb_error *err) {
 
 clb_status clb_find_lanczos_directions(clb_ensemble *ensemble, clb_error *err) {
   const size_t n = ensemble->metric.moving;
-  size_t capacity = MOST_VALUES / n < FIRST_LOOK ? FIRST_LOOK : MOST_VALUES / n;
-  if (capacity > MOST_VECTORS) capacity = MOST_VECTORS;
-  if (capacity > n) capacity = n;
+  const size_t capacity = clb_least(clb_clamp(MOST_VALUES / n, FIRST_LOOK, MOST_VECTORS), n);
   clb_arena arena = {0};
   krylov space = {.ensemble = ensemble,
                   .n = n,

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/sizes.h"
 #include "base/threads.h"
 #include "linalg/small.h"
 #include "target/resident.h"
@@ -132,8 +133,7 @@ void clb_recorder_pool(const clb_recorder *recorder) {
   result->longest_stall = 0;
   for (size_t k = 0; k < chains; k++) {
     divergences += records[k].divergences;
-    if (records[k].longest_stall > result->longest_stall)
-      result->longest_stall = records[k].longest_stall;
+    result->longest_stall = clb_most(result->longest_stall, records[k].longest_stall);
   }
   result->needs_rerun = divergences > 0 || result->longest_stall > LONGEST_HEALTHY_STALL;
 }

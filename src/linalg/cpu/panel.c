@@ -71,12 +71,12 @@ static clb_status reflect_columns(clb_algebra *self, clb_view a, clb_view scales
   }
   const stored s = storage(a);
   const int size = workspace_size(s.columns);
-  double *work = clb_allocate((size_t)size, sizeof(double));
-  if (work == NULL) return clb_no_memory(err, "the QR factorisation");
+  clb_view work;
+  CLB_TRY(clb_cpu_scratch(self, size, 1, &work, err));
   int bad_argument = 0;
   F77_CALL(dgeqrf)
-  (&s.rows, &s.columns, s.values, &s.step, clb_element(scales, 0, 0), work, &size, &bad_argument);
-  clb_free(work);
+  (&s.rows, &s.columns, s.values, &s.step, clb_element(scales, 0, 0), work.host, &size,
+   &bad_argument);
   return clb_poll(err);
 }
 
@@ -109,13 +109,12 @@ static clb_status apply_q(clb_algebra *self, clb_view factors, clb_view scales, 
     return apply_q_recursively(self, factors, scales, transposed, b, err);
   const stored s = storage(factors), x = storage(b);
   const int size = workspace_size(x.columns), count = (int)scales.at.rows;
-  double *work = clb_allocate((size_t)size, sizeof(double));
-  if (work == NULL) return clb_no_memory(err, "the product with Q");
+  clb_view work;
+  CLB_TRY(clb_cpu_scratch(self, size, 1, &work, err));
   int bad_argument = 0;
   F77_CALL(dormqr)
   ("L", letter(transposed), &x.rows, &x.columns, &count, s.values, &s.step,
-   clb_element(scales, 0, 0), x.values, &x.step, work, &size, &bad_argument FCONE FCONE);
-  clb_free(work);
+   clb_element(scales, 0, 0), x.values, &x.step, work.host, &size, &bad_argument FCONE FCONE);
   return clb_poll(err);
 }
 
