@@ -49,7 +49,8 @@ void clb_sparse_free(clb_sparse_matrix *sparse); /* NULL is allowed */
 CLB_MUST_USE clb_status clb_sparse_read(const clb_sparse_matrix *sparse, int *start, int *index,
                                         double *value, clb_error *err);
 
-/* Both fill `out`, fresh from clb_matrix_create(). It and `dense` are in the same place. */
+/* Both fill `out`, fresh from clb_matrix_create(). It and `dense` are in the same place, and
+ * `dense` has a row for each of the sparse matrix's columns. */
 CLB_MUST_USE clb_status clb_sparse_multiply(const clb_sparse_matrix *sparse,
                                             const clb_matrix *dense, clb_matrix *out,
                                             clb_error *err);

@@ -59,14 +59,13 @@ CLB_MUST_USE clb_status clb_buffer_zero(clb_buffer *buffer, size_t offset, size_
 /* Fills or reads `bytes` of pinned memory, which are those from `first` on in a transfer. */
 typedef void (*clb_piece_task)(void *context, size_t first, size_t bytes, void *pinned);
 
-/* Uploads bytes that are made on the way. Worker threads call `produce` for disjoint pieces of [0,
- * bytes); each piece starts at a multiple of `grain`. */
+/* Uploads bytes that are made on the way. Worker threads call `produce` for disjoint pieces, each
+ * of which starts at a multiple of `grain`. */
 CLB_MUST_USE clb_status clb_buffer_produce(clb_buffer *buffer, size_t offset, size_t bytes,
                                            size_t grain, clb_piece_task produce, void *context,
                                            size_t threads, clb_error *err);
 
-/* The reverse. Worker threads call `consume` for disjoint pieces; each starts at a multiple of 128.
- */
+/* The reverse. Each piece that worker threads `consume` starts at a multiple of 128. */
 typedef struct {
   clb_piece_task consume;
   void *context;
@@ -110,8 +109,7 @@ static inline const char *clb_precision_options(bool single) {
   return single ? CLB_SINGLE_OPTIONS : "";
 }
 
-/* The build options for a placement's precision, in which a quotient is rounded as the host's would
- * be. */
+/* The same for a placement, with quotients rounded as the host's would be. */
 const char *clb_real_options(clb_placement where);
 
 /* The compute capability for which to write PTX, the assembly of NVIDIA's cards, or 0 for the

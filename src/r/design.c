@@ -21,11 +21,10 @@ static SEXP scans_to_r(const clb_column_scan *scans, size_t count) {
 
 SEXP ffi_scan_columns(SEXP list, SEXP threads) {
   const clb_glm_data data = glm_columns_from_r(list);
-  if (data.rows < 1 || Rf_asInteger(threads) < 1)
-    raise_bad_input("The data must have at least one row.");
+  if (data.rows < 1) raise_bad_input("The data must have at least one row.");
   const size_t count = data.dense_columns + data.sparse.columns;
   clb_column_scan *scans = (clb_column_scan *)R_alloc(count + 1, sizeof(clb_column_scan));
-  clb_scan_columns(&data, (size_t)Rf_asInteger(threads), scans);
+  clb_scan_columns(&data, threads_from_r(threads), scans);
   return scans_to_r(scans, count);
 }
 

@@ -25,12 +25,9 @@ static void read_dense(SEXP blocks, clb_glm_data *data) {
   for (R_xlen_t b = 0; b < Rf_xlength(blocks); b++) {
     SEXP block = VECTOR_ELT(blocks, b);
     for (size_t j = 0, count = columns_in(block, data->rows); j < count; j++) {
-      if (TYPEOF(block) == REALSXP) {
-        *next++ = (clb_column){.real = REAL_RO(block) + j * data->rows};
-      } else {
-        const int *values = TYPEOF(block) == INTSXP ? INTEGER_RO(block) : LOGICAL_RO(block);
-        *next++ = (clb_column){.integer = values + j * data->rows};
-      }
+      const size_t first = j * data->rows;
+      *next++ = TYPEOF(block) == REALSXP ? (clb_column){.real = REAL_RO(block) + first}
+                                         : (clb_column){.integer = INTEGER_RO(block) + first};
     }
   }
 }

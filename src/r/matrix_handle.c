@@ -81,7 +81,7 @@ SEXP ffi_matrix_upload(SEXP values, SEXP dim, SEXP placement) {
 
 SEXP ffi_magnitudes(SEXP values, SEXP threads) {
   const clb_magnitudes found =
-      clb_find_magnitudes(REAL_RO(values), (size_t)XLENGTH(values), (size_t)Rf_asInteger(threads));
+      clb_find_magnitudes(REAL_RO(values), (size_t)XLENGTH(values), threads_from_r(threads));
   SEXP result = Rf_allocVector(REALSXP, 2);
   REAL(result)[0] = found.least;
   REAL(result)[1] = found.greatest;

@@ -36,9 +36,9 @@ SEXP ffi_sparse_download(SEXP handle) {
   int *start =
       INTEGER(SET_VECTOR_ELT(parts, 0, Rf_allocVector(INTSXP, (R_xlen_t)sparse->rows + 1)));
   int *index = INTEGER(SET_VECTOR_ELT(parts, 1, Rf_allocVector(INTSXP, entries)));
-  SEXP value = SET_VECTOR_ELT(parts, 2, Rf_allocVector(REALSXP, sparse->value.bytes ? entries : 0));
+  double *value = add_vector(parts, 2, sparse->value.bytes ? sparse->entries : 0);
   clb_error err;
-  raise_on_failure(clb_sparse_read(sparse, start, index, REAL(value), &err), &err);
+  raise_on_failure(clb_sparse_read(sparse, start, index, value, &err), &err);
   UNPROTECT(1);
   return parts;
 }
