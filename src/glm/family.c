@@ -24,6 +24,7 @@ static const struct {
 enum {
   SMALL_COUNTS = 64,   /* whole responses below this have their formulas evaluated once a call */
   TABULATED = 1 << 20, /* and below this are merged in the fixed part */
+  TASK_ROWS = 16384,   /* are worth a thread's turn */
   SHARES = 64,         /* sums are split into at most so many parts, whatever the threads */
   LEAST_IN_SHARE = 512 /* of at least this many values */
 };
@@ -54,6 +55,26 @@ void clb_family_rows(const clb_glm_data *data, size_t first, size_t count, doubl
     if (extras != NULL) extras[i] = known[slot].extra;
     if (constants != NULL) constants[i] = known[slot].value;
   }
+}
+
+typedef struct {
+  const clb_glm_data *data;
+  double *extras;
+} extras_job;
+
+static void fill_extras(void *context, size_t task, size_t worker) {
+  (void)worker;
+  const extras_job *job = context;
+  const size_t first = task * TASK_ROWS, left = job->data->rows - first;
+  clb_family_rows(job->data, first, clb_least(left, TASK_ROWS), job->extras + first, NULL);
+}
+
+const double *clb_family_extras(const clb_glm_data *data, size_t threads, clb_arena *arena) {
+  if (data->trials != NULL || !clb_family_has_extras(data)) return data->trials;
+  extras_job job = {data, CLB_TAKE(arena, double, data->rows)};
+  if (job.extras == NULL) return NULL;
+  clb_parallel_for(threads, clb_pieces(data->rows, TASK_ROWS), fill_extras, &job);
+  return job.extras;
 }
 
 /* Each class's probability, with class 0 last; or its logarithm, where a float would lose it. */

@@ -120,6 +120,9 @@ static inline bool clb_family_reads_y(const clb_glm_data *data) {
 void clb_family_rows(const clb_glm_data *data, size_t first, size_t count, double *extras,
                      double *constants);
 
+/* Every row's `extra`, perhaps from `arena`. NULL if a pass reads none, or the arena fails. */
+const double *clb_family_extras(const clb_glm_data *data, size_t threads, clb_arena *arena);
+
 static inline size_t clb_prepared_count(const clb_glm_data *data) {
   if (clb_has_cutpoints(data->family)) return data->classes + 1;
   return data->auxiliaries > 0 ? CLB_DPAR_FORMS * data->auxiliaries : 1;

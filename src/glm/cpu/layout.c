@@ -69,25 +69,12 @@ static void pad_last_tile(clb_tile_layout *layout, double *scratch) {
   layout->last = (clb_tile_inputs){y, extra, weights, from.offset == NULL ? NULL : offset};
 }
 
-typedef struct {
-  const clb_glm_data *data;
-  double *extras;
-} extras_job;
-
-static void fill_extras(void *context, size_t piece, size_t worker) {
-  (void)worker;
-  const extras_job *job = context;
-  const size_t first = piece * PIECE, left = job->data->rows - first;
-  clb_family_rows(job->data, first, clb_least(left, PIECE), job->extras + first, NULL);
-}
-
 clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *arena,
                            clb_tile_layout *out, clb_error *err) {
   *out = (clb_tile_layout){
       .data = data, .steps = CLB_WIDEST(clb_tile_steps), .tile_rows = choose_tile_rows(data)};
   out->tile_count = (data->rows + out->tile_rows - 1) / out->tile_rows;
-  const bool makes_extras = clb_family_has_extras(data) && data->trials == NULL;
-  double *extras = CLB_TAKE(arena, double, makes_extras ? data->rows : 0);
+  out->extras = clb_family_extras(data, threads, arena);
   double *ones = CLB_TAKE(arena, double, CLB_MAX_TILE);
   double *scratch = CLB_TAKE(arena, double, (size_t)4 * CLB_MAX_TILE);
   if (can_afford_copy(data)) { /* the pages are not touched until it is filled */
@@ -96,11 +83,6 @@ clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *
   if (arena->failed) return clb_no_memory(err, "a copy of the predictors");
   for (size_t i = 0; i < CLB_MAX_TILE; i++) ones[i] = 1;
   out->ones = ones;
-  out->extras = makes_extras ? extras : data->trials;
-  if (makes_extras) {
-    extras_job job = {data, extras};
-    clb_parallel_for(threads, (data->rows + PIECE - 1) / PIECE, fill_extras, &job);
-  }
   pad_last_tile(out, scratch);
   if (data->sparse.columns == 0) return CLB_OK;
   return clb_sparse_tiles_make(data, out->tile_rows, padded(out, 1), arena, &out->sparse, err);

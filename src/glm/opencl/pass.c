@@ -1,6 +1,8 @@
 /* Opens and closes a pass, and holds what its methods share. */
 #include "glm/opencl/pass.h"
 
+#include "opencl/content_key.h"
+
 clb_status clb_glm_reserve(clb_opencl_pass *pass, clb_glm_buffer which, size_t count,
                            clb_error *err) {
   clb_buffer **buffer = &pass->buffers[which];
@@ -56,6 +58,25 @@ static clb_status check_sizes(const clb_glm_data *data, size_t batch, clb_error 
                   "predictors over all chains. Use `device = cpu()`.");
 }
 
+/* Uploads the numbers that a family's term reads for each row. */
+static clb_status place_inputs(clb_opencl_pass *pass, clb_error *err) {
+  const clb_glm_data *data = pass->data;
+  clb_arena arena = {0};
+  const double *const inputs[] = {
+      [CLB_GLM_Y] = clb_family_reads_y(data) ? data->y : NULL,
+      [CLB_GLM_EXTRA] = clb_family_extras(data, pass->placement.threads, &arena),
+      [CLB_GLM_WEIGHTS] = data->weights,
+      [CLB_GLM_OFFSET] = data->offset};
+  clb_status status = arena.failed ? clb_no_memory(err, "the rows' values") : CLB_OK;
+  for (size_t k = 0; k < sizeof inputs / sizeof *inputs && status == CLB_OK; k++) {
+    if (inputs[k] == NULL) continue;
+    const size_t count = k == CLB_GLM_OFFSET ? clb_offset_count(data) : data->rows;
+    status = clb_upload_reals(pass->placement, inputs[k], count, &pass->buffers[k], err);
+  }
+  clb_arena_release(&arena);
+  return status;
+}
+
 static clb_status fill_pass(clb_opencl_pass *pass, clb_error *err) {
   const clb_glm_data *data = pass->data;
   const clb_placement placement = pass->placement;
@@ -67,7 +88,7 @@ static clb_status fill_pass(clb_opencl_pass *pass, clb_error *err) {
   CLB_TRY(clb_dense_place(data, placement, plan->part_rows, pass->kernels[CLB_KERNEL_PACK],
                           plan->group_size, &pass->dense, err));
   CLB_TRY(clb_sparse_place(data, placement, plan->segment_length, &pass->sparse, err));
-  CLB_TRY(clb_glm_place_inputs(pass, err));
+  CLB_TRY(place_inputs(pass, err));
   return clb_family_constants_make(data, placement.threads, &pass->arena, &pass->constants, err);
 }
 

@@ -91,9 +91,6 @@ static inline clb_arg clb_glm_scratch(const clb_opencl_pass *pass) {
 #define CLB_GLM_SIZES(sizes) \
   ((clb_arg){.kind = CLB_ARG_VALUE, .value = &(sizes), .bytes = sizeof(clb_glm_sizes)})
 
-/* Uploads the buffers that hold the data's values per row: inputs.c. */
-CLB_MUST_USE clb_status clb_glm_place_inputs(clb_opencl_pass *pass, clb_error *err);
-
 /* The methods of glm/pass.h. */
 clb_status clb_glm_gradient(clb_pass *base, size_t count, const double *parameters, double *value,
                             double *gradient, clb_error *err);
