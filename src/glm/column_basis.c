@@ -1,4 +1,4 @@
-#include "glm/column_basis.h"
+#include "glm/design.h"
 
 #include <math.h>
 

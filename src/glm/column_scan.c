@@ -1,4 +1,4 @@
-#include "glm/column_scan.h"
+#include "glm/design.h"
 
 #include <limits.h>
 #include <math.h>

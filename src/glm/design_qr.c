@@ -1,4 +1,4 @@
-#include "glm/design_qr.h"
+#include "glm/design.h"
 
 #include <math.h>
 

@@ -5,7 +5,7 @@
 
 #include "base/sizes.h"
 #include "base/threads.h"
-#include "glm/column_basis.h"
+#include "glm/design.h"
 #include "glm/family.h"
 #include "glm/pass.h"
 #include "linalg/small.h"
@@ -18,7 +18,7 @@ typedef struct {
   size_t threads;
   clb_glm_data changes; /* the device's data */
   clb_pass *device;
-  const double *basis; /* U of glm/column_basis.h, or NULL */
+  const double *basis; /* U of clb_orthogonalise_columns(), or NULL */
 
   /* The reference, and the plane that touches the sum of the terms there. Its derivative by a dpar
    * is by the logarithm. */

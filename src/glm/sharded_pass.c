@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "glm/pass.h"
-#include "glm/row_range.h"
 #include "linalg/small.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "model/multi_normal/multi_normal.h"
 #include "base/monitor.h"
-#include "glm/design_qr.h"
+#include "glm/design.h"
 #include "glm/family.h"
 #include "glm/pass.h"
 #include "r/fit_result.h"

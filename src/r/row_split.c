@@ -5,7 +5,6 @@
 #include "base/monitor.h"
 #include "glm/opencl/capacity.h"
 #include "glm/pass.h"
-#include "glm/row_range.h"
 #include "r/bridge.h"
 #include "r/glm_data.h"
 

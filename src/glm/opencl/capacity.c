@@ -4,7 +4,6 @@
 
 #include "glm/family.h"
 #include "glm/opencl/plan.h"
-#include "glm/row_range.h"
 
 enum { STEPS = 256, SEGMENT_BUFFERS = 2 };
 

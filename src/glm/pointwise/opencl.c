@@ -8,7 +8,6 @@
 #include "glm/opencl/plan.h"
 #include "glm/opencl/sparse.h"
 #include "glm/pointwise/opencl_program.h"
-#include "glm/row_range.h"
 #include "opencl/content_key.h"
 #include "posterior/opencl/reduce.h"
 

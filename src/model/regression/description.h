@@ -4,7 +4,6 @@
 #define CLB_MODEL_REGRESSION_DESCRIPTION_H
 
 #include "glm/family.h"
-#include "glm/gamma_precisions.h"
 #include "model/regression/covariance.h"
 #include "model/regression/horseshoe.h"
 

@@ -3,7 +3,7 @@
 #ifndef CLB_MODEL_REGRESSION_LAPLACE_H
 #define CLB_MODEL_REGRESSION_LAPLACE_H
 
-#include "glm/design_qr.h"
+#include "glm/design.h"
 #include "model/regression/layout.h"
 #include "model/regression/likelihood.h"
 

@@ -3,8 +3,8 @@
 #ifndef CLB_MODEL_REGRESSION_LIKELIHOOD_H
 #define CLB_MODEL_REGRESSION_LIKELIHOOD_H
 
+#include "glm/design.h"
 #include "glm/pass.h"
-#include "glm/sparse_rows.h"
 #include "linalg/small.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
 /* A pass that reads no data: a linear model's likelihood from its sums of squares. */
-#include "glm/sparse_gram.h"
+#include "glm/design.h"
 #include "model/regression/group_level/effects.h"
 
 typedef struct {

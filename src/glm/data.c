@@ -1,4 +1,4 @@
-#include "glm/row_range.h"
+#include "glm/data.h"
 
 size_t clb_range_entries(const clb_sparse *sparse, size_t first, size_t count) {
   size_t entries = 0;
