@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/monitor.h"
-#include "glm/opencl/capacity.h"
+#include "glm/opencl/columns.h"
 #include "glm/pass.h"
 #include "r/bridge.h"
 #include "r/glm_data.h"

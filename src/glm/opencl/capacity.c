@@ -1,4 +1,4 @@
-#include "glm/opencl/capacity.h"
+#include "glm/opencl/columns.h"
 
 #include <math.h>
 

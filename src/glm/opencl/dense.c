@@ -1,4 +1,4 @@
-#include "glm/opencl/dense.h"
+#include "glm/opencl/columns.h"
 
 #include <string.h>
 
@@ -9,13 +9,6 @@ enum { PANELS_PER_RUN = 64 };
 
 /* A cell is one column of one panel. */
 static size_t cell_bytes(bool single) { return CLB_PANEL_ROWS * clb_real_bytes(single); }
-
-size_t clb_dense_part_rows(const clb_glm_data *data, size_t buffer_bytes) {
-  const size_t block_bytes = clb_most(data->dense_columns, 1) * CLB_BLOCK_ROWS * sizeof(double);
-  const size_t blocks = clb_most(clb_pieces(data->rows, CLB_BLOCK_ROWS), 1);
-  const size_t parts = clb_pieces(blocks, clb_most(buffer_bytes / block_bytes, 1));
-  return clb_pieces(blocks, parts) * CLB_BLOCK_ROWS;
-}
 
 static size_t part_values(const clb_glm_data *data, const clb_dense_part *part) {
   return clb_pieces(part->rows, CLB_BLOCK_ROWS) * CLB_BLOCK_ROWS * data->dense_columns;
@@ -88,12 +81,12 @@ static clb_status hash_columns(const clb_glm_data *data, size_t threads, clb_con
 }
 
 static clb_status upload_parts(const clb_glm_data *data, clb_placement placement,
-                               clb_device_dense *dense, clb_error *err) {
+                               clb_device_columns *out, clb_error *err) {
   clb_content_key content;
   CLB_TRY(hash_columns(data, placement.threads, &content, err));
   content = clb_content_derive(content, "bytes of a value", clb_real_bytes(placement.single));
-  for (size_t i = 0; i < dense->count; i++) {
-    clb_dense_part *part = &dense->parts[i];
+  for (size_t i = 0; i < out->part_count; i++) {
+    clb_dense_part *part = &out->parts[i];
     const clb_content_key key = clb_content_derive(
         clb_content_derive(content, "first row", part->first_row), "rows", part->rows);
     part->x = clb_cache_find(placement.device, key);
@@ -109,15 +102,15 @@ static clb_status upload_parts(const clb_glm_data *data, clb_placement placement
 }
 
 static clb_status repack_parts(const clb_glm_data *data, clb_placement placement, clb_kernel *pack,
-                               size_t group_size, clb_device_dense *dense, clb_error *err) {
+                               size_t group_size, clb_device_columns *out, clb_error *err) {
   if (clb_buffer_device(data->device_dense) != placement.device) {
     return clb_fail(err, CLB_BAD_INPUT,
                     "The matrix is on another device than the one asked for. Use its own device.");
   }
   clb_buffer *centre = NULL;
   clb_status status = clb_upload_reals(placement, data->centre, data->dense_columns, &centre, err);
-  for (size_t i = 0; i < dense->count && status == CLB_OK; i++) {
-    clb_dense_part *part = &dense->parts[i];
+  for (size_t i = 0; i < out->part_count && status == CLB_OK; i++) {
+    clb_dense_part *part = &out->parts[i];
     const size_t values = part_values(data, part);
     status = clb_buffer_create(placement.device, values * clb_real_bytes(placement.single),
                                &part->x, err);
@@ -133,12 +126,12 @@ static clb_status repack_parts(const clb_glm_data *data, clb_placement placement
 }
 
 clb_status clb_dense_place(const clb_glm_data *data, clb_placement placement, size_t part_rows,
-                           clb_kernel *pack, size_t group_size, clb_device_dense *out,
+                           clb_kernel *pack, size_t group_size, clb_device_columns *out,
                            clb_error *err) {
   const size_t count = clb_pieces(data->rows, part_rows);
   out->parts = clb_allocate(count, sizeof *out->parts);
   if (out->parts == NULL) return clb_no_memory(err, "the list of buffers");
-  out->count = count;
+  out->part_count = count;
   for (size_t i = 0; i < count; i++) {
     out->parts[i].first_row = i * part_rows;
     out->parts[i].rows = clb_least(part_rows, data->rows - i * part_rows);
@@ -148,7 +141,14 @@ clb_status clb_dense_place(const clb_glm_data *data, clb_placement placement, si
                                     : upload_parts(data, placement, out, err);
 }
 
-void clb_dense_release(clb_device_dense *dense) {
-  for (size_t i = 0; i < dense->count; i++) clb_buffer_release(dense->parts[i].x);
-  clb_free(dense->parts);
+void clb_columns_release(clb_device_columns *columns) {
+  for (size_t i = 0; i < columns->part_count; i++) clb_buffer_release(columns->parts[i].x);
+  clb_free(columns->parts);
+  clb_buffer_release(columns->row_start);
+  clb_buffer_release(columns->row_column);
+  clb_buffer_release(columns->row_value);
+  clb_buffer_release(columns->column_row);
+  clb_buffer_release(columns->column_value);
+  for (size_t i = 0; i < columns->level_count; i++) clb_buffer_release(columns->levels[i].start);
+  *columns = (clb_device_columns){0};
 }

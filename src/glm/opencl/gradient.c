@@ -36,7 +36,7 @@ static clb_status add_band(clb_opencl_pass *pass, clb_glm_sizes sizes, clb_glm_l
                            clb_buffer *x, clb_error *err) {
   const clb_glm_plan *plan = &pass->plan;
   clb_buffer *const *buffers = pass->buffers;
-  const clb_device_sparse *sparse = &pass->sparse;
+  const clb_device_columns *sparse = &pass->columns;
   /* A program for one shape declares its own. */
   const clb_arg scratch =
       plan->form == CLB_FORM_PORTABLE ? clb_glm_scratch(pass) : CLB_LOCAL(plan->real_bytes);
@@ -60,8 +60,8 @@ static clb_status add_band(clb_opencl_pass *pass, clb_glm_sizes sizes, clb_glm_l
 
 static clb_status add_rows(clb_opencl_pass *pass, clb_glm_sizes sizes, clb_glm_launch launch,
                            clb_error *err) {
-  for (size_t i = 0; i < pass->dense.count; i++) {
-    const clb_dense_part *part = &pass->dense.parts[i];
+  for (size_t i = 0; i < pass->columns.part_count; i++) {
+    const clb_dense_part *part = &pass->columns.parts[i];
     for (size_t row = 0; row < part->rows; row += pass->plan.band_rows) {
       sizes.first_row = (unsigned)(part->first_row + row);
       sizes.skipped_rows = (unsigned)row;
@@ -87,7 +87,7 @@ static clb_status sum_slots(clb_opencl_pass *pass, const clb_glm_sizes *sizes,
 
 static clb_status sum_segments(clb_opencl_pass *pass, const clb_glm_sizes *sizes,
                                clb_buffer *resident, clb_error *err) {
-  const clb_device_sparse *sparse = &pass->sparse;
+  const clb_device_columns *sparse = &pass->columns;
   clb_glm_buffer from = CLB_GLM_D_ETA;
   size_t summed =
       sparse->level_count > 0 ? (size_t)pass->data->sparse.start[sizes->sparse_columns] : 0;

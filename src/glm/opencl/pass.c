@@ -23,7 +23,7 @@ clb_glm_sizes clb_glm_sizes_for(const clb_opencl_pass *pass, size_t chains,
                          .columns = (unsigned)data->dense_columns,
                          .sparse_columns = (unsigned)data->sparse.columns,
                          .host_columns = (unsigned)data->sparse.columns,
-                         .per_row = (unsigned)pass->sparse.per_row,
+                         .per_row = (unsigned)pass->columns.per_row,
                          .predictors = (unsigned)data->predictors,
                          .auxiliaries = (unsigned)data->auxiliaries,
                          .prepared = (unsigned)clb_prepared_count(data),
@@ -41,8 +41,7 @@ static void close_pass(clb_pass *base) {
   clb_opencl_pass *pass = (clb_opencl_pass *)base;
   for (size_t i = 0; i < CLB_GLM_KERNELS; i++) clb_kernel_release(pass->kernels[i]);
   for (size_t i = 0; i < CLB_GLM_BUFFERS; i++) clb_buffer_release(pass->buffers[i]);
-  clb_dense_release(&pass->dense);
-  clb_sparse_release(&pass->sparse);
+  clb_columns_release(&pass->columns);
   clb_arena_release(&pass->arena);
   clb_free(pass);
 }
@@ -86,8 +85,8 @@ static clb_status fill_pass(clb_opencl_pass *pass, clb_error *err) {
   pass->eta_parameters = CLB_TAKE(&pass->arena, double, clb_parameter_count(data));
   if (pass->arena.failed) return clb_no_memory(err, "the parameters");
   CLB_TRY(clb_dense_place(data, placement, plan->part_rows, pass->kernels[CLB_KERNEL_PACK],
-                          plan->group_size, &pass->dense, err));
-  CLB_TRY(clb_sparse_place(data, placement, plan->segment_length, &pass->sparse, err));
+                          plan->group_size, &pass->columns, err));
+  CLB_TRY(clb_sparse_place(data, placement, plan->segment_length, &pass->columns, err));
   CLB_TRY(place_inputs(pass, err));
   return clb_family_constants_make(data, placement.threads, &pass->arena, &pass->constants, err);
 }

@@ -3,9 +3,8 @@
 #define CLB_GLM_OPENCL_PASS_H
 
 #include "glm/family.h"
-#include "glm/opencl/dense.h"
+#include "glm/opencl/columns.h"
 #include "glm/opencl/plan.h"
-#include "glm/opencl/sparse.h"
 #include "glm/pass.h"
 
 /* Buffers that hold a value per row are NULL when the data has none. The others are made, or made
@@ -39,8 +38,7 @@ typedef struct {
   clb_glm_plan plan;
   clb_kernel *kernels[CLB_GLM_KERNELS];
   clb_buffer *buffers[CLB_GLM_BUFFERS];
-  clb_device_dense dense;
-  clb_device_sparse sparse;
+  clb_device_columns columns;
 
   clb_arena arena;
   clb_family_constants constants;

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "glm/family.h"
-#include "glm/opencl/dense.h"
 
 enum {
   PORTABLE_TILE_BYTES = 32 << 10,
@@ -63,6 +62,14 @@ static size_t segment_length(const clb_glm_data *data, const clb_glm_plan *plan)
       clb_clamp(clb_sparse_entries(&data->sparse) / columns, CLB_USUAL_SEGMENT, 1024));
 }
 
+/* The rows in each part of X but the last, when a buffer may hold `buffer_bytes`. */
+static size_t part_rows(const clb_glm_data *data, size_t buffer_bytes) {
+  const size_t block_bytes = clb_most(data->dense_columns, 1) * CLB_BLOCK_ROWS * sizeof(double);
+  const size_t blocks = clb_most(clb_pieces(data->rows, CLB_BLOCK_ROWS), 1);
+  const size_t parts = clb_pieces(blocks, clb_most(buffer_bytes / block_bytes, 1));
+  return clb_pieces(blocks, parts) * CLB_BLOCK_ROWS;
+}
+
 static size_t band_rows(const clb_glm_data *data, const clb_device_info *info,
                         const clb_glm_plan *plan, size_t buffer_bytes) {
   const size_t block_values = CLB_BLOCK_ROWS * plan->chains * data->predictors;
@@ -95,7 +102,7 @@ clb_glm_plan clb_glm_plan_make(const clb_glm_data *data, const clb_device_info *
   plan.span_rows = span_rows(&plan, info);
   plan.segment_length =
       clb_most(clb_tuned(info->tuning.segment_length, segment_length(data, &plan)), 2);
-  plan.part_rows = clb_dense_part_rows(data, clb_least(buffer_bytes, UINT32_MAX));
+  plan.part_rows = part_rows(data, clb_least(buffer_bytes, UINT32_MAX));
   if (data->sparse.columns > 0) {
     const size_t longest = clb_most(data->rows, clb_parameter_count(data));
     plan.chains =

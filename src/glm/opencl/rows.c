@@ -19,16 +19,16 @@ static clb_status predict(clb_opencl_pass *pass, const double *parameters, clb_e
   if (pass->has_eta && memcmp(pass->eta_parameters, parameters, bytes) == 0) return CLB_OK;
   pass->has_eta = false;
   CLB_TRY(clb_glm_reserve(pass, CLB_GLM_ETA, data->rows * data->predictors, err));
-  for (size_t i = 0; i < pass->dense.count; i++) {
-    const clb_dense_part *part = &pass->dense.parts[i];
+  for (size_t i = 0; i < pass->columns.part_count; i++) {
+    const clb_dense_part *part = &pass->columns.parts[i];
     const clb_glm_sizes sizes = clb_glm_sizes_for(pass, 1, part);
     clb_grid grid = clb_glm_cover(pass, part->rows);
     grid.groups[1] = data->predictors;
-    CLB_TRY(CLB_LAUNCH(pass->kernels[CLB_KERNEL_PREDICT], grid, err, CLB_GLM_SIZES(sizes),
-                       CLB_BUFFER(part->x), CLB_BUFFER(pass->buffers[CLB_GLM_COEFFICIENTS]),
-                       CLB_BUFFER(pass->buffers[CLB_GLM_OFFSET]),
-                       CLB_BUFFER(pass->sparse.row_start), CLB_BUFFER(pass->sparse.row_column),
-                       CLB_BUFFER(pass->sparse.row_value), CLB_BUFFER(pass->buffers[CLB_GLM_ETA])));
+    CLB_TRY(CLB_LAUNCH(
+        pass->kernels[CLB_KERNEL_PREDICT], grid, err, CLB_GLM_SIZES(sizes), CLB_BUFFER(part->x),
+        CLB_BUFFER(pass->buffers[CLB_GLM_COEFFICIENTS]), CLB_BUFFER(pass->buffers[CLB_GLM_OFFSET]),
+        CLB_BUFFER(pass->columns.row_start), CLB_BUFFER(pass->columns.row_column),
+        CLB_BUFFER(pass->columns.row_value), CLB_BUFFER(pass->buffers[CLB_GLM_ETA])));
   }
   memcpy(pass->eta_parameters, parameters, bytes);
   pass->has_eta = true;
@@ -133,8 +133,9 @@ static clb_status form_gram(clb_opencl_pass *pass, size_t columns, bool paced, c
   grid.groups[1] = shape.slices;
   CLB_TRY(clb_glm_reserve(pass, CLB_GLM_GRAM_SLOTS, shape.slices * shape.lanes * shape.slot, err));
   CLB_TRY(clb_glm_reserve(pass, CLB_GLM_GRAM, order * order, err));
-  for (size_t i = 0; i < pass->dense.count; i++) {
-    CLB_TRY(add_part_to_gram(pass, &pass->dense.parts[i], columns, grid, launch_rows, paced, err));
+  for (size_t i = 0; i < pass->columns.part_count; i++) {
+    CLB_TRY(
+        add_part_to_gram(pass, &pass->columns.parts[i], columns, grid, launch_rows, paced, err));
   }
   return CLB_LAUNCH(pass->kernels[CLB_KERNEL_SUM_GRAM], clb_glm_cover(pass, order * order), err,
                     CLB_VALUE(uint32_t, order - 1), CLB_BUFFER(pass->buffers[CLB_GLM_GRAM_SLOTS]),

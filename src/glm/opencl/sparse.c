@@ -1,4 +1,4 @@
-#include "glm/opencl/sparse.h"
+#include "glm/opencl/columns.h"
 
 #include <string.h>
 
@@ -24,7 +24,7 @@ static clb_status place_entries(const clb_sparse *matrix, clb_placement placemen
 }
 
 static clb_status place_rows(const clb_sparse *sparse, clb_placement placement, clb_arena *arena,
-                             clb_device_sparse *out, clb_error *err) {
+                             clb_device_columns *out, clb_error *err) {
   clb_sparse by_row;
   CLB_TRY(clb_sparse_transpose(sparse, placement.threads, arena, &by_row, err));
   CLB_TRY(clb_poll(err));
@@ -63,7 +63,7 @@ static size_t longest_column(const int *start, size_t columns) {
 }
 
 static clb_status add_level(clb_placement placement, const int *start, size_t count,
-                            clb_device_sparse *out, clb_error *err) {
+                            clb_device_columns *out, clb_error *err) {
   clb_segments *level = &out->levels[out->level_count++];
   level->count = count;
   return clb_upload_cached(placement, (clb_bytes){start, (count + 1) * sizeof(int)}, &level->start,
@@ -71,7 +71,7 @@ static clb_status add_level(clb_placement placement, const int *start, size_t co
 }
 
 static clb_status place_columns(const clb_sparse *sparse, clb_placement placement, size_t length,
-                                clb_arena *arena, clb_device_sparse *out, clb_error *err) {
+                                clb_arena *arena, clb_device_columns *out, clb_error *err) {
   const size_t entries = clb_sparse_entries(sparse), columns = sparse->columns;
   CLB_TRY(place_entries(sparse, placement, &out->column_row, &out->column_value, err));
   int *start = CLB_TAKE(arena, int, columns + 1);
@@ -86,7 +86,7 @@ static clb_status place_columns(const clb_sparse *sparse, clb_placement placemen
 }
 
 clb_status clb_sparse_place(const clb_glm_data *data, clb_placement placement,
-                            size_t segment_length, clb_device_sparse *out, clb_error *err) {
+                            size_t segment_length, clb_device_columns *out, clb_error *err) {
   if (data->sparse.columns == 0 || data->rows == 0) return CLB_OK;
   const clb_sparse sparse = clb_sparse_drop_ones(data->sparse);
   clb_arena arena = {0};
@@ -96,13 +96,4 @@ clb_status clb_sparse_place(const clb_glm_data *data, clb_placement placement,
   }
   clb_arena_release(&arena);
   return status;
-}
-
-void clb_sparse_release(clb_device_sparse *sparse) {
-  clb_buffer_release(sparse->row_start);
-  clb_buffer_release(sparse->row_column);
-  clb_buffer_release(sparse->row_value);
-  clb_buffer_release(sparse->column_row);
-  clb_buffer_release(sparse->column_value);
-  for (size_t i = 0; i < sparse->level_count; i++) clb_buffer_release(sparse->levels[i].start);
 }

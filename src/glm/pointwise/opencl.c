@@ -3,10 +3,8 @@
 #include "glm/pointwise/job.h"
 
 #include "base/monitor.h"
-#include "glm/opencl/capacity.h"
-#include "glm/opencl/dense.h"
+#include "glm/opencl/columns.h"
 #include "glm/opencl/plan.h"
-#include "glm/opencl/sparse.h"
 #include "glm/pointwise/opencl_program.h"
 #include "opencl/content_key.h"
 #include "posterior/opencl/reduce.h"
@@ -24,9 +22,8 @@ typedef struct {
   size_t block_rows;
   clb_pointwise_kernels kernels;
   clb_buffer *buffers[BUFFERS];
-  size_t placed_from; /* the row at which `dense` and `sparse` start */
-  clb_device_dense dense;
-  clb_device_sparse sparse;
+  size_t placed_from; /* the row at which `columns` start */
+  clb_device_columns columns;
   clb_arena arena;
   clb_point_row *inputs;
   clb_device_reducer reducer;
@@ -45,19 +42,12 @@ static clb_status place_columns(device_engine *run, const clb_glm_data *data, cl
   const clb_plan_request request = {.batch = 1, .group_limit = run->kernels.group};
   const clb_glm_plan plan = clb_glm_plan_make(data, info, request);
   if (data->device_dense == NULL) {
-    CLB_TRY(clb_dense_place(data, run->placement, plan.part_rows, NULL, 0, &run->dense, err));
+    CLB_TRY(clb_dense_place(data, run->placement, plan.part_rows, NULL, 0, &run->columns, err));
   } else if (clb_buffer_device(data->device_dense) != run->placement.device) {
     return clb_fail(err, CLB_BAD_INPUT,
                     "The matrix is on another device than the one asked for. Use its own device.");
   }
-  return clb_sparse_place(data, run->placement, plan.segment_length, &run->sparse, err);
-}
-
-static void release_columns(device_engine *run) {
-  clb_dense_release(&run->dense);
-  clb_sparse_release(&run->sparse);
-  run->dense = (clb_device_dense){0};
-  run->sparse = (clb_device_sparse){0};
+  return clb_sparse_place(data, run->placement, plan.segment_length, &run->columns, err);
 }
 
 static clb_status place_draws(device_engine *run, clb_error *err) {
@@ -120,7 +110,7 @@ static clb_status find_values(const device_engine *run, const clb_dense_part *pa
                      UINT(data->dense_columns), UINT(data->predictors), OWN(DRAWS), UINT(draws),
                      ULONG(coefficients), OWN(ETA)));
   if (data->offset != NULL || data->sparse.columns > 0) {
-    const clb_device_sparse *sparse = &run->sparse;
+    const clb_device_columns *sparse = &run->columns;
     CLB_TRY(CLB_LAUNCH(
         run->kernels.steps[SPARSE_KERNEL], over_draws(run, draws, rows * data->predictors), err,
         OWN(INPUTS), UINT(first - run->placed_from), UINT(rows), CLB_BUFFER(sparse->row_start),
@@ -151,8 +141,8 @@ static clb_status run_part(const device_engine *run, const clb_dense_part *part,
 }
 
 static clb_status run_placed(const device_engine *run, clb_error *err) {
-  for (size_t i = 0; i < run->dense.count; i++) {
-    clb_dense_part part = run->dense.parts[i];
+  for (size_t i = 0; i < run->columns.part_count; i++) {
+    clb_dense_part part = run->columns.parts[i];
     part.first_row += run->placed_from;
     CLB_TRY(run_part(run, &part, err));
   }
@@ -193,7 +183,7 @@ static clb_status run_in_pieces(device_engine *run, clb_error *err) {
     clb_arena_release(&arena);
     CLB_TRY(status);
     CLB_TRY(run_placed(run, err));
-    release_columns(run);
+    clb_columns_release(&run->columns);
   }
   return CLB_OK;
 }
@@ -219,7 +209,7 @@ clb_status clb_opencl_pointwise(const clb_pointwise_job *job, clb_placement plac
   const clb_status status = run_all(&run, err);
   clb_pointwise_kernels_release(&run.kernels);
   for (size_t k = 0; k < BUFFERS; k++) clb_buffer_release(run.buffers[k]);
-  release_columns(&run);
+  clb_columns_release(&run.columns);
   clb_reducer_release(&run.reducer);
   clb_arena_release(&run.arena);
   return status;
