@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/monitor.h"
+#include "base/sizes.h"
 #include "base/threads.h"
 #include "glm/family.h"
 #include "glm/pass.h"
@@ -73,15 +73,13 @@ typedef struct {
   const clb_glm_data *data;
   const double *upper;
   double *values;
-  size_t first_block;
 } substitution;
 
 static void solve_block(void *context, size_t index, size_t worker) {
   (void)worker;
   const substitution *job = context;
   const clb_glm_data *data = job->data;
-  const size_t first = (job->first_block + index) * BLOCK_ROWS, left = data->rows - first;
-  const size_t count = left < BLOCK_ROWS ? left : BLOCK_ROWS;
+  const size_t first = index * BLOCK_ROWS, count = clb_least(data->rows - first, BLOCK_ROWS);
   for (size_t j = 0; j < data->dense_columns; j++) {
     const double *factors = job->upper + (j + 1) * (data->dense_columns + 1);
     double *own = job->values + j * data->rows + first;
@@ -96,16 +94,12 @@ static void solve_block(void *context, size_t index, size_t worker) {
 
 static clb_status replace_columns(clb_glm_data *data, const double *upper, size_t threads,
                                   clb_arena *arena, clb_error *err) {
-  const size_t columns = data->dense_columns, blocks = (data->rows + BLOCK_ROWS - 1) / BLOCK_ROWS;
-  substitution job = {data, upper, CLB_TAKE(arena, double, (data->rows * columns)), 0};
+  const size_t columns = data->dense_columns, blocks = clb_pieces(data->rows, BLOCK_ROWS);
+  substitution job = {data, upper, CLB_TAKE(arena, double, (data->rows * columns))};
   clb_column *dense = CLB_TAKE(arena, clb_column, columns);
   const double *centre = CLB_TAKE(arena, double, columns);
   if (arena->failed) return clb_no_memory(err, "orthogonal columns");
-  for (; job.first_block < blocks; job.first_block += BLOCKS_PER_POLL) {
-    const size_t left = blocks - job.first_block;
-    clb_parallel_for(threads, left < BLOCKS_PER_POLL ? left : BLOCKS_PER_POLL, solve_block, &job);
-    CLB_TRY(clb_poll(err));
-  }
+  CLB_TRY(clb_run_rounds(threads, blocks, BLOCKS_PER_POLL, solve_block, &job, err));
   for (size_t j = 0; j < columns; j++) dense[j].real = job.values + j * data->rows;
   data->dense = dense;
   data->centre = centre;

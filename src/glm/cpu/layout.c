@@ -1,9 +1,7 @@
 #include "glm/cpu/layout.h"
 
 #include "base/bulk_copy.h"
-#include "base/monitor.h"
 #include "base/threads.h"
-#include "glm/cpu/sparse_tiles.h"
 #include "simd/lanes.h"
 
 enum {
@@ -11,7 +9,8 @@ enum {
   WIDE_TILE_BYTES = 512 * 1024, /* and two of these in a large one */
   MOST_FETCHED = 2 << 20,       /* a larger tile would only push the one at hand out */
   SMALL_BYTES = 16 << 20,       /* a copy of this size is always affordable */
-  PIECE = 16384                 /* values that are worth a thread's turn */
+  TASK_VALUES = 1 << 18,        /* are worth a thread's turn */
+  TASKS_PER_POLL = 64
 };
 
 static size_t rows_within(const clb_glm_data *data, size_t bytes, size_t fewest, size_t most) {
@@ -73,7 +72,7 @@ clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *
                            clb_tile_layout *out, clb_error *err) {
   *out = (clb_tile_layout){
       .data = data, .steps = CLB_WIDEST(clb_tile_steps), .tile_rows = choose_tile_rows(data)};
-  out->tile_count = (data->rows + out->tile_rows - 1) / out->tile_rows;
+  out->tile_count = clb_pieces(data->rows, out->tile_rows);
   out->extras = clb_family_extras(data, threads, arena);
   double *ones = CLB_TAKE(arena, double, CLB_MAX_TILE);
   double *scratch = CLB_TAKE(arena, double, (size_t)4 * CLB_MAX_TILE);
@@ -88,17 +87,16 @@ clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *
   return clb_sparse_tiles_make(data, out->tile_rows, padded(out, 1), arena, &out->sparse, err);
 }
 
-typedef struct {
-  const clb_tile_layout *layout;
-  size_t first, end, run; /* tiles, and how many a task takes */
-} pack_job;
+static size_t tiles_in_task(const clb_tile_layout *layout) {
+  return TASK_VALUES / clb_tile_size(layout) + 1;
+}
 
 static void pack_tiles(void *context, size_t task, size_t worker) {
   (void)worker;
-  const pack_job *job = context;
-  const size_t first = job->first + task * job->run;
-  for (size_t index = first; index < first + job->run && index < job->end; index++) {
-    clb_layout_tile(job->layout, index, job->layout->packed + index * clb_tile_size(job->layout));
+  const clb_tile_layout *layout = context;
+  const size_t run = tiles_in_task(layout), end = clb_least((task + 1) * run, layout->tile_count);
+  for (size_t index = task * run; index < end; index++) {
+    clb_layout_tile(layout, index, layout->packed + index * clb_tile_size(layout));
   }
 }
 
@@ -106,21 +104,15 @@ clb_status clb_layout_pack(clb_tile_layout *layout, size_t threads, clb_error *e
   if (layout->packed == NULL || layout->is_packed || clb_tile_size(layout) == 0) return CLB_OK;
   clb_ask_for_huge_pages(layout->packed,
                          layout->data->rows * layout->data->dense_columns * sizeof(double));
-  const size_t run = (size_t)16 * PIECE / clb_tile_size(layout) + 1, between_polls = 64 * run;
-  for (size_t first = 0; first < layout->tile_count; first += between_polls) {
-    if (first > 0) CLB_TRY(clb_poll(err));
-    const size_t count = clb_least(layout->tile_count - first, between_polls);
-    pack_job job = {layout, first, first + count, run};
-    clb_parallel_for(threads, (count + run - 1) / run, pack_tiles, &job);
-  }
+  const size_t tasks = clb_pieces(layout->tile_count, tiles_in_task(layout));
+  CLB_TRY(clb_run_rounds(threads, tasks, TASKS_PER_POLL, pack_tiles, layout, err));
   layout->is_packed = true;
   return CLB_OK;
 }
 
 clb_tile clb_layout_tile(const clb_tile_layout *layout, size_t index, double *scratch) {
   const bool is_last = index + 1 == layout->tile_count;
-  clb_tile tile = {.first = index * layout->tile_rows};
-  tile.count = is_last ? layout->data->rows - tile.first : layout->tile_rows;
+  clb_tile tile = {.first = index * layout->tile_rows, .count = clb_rows_in_tile(layout, index)};
   tile.dense = (clb_dense_tile){scratch, is_last ? padded(layout, tile.count) : tile.count,
                                 layout->data->dense_columns};
   if (layout->is_packed) {

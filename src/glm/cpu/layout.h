@@ -39,11 +39,22 @@ typedef struct {
 CLB_MUST_USE clb_status clb_layout_make(const clb_glm_data *data, size_t threads, clb_arena *arena,
                                         clb_tile_layout *out, clb_error *err);
 
+/* sparse_tiles.c: one clb_sparse_tile for each `tile_rows` rows, from `arena`. The last tile's rows
+ * are rounded up to `grain` with entries that the caller must give no weight. */
+CLB_MUST_USE clb_status clb_sparse_tiles_make(const clb_glm_data *data, size_t tile_rows,
+                                              size_t grain, clb_arena *arena, clb_sparse_tile **out,
+                                              clb_error *err);
+
 /* Copies the dense columns into tiles, if there is room. It pays from the second pass on. */
 CLB_MUST_USE clb_status clb_layout_pack(clb_tile_layout *layout, size_t threads, clb_error *err);
 
 static inline size_t clb_tile_size(const clb_tile_layout *layout) {
   return layout->tile_rows * layout->data->dense_columns;
+}
+
+/* The data's rows in a tile. */
+static inline size_t clb_rows_in_tile(const clb_tile_layout *layout, size_t index) {
+  return clb_least(layout->data->rows - index * layout->tile_rows, layout->tile_rows);
 }
 
 /* `scratch` has room for clb_tile_size() values. */
@@ -52,8 +63,6 @@ clb_tile clb_layout_tile(const clb_tile_layout *layout, size_t index, double *sc
 /* The dense columns of the tile after this one, if it is before tile `end` and worth fetching. */
 clb_fetch clb_layout_fetch(const clb_tile_layout *layout, const clb_tile *tile, size_t end);
 
-static inline size_t clb_group_count(size_t outputs) {
-  return (outputs + CLB_GROUP - 1) / CLB_GROUP;
-}
+static inline size_t clb_group_count(size_t outputs) { return clb_pieces(outputs, CLB_GROUP); }
 
 #endif

@@ -66,8 +66,8 @@ static fetch_steps pace_fetching(const clb_cpu_pass *pass, size_t vectors) {
   const size_t columns = data->dense_columns, bytes = pass->layout.steps->lanes * sizeof(double);
   const size_t parts = (columns + FORMULA_COLUMNS) * clb_group_count(vectors * data->predictors);
   const size_t formula_parts = (columns + FORMULA_COLUMNS) * vectors;
-  return (fetch_steps){(bytes * columns + parts - 1) / parts,
-                       (bytes * columns * FORMULA_COLUMNS + formula_parts - 1) / formula_parts};
+  return (fetch_steps){clb_pieces(bytes * columns, parts),
+                       clb_pieces(bytes * columns * FORMULA_COLUMNS, formula_parts)};
 }
 
 /* Takes vectors [first, end) through a share's tiles. */
@@ -122,13 +122,12 @@ static clb_status find_gradient(clb_pass *base, size_t count, const double *para
 }
 
 static void close_pass(clb_pass *base) {
-  clb_arena arena = ((clb_cpu_pass *)base)->arena;
-  clb_arena_release(&arena);
+  clb_arena_release(&((clb_cpu_pass *)base)->arena);
   clb_free(base);
 }
 
 static size_t tile_work(const clb_tile_layout *layout, size_t index) {
-  const size_t rows = clb_least(layout->data->rows - index * layout->tile_rows, layout->tile_rows);
+  const size_t rows = clb_rows_in_tile(layout, index);
   size_t entries = 0;
   if (layout->sparse != NULL) {
     const clb_sparse_tile *tile = &layout->sparse[index];

@@ -1,8 +1,8 @@
-#include "glm/cpu/sparse_tiles.h"
-
+/* Rearranges a regression's sparse columns by rows. */
 #include <string.h>
 
 #include "base/monitor.h"
+#include "glm/cpu/layout.h"
 
 enum { ENTRIES_BETWEEN_POLLS = 1 << 21 };
 
@@ -28,12 +28,11 @@ static clb_entries *entries_of(const tile_builder *build, size_t tile, bool valu
 }
 
 static size_t rows_of(const tile_builder *build, size_t tile) {
-  const size_t left = build->data->rows - tile * build->tile_rows;
-  return left < build->tile_rows ? left : build->tile_rows;
+  return clb_least(build->data->rows - tile * build->tile_rows, build->tile_rows);
 }
 
 static size_t regular_count(const tile_builder *build, size_t tile, const clb_entries *entries) {
-  return (rows_of(build, tile) + build->grain - 1) / build->grain * build->grain * entries->width;
+  return clb_pieces(rows_of(build, tile), build->grain) * build->grain * entries->width;
 }
 
 /* False if there are none. */
@@ -137,7 +136,7 @@ clb_status clb_sparse_tiles_make(const clb_glm_data *data, size_t tile_rows, siz
   }
   clb_arena scratch = {0};
   tile_builder build = {.data = data, .tile_rows = tile_rows, .grain = grain};
-  build.tile_count = (data->rows + tile_rows - 1) / tile_rows;
+  build.tile_count = clb_pieces(data->rows, tile_rows);
   build.tiles = CLB_TAKE(arena, clb_sparse_tile, build.tile_count);
   build.is_valued = CLB_TAKE(&scratch, bool, data->sparse.columns);
   build.length = CLB_TAKE(&scratch, uint32_t, data->rows);

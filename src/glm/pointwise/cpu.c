@@ -8,7 +8,6 @@
 #include "base/sizes.h"
 #include "base/threads.h"
 #include "glm/cpu/layout.h"
-#include "glm/cpu/sparse_tiles.h"
 #include "glm/pointwise/series.h"
 #include "posterior/cpu/reduce.h"
 #include "simd/lanes.h"
