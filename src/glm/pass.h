@@ -49,20 +49,23 @@ static inline void clb_information_clear(const clb_glm_data *data, const clb_inf
   if (out->dpars != NULL) memset(out->dpars, 0, clb_dpar_pairs(data) * sizeof(double));
 }
 
+/* The log likelihood, with all its constants, and its gradient at `count` parameter vectors that
+ * stand one after another. `count` is at most the `batch` that the pass was opened with. A vector
+ * outside the support, or one with NaN in it, gets a value that is not finite and an unspecified
+ * gradient; the other vectors are not affected. */
+typedef clb_status clb_gradient_method(clb_pass *pass, size_t count, const double *parameters,
+                                       double *value, double *gradient, clb_error *err);
+
+/* These two work at one parameter vector. */
+typedef clb_status clb_information_method(clb_pass *pass, const double *parameters,
+                                          const clb_information *out, clb_error *err);
+typedef clb_status clb_rows_method(clb_pass *pass, const double *parameters,
+                                   const clb_row_values *out, clb_error *err);
+
 typedef struct {
-  /* The log likelihood, with all its constants, and its gradient at `count` parameter vectors
-   * that stand one after another. `count` is at most the `batch` that the pass was opened with.
-   * A vector outside the support, or one with NaN in it, gets a value that is not finite and an
-   * unspecified gradient; the other vectors are not affected. */
-  clb_status (*gradient)(clb_pass *pass, size_t count, const double *parameters, double *value,
-                         double *gradient, clb_error *err);
-
-  /* These two work at one parameter vector. */
-  clb_status (*information)(clb_pass *pass, const double *parameters, const clb_information *out,
-                            clb_error *err);
-  clb_status (*rows)(clb_pass *pass, const double *parameters, const clb_row_values *out,
-                     clb_error *err);
-
+  clb_gradient_method *gradient;
+  clb_information_method *information;
+  clb_rows_method *rows;
   void (*close)(clb_pass *pass);
 } clb_pass_methods;
 
@@ -72,12 +75,8 @@ typedef struct {
 typedef struct {
   clb_status (*begin_gradient)(clb_pass *pass, size_t count, const double *parameters,
                                clb_error *err);
-  clb_status (*finish_gradient)(clb_pass *pass, size_t count, const double *parameters,
-                                double *value, double *gradient, clb_error *err);
-  clb_status (*begin_information)(clb_pass *pass, const double *parameters,
-                                  const clb_information *out, clb_error *err);
-  clb_status (*finish_information)(clb_pass *pass, const double *parameters,
-                                   const clb_information *out, clb_error *err);
+  clb_gradient_method *finish_gradient;
+  clb_information_method *begin_information, *finish_information;
 } clb_async_methods;
 
 /* The first member of each back end's own record, which says what the pass can do. */
@@ -88,6 +87,13 @@ struct clb_pass {
   clb_device *resident_device;
   size_t resident_batch;
 };
+
+/* The end of opening a pass: the caller gets it on CLB_OK, and otherwise it is closed. */
+static inline clb_status clb_pass_hand_over(clb_pass *pass, clb_status status, clb_pass **out) {
+  if (status == CLB_OK) *out = pass;
+  if (status != CLB_OK) pass->methods->close(pass);
+  return status;
+}
 
 /* Each prepares `data`, which must outlive the pass, for batches of up to `batch` vectors. On
  * CLB_OK the caller closes `*out`; otherwise nothing is leaked. */

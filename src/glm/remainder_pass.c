@@ -185,11 +185,5 @@ clb_status clb_remainder_pass_open(const clb_glm_data *data, size_t batch, clb_p
   if (pass == NULL) return clb_no_memory(err, "a pass over the data");
   pass->base = (clb_pass){.methods = &methods, .async = &async};
   pass->threads = placement.threads;
-  const clb_status status = fill_pass(pass, data, batch, placement, opener, err);
-  if (status != CLB_OK) {
-    close_pass(&pass->base);
-    return status;
-  }
-  *out = &pass->base;
-  return CLB_OK;
+  return clb_pass_hand_over(&pass->base, fill_pass(pass, data, batch, placement, opener, err), out);
 }

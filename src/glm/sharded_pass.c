@@ -163,11 +163,5 @@ clb_status clb_sharded_pass_open(const clb_glm_data *data, size_t batch, clb_pla
   if (pass == NULL) return clb_no_memory(err, "a pass over the data");
   pass->base.methods = &methods;
   pass->data = data;
-  const clb_status status = open_parts(pass, batch, placement, err);
-  if (status != CLB_OK) {
-    close_pass(&pass->base);
-    return status;
-  }
-  *out = &pass->base;
-  return CLB_OK;
+  return clb_pass_hand_over(&pass->base, open_parts(pass, batch, placement, err), out);
 }

@@ -25,7 +25,7 @@ typedef struct {
 static size_t piece_length(const clb_cpu_pass *pass) { return PIECE / pass->share_count; }
 
 static size_t pieces_in_group(const clb_cpu_pass *pass) {
-  return (clb_coefficient_count(pass->layout.data) + piece_length(pass) - 1) / piece_length(pass);
+  return clb_pieces(clb_coefficient_count(pass->layout.data), piece_length(pass));
 }
 
 static size_t piece_count(const clb_cpu_pass *pass) {

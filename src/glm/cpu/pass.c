@@ -212,11 +212,5 @@ clb_status clb_cpu_pass_open(const clb_glm_data *data, size_t batch, size_t thre
   if (pass == NULL) return clb_no_memory(err, "a pass over the data");
   pass->base.methods = &methods;
   pass->threads = threads < CLB_MAX_THREADS ? threads : CLB_MAX_THREADS;
-  const clb_status status = prepare(pass, data, batch, err);
-  if (status != CLB_OK) {
-    close_pass(&pass->base);
-    return status;
-  }
-  *out = &pass->base;
-  return CLB_OK;
+  return clb_pass_hand_over(&pass->base, prepare(pass, data, batch, err), out);
 }

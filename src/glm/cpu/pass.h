@@ -50,9 +50,7 @@ static inline double *clb_cpu_pass_eta(const clb_cpu_pass *pass, size_t worker) 
 }
 
 /* In information.c. */
-clb_status clb_cpu_pass_information(clb_pass *base, const double *parameters,
-                                    const clb_information *out, clb_error *err);
-clb_status clb_cpu_pass_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
-                             clb_error *err);
+clb_information_method clb_cpu_pass_information;
+clb_rows_method clb_cpu_pass_rows;
 
 #endif

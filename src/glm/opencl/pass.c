@@ -108,13 +108,7 @@ clb_status clb_glm_open_planned(const clb_glm_data *data, clb_placement placemen
   pass->placement = placement;
   pass->plan = *plan;
   for (size_t i = 0; i < CLB_GLM_KERNELS; i++) pass->kernels[i] = clb_kernel_retain(kernels[i]);
-  const clb_status status = fill_pass(pass, err);
-  if (status != CLB_OK) {
-    close_pass(&pass->pass);
-    return status;
-  }
-  *out = &pass->pass;
-  return CLB_OK;
+  return clb_pass_hand_over(&pass->pass, fill_pass(pass, err), out);
 }
 
 clb_status clb_opencl_pass_open(const clb_glm_data *data, size_t batch, clb_placement placement,

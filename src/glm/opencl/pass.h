@@ -89,22 +89,11 @@ static inline clb_arg clb_glm_scratch(const clb_opencl_pass *pass) {
 #define CLB_GLM_SIZES(sizes) \
   ((clb_arg){.kind = CLB_ARG_VALUE, .value = &(sizes), .bytes = sizeof(clb_glm_sizes)})
 
-/* The methods of glm/pass.h. */
-clb_status clb_glm_gradient(clb_pass *base, size_t count, const double *parameters, double *value,
-                            double *gradient, clb_error *err);
-clb_status clb_glm_information(clb_pass *base, const double *parameters, const clb_information *out,
-                               clb_error *err);
-clb_status clb_glm_rows(clb_pass *base, const double *parameters, const clb_row_values *out,
-                        clb_error *err);
-
-/* And their asynchronous forms. */
+/* The methods of glm/pass.h: gradient.c and rows.c. */
 clb_status clb_glm_begin_gradient(clb_pass *base, size_t count, const double *parameters,
                                   clb_error *err);
-clb_status clb_glm_finish_gradient(clb_pass *base, size_t count, const double *parameters,
-                                   double *value, double *gradient, clb_error *err);
-clb_status clb_glm_begin_information(clb_pass *base, const double *parameters,
-                                     const clb_information *out, clb_error *err);
-clb_status clb_glm_finish_information(clb_pass *base, const double *parameters,
-                                      const clb_information *out, clb_error *err);
+clb_gradient_method clb_glm_gradient, clb_glm_finish_gradient;
+clb_information_method clb_glm_information, clb_glm_begin_information, clb_glm_finish_information;
+clb_rows_method clb_glm_rows;
 
 #endif
