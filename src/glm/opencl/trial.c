@@ -6,17 +6,13 @@
 /* The information's kernels take any number of columns, and this many fill two of their squares. */
 enum { USUAL_ROWS = 301, INFORMATION_COLUMNS = CLB_GRAM_SIDE + 3 };
 
+/* The kernels on trial, and one made-up data set on both back ends. */
 typedef struct {
   const clb_glm_data *like;
   clb_glm_plan plan;
   clb_kernel *const *kernels;
   size_t rows;
-} pass_subject;
-
-/* One made-up data set on both back ends. */
-typedef struct {
   clb_trial *trial;
-  const pass_subject *tried;
   clb_glm_data host_data, device_data;
   clb_pass *host, *device;
   clb_pass *planned; /* the pass with the kernels: `device`, or the one inside it */
@@ -27,9 +23,7 @@ typedef struct {
 static clb_status open_planned(void *context, const clb_glm_data *data, clb_pass **out,
                                clb_error *err) {
   pair *both = context;
-  const pass_subject *tried = both->tried;
-  CLB_TRY(
-      clb_glm_open_planned(data, both->trial->placement, &tried->plan, tried->kernels, out, err));
+  CLB_TRY(clb_glm_open_planned(data, both->trial->placement, &both->plan, both->kernels, out, err));
   both->planned = *out;
   return CLB_OK;
 }
@@ -48,9 +42,10 @@ static clb_status open_remainder(pair *both, clb_error *err) {
                                  &(clb_pass_opener){open_planned, both}, &both->device, err);
 }
 
-static clb_status open_pair(pair *both, size_t columns, clb_error *err) {
-  const clb_glm_data *like = both->tried->like;
-  CLB_TRY(clb_trial_data(both->trial, like, both->tried->rows, columns, &both->host_data, err));
+static clb_status open_pair(pair *both, size_t columns, size_t chains, clb_error *err) {
+  both->chains = chains;
+  const clb_glm_data *like = both->like;
+  CLB_TRY(clb_trial_data(both->trial, like, both->rows, columns, &both->host_data, err));
   both->device_data = both->host_data;
   both->parameters = clb_trial_parameters(both->trial, &both->host_data, both->chains + 1);
   if (both->parameters == NULL) return clb_no_memory(err, "a trial of the kernels");
@@ -66,9 +61,9 @@ static void close_pair(const pair *both) {
   clb_buffer_release(both->device_data.device_dense);
 }
 
-static clb_status try_gradient(clb_trial *trial, const pass_subject *tried, pair *both,
-                               clb_error *err) {
-  CLB_TRY(open_pair(both, tried->like->dense_columns, err));
+static clb_status try_gradient(pair *both, clb_error *err) {
+  clb_trial *trial = both->trial;
+  CLB_TRY(open_pair(both, both->like->dense_columns, both->plan.chains, err));
   const size_t capacity = both->chains, size = clb_parameter_count(&both->host_data);
   double *wanted = CLB_TAKE(&trial->arena, double, (capacity * (1 + size)));
   double *found = CLB_TAKE(&trial->arena, double, (capacity * (1 + size)));
@@ -77,16 +72,15 @@ static clb_status try_gradient(clb_trial *trial, const pass_subject *tried, pair
                                         wanted + capacity, err));
 
   /* First two work-groups take several tiles each; then many share the rows, with a chain gone. */
-  const size_t groups[] = {2 * clb_pieces(both->chains, tried->plan.group_chains),
-                           tried->plan.groups};
+  const size_t groups[] = {2 * clb_pieces(both->chains, both->plan.group_chains),
+                           both->plan.groups};
   for (size_t round = 0; round < 2; round++) {
     const size_t count = clb_most(both->chains - round, 1);
     ((clb_opencl_pass *)both->planned)->plan.groups = groups[round];
     CLB_TRY(both->device->methods->gradient(both->device, count, both->parameters, found,
                                             found + capacity, err));
-    clb_trial_compare(trial, found, wanted, count, (double)tried->rows);
-    clb_trial_compare(trial, found + capacity, wanted + capacity, count * size,
-                      (double)tried->rows);
+    clb_trial_compare(trial, found, wanted, count, (double)both->rows);
+    clb_trial_compare(trial, found + capacity, wanted + capacity, count * size, (double)both->rows);
   }
   return CLB_OK;
 }
@@ -104,31 +98,30 @@ static clb_status describe_rows(clb_pass *pass, const pair *both, double *out, c
   return pass->methods->information(pass, both->parameters, &wanted, err);
 }
 
-static clb_status try_rows(clb_trial *trial, const pass_subject *tried, pair *both,
-                           clb_error *err) {
-  const size_t columns = clb_least(tried->like->dense_columns, INFORMATION_COLUMNS);
-  CLB_TRY(open_pair(both, columns, err));
-  const size_t gram = (columns + 1) * (columns + 1) + clb_dpar_pairs(tried->like);
-  const size_t by_row = 2 * tried->rows * (1 + tried->like->predictors);
+static clb_status try_rows(pair *both, clb_error *err) {
+  clb_trial *trial = both->trial;
+  const size_t columns = clb_least(both->like->dense_columns, INFORMATION_COLUMNS);
+  CLB_TRY(open_pair(both, columns, 1, err));
+  const size_t gram = (columns + 1) * (columns + 1) + clb_dpar_pairs(both->like);
+  const size_t by_row = 2 * both->rows * (1 + both->like->predictors);
   double *wanted = CLB_TAKE(&trial->arena, double, gram + by_row);
   double *found = CLB_TAKE(&trial->arena, double, gram + by_row);
   if (trial->arena.failed) return clb_no_memory(err, "a trial of the kernels");
   CLB_TRY(describe_rows(both->host, both, wanted, err));
   CLB_TRY(describe_rows(both->device, both, found, err));
-  clb_trial_compare(trial, found, wanted, gram, (double)tried->rows);
+  clb_trial_compare(trial, found, wanted, gram, (double)both->rows);
   clb_trial_compare(trial, found + gram, wanted + gram, by_row, 10);
   return CLB_OK;
 }
 
 static clb_status run_trial(clb_trial *trial, const void *context, clb_error *err) {
-  const pass_subject *tried = context;
-  pair both = {trial, tried, .chains = tried->plan.chains};
-  clb_status status = try_gradient(trial, tried, &both, err);
-  close_pair(&both);
-  if (status != CLB_OK || tried->like->reference != NULL) return status;
-  both = (pair){trial, tried, .chains = 1};
-  status = try_rows(trial, tried, &both, err);
-  close_pair(&both);
+  pair first = *(const pair *)context;
+  first.trial = trial;
+  pair second = first;
+  clb_status status = try_gradient(&first, err);
+  close_pair(&first);
+  if (status == CLB_OK && second.like->reference == NULL) status = try_rows(&second, err);
+  close_pair(&second);
   return status;
 }
 
@@ -138,7 +131,7 @@ clb_status clb_glm_try(const clb_glm_data *data, clb_placement placement, const 
   if (data->rows == 0) return CLB_OK;
   const size_t rows = clb_least(data->rows, clb_most(USUAL_ROWS, 2 * plan->tile_rows + 45));
   const size_t blocks = clb_pieces(rows, CLB_BLOCK_ROWS);
-  pass_subject tried = {data, *plan, kernels, rows};
+  pair tried = {data, *plan, kernels, .rows = rows};
   tried.plan.segment_length = clb_least(plan->segment_length, CLB_USUAL_SEGMENT);
   tried.plan.part_rows = clb_least(plan->part_rows, blocks * CLB_BLOCK_ROWS);
   /* Where the data take several launches, so does the trial. */
