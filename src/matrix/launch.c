@@ -1,7 +1,5 @@
 #include "matrix/launch.h"
 
-#include "matrix/trial.h"
-
 enum { GROUPS_PER_UNIT = 256 };
 
 size_t clb_group_for(const clb_kernel *kernel) {

@@ -4,7 +4,8 @@
 
 #include "base/sizes.h"
 #include "base/threads.h"
-#include "opencl/runtime.h"
+#include "linalg/matrix_trial.h"
+#include "matrix/sparse.h"
 
 enum { CLB_MATRIX_GROUP = 256 }; /* the largest group; kernels size their local arrays for it */
 
@@ -19,5 +20,13 @@ CLB_MUST_USE clb_status clb_launch_looping(clb_placement where, const char *file
 #define CLB_LAUNCH_LOOPING(where, file, name, groups, err, ...)                 \
   clb_launch_looping(where, file, name, groups, (const clb_arg[]){__VA_ARGS__}, \
                      sizeof((const clb_arg[]){__VA_ARGS__}) / sizeof(clb_arg), err)
+
+/* Their trials, by clb_try_builds(): trial.c. */
+
+CLB_MUST_USE clb_status clb_try_sparse(clb_builder builder, const clb_sparse_matrix *sparse,
+                                       clb_placement *where, clb_error *err);
+/* For a kernel of shape.cl or random.cl. */
+CLB_MUST_USE clb_status clb_try_looping(clb_builder builder, const char *name, clb_placement *where,
+                                        clb_error *err);
 
 #endif

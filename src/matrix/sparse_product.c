@@ -3,7 +3,6 @@
 #include "linalg/storage.h"
 #include "matrix/launch.h"
 #include "matrix/sparse_tiles.h"
-#include "matrix/trial.h"
 
 enum { BLOCKS_PER_TASK = 16, PIECES_PER_ITEM = 64, GROUPS_PER_LAUNCH = 1 << 22 };
 

@@ -1,8 +1,8 @@
-#include "matrix/trial.h"
-
+/* The trials of the hand-written kernels of device matrices. */
 #include <string.h>
 
 #include "linalg/storage.h"
+#include "matrix/launch.h"
 #include "matrix/random_fill.h"
 #include "matrix/select.h"
 
