@@ -67,7 +67,7 @@ clb_status clb_ensemble_locate(const clb_ensemble *ensemble, size_t count, clb_e
   return ensemble->target->write_array(ensemble->target->self, &points, ensemble->variables, err);
 }
 
-static clb_status evaluate_slots(clb_ensemble *ensemble, size_t count, clb_error *err) {
+static clb_status log_densities(clb_ensemble *ensemble, size_t count, clb_error *err) {
   const clb_target *target = ensemble->target;
   ensemble->passes++;
   CLB_TRY(target->log_density(target->self, count, ensemble->theta, ensemble->lp,
@@ -114,10 +114,10 @@ static size_t fill_slots(const clb_ensemble *ensemble, size_t count, const bool 
   return slots;
 }
 
-clb_status clb_ensemble_evaluate(clb_ensemble *ensemble, size_t count, const bool *idle,
-                                 clb_error *err) {
+clb_status clb_ensemble_log_density(clb_ensemble *ensemble, size_t count, const bool *idle,
+                                    clb_error *err) {
   const size_t slots = fill_slots(ensemble, count, idle);
-  CLB_TRY(evaluate_slots(ensemble, slots, err));
+  CLB_TRY(log_densities(ensemble, slots, err));
   for (size_t slot = 0; slot < slots; slot++) {
     const size_t k = ensemble->chain_in_slot[slot];
     if (idle == NULL || !idle[k]) receive(ensemble, &ensemble->chains[k], slot);
@@ -136,7 +136,7 @@ static void halve_towards_mode(const clb_ensemble *ensemble, double *z) {
 clb_status clb_ensemble_settle(clb_ensemble *ensemble, double floor, clb_error *err) {
   const size_t chains = ensemble->control->chains;
   for (size_t attempt = 0; attempt < 80; attempt++) {
-    CLB_TRY(clb_ensemble_evaluate(ensemble, chains, NULL, err));
+    CLB_TRY(clb_ensemble_log_density(ensemble, chains, NULL, err));
     bool settled = true;
     for (size_t k = 0; k < chains; k++) {
       clb_chain_point *trial = &ensemble->chains[k].trial;
@@ -200,7 +200,7 @@ clb_status clb_ensemble_run(clb_ensemble *ensemble, const clb_run *run, clb_erro
   running job = {ensemble, run};
   for (size_t slots = fill_slots(ensemble, chains, run->idle), done = 0;
        done < chains * run->iterations;) {
-    CLB_TRY(evaluate_slots(ensemble, slots, err));
+    CLB_TRY(log_densities(ensemble, slots, err));
     clb_parallel_for(threads, slots, advance_slot, &job);
     if (run->write != NULL) CLB_TRY(run->write(run->context, ensemble, err));
     slots = drop_finished(ensemble, slots, run->iterations);

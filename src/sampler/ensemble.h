@@ -41,8 +41,8 @@ CLB_MUST_USE clb_status clb_ensemble_locate(const clb_ensemble *ensemble, size_t
                                             clb_error *err);
 
 /* Evaluates the `trial` points of the first `count` chains, but for any that are `idle`. */
-CLB_MUST_USE clb_status clb_ensemble_evaluate(clb_ensemble *ensemble, size_t count,
-                                              const bool *idle, clb_error *err);
+CLB_MUST_USE clb_status clb_ensemble_log_density(clb_ensemble *ensemble, size_t count,
+                                                 const bool *idle, clb_error *err);
 
 /* Makes each chain's `trial` point its current one, first drawing it towards the mode until the
  * density there is finite and at least `floor`. */

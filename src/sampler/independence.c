@@ -23,7 +23,7 @@ static clb_status weigh_proposals(clb_ensemble *ensemble, size_t count, double *
           -clb_proposal_draw(&ensemble->adaptation.proposal, &chain->stream, chain->trial.z);
       clb_copy(n, chain->trial.z, points + (first + k) * n);
     }
-    CLB_TRY(clb_ensemble_evaluate(ensemble, chains, NULL, err));
+    CLB_TRY(clb_ensemble_log_density(ensemble, chains, NULL, err));
     for (size_t k = 0; k < chains; k++) {
       const clb_chain_point *trial = &ensemble->chains[k].trial;
       weights[first + k] += trial->outside ? -INFINITY : trial->lp;

@@ -54,7 +54,7 @@ static bool select_chains(const clb_modes *modes, const size_t *mode_of, size_t 
 
 static clb_status jump_into(clb_modes *modes, size_t to, clb_error *err) {
   clb_ensemble *destination = &modes->ensembles[to];
-  CLB_TRY(clb_ensemble_evaluate(destination, destination->running, modes->idle, err));
+  CLB_TRY(clb_ensemble_log_density(destination, destination->running, modes->idle, err));
   for (size_t k = 0; k < destination->running; k++) {
     if (modes->idle[k]) continue;
     const size_t from = modes->mode_of[k];

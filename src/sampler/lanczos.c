@@ -53,7 +53,7 @@ static clb_status multiply_until(krylov *space, size_t goal, clb_error *err) {
     for (size_t k = 0; k < count; k++) {
       set_trial(space, &ensemble->chains[k], space->basis + (space->multiplied + k) * n);
     }
-    CLB_TRY(clb_ensemble_evaluate(ensemble, count, NULL, err));
+    CLB_TRY(clb_ensemble_log_density(ensemble, count, NULL, err));
     for (size_t k = 0; k < count; k++) {
       clb_chain_point *trial = &ensemble->chains[k].trial;
       if (!isfinite(trial->lp)) {
@@ -101,7 +101,7 @@ static clb_status set_low_rank(const krylov *space, size_t count, clb_error *err
 static clb_status explore(krylov *space, clb_error *err) {
   clb_chain *chain = space->ensemble->chains;
   set_trial(space, chain, NULL);
-  CLB_TRY(clb_ensemble_evaluate(space->ensemble, 1, NULL, err));
+  CLB_TRY(clb_ensemble_log_density(space->ensemble, 1, NULL, err));
   clb_copy(space->n, chain->trial.gradient, space->mode_gradient);
   for (size_t k = 0; k < BLOCK; k++) {
     clb_stream_normals(&chain->stream, space->n, chain->momentum);

@@ -59,7 +59,7 @@ static void take_trial(mode_search *state) {
 static clb_status visit_origin(mode_search *state, clb_error *err) {
   clb_chain_point *trial = &state->ensemble->chains->trial;
   clb_clear(state->n, trial->z);
-  CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, NULL, err));
+  CLB_TRY(clb_ensemble_log_density(state->ensemble, 1, NULL, err));
   clb_swap_points(&state->best, trial);
   return CLB_OK;
 }
@@ -82,7 +82,7 @@ static clb_status run_lbfgs(mode_search *state, size_t iterations, bool *converg
       const double fraction = ldexp(1, -halvings);
       clb_copy(n, state->best.z, trial->z);
       clb_add_scaled(n, fraction, state->direction, trial->z);
-      CLB_TRY(clb_ensemble_evaluate(ensemble, 1, NULL, err));
+      CLB_TRY(clb_ensemble_log_density(ensemble, 1, NULL, err));
       gained = trial->lp > state->best.lp + 1e-4 * fraction * derivative;
     }
     if (!gained) break;
@@ -102,7 +102,7 @@ static clb_status differentiate(mode_search *state, clb_error *err) {
       clb_clear(n, state->ensemble->chains[k].trial.z);
       state->ensemble->chains[k].trial.z[first + k] = step;
     }
-    CLB_TRY(clb_ensemble_evaluate(state->ensemble, count, NULL, err));
+    CLB_TRY(clb_ensemble_log_density(state->ensemble, count, NULL, err));
     for (size_t k = 0; k < count; k++) {
       const clb_chain_point *trial = &state->ensemble->chains[k].trial;
       for (size_t j = 0; j < n; j++) {
@@ -133,7 +133,7 @@ static clb_status balance(mode_search *state, clb_error *err) {
     for (size_t j = 0; j < n; j++) {
       trial->z[j] = clb_stream_uniform(&state->stream) < 0.5 ? -step : step;
     }
-    CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, NULL, err));
+    CLB_TRY(clb_ensemble_log_density(state->ensemble, 1, NULL, err));
     if (!isfinite(trial->lp) || !isfinite(state->best.lp)) return CLB_OK;
     for (size_t j = 0; j < n; j++) {
       squares[j] += pow((trial->gradient[j] - state->best.gradient[j]) / step, 2) / PROBES;
@@ -169,13 +169,13 @@ static clb_status is_typical(mode_search *state, bool *typical, clb_error *err) 
   for (size_t i = 0; i < TRIAL_DRAWS; i++) {
     clb_stream_normals(&state->stream, n, trial->z);
     const double expected = clb_dot(n, trial->z, trial->z) / 2;
-    CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, NULL, err));
+    CLB_TRY(clb_ensemble_log_density(state->ensemble, 1, NULL, err));
     if (isfinite(trial->lp)) {
       wild += state->best.lp - trial->lp > 3 * expected + 10;
       continue;
     }
     clb_scale(n, 1e-6, trial->z);
-    CLB_TRY(clb_ensemble_evaluate(state->ensemble, 1, NULL, err));
+    CLB_TRY(clb_ensemble_log_density(state->ensemble, 1, NULL, err));
     wild += !isfinite(trial->lp);
   }
   *typical = wild < TRIAL_DRAWS / 6;

@@ -76,7 +76,7 @@ static clb_status outline(clb_ensemble *ensemble, double *log_mass, double *vari
   clb_chain *chain = ensemble->chains;
   clb_clear(n, chain->trial.z);
   place_standard(ensemble, chain->trial.z);
-  CLB_TRY(clb_ensemble_evaluate(ensemble, 1, NULL, err));
+  CLB_TRY(clb_ensemble_log_density(ensemble, 1, NULL, err));
   *log_mass = chain->trial.lp + clb_log_volume(ensemble);
   for (size_t i = 0; i < OUTLINE_DRAWS; i++) {
     clb_stream_normals(&chain->stream, n, chain->trial.z);
@@ -136,7 +136,7 @@ static clb_status look_across(const weighing *job, size_t from, size_t to, size_
   for (size_t k = 0; k < chains; k++) {
     clb_place_counterpart(origin, &origin->chains[k].current, destination, &destination->chains[k]);
   }
-  if (to != from) CLB_TRY(clb_ensemble_evaluate(destination, chains, NULL, err));
+  if (to != from) CLB_TRY(clb_ensemble_log_density(destination, chains, NULL, err));
   const double volume = clb_log_volume(destination);
   for (size_t k = 0; k < chains; k++) {
     const clb_chain_point *point =

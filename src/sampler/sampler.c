@@ -141,7 +141,7 @@ static clb_status draw(sampling_run *run, clb_error *err) {
 static clb_status draw_fixed(sampling_run *run, clb_error *err) {
   clb_ensemble *ensemble = run->modes.ensembles;
   run->result->algorithm = ensemble->adaptation.algorithm = CLB_INDEPENDENCE;
-  CLB_TRY(clb_ensemble_evaluate(ensemble, 1, NULL, err));
+  CLB_TRY(clb_ensemble_log_density(ensemble, 1, NULL, err));
   clb_chain still = {.statistics = {[CLB_LOG_DENSITY] = ensemble->lp[0], [CLB_ACCEPT] = 1}};
   for (size_t i = 0; i < run->control->draws; i++) {
     for (still.index = 0; still.index < clb_kept_chains(run->control); still.index++) {

@@ -182,7 +182,7 @@ static clb_status check_positions(clb_ensemble *ensemble, bool *fits, clb_error 
     clb_copy(ensemble->metric.dimension, ensemble->chains[k].current.z,
              ensemble->chains[k].trial.z);
   }
-  CLB_TRY(clb_ensemble_evaluate(ensemble, chains, NULL, err));
+  CLB_TRY(clb_ensemble_log_density(ensemble, chains, NULL, err));
   for (size_t k = 0; k < chains; k++) {
     const clb_chain *chain = &ensemble->chains[k];
     *fits &= fabs(chain->trial.lp - chain->current.lp) < 1e-6 + 1e-11 * fabs(chain->current.lp);

@@ -94,7 +94,7 @@ static clb_status scatter_chains(clb_ensemble *ensemble, clb_error *err) {
   clb_chain_point *origin = &ensemble->chains->trial;
   clb_clear(metric->moving, origin->z);
   clb_copy(target->hyper.count, target->hyper.location, origin->z + metric->moving);
-  CLB_TRY(clb_ensemble_evaluate(ensemble, 1, NULL, err));
+  CLB_TRY(clb_ensemble_log_density(ensemble, 1, NULL, err));
   /* Where a tail is much steeper than a normal's, no step size could leave a start far down it. */
   const double floor = origin->lp - 30 - 4 * (double)metric->dimension;
   for (size_t k = 0; k < ensemble->control->chains; k++) {
