@@ -10,6 +10,7 @@
 #' | family | links | further parameters |
 #' |---|---|---|
 #' | `gaussian()` | identity, log | `sigma` |
+#' | `"student"` | identity | `sigma`, `nu` |
 #' | `binomial()` | logit, probit, cloglog | |
 #' | `poisson()` | log | |
 #' | [neg_binomial_2()] | log | `reciprocal_dispersion` |

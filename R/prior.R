@@ -15,6 +15,7 @@
 #' | intercept or cutpoint, at the predictors' means | `normal(m, 2.5 * s)` |
 #' | `sigma` | `exponential(1 / sd(y))`; under the identity link, `y` is net of the offset |
 #' | `shape`, `reciprocal_dispersion` | `inv_gamma(0.5, 0.5 / (2.5 * v)^2, taper)` |
+#' | `nu` | `gamma(2, 0.1)`, truncated at 1 |
 #' | standard deviation of a group-level column `z` | `normal(0, 2.5 * s / sqrt(mean(z^2)))` |
 #' | a group term's correlations | uniform |
 #'

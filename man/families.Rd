@@ -29,6 +29,7 @@ An object of class \code{family}.
 \tabular{lll}{
    family \tab links \tab further parameters \cr
    \code{gaussian()} \tab identity, log \tab \code{sigma} \cr
+   \code{"student"} \tab identity \tab \code{sigma}, \code{nu} \cr
    \code{binomial()} \tab logit, probit, cloglog \tab  \cr
    \code{poisson()} \tab log \tab  \cr
    \code{neg_binomial_2()} \tab log \tab \code{reciprocal_dispersion} \cr
@@ -38,6 +39,12 @@ An object of class \code{family}.
    \code{\link[=multi_normal]{multi_normal()}} \tab  \tab each response's \code{sigma}, and their correlations \cr
 }
 
+
+\code{family = "student"} is for a response with outliers: the errors are \code{sigma} times Student's t
+with \code{nu} degrees of freedom, and \code{nu} is above 1, as in brms. It goes by its name, or by brms's
+\code{student()}. The default \link{priors} are a Gaussian model's, and \code{gamma(2, 0.1)} for \code{nu};
+\code{prior_aux = list(nu = constant(4))} fixes that. Weights cannot be precisions. The errors'
+variance is infinite where \code{nu} is 2 or less, so \code{bayes_R2()} is 0 in such draws.
 
 \code{neg_binomial_2()} is for counts with the variance \code{mean + mean^2 / reciprocal_dispersion}.
 

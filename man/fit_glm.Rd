@@ -104,6 +104,7 @@ are rstanarm's only for the coefficients and \code{sigma} of an ordinary linear 
 \tabular{lll}{
    family \tab links \tab further parameters \cr
    \code{gaussian()} \tab identity, log \tab \code{sigma} \cr
+   \code{"student"} \tab identity \tab \code{sigma}, \code{nu} \cr
    \code{binomial()} \tab logit, probit, cloglog \tab  \cr
    \code{poisson()} \tab log \tab  \cr
    \code{\link[=neg_binomial_2]{neg_binomial_2()}} \tab log \tab \code{reciprocal_dispersion} \cr

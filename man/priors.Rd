@@ -73,6 +73,7 @@ the slopes, intercept and \code{sigma} of an ordinary linear or binomial model t
    intercept or cutpoint, at the predictors' means \tab \code{normal(m, 2.5 * s)} \cr
    \code{sigma} \tab \code{exponential(1 / sd(y))}; under the identity link, \code{y} is net of the offset \cr
    \code{shape}, \code{reciprocal_dispersion} \tab \code{inv_gamma(0.5, 0.5 / (2.5 * v)^2, taper)} \cr
+   \code{nu} \tab \code{gamma(2, 0.1)}, truncated at 1 \cr
    standard deviation of a group-level column \code{z} \tab \code{normal(0, 2.5 * s / sqrt(mean(z^2)))} \cr
    a group term's correlations \tab uniform \cr
 }

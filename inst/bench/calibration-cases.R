@@ -78,6 +78,26 @@ regression_case <- function(family, respond, aux = NULL, groups = "none", interc
   }
 }
 
+# A case with Student's t errors, and crossed group terms.
+robust_case <- function(...) {
+  data <- calibration_design(32)
+  sigma <- 4 / stats::rgamma(1, 4)
+  nu <- stats::qgamma(stats::runif(1, stats::pgamma(1, 3, 0.5), 1), 3, 0.5)
+  beta <- stats::setNames(stats::rnorm(3), c("(Intercept)", "a", "b"))
+  effects <- calibration_groups(data, "crossed", sigma)
+  x <- cbind(1, data$a, data$b)
+  data$y <- drop(x %*% beta) + effects$eta + sigma * stats::rt(32, nu)
+  fit <- clbayes::fit_glm(y ~ a + b + (1 | g) + (1 | h), data, "student", ...,
+    prior = clbayes::normal(0, 1), prior_intercept = clbayes::normal(0, 1),
+    prior_aux = list(sigma = clbayes::inv_gamma(4, 4), nu = gamma(3, 0.5)),
+    prior_covariance = clbayes::decov(shape = 3, scale = 0.25)
+  )
+  list(
+    truth = c(beta, sigma = sigma, nu = nu, effects$truth), fit = fit,
+    score = function(theta) sum(data$y * x %*% theta[1:3])
+  )
+}
+
 #' A case with a response in three classes
 #' @param ordered A flag.
 #' @param groups As `kind` in `calibration_groups()`. Only for an ordered response.
@@ -203,7 +223,7 @@ calibration_cases <- local({
     cbind(successes, 5 - successes)
   }
   list(
-    gaussian = linear(),
+    gaussian = linear(), student = robust_case,
     gaussian_log = regression_case(stats::gaussian("log"), normal_noise(exp), "sigma", slope = 0.4),
     logit = binary("logit"), probit = binary("probit"), cloglog = binary("cloglog"),
     binomial_trials = regression_case(stats::binomial(), of_five),

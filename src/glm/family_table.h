@@ -16,6 +16,7 @@
 #include "kernels/glm/families/neg_binomial_2.h"
 #include "kernels/glm/families/ordered_logistic.h"
 #include "kernels/glm/families/poisson.h"
+#include "kernels/glm/families/student.h"
 
 /* ROW(key, file's stem, support, number of dpars, traits, name in R, link, dpars...), for the
  * families that have a mean. Saved fits hold the keys and names. */
@@ -25,6 +26,9 @@
       {.name = "sigma", CLB_DPAR_SCALE})                                                       \
   ROW(gaussian_log, gaussian, CLB_SUPPORT_REAL, 1, CLB_NORMAL_NOISE | CLB_PRECISION_WEIGHTS,   \
       "gaussian", CLB_LINK_LOG, {.name = "sigma", CLB_DPAR_SCALE})                             \
+  ROW(student_identity, student, CLB_SUPPORT_REAL, 2, CLB_HEAVY_TAILS, "student",              \
+      CLB_LINK_IDENTITY, {.name = "sigma", CLB_DPAR_SCALE},                                    \
+      {"nu", CLB_DPAR_TAIL, .lower = 1, .initial = 4, .prior_shape = 2, .prior_rate = 0.1})    \
   ROW(binomial_logit, binomial, CLB_SUPPORT_TRIALS, 0, CLB_FOLDS | CLB_NATURAL | CLB_LOGISTIC, \
       "binomial", CLB_LINK_LOGIT, {0})                                                         \
   ROW(binomial_probit, binomial, CLB_SUPPORT_TRIALS, 0, 0, "binomial", CLB_LINK_PROBIT, {0})   \

@@ -28,6 +28,7 @@ sparse_part <- function(x) {
 random_response <- function(key, rows, trials, classes) {
   as.double(switch(sub("_.*", "", key),
     gaussian = rnorm(rows, 1, 2),
+    student = 1 + 2 * rt(rows, 2),
     binomial = rbinom(rows, trials %||% 1, 0.4),
     poisson = ,
     neg = rnbinom(rows, mu = 6, size = 0.7),
@@ -46,6 +47,7 @@ random_parameters <- function(key, design, classes) {
     gaussian = ,
     neg = ,
     gamma = exp(runif(1, -1, 3)),
+    student = exp(runif(2, 0.1, 3)),
     ordered = cumsum(runif(classes - 1, 0.2, 1.5)) - 1.5
   ))
 }
@@ -65,6 +67,7 @@ reference_rows <- function(data, eta, aux, y = data$y) {
   (data$weights %||% 1) * c(switch(data$family,
     gaussian_identity = dnorm(y, eta, aux, log = TRUE),
     gaussian_log = dnorm(y, exp(eta), aux, log = TRUE),
+    student_identity = dt((y - eta) / aux[1], aux[2], log = TRUE) - log(aux[1]),
     binomial_logit = both(plogis(eta, log.p = TRUE), plogis(-eta, log.p = TRUE)),
     binomial_probit = both(pnorm(eta, log.p = TRUE), pnorm(-eta, log.p = TRUE)),
     binomial_cloglog = both(pexp(exp(eta), log.p = TRUE), -exp(eta)),

@@ -54,7 +54,8 @@ series_problem <- function(values) {
 
 reference_expected <- function(data, eta, aux) {
   switch(data$family,
-    gaussian_identity = eta,
+    gaussian_identity = ,
+    student_identity = eta,
     binomial_logit = plogis(eta),
     binomial_probit = pnorm(eta),
     binomial_cloglog = pexp(exp(eta)),

@@ -64,7 +64,7 @@ for (name in names(test_devices())) {
       found <- run_gradient(problem, device, rows = TRUE)
       expect_each_near(found$eta, at$eta, 1e-13, 1, key)
       expect_each_near(found$d_eta, reference_d_eta(problem$data, at$eta, at$aux), 1e-8, 1, key)
-      if (grepl("^ga", key)) {
+      if (family_table()[[key]]$support %in% c("real", "positive")) {
         y <- problem$data$y
         d_y <- slope_at_zero(function(h) reference_rows(problem$data, at$eta, at$aux, y + h * y))
         expect_each_near(found$d_y * y, d_y, 1e-8, 1, key)
@@ -79,6 +79,9 @@ for (name in names(test_devices())) {
       at <- split_parameters(problem, problem$parameters)
       # Observed and expected information agree where the residuals are zero.
       if (key == "gaussian_log") problem$data$y <- c(exp(at$eta))
+      if (key == "student_identity") { # and here at this residual
+        problem$data$y <- c(at$eta) + at$aux[1] * sqrt(at$aux[2] / (at$aux[2] + 2))
+      }
       pairs <- which(upper.tri(diag(ncol(at$eta)), diag = TRUE), arr.ind = TRUE)
       weights <- apply(pairs, 1, function(pair) {
         -slope_at_zero(step = 2e-3, function(h) {
