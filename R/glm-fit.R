@@ -7,17 +7,9 @@
 #' `vignette("from-rstanarm", package = "clbayes")` lists where the posterior differs.
 #'
 #' @section Families:
-#' | family | links | further parameters |
-#' |---|---|---|
-#' | `gaussian()` | identity, log | `sigma` |
-#' | `"student"` | identity | `sigma`, `nu` |
-#' | `binomial()` | logit, probit, cloglog | |
-#' | `poisson()` | log | |
-#' | [neg_binomial_2()] | log | `reciprocal_dispersion` |
-#' | `Gamma()` | log, inverse | `shape` |
-#' | [ordered_logistic()] | | cutpoints, named by the levels on each side |
-#' | [categorical()] | | coefficients `level:term`; the first level is the reference |
-#' | [multi_normal()] | | coefficients `response:term`, standard deviations and correlations |
+#' [families] lists each one's links and further parameters. Cutpoints are named by the levels on
+#' each side. The coefficients of [categorical()] are `level:term`, with the first level as the
+#' reference, and those of [multi_normal()] are `response:term`.
 #'
 #' A binomial response is 0 and 1, logical, a factor, `cbind(successes, failures)`, or a proportion
 #' with its trials as `weights`.

@@ -38,8 +38,8 @@ gp_kernels <- c("exp_quad", "matern32", "matern52")
 #'
 #' @section Other processes:
 #' The response is Gaussian, with no weights, and there is one stationary kernel: no sums, products
-#' or periodic kernels. `waic()` and `kfold()` do not apply. For another response, write the latent
-#' model with [gp_exp_quad_cholesky()], [cholesky_adjoint()] and [fit_density()].
+#' or periodic kernels. `kfold()` does not apply. For another response, write the latent model
+#' with [gp_exp_quad_cholesky()], [cholesky_adjoint()] and [fit_density()].
 #'
 #' @section Numerical limits:
 #' Repeated points are fine. So that data without noise are too, the noise variance has a smooth

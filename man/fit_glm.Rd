@@ -101,19 +101,10 @@ are rstanarm's only for the coefficients and \code{sigma} of an ordinary linear 
 \code{vignette("from-rstanarm", package = "clbayes")} lists where the posterior differs.
 }
 \section{Families}{
-\tabular{lll}{
-   family \tab links \tab further parameters \cr
-   \code{gaussian()} \tab identity, log \tab \code{sigma} \cr
-   \code{"student"} \tab identity \tab \code{sigma}, \code{nu} \cr
-   \code{binomial()} \tab logit, probit, cloglog \tab  \cr
-   \code{poisson()} \tab log \tab  \cr
-   \code{\link[=neg_binomial_2]{neg_binomial_2()}} \tab log \tab \code{reciprocal_dispersion} \cr
-   \code{Gamma()} \tab log, inverse \tab \code{shape} \cr
-   \code{\link[=ordered_logistic]{ordered_logistic()}} \tab  \tab cutpoints, named by the levels on each side \cr
-   \code{\link[=categorical]{categorical()}} \tab  \tab coefficients \code{level:term}; the first level is the reference \cr
-   \code{\link[=multi_normal]{multi_normal()}} \tab  \tab coefficients \code{response:term}, standard deviations and correlations \cr
-}
 
+\link{families} lists each one's links and further parameters. Cutpoints are named by the levels on
+each side. The coefficients of \code{\link[=categorical]{categorical()}} are \code{level:term}, with the first level as the
+reference, and those of \code{\link[=multi_normal]{multi_normal()}} are \code{response:term}.
 
 A binomial response is 0 and 1, logical, a factor, \code{cbind(successes, failures)}, or a proportion
 with its trials as \code{weights}.

@@ -94,8 +94,8 @@ interval then summarise a mixture; a histogram of its draws shows the parts.
 \section{Other processes}{
 
 The response is Gaussian, with no weights, and there is one stationary kernel: no sums, products
-or periodic kernels. \code{waic()} and \code{kfold()} do not apply. For another response, write the latent
-model with \code{\link[=gp_exp_quad_cholesky]{gp_exp_quad_cholesky()}}, \code{\link[=cholesky_adjoint]{cholesky_adjoint()}} and \code{\link[=fit_density]{fit_density()}}.
+or periodic kernels. \code{kfold()} does not apply. For another response, write the latent model
+with \code{\link[=gp_exp_quad_cholesky]{gp_exp_quad_cholesky()}}, \code{\link[=cholesky_adjoint]{cholesky_adjoint()}} and \code{\link[=fit_density]{fit_density()}}.
 }
 
 \section{Numerical limits}{
