@@ -32,6 +32,7 @@ model_info.clbayes_glm <- function(x, ...) {
     is_categorical = is_categorical(x$model), is_negbin = is_overdispersed(x$model)
   )
   if (has_classes(x$model) || own$is_negbin) own$is_linear <- FALSE
+  if (has_real_response(x$model) && x$model$family$link == "identity") own$is_linear <- TRUE
   if (own$is_negbin) own$is_count <- TRUE
   # insight takes the name "neg_binomial" for that of a zero-inflated family.
   own[c("is_zeroinf", "is_zero_inflated")] <- FALSE

@@ -219,8 +219,9 @@ regression_priors <- function(priors, basis, names, counts) {
 #' @noRd
 priors_by_dpar <- function(prior, model) {
   names <- model$family$aux_name %||% "prior_aux"
-  by_name <- is.list(prior) && any(names(prior) %in% names)
-  if (!by_name || "dist" %in% names(prior)) prior <- stats::setNames(list(prior), names[1])
+  by_name <- is.list(prior) && !any(names(prior) %in% c("dist", "default")) &&
+    any(names(prior) %in% names, nzchar(names(prior)) & vapply(prior, is.list, NA))
+  if (!by_name || is.null(model$family$aux_name)) prior <- stats::setNames(list(prior), names[1])
   if (!all(names(prior) %in% names) || anyDuplicated(names(prior))) {
     abort("{.arg prior_aux} may name {.var {names}} once, but its names are {.val {names(prior)}}.")
   }

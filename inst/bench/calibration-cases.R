@@ -79,7 +79,7 @@ regression_case <- function(family, respond, aux = NULL, groups = "none", interc
 }
 
 # A case with Student's t errors, and crossed group terms.
-robust_case <- function(...) {
+robust_case <- function(...) { # nolint: object_usage_linter. fit_glm() reads gamma() as a prior.
   data <- calibration_design(32)
   sigma <- 4 / stats::rgamma(1, 4)
   nu <- stats::qgamma(stats::runif(1, stats::pgamma(1, 3, 0.5), 1), 3, 0.5)
@@ -89,7 +89,7 @@ robust_case <- function(...) {
   data$y <- drop(x %*% beta) + effects$eta + sigma * stats::rt(32, nu)
   fit <- clbayes::fit_glm(y ~ a + b + (1 | g) + (1 | h), data, "student", ...,
     prior = clbayes::normal(0, 1), prior_intercept = clbayes::normal(0, 1),
-    prior_aux = list(sigma = clbayes::inv_gamma(4, 4), nu = gamma(3, 0.5)),
+    prior_aux = list(sigma = clbayes::inv_gamma(4, 4), nu = gamma(shape = 3, rate = 0.5)),
     prior_covariance = clbayes::decov(shape = 3, scale = 0.25)
   )
   list(

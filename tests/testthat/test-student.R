@@ -41,7 +41,9 @@ for (name in names(test_devices())) {
 
   test_that(paste("Student's t has that posterior with a group term too, on", name), {
     data <- outlying_data(8)
-    fit <- quiet_fit(y ~ x + (1 | g), data, "student", prior_covariance = constant(0.8), device = device)
+    fit <- quiet_fit(y ~ x + (1 | g), data, "student",
+      prior_covariance = constant(0.8), device = device
+    )
     effects <- sprintf("b[(Intercept) g:%d]", 1:4)
     expect_posterior(student_draws(fit, effects), function(theta) {
       student_density(data, theta, theta[4 + as.integer(data$g)]) +
@@ -98,12 +100,14 @@ test_that("a Student fit follows the response's unit and origin", {
 test_that("each of Student's parameters has a prior of its own", {
   data <- outlying_data(4)
   fit <- quiet_fit(y ~ x, data, "student", prior_aux = normal(0, 3))
-  expect_identical(prior_summary(fit)$prior_aux[c("dist", "scale")], list(dist = "normal", scale = 3))
+  expect_identical(prior_summary(fit)$prior_aux$scale, 3)
+  expect_identical(prior_summary(fit)$prior_aux$dist, "normal")
   expect_output(print(prior_summary(fit)), "nu\\)\n  ~ gamma\\(shape = 2, rate = 0.1\\)")
   fixed <- update(fit, prior_aux = list(nu = constant(4)))
   expect_true(all(as.matrix(fixed)[, "nu"] == 4))
   expect_identical(prior_summary(fixed)$prior_aux$dist, "exponential")
   expect_identical(sigma(fixed), median(as.matrix(fixed)[, "sigma"]))
+  expect_error(update(fit, prior_aux = list(df = constant(4))), "`sigma` and `nu`")
   expect_error(
     update(fit, weights = x^2, weights_are = "precisions"), "counts or sampling",
     class = "clbayes_bad_input"
