@@ -38,6 +38,7 @@ cases <- c(
     p = heavy, m = c(20, 200), n = c(5, 8, 12), f = alist(y ~ 1, y ~ x)
   ),
   over(count_case(p, m, n), p = heavy, m = c(200, 5000), n = c(4, 8)),
+  over(cluster_case(n, d), n = c(6, 10, 13, 15), d = c(15, 40, 200)),
   over(rare_case(p, m, n), p = heavy, m = c(6, 10), n = 2:4),
   over(cutpoint_case(p, m, c(2, 2, 2)), p = heavy, m = c(4, 8, 12, 16)),
   over(group_case(cauchy(0, 1), 1, m, groups = n, prior_intercept = p),

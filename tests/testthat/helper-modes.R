@@ -142,6 +142,34 @@ cutpoint_case <- function(prior, level, counts = c(2, 1, 2)) {
   )
 }
 
+# Student's t about one location, where `far` of the rows lie in a cluster at `distance`.
+cluster_case <- function(far, distance, rows = 40, prior = normal(0, 100)) {
+  y <- c(qnorm(ppoints(rows - far)), distance + qnorm(ppoints(far)))
+  locations <- sort(unique(c(seq(-2, 3, by = 0.04), distance * seq(-0.3, 1, by = 0.01))))
+  sigmas <- exp(seq(-1.5, log(distance) + 1, by = 0.06))
+  widths <- c(0, diff(locations)) + c(diff(locations), 0)
+  mass <- 0
+  for (nu in 1 + exp(seq(-7, 5, by = 0.5))) {
+    density <- outer(
+      log(widths) + prior_density(prior, locations), (1 - rows) * log(sigmas) - sigmas / 50, "+"
+    ) + rows * dt(0, nu, log = TRUE) + dgamma(nu, 2, 0.1, log = TRUE) + log(nu - 1)
+    for (value in y) {
+      density <- density - (nu + 1) / 2 * log1p(outer((value - locations)^2 / nu, sigmas^-2))
+    }
+    mass <- mass + exp(density + rows * log(distance))
+  }
+  settings <- list(
+    family = "student", prior_intercept = prior, prior_aux = list(sigma = exponential(1 / 50))
+  )
+  list(
+    fit = mode_fit(y ~ 1, data.frame(y), settings),
+    truth = list(
+      "(Intercept)" = marginal(locations, log(rowSums(mass))),
+      sigma = marginal(sigmas, log(colSums(mass)))
+    )
+  )
+}
+
 logistic_case <- function(prior, effect, rows = 200, unit = 1) {
   x <- unit * standard_normals(rows, 1)
   y <- as.numeric(effect * x / unit > qlogis(withr::with_seed(2, sample(ppoints(rows)))))

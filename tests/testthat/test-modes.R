@@ -52,6 +52,22 @@ test_that("a heavy-tailed prior wins back an intercept or cutpoints when that ha
   expect_matches_quadrature(group_case(cauchy(0, 1), 1, 200, groups = 14, prior_intercept = heavy))
 })
 
+test_that("Student's t reads a distant cluster as outliers or as spread, by their masses", {
+  expect_matches_quadrature(cluster_case(13, 15))
+  expect_matches_quadrature(cluster_case(15, 200))
+})
+
+test_that("Student's t with light tails measures group and horseshoe scales as the normal does", {
+  data <- data.frame(x = standard_normals(60, 1), z = standard_normals(60, 2), g = gl(6, 10))
+  data$y <- 1e4 * (data$x + standard_normals(6, 3)[data$g] + standard_normals(60, 4))
+  quartiles <- function(...) {
+    fit <- quiet_fit(y ~ x + z + (1 | g), data, ..., prior = hs(slab_scale = 1e4), device = cpu(1))
+    apply(as.matrix(fit)[, c("x", "sigma", group_variance)], 2, quantile, 1:3 / 4)
+  }
+  light <- quartiles("student", prior_aux = list(nu = constant(1e4)))
+  expect_within(c(light / quartiles(gaussian())), rep(1, 9), 0.12)
+})
+
 test_that("a scale's prior at odds with the data gives the mode with the mass", {
   expect_matches_quadrature(group_case(normal(0, 1), 30))
   expect_matches_quadrature(group_case(normal(0, 1), 100))

@@ -50,8 +50,7 @@ static clb_status read_point(clb_resident_chains *self, size_t chain, double *z,
                          err);
 }
 
-/* Gives a vector's products with the directions and the sums of the terms, where they are wanted.
- */
+/* Gives a vector's products with the directions and the sums of the terms, if wanted. */
 static clb_status read_sums(const effect_chains *own, size_t count, size_t vector, double *along,
                             double *kinetic, clb_error *err) {
   clb_effect_space *space = own->space;

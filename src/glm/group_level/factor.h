@@ -56,8 +56,7 @@ CLB_MUST_USE clb_status clb_effect_factor_project(const clb_effect_factor *facto
 CLB_MUST_USE clb_status clb_effect_factor_add(const clb_effect_factor *factor, size_t count,
                                               const double *multiples, clb_error *err);
 
-/* The same, and then sets the coefficients to the expansion point plus inv(L') times the vectors.
- */
+/* The same; then the coefficients are the expansion point plus inv(L') times the vectors. */
 CLB_MUST_USE clb_status clb_effect_factor_place(const clb_effect_factor *factor, size_t count,
                                                 const double *multiples, clb_error *err);
 

@@ -1,7 +1,6 @@
 /* A sparse LDL' factorisation and its two solves, as stages whose sums are independent of each
  * other. A stage holds the columns at one height of the elimination tree, so there are as many as a
- * level has coefficients, or a nest has layers. inst/kernels/glm/group_level/factor.cl runs them.
- */
+ * level has coefficients, or a nest has layers. The kernels of factor.cl run them. */
 #ifndef CLB_GLM_GROUP_LEVEL_SPARSE_SCHEDULE_H
 #define CLB_GLM_GROUP_LEVEL_SPARSE_SCHEDULE_H
 
@@ -11,9 +10,7 @@
 #include "kernels/glm/group_level/launch.h"
 
 /* A factor's values are its `size` pivots and then its entries by column. Column j has those from
- * start[j] up to start[j + 1], and entry k is in row[k - size]. Rows increase, and include the
- * fill.
- */
+ * start[j] up to start[j + 1], fill included, and entry k is in row[k - size]. Rows increase. */
 typedef struct {
   size_t size;
   const uint32_t *start, *row;

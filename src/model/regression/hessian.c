@@ -13,9 +13,10 @@ enum { VALUES_PER_PASS = 1 << 18 };
 typedef struct {
   clb_glm_laplace *laplace;
   const clb_glm_layout *layout;
-  clb_information pairs, pair; /* those of a pass, and the one in hand */
-  double *products;            /* sparse columns x width: Z'W times each population-level column */
-  double *cross;               /* scalars x effects, or NULL */
+  clb_information pairs;
+  const double *gram, *weights; /* of the pair in hand */
+  double *products;             /* sparse columns x width: Z'W times each population-level column */
+  double *cross;                /* scalars x effects, or NULL */
   double *hessian;
   double *spare; /* scalars x (scalars + 1) */
 } assembly;
@@ -31,7 +32,7 @@ static void multiply_by_sparse(void *context, size_t j, size_t worker) {
   (void)worker;
   const assembly *job = context;
   const clb_glm_data *data = job->layout->data;
-  clb_sparse_cross_design(data, &job->laplace->likelihood->rows, j, job->pair.row_weights,
+  clb_sparse_cross_design(data, &job->laplace->likelihood->rows, j, job->weights,
                           job->products + j * data->sparse.columns);
 }
 
@@ -42,7 +43,7 @@ static void place_pair(const assembly *job, size_t a, size_t b) {
   for (size_t j = 0; j < width; j++) {
     double *out = job->laplace->information + a * width + (b * width + j) * n;
     for (size_t i = 0; i < dense; i++) {
-      out[i] = j < dense ? job->pair.grams[i + j * dense] : job->products[j - dense + i * columns];
+      out[i] = j < dense ? job->gram[i + j * dense] : job->products[j - dense + i * columns];
     }
     for (size_t k = 0; k < layout->narrow; k++) out[dense + k] = job->products[k + j * columns];
   }
@@ -62,12 +63,14 @@ static clb_status add_coefficients(assembly *job, clb_error *err) {
     for (size_t k = 0; k < pairs.count; k++) {
       size_t a = 0, b = 0;
       clb_pair_at(pairs.first + k, &a, &b);
-      job->pair = clb_information_pair(data, &pairs, k);
-      const double *weights = job->pair.row_weights;
-      if (weights != NULL) clb_parallel_for(threads, job->layout->width, multiply_by_sparse, job);
+      job->gram = pairs.grams + k * (1 + data->dense_columns) * (1 + data->dense_columns);
+      job->weights = clb_information_pair(data, &pairs, k).row_weights;
+      if (job->weights != NULL)
+        clb_parallel_for(threads, job->layout->width, multiply_by_sparse, job);
       place_pair(job, a, b);
       if (a != b) place_pair(job, b, a);
-      if (job->cross != NULL) clb_effects_add_information(job->laplace->effects, a, b, weights);
+      if (job->cross != NULL)
+        clb_effects_add_information(job->laplace->effects, a, b, job->weights);
       CLB_TRY(clb_poll(err));
     }
   }
@@ -77,7 +80,7 @@ static clb_status add_coefficients(assembly *job, clb_error *err) {
 /* In expectation they are orthogonal to the coefficients, but not to each other. */
 static void place_dpars(const assembly *job) {
   const size_t n = job->layout->scalar_count, count = job->layout->family->dpar_count;
-  for (size_t a = 0; a < count; a++) {
+  for (size_t a = 0; a < count && job->pairs.dpars != NULL; a++) {
     double *corner = job->laplace->information + (n - count) * (n + 1);
     for (size_t b = 0; b <= a; b++) {
       corner[a + b * n] = corner[b + a * n] = job->pairs.dpars[clb_pair_index(a, b)];

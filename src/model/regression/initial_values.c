@@ -47,8 +47,7 @@ static double typical_coefficient(const clb_glm_layout *layout, size_t i, double
   return scalar->transform == CLB_EXP ? fmin(scalar->prior->scale, 0.1 / sqrt(square)) : 0;
 }
 
-/* A cutpoint is the logit of the share of rows in classes up to k, with half a row added to each.
- */
+/* Cutpoint k is the logit of the share of rows below it, with half a row added to each class. */
 static double typical_dpar(const clb_glm_layout *layout, size_t k, const response_summary *y) {
   const clb_glm_data *data = layout->data;
   if (!clb_has_cutpoints(data->family)) {

@@ -126,30 +126,24 @@ static clb_status refuse_zero_mean(clb_error *err) {
                   "priors, or use the identity link.");
 }
 
-/* Marks the rows that inform the coefficients. With `by_mean`, for a log link and a residual scale,
+/* Over the rows that inform the coefficients. With `by_mean`, for a log link and a residual scale,
  * rows whose fitted mean is under a thousandth of sigma do not. */
-static clb_status mark_rows(const clb_glm_laplace *laplace, bool by_mean, double *counts,
-                            clb_error *err) {
-  const clb_glm_data *data = laplace->layout->data;
-  if (by_mean)
-    CLB_TRY(clb_information_pass(laplace, (clb_information){0, 1, NULL, counts, NULL}, err));
-  for (size_t i = 0; i < data->rows; i++) {
-    const double weight = data->weights == NULL ? 1 : data->weights[i];
-    counts[i] = weight > 0 && (data->trials == NULL || data->trials[i] > 0) &&
-                (!by_mean || counts[i] > 1e-6 * weight);
-  }
-  return CLB_OK;
-}
-
 static clb_status find_dependence(const clb_glm_laplace *laplace, bool by_mean, clb_arena *arena,
                                   clb_error *err) {
   const clb_glm_layout *layout = laplace->layout;
-  const size_t width = layout->width, rows = layout->data->rows;
+  const clb_glm_data *data = layout->data;
+  const size_t width = layout->width, rows = data->rows;
   double *upper = CLB_TAKE(arena, double, (width * width)), *counts = CLB_TAKE(arena, double, rows);
   double *flat = CLB_TAKE(arena, double, (width * width + width));
   size_t *columns = CLB_TAKE(arena, size_t, width);
   if (arena->failed) return clb_no_memory(err, "the test for collinearity");
-  CLB_TRY(mark_rows(laplace, by_mean, counts, err));
+  const clb_information weights = {.count = 1, .row_weights = counts};
+  if (by_mean) CLB_TRY(clb_information_pass(laplace, weights, err));
+  for (size_t i = 0; i < rows; i++) {
+    const double weight = data->weights == NULL ? 1 : data->weights[i];
+    counts[i] = weight > 0 && (data->trials == NULL || data->trials[i] > 0) &&
+                (!by_mean || counts[i] > 1e-6 * weight);
+  }
   if (by_mean && clb_dot(rows, counts, counts) == (double)rows) return CLB_OK;
   CLB_TRY(clb_design_qr(&laplace->design, counts, upper, err));
   for (size_t a = 0; a < layout->data->predictors; a++) {
@@ -274,8 +268,7 @@ static clb_status check_separation(clb_glm_laplace *laplace, clb_error *err) {
 }
 
 /* The negative binomial tends to the Poisson and Student's t to the normal, so a flat prior has
- * infinite mass there. That is harmless only if the limit is too unlikely for any chain to reach.
- */
+ * infinite mass there. That is harmless only if no chain is likely to reach the limit. */
 static clb_status check_limit(const clb_glm_laplace *laplace, size_t k, clb_error *err) {
   const clb_scalar *scalar = &laplace->layout->dpars[k];
   if (scalar == laplace->layout->sigma || scalar->prior->kind != CLB_FLAT) return CLB_OK;

@@ -51,16 +51,6 @@ static clb_status measure_error(const checked_pass *pass, double *out, clb_error
   return status;
 }
 
-static clb_status refuse_if_hopeless(const checked_pass *pass, clb_error *err) {
-  double error = 0;
-  CLB_TRY(measure_error(pass, &error, err));
-  if (!(error > hopeless_error)) return CLB_OK;
-  return clb_fail(err, CLB_ROUNDING,
-                  "Single precision cannot fit this model: rounding moves its log likelihood by "
-                  "about %.2g. Use `opencl(precision = \"double\")` or `device = cpu()`.",
-                  error);
-}
-
 static clb_status find_gradient(clb_pass *base, size_t count, const double *parameters,
                                 double *value, double *gradient, clb_error *err) {
   checked_pass *pass = (checked_pass *)base;
@@ -72,7 +62,13 @@ static clb_status find_gradient(clb_pass *base, size_t count, const double *para
     clb_copy(size, parameters + k * size, pass->points + (1 + place) * size);
     pass->values[place] = value[k];
   }
-  return call == EARLY_CALL ? refuse_if_hopeless(pass, err) : CLB_OK;
+  double error = 0;
+  if (call == EARLY_CALL) CLB_TRY(measure_error(pass, &error, err));
+  if (!(error > hopeless_error)) return CLB_OK;
+  return clb_fail(err, CLB_ROUNDING,
+                  "Single precision cannot fit this model: rounding moves its log likelihood by "
+                  "about %.2g. Use `opencl(precision = \"double\")` or `device = cpu()`.",
+                  error);
 }
 
 static void close_pass(clb_pass *base) {

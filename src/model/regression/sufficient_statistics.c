@@ -16,8 +16,7 @@ typedef struct {
 
 static void close_nothing(clb_pass *pass) { (void)pass; }
 
-/* Writes the dense information times the step to `out`, and returns the step's product with that.
- */
+/* Writes the dense information times the step to `out`, and returns that times the step. */
 static double apply_information(const sufficient_pass *own, double *out) {
   const size_t n = own->size;
   if (!own->laplace->information_is_factor) {

@@ -23,15 +23,11 @@ static const double *moved_by(const sd_range *sds, double change) {
 }
 
 static double prior_at(const sd_range *sds, double change) {
-  clb_factor *factor = &sds->effects->factor;
-  clb_factor_set_covariances(sds->effects, factor, moved_by(sds, change));
-  return isnan(factor->log_density) ? -INFINITY : factor->log_density;
+  return clb_factor_set_covariances(sds->effects, &sds->effects->factor, moved_by(sds, change));
 }
 
 static double marginal_at(const sd_range *sds, double change) {
-  clb_factor *factor = &sds->effects->factor;
-  clb_factor_set(sds->effects, factor, moved_by(sds, change));
-  return isfinite(factor->log_marginal) ? factor->log_marginal : -INFINITY;
+  return clb_factor_set(sds->effects, &sds->effects->factor, moved_by(sds, change));
 }
 
 /* Every prior favours the larger of two small sds by their logs' Jacobian, which is no conflict. */

@@ -39,10 +39,9 @@ typedef struct {
   clb_group_covariance *covariances; /* by group block */
   double *values;                    /* as `information` */
   clb_block_factor *blocks;
-  double *mean;        /* of the standardised effects, from the expansion point */
-  double sigma_ratio;  /* the expansion point's sigma over this one */
-  double log_density;  /* the hyperparameters' prior and the Jacobian; NaN if it failed */
-  double log_marginal; /* their approximate log posterior, less the expansion point's value */
+  double *mean;       /* of the standardised effects, from the expansion point */
+  double sigma_ratio; /* the expansion point's sigma over this one */
+  double log_density; /* the hyperparameters' prior and the Jacobian; NaN if it failed */
   double *work, *gradient_work;
   double *hyper; /* the sampler's, if a chain proposed this factor */
   bool is_whole; /* and then whether all of it was set */
@@ -127,10 +126,11 @@ void clb_effects_place_population(const clb_effects *effects, clb_glm_point *poi
 /* factor.c */
 
 void clb_factor_create(const clb_effects *effects, clb_factor *factor, clb_arena *arena);
-void clb_factor_set(const clb_effects *effects, clb_factor *factor, const double *hyper);
-/* Only the covariances, `sigma_ratio`, and their part of `log_density`. */
-void clb_factor_set_covariances(const clb_effects *effects, clb_factor *factor,
-                                const double *hyper);
+/* Returns the hyperparameters' marginal log density, less the expansion point's value. */
+double clb_factor_set(const clb_effects *effects, clb_factor *factor, const double *hyper);
+/* Only the covariances, `sigma_ratio`, and their part of `log_density`, which it returns. */
+double clb_factor_set_covariances(const clb_effects *effects, clb_factor *factor,
+                                  const double *hyper);
 /* Only the sparse factors, with the priors' precision multiplied by `share`. */
 void clb_factor_set_loosened(const clb_effects *effects, clb_factor *factor, const double *hyper,
                              double share);

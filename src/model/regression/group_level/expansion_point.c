@@ -44,8 +44,7 @@ static clb_status improve_block(clb_glm_laplace *laplace, size_t block, double *
   clb_effects *effects = laplace->effects;
   clb_factor *factor = &effects->factor;
   const size_t n = effects->blocks[block].pattern.columns;
-  clb_factor_set(effects, factor, clb_effects_hyper(effects));
-  if (!isfinite(factor->log_density)) return CLB_OK;
+  if (!isfinite(clb_factor_set(effects, factor, clb_effects_hyper(effects)))) return CLB_OK;
   clb_copy(n, factor->mean + effects->blocks[block].first_effect, factor->work);
   clb_factor_apply(effects, factor, block, false, factor->work);
   const double before = with_group_prior(effects, &laplace->point);
@@ -70,8 +69,7 @@ static clb_status improve_block(clb_glm_laplace *laplace, size_t block, double *
 
 static double marginal_at(clb_effects *effects, size_t k, double value) {
   clb_effects_hyper(effects)[k] = value;
-  clb_factor_set(effects, &effects->factor, clb_effects_hyper(effects));
-  return isfinite(effects->factor.log_marginal) ? effects->factor.log_marginal : -INFINITY;
+  return clb_factor_set(effects, &effects->factor, clb_effects_hyper(effects));
 }
 
 /* A Newton step for hyperparameter k, by differences. Returns its squared length in standard
@@ -105,8 +103,7 @@ clb_status clb_effects_settle(clb_glm_laplace *laplace, clb_settling how, clb_er
       for (size_t b = 0; b < effects->block_count; b++)
         CLB_TRY(improve_block(laplace, b, &gain, err));
     }
-    clb_factor_set(effects, &effects->factor, clb_effects_hyper(effects));
-    double level = effects->factor.log_marginal;
+    double level = clb_factor_set(effects, &effects->factor, clb_effects_hyper(effects));
     for (size_t k = 0; k < laplace->layout->hyper; k++) {
       if (k >= how.first_held && k < how.end_held) continue;
       gain += improve_hyper(effects, k, &level);
@@ -122,8 +119,7 @@ clb_status clb_effects_settle(clb_glm_laplace *laplace, clb_settling how, clb_er
 }
 
 double clb_effects_log_mass(clb_effects *effects) {
-  clb_factor_set(effects, &effects->factor, clb_effects_hyper(effects));
-  double mass = effects->factor.log_marginal;
+  double mass = clb_factor_set(effects, &effects->factor, clb_effects_hyper(effects));
   for (size_t k = 0; k < effects->layout->hyper; k++) mass += log(effects->hyper_scale[k]);
   return mass;
 }

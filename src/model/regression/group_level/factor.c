@@ -41,8 +41,8 @@ double clb_factor_prior(const clb_effects *effects, const clb_factor *factor,
   return value;
 }
 
-void clb_factor_set_covariances(const clb_effects *effects, clb_factor *factor,
-                                const double *hyper) {
+double clb_factor_set_covariances(const clb_effects *effects, clb_factor *factor,
+                                  const double *hyper) {
   const clb_glm_layout *layout = effects->layout;
   const double sigma = layout->sigma == NULL ? effects->sigma : exp(*hyper++);
   factor->sigma_ratio = layout->total_weight > 0 ? effects->sigma / sigma : 1;
@@ -52,6 +52,7 @@ void clb_factor_set_covariances(const clb_effects *effects, clb_factor *factor,
     factor->log_density += clb_covariance_set(prior, hyper, sigma, &factor->covariances[g]);
     hyper += clb_covariance_dimension(prior);
   }
+  return isnan(factor->log_density) ? -INFINITY : factor->log_density;
 }
 
 /* A level's other effects stand first in each of its columns of the pattern. */
@@ -155,12 +156,11 @@ static double sigma_terms(const clb_effects *effects, double log_sigma) {
          effects->layout->total_weight * log_sigma - effects->squares * exp(-2 * log_sigma) / 2;
 }
 
-void clb_factor_set(const clb_effects *effects, clb_factor *factor, const double *hyper) {
+double clb_factor_set(const clb_effects *effects, clb_factor *factor, const double *hyper) {
   const clb_glm_layout *layout = effects->layout;
   const size_t n = layout->group_level;
   clb_factor_set_loosened(effects, factor, hyper, 1);
-  factor->log_marginal = NAN;
-  if (!isfinite(factor->log_density)) return;
+  if (!isfinite(factor->log_density)) return -INFINITY;
   clb_clear(layout->first_dpar, factor->gradient_work);
   const double prior =
       clb_factor_prior(effects, factor, effects->laplace->point.parameters, factor->gradient_work);
@@ -173,9 +173,10 @@ void clb_factor_set(const clb_effects *effects, clb_factor *factor, const double
     factor->log_density += set_update(&effects->blocks[b], &factor->blocks[b], factor->sigma_ratio);
     clb_factor_apply(effects, factor, b, true, factor->mean + effects->blocks[b].first_effect);
   }
-  factor->log_marginal = factor->log_density + prior + clb_dot(n, factor->mean, factor->mean) / 2 +
-                         weight * clb_dot(layout->population, force, force) / 2;
-  if (layout->sigma == NULL) return;
-  factor->log_marginal +=
-      sigma_terms(effects, hyper[0]) - sigma_terms(effects, log(effects->sigma));
+  double marginal = factor->log_density + prior + clb_dot(n, factor->mean, factor->mean) / 2 +
+                    weight * clb_dot(layout->population, force, force) / 2;
+  if (layout->sigma != NULL) {
+    marginal += sigma_terms(effects, hyper[0]) - sigma_terms(effects, log(effects->sigma));
+  }
+  return isfinite(marginal) ? marginal : -INFINITY;
 }
