@@ -15,14 +15,14 @@
 #' | [multi_normal()] | | each response's `sigma`, and their correlations |
 #'
 #' `family = "student"` is for a response with outliers: the errors are `sigma` times Student's t
-#' with `nu` degrees of freedom, and `nu` is above 1, as in brms. It goes by its name, or by brms's
-#' `student()`. The default [priors] are a Gaussian model's, and `gamma(2, 0.1)` for `nu`. To fix
-#' it, give `list(nu = constant(4))` as `prior_aux`. Weights cannot be precisions. The errors have
-#' an infinite variance where `nu` is 2 or less, so `bayes_R2()` is 0 in such draws.
+#' with `nu` degrees of freedom, and `nu` is above 1, as in brms. `family = student()` works too, with
+#' or without brms. The default [priors] are a Gaussian model's, and `gamma(2, 0.1)` for `nu`. To
+#' fix it, give `list(nu = constant(4))` as `prior_aux`. Weights cannot be precisions. The errors
+#' have an infinite variance where `nu` is 2 or less, so `bayes_R2()` is 0 in such draws.
 #'
 #' `neg_binomial_2()` is for counts with the variance `mean + mean^2 / reciprocal_dispersion`.
 #'
-#' `ordered_logistic()` is for a factor whose levels are in order. The chance of level `j` or a
+#' `ordered_logistic()` is for a factor whose levels are in order. The probability of level `j` or a
 #' lower one is `plogis(cutpoint[j] - eta)`, where `eta` has no intercept.
 #'
 #' `categorical()` is for a factor without an order. Each level has its own linear predictor, which
@@ -133,6 +133,23 @@ family_maker <- function(name) {
   get0(name, asNamespace("stats"), inherits = FALSE) %||% get0(name, topenv(), inherits = FALSE)
 }
 
+#' The value of a `family` argument, even if it calls a family that no attached package makes
+#'
+#' @inheritParams unmasked_prior
+#' @noRd
+called_family <- function(value, expression, env) {
+  name <- if (is.call(expression)) expression[[1]] else expression
+  name <- if (is.name(name)) as.character(name)
+  is_family <- isTRUE(name %in% family_names())
+  if (!is_family || exists(name, env, mode = if (is.call(expression)) "function" else "any")) {
+    return(value)
+  }
+  make <- function(link = find_family(name)$link) {
+    new_family(name, link_name(substitute(link), link))
+  }
+  eval(expression, stats::setNames(list(make), name), env)
+}
+
 #' Check a family as a user gave it
 #'
 #' @param family A family object, a function that makes one, or its name.
@@ -146,6 +163,9 @@ resolve_family <- function(family) {
   }
   if (is.function(family)) family <- tryCatch(family(), error = function(error) family)
   if (!inherits(family, "family") || !is.character(family$family)) {
+    if (is.list(family) && is_string(family[["dist"]])) {
+      abort("{.arg family} holds a prior. The families are {.val {family_names()}}.")
+    }
     abort("{.arg family} must be a family such as {.code binomial()}, not {describe(family)}.")
   }
   name <- family$family[1]
@@ -160,14 +180,15 @@ resolve_family <- function(family) {
   resolved
 }
 
+family_names <- function() unique(vapply(family_table(), `[[`, "", "family"))
+
 check_family_name <- function(name) {
-  known <- unique(vapply(family_table(), `[[`, "", "family"))
-  if (name %in% known) {
+  if (name %in% family_names()) {
     return(invisible())
   }
   counts <- grepl("quasipoisson|neg.*binom", name, ignore.case = TRUE)
   abort(c(
-    "There is no family {.val {name}}. The families are {.val {known}}.",
+    "There is no family {.val {name}}. The families are {.val {family_names()}}.",
     if (counts) "For overdispersed counts, use {.code neg_binomial_2()}.",
     if (name %in% c("bernoulli", "quasibinomial")) "For a binary response, use {.code binomial()}.",
     if (name %in% "cumulative") "For an ordinal response, use {.code ordered_logistic()}."

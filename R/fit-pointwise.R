@@ -27,7 +27,7 @@ pointwise <- function(fit, rows, draws, request) UseMethod("pointwise")
 #' Below, S counts the draws, and N the rows times the layers of `layer_names()`, rows fastest.
 #'
 #' @param source A result of `pointwise()`.
-#' @param what "linpred", "epred" (for the binomial, the chance), "predict" (classes count from 1)
+#' @param what "linpred", "epred" (of one trial), "predict" (classes count from 1)
 #'   or "log_lik" (times the weights).
 #' @param how One of these strings.
 #' * "none": the S x N values.

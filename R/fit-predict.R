@@ -94,16 +94,16 @@ source_summary <- function(source, what, probs = NULL) {
   list(mean = table[, 1], sd = table[, 2], quantiles = table[, -(1:2)])
 }
 
-#' As `source_summary()`, of new responses' scores; their spread follows from the classes' chances
+#' As `source_summary()`, of new responses' scores; the spread follows from the probabilities
 #'
 #' @inheritParams reduce_pointwise
 #' @inheritParams as_scores
 #' @noRd
 score_summary <- function(source, probs, scores) {
-  chances <- matrix(source_summary(source, "epred")$mean, ncol = length(scores$values))
-  mean <- as.vector(chances %*% scores$values)
+  shares <- matrix(source_summary(source, "epred")$mean, ncol = length(scores$values))
+  mean <- as.vector(shares %*% scores$values)
   list(
-    mean = mean, sd = sqrt(rowSums(chances * outer(mean, scores$values, `-`)^2)),
+    mean = mean, sd = sqrt(rowSums(shares * outer(mean, scores$values, `-`)^2)),
     quantiles = as_scores(source_summary(source, "predict", probs)$quantiles, scores)
   )
 }

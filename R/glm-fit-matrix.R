@@ -26,7 +26,7 @@ fit_glm_matrix <- function(x, y, family = gaussian(), ..., weights = NULL, offse
   env <- parent.frame()
   call <- spelled_out_call(match.call(), environment())
   if (missing(x) || missing(y)) abort("Both {.arg x} and {.arg y} are needed.")
-  family <- resolve_family(family)
+  family <- resolve_family(called_family(family, substitute(family), parent.frame()))
   options <- sampling_options(...)
   priors <- list(
     prior = unmasked_prior(prior, substitute(prior), env),

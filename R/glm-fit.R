@@ -79,7 +79,7 @@ fit_glm <- function(formula, data = NULL, family = gaussian(), weights = NULL, s
   if (missing(formula)) abort("{.arg formula} is missing. Give one such as {.code y ~ x}.")
   formula <- check_model_formula(formula, env)
   data <- check_model_data(data)
-  family <- resolve_family(family)
+  family <- resolve_family(called_family(family, substitute(family), parent.frame()))
   options <- sampling_options(...,
     chains = chains, draws = draws, warmup = warmup, seed = seed, cores = cores,
     adapt_delta = adapt_delta, refresh = refresh, algorithm = algorithm, device = device

@@ -38,7 +38,7 @@
 glm_log_density <- function(x, y, family = gaussian(), intercept = 0, beta = double(), aux = NULL,
                             wrt = c("intercept", "beta", "aux"), device = NULL, weights = NULL,
                             offset = NULL) {
-  family <- resolve_family(family)
+  family <- resolve_family(called_family(family, substitute(family), parent.frame()))
   if (family$support == "vectors") {
     abort("For several responses, use {.fn multi_normal_log_density}.")
   }
@@ -135,6 +135,9 @@ density_auxiliaries <- function(aux, family) {
     paste0("one number, `", names, "`"),
     paste0("a number for each of ", toString(paste0("`", names, "`")))
   )
+  if (length(names) > 1 && !is.null(names(aux)) && !identical(names(aux), names)) {
+    abort("{.arg aux} must hold {.var {names}} in that order, not {.var {names(aux)}}.")
+  }
   aux <- parameter_values(aux, length(names), "aux", meaning)
   for (k in which(aux < 0)) {
     abort("{.arg aux} is {.var {names[k]}}, which must be positive, not {aux[k]}.")

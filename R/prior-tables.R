@@ -228,7 +228,11 @@ priors_by_dpar <- function(prior, model) {
   priors <- stats::setNames(as.list(rep("default", length(names))), names)
   priors[names(prior)] <- prior
   for (dpar in family_row(model)$dpars[-1]) {
-    if (!is_default_prior(priors[[dpar$name]])) next
+    own <- priors[[dpar$name]]
+    if (is.list(own) && identical(own[["dist"]], "constant") && any(own$location < dpar$lower)) {
+      abort("{.arg prior_aux} fixes {.var {dpar$name}} below {dpar$lower}, which is its least.")
+    }
+    if (!is_default_prior(own)) next
     priors[[dpar$name]] <- gamma_prior(dpar$prior_shape, dpar$prior_rate)
   }
   priors

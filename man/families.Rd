@@ -41,14 +41,14 @@ An object of class \code{family}.
 
 
 \code{family = "student"} is for a response with outliers: the errors are \code{sigma} times Student's t
-with \code{nu} degrees of freedom, and \code{nu} is above 1, as in brms. It goes by its name, or by brms's
-\code{student()}. The default \link{priors} are a Gaussian model's, and \code{gamma(2, 0.1)} for \code{nu}. To fix
-it, give \code{list(nu = constant(4))} as \code{prior_aux}. Weights cannot be precisions. The errors have
-an infinite variance where \code{nu} is 2 or less, so \code{bayes_R2()} is 0 in such draws.
+with \code{nu} degrees of freedom, and \code{nu} is above 1, as in brms. \code{family = student()} works too, with
+or without brms. The default \link{priors} are a Gaussian model's, and \code{gamma(2, 0.1)} for \code{nu}. To
+fix it, give \code{list(nu = constant(4))} as \code{prior_aux}. Weights cannot be precisions. The errors
+have an infinite variance where \code{nu} is 2 or less, so \code{bayes_R2()} is 0 in such draws.
 
 \code{neg_binomial_2()} is for counts with the variance \code{mean + mean^2 / reciprocal_dispersion}.
 
-\code{ordered_logistic()} is for a factor whose levels are in order. The chance of level \code{j} or a
+\code{ordered_logistic()} is for a factor whose levels are in order. The probability of level \code{j} or a
 lower one is \code{plogis(cutpoint[j] - eta)}, where \code{eta} has no intercept.
 
 \code{categorical()} is for a factor without an order. Each level has its own linear predictor, which

@@ -124,3 +124,15 @@ test_that("a Student fit can be checkpointed and lengthened", {
   expect_identical(c(longer[seq_len(nrow(longer) - 100), , "nu"]), c(as.array(fit)[, , "nu"]))
   expect_identical(family(fit)$family, "student")
 })
+
+test_that("the family may be called, and its two parameters cannot be mixed up", {
+  fit <- quick_fit(dist ~ speed, cars, "student")
+  expect_identical(quick_fit(dist ~ speed, cars, student())$draws, fit$draws)
+  expect_identical(quick_fit(dist ~ speed, cars, student)$draws, fit$draws)
+  expect_bad_input(quick_fit(dist ~ speed, cars, student(log)), "no link")
+  expect_bad_input(quick_fit(dist ~ speed, cars, student_t()), "holds a prior")
+  expect_bad_input(update(fit, prior_aux = list(nu = constant(0.5))), "below 1")
+  density <- function(aux) glm_log_density(cbind(cars$speed), cars$dist, student(), 0, 3, aux)$value
+  expect_identical(density(c(sigma = 9, nu = 3)), density(c(9, 3)))
+  expect_bad_input(density(c(nu = 3, sigma = 9)), "in that order")
+})

@@ -5,7 +5,7 @@
 
 typedef enum {
   CLB_LINEAR,           /* a component for each predictor */
-  CLB_EXPECTED,         /* the mean of one trial, or a component for each class's chance */
+  CLB_EXPECTED,         /* the mean of one trial, or each class's probability */
   CLB_PREDICTED,        /* classes count from 1 */
   CLB_LOG_LIK,          /* times the weight */
   CLB_LOG_LIK_EXPECTED, /* two components */
