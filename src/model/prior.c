@@ -8,7 +8,7 @@ double clb_prior_log_scale_density(const clb_prior *prior, double log_x, double 
   return value + x.log_jacobian;
 }
 
-double clb_prior_curvature(const clb_prior *prior, double x) {
+double clb_prior_precision(const clb_prior *prior, double x) {
   const double variance = prior->scale * prior->scale, gap = x - prior->location;
   switch (prior->kind) {
     case CLB_NORMAL:

@@ -13,8 +13,8 @@ static inline bool clb_prior_is_positive(const clb_prior *prior) {
 /* The log density of a positive parameter as a function of its log, with the Jacobian. */
 double clb_prior_log_scale_density(const clb_prior *prior, double log_x, double *gradient);
 
-/* A stand-in for minus the second derivative that is never negative. */
-double clb_prior_curvature(const clb_prior *prior, double x);
+/* A substitute for minus the second derivative that is never negative. */
+double clb_prior_precision(const clb_prior *prior, double x);
 
 /* The prior itself if it is smooth; for the Laplace, the normal of equal variance. */
 clb_prior clb_prior_smoothed(const clb_prior *prior);

@@ -7,29 +7,29 @@ typedef struct {
   clb_resident_chains table;
   clb_effect_space *space;
   clb_buffer *vectors[CHAIN_VECTORS];
-  clb_buffer *map, *directions, *moves;
-  const double *host_directions; /* those on the device; a map's never change */
+  clb_buffer *metric, *directions, *moves;
+  const double *host_directions; /* those on the device; a metric's never change */
   size_t rank;
 } effect_chains;
 
 static size_t vector_bytes(const effect_chains *own) { return own->space->size * sizeof(double); }
 
-static clb_status set_map(clb_resident_chains *self, const clb_resident_metric *map,
+static clb_status set_map(clb_resident_chains *self, const clb_resident_metric *metric,
                           clb_error *err) {
   effect_chains *own = (effect_chains *)self;
   clb_effect_space *space = own->space;
   const size_t bytes = vector_bytes(own);
-  CLB_TRY(clb_buffer_write(own->map, 0, bytes, map->location, space->threads, err));
-  CLB_TRY(clb_buffer_write(own->map, bytes, bytes, map->scale, space->threads, err));
-  if (map->rank == own->rank && map->directions == own->host_directions) return CLB_OK;
-  CLB_TRY(clb_effect_reserve_sums(space, map->rank + 1, err));
-  CLB_TRY(clb_effect_buffer(space, &own->directions, map->rank * bytes, NULL, err));
-  for (size_t k = 0; k < map->rank; k++) {
-    CLB_TRY(clb_buffer_write(own->directions, k * bytes, bytes, map->directions + k * map->stride,
-                             space->threads, err));
+  CLB_TRY(clb_buffer_write(own->metric, 0, bytes, metric->location, space->threads, err));
+  CLB_TRY(clb_buffer_write(own->metric, bytes, bytes, metric->scale, space->threads, err));
+  if (metric->rank == own->rank && metric->directions == own->host_directions) return CLB_OK;
+  CLB_TRY(clb_effect_reserve_sums(space, metric->rank + 1, err));
+  CLB_TRY(clb_effect_buffer(space, &own->directions, metric->rank * bytes, NULL, err));
+  for (size_t k = 0; k < metric->rank; k++) {
+    CLB_TRY(clb_buffer_write(own->directions, k * bytes, bytes,
+                             metric->directions + k * metric->stride, space->threads, err));
   }
-  own->rank = map->rank;
-  own->host_directions = map->directions;
+  own->rank = metric->rank;
+  own->host_directions = metric->directions;
   return CLB_OK;
 }
 
@@ -93,7 +93,7 @@ static clb_status forward(clb_resident_chains *self, size_t count, const double 
   const effect_chains *own = (effect_chains *)self;
   const clb_effect_space *space = own->space;
   CLB_TRY(send_along(own, count, along, err));
-  return CLB_EACH_EFFECT(space, CLB_CHAINS_FORWARD, count, err, CLB_BUFFER(own->map),
+  return CLB_EACH_EFFECT(space, CLB_CHAINS_FORWARD, count, err, CLB_BUFFER(own->metric),
                          CLB_BUFFER(own->directions), CLB_VALUE(uint32_t, own->rank),
                          CLB_BUFFER(space->multiples), CLB_BUFFER(own->vectors[TRIAL_Z]),
                          CLB_BUFFER(space->vectors));
@@ -103,7 +103,7 @@ static clb_status pull_back(clb_resident_chains *self, size_t count, double *alo
                             clb_error *err) {
   const effect_chains *own = (effect_chains *)self;
   const clb_effect_space *space = own->space;
-  CLB_TRY(CLB_EACH_EFFECT(space, CLB_CHAINS_SCALE, count, err, CLB_BUFFER(own->map),
+  CLB_TRY(CLB_EACH_EFFECT(space, CLB_CHAINS_SCALE, count, err, CLB_BUFFER(own->metric),
                           CLB_BUFFER(space->vectors), CLB_BUFFER(own->vectors[TRIAL_GRADIENT])));
   return read_sums(own, count, TRIAL_GRADIENT, along, NULL, err);
 }
@@ -135,5 +135,5 @@ clb_status clb_effect_chains_open(clb_effect_space *space, clb_resident_chains *
         clb_effect_buffer(space, &own->vectors[k], space->chains * vector_bytes(own), NULL, err));
   }
   CLB_TRY(clb_effect_reserve_sums(space, 1, err));
-  return clb_effect_buffer(space, &own->map, 2 * vector_bytes(own), NULL, err);
+  return clb_effect_buffer(space, &own->metric, 2 * vector_bytes(own), NULL, err);
 }

@@ -10,7 +10,7 @@
 
 enum { RANK = 2 };
 
-/* The two factorisations lose different digits of a real model's curvature. */
+/* The two factorisations lose different digits of a real model's Hessian. */
 static const double slack = 1e3;
 
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct {
   const clb_target *target;
   clb_resident_chains *chains;
   size_t count, size;
-  clb_resident_metric map;
+  clb_resident_metric metric;
   clb_move *moves;
   double *z, *gradient, *momentum, *multiples, *kinetic;
   double *found, *found_kinetic; /* the device's latest results */
@@ -41,7 +41,7 @@ static void compare_products(const shadow *own, const double *vectors) {
     const double *vector = vectors + chain * own->size;
     const double size = sqrt(clb_dot(own->size, vector, vector) / (double)own->size);
     for (size_t k = 0; k < RANK; k++) {
-      const double wanted = clb_dot(own->size, own->map.directions + k * own->size, vector);
+      const double wanted = clb_dot(own->size, own->metric.directions + k * own->size, vector);
       clb_trial_compare(own->trial, own->found + chain * RANK + k, &wanted, 1, slack * (1 + size));
     }
   }
@@ -49,8 +49,8 @@ static void compare_products(const shadow *own, const double *vectors) {
 
 static void add_multiples(const shadow *own, size_t chain, double *vector) {
   for (size_t k = 0; k < RANK; k++) {
-    clb_add_scaled(own->size, own->multiples[chain * RANK + k], own->map.directions + k * own->size,
-                   vector);
+    clb_add_scaled(own->size, own->multiples[chain * RANK + k],
+                   own->metric.directions + k * own->size, vector);
   }
 }
 
@@ -108,8 +108,8 @@ static void place_point(const shadow *own, size_t chain, double *theta) {
   clb_add_scaled(target->dimension, 1, target->laplace.mode, theta);
   clb_copy(own->size, own->z + chain * own->size, theta + first);
   add_multiples(own, chain, theta + first);
-  clb_multiply_each(own->size, own->map.scale, theta + first, theta + first);
-  clb_add_scaled(own->size, 1, own->map.location, theta + first);
+  clb_multiply_each(own->size, own->metric.scale, theta + first, theta + first);
+  clb_add_scaled(own->size, 1, own->metric.location, theta + first);
 }
 
 static clb_status try_evaluation(const shadow *own, clb_error *err) {
@@ -129,7 +129,7 @@ static clb_status try_evaluation(const shadow *own, clb_error *err) {
   clb_trial_compare(own->trial, found, wanted, count, slack + (double)own->size);
   for (size_t chain = 0, at = count; chain < count; chain++, at += dimension) {
     compare_vector(own, found + at, wanted + at, resident->first);
-    clb_multiply_each(own->size, own->map.scale, wanted + at + resident->first,
+    clb_multiply_each(own->size, own->metric.scale, wanted + at + resident->first,
                       own->gradient + chain * own->size);
   }
   CLB_TRY(own->chains->adjoint(own->chains, count, own->found, err));
@@ -139,7 +139,7 @@ static clb_status try_evaluation(const shadow *own, clb_error *err) {
 
 static clb_status try_trajectory(const shadow *own, clb_error *err) {
   clb_resident_chains *chains = own->chains;
-  CLB_TRY(chains->set_metric(chains, &own->map, err));
+  CLB_TRY(chains->set_metric(chains, &own->metric, err));
   for (size_t k = 0; k < own->count; k++) {
     CLB_TRY(chains->write(chains, k, own->z + k * own->size, err));
   }
@@ -154,7 +154,7 @@ static clb_status try_trajectory(const shadow *own, clb_error *err) {
   CLB_TRY(try_move(own, CLB_MOVE_STEP, err));
   CLB_TRY(try_finish(own, err));
   /* The device knows directions by their address, and these are about to be freed. */
-  const clb_resident_metric plain = {.location = own->map.location, .scale = own->map.scale};
+  const clb_resident_metric plain = {.location = own->metric.location, .scale = own->metric.scale};
   return chains->set_metric(chains, &plain, err);
 }
 
@@ -168,16 +168,16 @@ static clb_status run_trial(clb_trial *trial, const void *context, clb_error *er
                 .chains = tried->target->resident->chains,
                 .count = count,
                 .size = size,
-                .map = {.rank = RANK, .stride = size},
+                .metric = {.rank = RANK, .stride = size},
                 .moves = CLB_TAKE(arena, clb_move, count),
                 .gradient = CLB_TAKE(arena, double, (count * size)),
                 .momentum = CLB_TAKE(arena, double, (count * size)),
                 .kinetic = CLB_TAKE(arena, double, count),
                 .found = CLB_TAKE(arena, double, (count * RANK + 2 * size)),
                 .found_kinetic = CLB_TAKE(arena, double, count)};
-  own.map.location = clb_trial_values(trial, size, -0.1, 0.1);
-  own.map.scale = clb_trial_values(trial, size, 0.5, 1);
-  own.map.directions = clb_trial_values(trial, RANK * size, -unit, unit);
+  own.metric.location = clb_trial_values(trial, size, -0.1, 0.1);
+  own.metric.scale = clb_trial_values(trial, size, 0.5, 1);
+  own.metric.directions = clb_trial_values(trial, RANK * size, -unit, unit);
   own.z = clb_trial_values(trial, count * size, -0.3, 0.3);
   own.multiples = clb_trial_values(trial, count * RANK, -0.3, 0.3);
   return arena->failed ? clb_no_memory(err, "a trial of the kernels") : try_trajectory(&own, err);

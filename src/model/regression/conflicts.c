@@ -32,7 +32,7 @@ static double rows_of(const clb_glm_layout *layout, const clb_located *own) {
 static evidence weigh(const clb_glm_laplace *laplace, const clb_located *own, double sd) {
   const bool logged = own->scalar != NULL && own->scalar->transform == CLB_EXP;
   const double precision =
-      clb_prior_curvature(own->surrogate, own->value) + (logged ? pow(own->value, -2) : 0);
+      clb_prior_precision(own->surrogate, own->value) + (logged ? pow(own->value, -2) : 0);
   const double share = fmin(precision * sd * sd, 1), information = information_of(laplace, own);
   /* The difference from 1 is lost to rounding where the prior has nearly all the precision. */
   const double se = share < 1 - 1e-9 ? sd / sqrt(1 - share) : 1 / sqrt(information);

@@ -43,7 +43,7 @@ static void pull_means(const clb_glm_layout *layout, clb_glm_point *point, size_
 }
 
 /* Raising the predictor lowers a cutpoint's place against it. */
-static double anchor_sign(const clb_regression *model) { return model->intercept ? 1 : -1; }
+static double intercept_sign(const clb_regression *model) { return model->intercept ? 1 : -1; }
 
 void clb_glm_constrain(const clb_glm_layout *layout, const clb_horseshoe *horseshoe,
                        clb_glm_point *point) {
@@ -52,8 +52,8 @@ void clb_glm_constrain(const clb_glm_layout *layout, const clb_horseshoe *horses
   for (size_t i = 0; i < layout->scalar_count; i++) {
     parameters[layout->scalars[i].index] = clb_scalar_at(&layout->scalars[i], point).value;
   }
-  for (size_t a = 0; a < model->data.predictors && layout->anchors != NULL; a++) {
-    const double shift = anchor_sign(model) * clb_sparse_shift(layout, point, a);
+  for (size_t a = 0; a < model->data.predictors && layout->uncentred != NULL; a++) {
+    const double shift = intercept_sign(model) * clb_sparse_shift(layout, point, a);
     if (model->intercept) parameters[model->predictors[a].first] += shift;
     for (size_t k = 0; k < model->data.auxiliaries && !model->intercept; k++) {
       parameters[layout->first_dpar + k] += shift;
@@ -109,8 +109,8 @@ void clb_glm_adjoint(const clb_glm_layout *layout, const clb_prior *priors,
   for (size_t i = layout->scalar_count; i-- > 0;) {
     scalar_adjoint(layout, &layout->scalars[i], &priors[layout->scalars[i].number], point);
   }
-  for (size_t a = 0; a < model->data.predictors && layout->anchors != NULL; a++) {
-    pull_means(layout, point, a, anchor_sign(model) * point->gradient[layout->anchors[a]]);
+  for (size_t a = 0; a < model->data.predictors && layout->uncentred != NULL; a++) {
+    pull_means(layout, point, a, intercept_sign(model) * point->gradient[layout->uncentred[a]]);
   }
 }
 

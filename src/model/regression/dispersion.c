@@ -93,7 +93,7 @@ static clb_status find_forces(const clb_glm_laplace *laplace, clb_dispersion_sca
   clb_glm_reset_trial(laplace);
   clb_glm_point trial = laplace->trial;
   trial.x[n] += shift;
-  CLB_TRY(clb_glm_evaluate(laplace, &trial, err));
+  CLB_TRY(clb_glm_log_posterior(laplace, &trial, err));
   for (size_t j = 0; j < n; j++) {
     const double total = clb_dot(n, own->basis + j * n, laplace->point.gradient);
     own->data_force[j] = (clb_dot(n, own->basis + j * n, trial.gradient) - total) / gain;

@@ -141,12 +141,12 @@ static clb_status update_information(assembly *job, clb_error *err) {
 /* At the mode, the second-order terms of exp and softplus add up to their Jacobian's derivative. */
 double clb_glm_prior_hessian(const clb_glm_laplace *laplace, const clb_scalar *scalar) {
   const clb_glm_layout *layout = laplace->layout;
-  /* An anchor's prior leaves free the very ridge that its own Hessian would close. */
-  for (size_t a = 0; a < layout->data->predictors && layout->anchors != NULL; a++) {
-    if (layout->anchors[a] == scalar->position) return 0;
+  /* An uncentred intercept's prior leaves free the very ridge that its own Hessian would close. */
+  for (size_t a = 0; a < layout->data->predictors && layout->uncentred != NULL; a++) {
+    if (layout->uncentred[a] == scalar->position) return 0;
   }
   const clb_constrained own = clb_scalar_at(scalar, &laplace->point);
-  const double by_prior = clb_prior_curvature(&laplace->surrogates[scalar->number], own.value);
+  const double by_prior = clb_prior_precision(&laplace->surrogates[scalar->number], own.value);
   return own.derivative * own.derivative * by_prior +
          (scalar->transform == CLB_SINH ? 1 : own.d_log_jacobian);
 }
@@ -228,7 +228,7 @@ static clb_status cholesky_by_damping(size_t d, const double *hessian, double *o
     if (clb_cholesky(d, out)) return CLB_OK;
   }
   return clb_fail(err, CLB_NUMERICAL,
-                  "The posterior's curvature overflowed. Rescale the data or tighten the priors.");
+                  "The posterior's Hessian overflowed. Rescale the data or tighten the priors.");
 }
 
 static clb_status assemble(assembly *job, double *cross, clb_error *err) {

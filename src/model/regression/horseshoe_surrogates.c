@@ -77,7 +77,7 @@ clb_status clb_glm_place_horseshoe(clb_glm_laplace *laplace, double *log_mass, c
   for (size_t k = 0; k < laplace->horseshoe.count; k++) {
     clb_shrunk_slope *slope = &laplace->horseshoe.slopes[k];
     const clb_scalar *scalar = clb_scalar_of(laplace->layout, slope->index);
-    const double by_prior = clb_prior_curvature(slope->surrogate, 0);
+    const double by_prior = clb_prior_precision(slope->surrogate, 0);
     const double precision =
         scalar != NULL ? 1 / variances[scalar->position]
                        : clb_effect_information(laplace->effects, slope->index) + by_prior;

@@ -77,7 +77,7 @@ clb_status clb_glm_initialise(clb_glm_laplace *laplace, clb_error *err) {
     laplace->point.x[scalar->position] = x;
     before = value;
   }
-  CLB_TRY(clb_glm_evaluate(laplace, &laplace->point, err));
+  CLB_TRY(clb_glm_log_posterior(laplace, &laplace->point, err));
   if (isfinite(laplace->point.value)) return CLB_OK;
   return clb_fail(err, CLB_NUMERICAL,
                   "The likelihood is zero or overflows at the starting values. Check the offset "

@@ -36,7 +36,8 @@ clb_status clb_glm_laplace_create(clb_glm_laplace *laplace, const clb_glm_layout
   return layout->narrow > 0 ? clb_likelihood_need_rows(likelihood, err) : CLB_OK;
 }
 
-clb_status clb_glm_evaluate(const clb_glm_laplace *laplace, clb_glm_point *point, clb_error *err) {
+clb_status clb_glm_log_posterior(const clb_glm_laplace *laplace, clb_glm_point *point,
+                                 clb_error *err) {
   clb_glm_constrain(laplace->layout, NULL, point);
   CLB_TRY(clb_likelihood_at(laplace->likelihood, 1, point->parameters, &point->value,
                             point->parameter_gradient, err));
@@ -55,7 +56,7 @@ clb_status clb_glm_find_first_mode(clb_glm_laplace *laplace, clb_error *err) {
   for (size_t round = 0; round < CLB_SHRINKING_ROUNDS && horseshoe && !wide; round++) {
     CLB_TRY(clb_glm_newton(laplace, round == 0 ? 8 : 1, err));
     clb_glm_shrink_surrogates(laplace);
-    CLB_TRY(clb_glm_evaluate(laplace, &laplace->point, err));
+    CLB_TRY(clb_glm_log_posterior(laplace, &laplace->point, err));
   }
   CLB_TRY(clb_glm_newton(laplace, NEWTON_LIMIT, err));
   CLB_TRY(clb_glm_check_mode(laplace, err));

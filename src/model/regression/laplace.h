@@ -45,8 +45,8 @@ CLB_MUST_USE clb_status clb_glm_laplace_create(clb_glm_laplace *laplace,
                                                const clb_glm_layout *layout,
                                                clb_likelihood *likelihood, clb_error *err);
 /* The log density and its gradient, under the surrogates and without the group blocks' priors. */
-CLB_MUST_USE clb_status clb_glm_evaluate(const clb_glm_laplace *laplace, clb_glm_point *point,
-                                         clb_error *err);
+CLB_MUST_USE clb_status clb_glm_log_posterior(const clb_glm_laplace *laplace, clb_glm_point *point,
+                                              clb_error *err);
 CLB_MUST_USE clb_status clb_glm_find_first_mode(clb_glm_laplace *laplace, clb_error *err);
 
 /* initial_values.c */

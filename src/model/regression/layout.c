@@ -91,15 +91,15 @@ static void assign_positions(clb_glm_layout *layout) {
 }
 
 /* Centring would make a wide design dense, so its intercept is sampled uncentred. */
-static void place_anchors(clb_glm_layout *layout, size_t *anchors) {
+static void place_uncentred(clb_glm_layout *layout, size_t *uncentred) {
   if (!layout->centred || layout->model->prior_only || !clb_glm_is_wide(layout)) return;
   for (size_t a = 0; a < layout->data->predictors; a++) {
     const clb_scalar *scalar =
         layout->model->intercept ? &layout->scalars[a * layout->width] : layout->dpars;
     if (scalar->transform != CLB_IDENTITY) return;
-    anchors[a] = scalar->position;
+    uncentred[a] = scalar->position;
   }
-  layout->anchors = anchors;
+  layout->uncentred = uncentred;
 }
 
 clb_status clb_glm_lay_out(clb_glm_layout *layout, const clb_regression *model, clb_arena *arena,
@@ -121,11 +121,11 @@ clb_status clb_glm_lay_out(clb_glm_layout *layout, const clb_regression *model, 
   layout->width = 1 + data->dense_columns + layout->narrow;
   layout->group_level = data->predictors * (layout->stride - layout->width);
   layout->scalars = CLB_TAKE(arena, clb_scalar, clb_parameter_count(data) - layout->group_level);
-  size_t *anchors = CLB_TAKE(arena, size_t, data->predictors);
+  size_t *uncentred = CLB_TAKE(arena, size_t, data->predictors);
   if (arena->failed) return clb_no_memory(err, "the model");
   list_scalars(layout);
   assign_positions(layout);
-  place_anchors(layout, anchors);
+  place_uncentred(layout, uncentred);
   if (layout->dimension > 0) return CLB_OK;
   return clb_fail(err, CLB_BAD_INPUT,
                   "The model has no free parameter. Add a term, or drop a `constant()` prior.");

@@ -43,7 +43,7 @@ typedef struct {
   const clb_coef_block *groups;
   /* The free parameter that sets a row's variance, and the same if it is a residual scale. */
   const clb_scalar *dispersion, *sigma;
-  size_t *anchors; /* NULL, or by predictor the position that absorbs a wide design's means */
+  size_t *uncentred; /* NULL, or by predictor the position that absorbs a wide design's means */
 } clb_glm_layout;
 
 typedef struct {

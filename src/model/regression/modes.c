@@ -39,7 +39,7 @@ static double posterior_sd(const clb_glm_laplace *laplace, const clb_located *ow
                            const double *variances) {
   const clb_effects *effects = laplace->effects;
   if (own->scalar == NULL) {
-    const double by_prior = clb_prior_curvature(own->surrogate, own->value);
+    const double by_prior = clb_prior_precision(own->surrogate, own->value);
     return 1 / sqrt(clb_effect_information(effects, own->index) + by_prior);
   }
   const size_t j = own->scalar->position;
@@ -89,7 +89,7 @@ static void place_at(clb_glm_laplace *laplace, const clb_glm_mode *mode) {
 clb_status clb_glm_return_to(clb_glm_laplace *laplace, const clb_glm_mode *mode, clb_error *err) {
   place_at(laplace, mode);
   laplace->information_sigma = 0;
-  CLB_TRY(clb_glm_evaluate(laplace, &laplace->point, err));
+  CLB_TRY(clb_glm_log_posterior(laplace, &laplace->point, err));
   if (laplace->effects == NULL) return clb_glm_set_hessian(laplace, NULL, err);
   clb_copy(laplace->layout->hyper, mode->hyper_scale, laplace->effects->hyper_scale);
   return clb_effects_expand(laplace, err);
@@ -129,7 +129,7 @@ static void keep_mode(const clb_glm_layout *layout, clb_glm_modes *list) {
 }
 
 /* How much lighter than the heaviest a mode may seem and still be worth a warm-up. The masses are
- * rougher where a normal stands in for a prior. */
+ * rougher where a prior has a normal surrogate. */
 static double hopeless_gap(const clb_glm_layout *layout) {
   double gap = layout->shrunk > 0 ? 13 : 9;
   for (size_t i = 0; i < layout->prior_count; i++)

@@ -53,7 +53,7 @@ static clb_status update_sigma(clb_glm_laplace *laplace, double *change, clb_err
   }
   *change = fabs(low - *log_sigma) * sqrt(2 * rows + 1);
   *log_sigma = low;
-  CLB_TRY(clb_glm_evaluate(laplace, &laplace->point, err));
+  CLB_TRY(clb_glm_log_posterior(laplace, &laplace->point, err));
   return clb_glm_check_residuals(laplace, err);
 }
 
@@ -91,7 +91,7 @@ static clb_status search_line(clb_glm_laplace *laplace, double decrement, double
     if (halvings > 0 && fraction * decrement < 1e-9) break;
     clb_glm_reset_trial(laplace);
     clb_add_scaled(laplace->layout->population, fraction, laplace->direction, laplace->trial.x);
-    CLB_TRY(clb_glm_evaluate(laplace, &laplace->trial, err));
+    CLB_TRY(clb_glm_log_posterior(laplace, &laplace->trial, err));
     const double wanted = fraction * (1e-4 * decrement + ignored), rounding = 1e-14 * fabs(before);
     *moved = laplace->trial.value >= before + wanted - rounding;
   }

@@ -18,7 +18,7 @@ bool clb_glm_widen_surrogates(clb_glm_laplace *laplace) {
 }
 
 static clb_status optimise(clb_glm_laplace *laplace, clb_settling how, clb_error *err) {
-  CLB_TRY(clb_glm_evaluate(laplace, &laplace->point, err));
+  CLB_TRY(clb_glm_log_posterior(laplace, &laplace->point, err));
   if (!isfinite(laplace->point.value)) {
     return clb_fail(err, CLB_NUMERICAL,
                     "The likelihood overflows near the mode. Rescale the data.");
@@ -38,7 +38,8 @@ clb_status clb_glm_converge(clb_glm_laplace *laplace, clb_error *err) {
   for (size_t round = 1;; round++) {
     CLB_TRY(optimise(laplace, (clb_settling){.cycles = FREE_STEPS, .shrinks = horseshoe}, err));
     if (round == WIDENINGS) return CLB_OK;
-    if (!clb_glm_widen_surrogates(laplace)) return clb_glm_evaluate(laplace, &laplace->point, err);
+    if (!clb_glm_widen_surrogates(laplace))
+      return clb_glm_log_posterior(laplace, &laplace->point, err);
   }
 }
 

@@ -1,5 +1,5 @@
-/* The resident part of split HMC's moves (sampler/split_hmc.c) and of the sampler's linear map
- * (sampler/metric.h). `map` holds the centre and then the scale. */
+/* The resident part of split HMC's moves (sampler/split_hmc.c) and of the sampler's metric
+ * (sampler/metric.h). `metric` holds the centre and then the scale. */
 
 kernel void chains_move(uint n, global const clb_move *moves, global double *current_z,
                         global double *current_gradient, global double *trial_z,
@@ -30,19 +30,19 @@ kernel void chains_move(uint n, global const clb_move *moves, global double *cur
   trial_z[at] = z * move.cosine + kicked * move.sine;
 }
 
-kernel void chains_forward(uint n, global const double *map, global const double *directions,
+kernel void chains_forward(uint n, global const double *metric, global const double *directions,
                            uint rank, global const double *along, global const double *trial_z,
                            global double *theta) {
   if (EFFECT >= n) return;
   const ulong at = CHAIN * n + EFFECT;
   const double z = add_columns(trial_z[at], n, directions, rank, along + CHAIN * rank);
-  theta[at] = map[EFFECT] + map[n + EFFECT] * z;
+  theta[at] = metric[EFFECT] + metric[n + EFFECT] * z;
 }
 
-kernel void chains_scale(uint n, global const double *map, global const double *by_theta,
+kernel void chains_scale(uint n, global const double *metric, global const double *by_theta,
                          global double *trial_gradient) {
   if (EFFECT < n)
-    trial_gradient[CHAIN * n + EFFECT] = map[n + EFFECT] * by_theta[CHAIN * n + EFFECT];
+    trial_gradient[CHAIN * n + EFFECT] = metric[n + EFFECT] * by_theta[CHAIN * n + EFFECT];
 }
 
 /* Without a momentum, the energy only shows whether the gradient is finite. */

@@ -54,7 +54,7 @@ static clb_status improve_block(clb_glm_laplace *laplace, size_t block, double *
       laplace->trial.x[j] = ldexp(effects->population_force[j], -halvings);
     clb_effects_move_block(effects, block, factor->work, &laplace->trial);
     clb_effects_place_population(effects, &laplace->trial);
-    CLB_TRY(clb_glm_evaluate(laplace, &laplace->trial, err));
+    CLB_TRY(clb_glm_log_posterior(laplace, &laplace->trial, err));
     const double after = with_group_prior(effects, &laplace->trial);
     if (after > before - 1e-6) {
       *gain += after - before;
@@ -111,7 +111,7 @@ clb_status clb_effects_settle(clb_glm_laplace *laplace, clb_settling how, clb_er
     }
     const bool shrinking = how.shrinks && cycle < CLB_SHRINKING_ROUNDS;
     if (shrinking) clb_glm_shrink_surrogates(laplace);
-    CLB_TRY(clb_glm_evaluate(laplace, &laplace->point, err));
+    CLB_TRY(clb_glm_log_posterior(laplace, &laplace->point, err));
     CLB_TRY(clb_glm_check_residuals(laplace, err));
     if (gain < tolerance && !shrinking) break;
   }

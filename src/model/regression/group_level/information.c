@@ -92,7 +92,7 @@ static clb_status expand(clb_glm_laplace *laplace, double *cross, double *work, 
     const clb_prior *priors = laplace->surrogates + clb_prior_number(layout, a, 0);
     for (size_t j = layout->width; j <= layout->fixed; j++) {
       effects->wide_precision[clb_effect_of(effects, clb_sparse_column_at(layout, j), a)] =
-          clb_prior_curvature(&priors[j], parameters[a * layout->stride + j]);
+          clb_prior_precision(&priors[j], parameters[a * layout->stride + j]);
     }
   }
   effects->sigma = clb_residual_scale(layout, parameters);
