@@ -12,6 +12,9 @@ These are refused with an error of class \code{clbayes_improper}:
 \item flat priors on collinear columns, or on columns that separate the data;
 \item flat priors where a Gaussian mean of zero, under the log link, fits about as well as any;
 \item a Gaussian model that fits exactly;
+\item a Student model that fits so many rows exactly that \code{sigma} collapses to zero: over half of
+  them, or a share of about \code{nu / (nu + 1)} if \code{nu} is fixed. Ratings and other responses with
+  many ties do this;
 \item a flat prior on \code{sigma}, with fewer rows than flat coefficients plus 4;
 \item a flat prior on a dispersion, a shape or \code{nu}, unless the data rule out its limit at infinity;
 \item flat priors on group standard deviations, and any flat prior under \code{prior_PD = TRUE}.
@@ -27,6 +30,10 @@ with over 1\% of the mass is not among those, or if under 2\% of the jumps out o
 A heavy-tailed prior far narrower than the standard errors gives each borderline slope two modes. With
 more than three such slopes there are too many, and the fit warns. \code{\link{fit_density}} knows
 nothing of its density's structure, and looks for one mode.
+
+Student's t can treat a row as an outlier or bend to it, and each choice is a mode. The search tries heavy
+and light tails, and a fit without the rows that are far out in any one dense column. It can miss rows
+that are unusual only in a sparse column, or only in a combination of columns.
 }
 \section{Slow cases}{
 \itemize{

@@ -42,6 +42,10 @@ typedef struct {
   size_t narrow;
 } clb_design;
 
+/* Writes rows [first, first + count) of centred dense column j, which may be on a device. */
+CLB_MUST_USE clb_status clb_design_read(const clb_glm_data *data, size_t j, size_t first,
+                                        size_t count, double *out, clb_error *err);
+
 /* Writes the square, upper triangular R with R'R = X'WX. NULL `weights` are all 1. */
 CLB_MUST_USE clb_status clb_design_qr(const clb_design *design, const double *weights,
                                       double *upper, clb_error *err);

@@ -6,8 +6,8 @@
 #include "linalg/small.h"
 #include "opencl/runtime.h"
 
-static clb_status read_dense(const clb_glm_data *data, size_t j, size_t first, size_t count,
-                             double *out, clb_error *err) {
+clb_status clb_design_read(const clb_glm_data *data, size_t j, size_t first, size_t count,
+                           double *out, clb_error *err) {
   if (data->device_dense == NULL) {
     clb_column_read(&data->dense[j], first, count, data->centre[j], out);
     return CLB_OK;
@@ -24,7 +24,7 @@ static clb_status read_rows(const clb_design *design, const double *weights, siz
   const clb_glm_data *data = design->data;
   const clb_sparse *rows = design->sparse_rows;
   for (size_t j = 0; j < data->dense_columns; j++) {
-    CLB_TRY(read_dense(data, j, first, count, out + (1 + j) * height, err));
+    CLB_TRY(clb_design_read(data, j, first, count, out + (1 + j) * height, err));
   }
   for (size_t i = 0; i < count; i++) {
     out[i] = weights == NULL ? 1 : sqrt(fmax(weights[first + i], 0));

@@ -102,6 +102,22 @@ test_that("a Gaussian model needs residuals, and enough rows for flat priors", {
   expect_refusal(flat_fit(dist ~ speed, cars[1:5, ], gaussian(), prior_aux = NULL), "too few rows")
 })
 
+test_that("Student's t is refused if so many rows lie on a plane that sigma collapses", {
+  withr::local_seed(1)
+  data <- data.frame(x = rnorm(200), g = gl(10, 1, 200), noise = rnorm(200))
+  data$rating <- sample(1:5, 200, TRUE, c(0.05, 0.1, 0.6, 0.2, 0.05))
+  on_line <- function(count) 1 + 2 * data$x + data$noise * (1:200 > count)
+  for (formula in c(rating ~ x, rating ~ x + (1 | g), on_line(110) ~ x, on_line(190) ~ x)) {
+    expect_refusal(quiet_fit(formula, data, "student"), "fits most rows exactly")
+  }
+  # Lighter tails need more such rows, and a little noise leaves none.
+  fixed <- quiet_fit(rating ~ x, data, "student", prior_aux = list(nu = constant(4)))
+  expect_gt(fixed$statistics["sigma", "mean"], 0.3)
+  for (formula in c(on_line(80) ~ x, I(on_line(150) + 1e-4 * rev(noise)) ~ x)) {
+    expect_within(coef(quiet_fit(formula, data, "student")), c(1, 2), 0.05)
+  }
+})
+
 test_that("a flat prior on the dispersion is refused unless the data rule out the Poisson", {
   withr::local_seed(2)
   data <- data.frame(even = rpois(200, 5), spread = rnbinom(200, 1, mu = 5))

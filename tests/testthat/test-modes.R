@@ -57,6 +57,23 @@ test_that("Student's t reads a distant cluster as outliers or as spread, by thei
   expect_matches_quadrature(cluster_case(15, 200))
 })
 
+test_that("Student's t disowns rows of high leverage that would hold its slopes", {
+  data <- data.frame(x = standard_normals(100, 1), z = standard_normals(100, 2), g = gl(10, 1, 100))
+  data$y <- 1 + 2 * data$x - data$z + 0.5 * standard_normals(100, 3)
+  slopes <- function(formula, rows, x, z = data$z[rows + 10], kept = 1:100) {
+    data$x[rows] <- x
+    data$z[rows + 10] <- z
+    fit <- quiet_fit(formula, data[kept, ], "student",
+      prior = normal(0, 10), prior_intercept = NULL, adapt_delta = 0.95, device = cpu(1)
+    )
+    fixef(fit)[c("x", "z")]
+  }
+  expect_within(slopes(y ~ x + z, 1, 99), c(2, -1), 0.25)
+  expect_within(slopes(y ~ x + z, 1, 50, kept = 1:30), c(2, -1), 0.3)
+  expect_within(slopes(y ~ x + z, 1:3, c(99, 99, 1e6), -99), c(2, -1), 0.25)
+  expect_within(slopes(y ~ x + z + (x | g), 1:2, 99), c(2, -1), 0.25)
+})
+
 test_that("Student's t with light tails measures group and horseshoe scales as the normal does", {
   data <- data.frame(x = standard_normals(60, 1), z = standard_normals(60, 2), g = gl(6, 10))
   data$y <- 1e4 * (data$x + standard_normals(6, 3)[data$g] + standard_normals(60, 4))

@@ -236,4 +236,5 @@ void clb_glm_plan_restarts(const clb_glm_laplace *laplace, const clb_glm_mode *m
   }
   plan_switches(layout->prior_count, plan);
   plan_tails(laplace, plan);
+  if (plan->trimmed_weights != NULL) clb_add_restart(plan, (clb_restart){.kind = CLB_TRIM_ROWS});
 }

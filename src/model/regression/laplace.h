@@ -92,6 +92,7 @@ size_t clb_glm_flat_count(const clb_glm_layout *layout); /* of coefficients and 
 CLB_MUST_USE clb_status clb_glm_check_priors(const clb_glm_layout *layout, clb_error *err);
 CLB_MUST_USE clb_status clb_glm_check_rank(clb_glm_laplace *laplace, clb_error *err);
 CLB_MUST_USE clb_status clb_glm_check_residuals(const clb_glm_laplace *laplace, clb_error *err);
+CLB_MUST_USE clb_status clb_glm_refuse_collapse(const clb_glm_layout *layout, clb_error *err);
 CLB_MUST_USE clb_status clb_glm_check_mode(clb_glm_laplace *laplace, clb_error *err);
 
 /* sufficient_statistics.c: replaces the pass of a quadratic likelihood by its expansion, which is

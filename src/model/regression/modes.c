@@ -148,7 +148,8 @@ static clb_status explore(clb_glm_laplace *laplace, clb_glm_modes *list, const c
     place_at(laplace, base);
     const clb_status status = clb_glm_restart(laplace, base, plan, r, err);
     /* A forced start may be one where the likelihood overflows, or the fit is exact. */
-    if (status == CLB_NUMERICAL || status == CLB_IMPROPER) continue;
+    const bool forced_exact = status == CLB_IMPROPER && plan->restarts[r].kind != CLB_HOLD_DPAR;
+    if (status == CLB_NUMERICAL || forced_exact) continue;
     CLB_TRY(status);
     CLB_TRY(record(laplace, found, err));
     if (isfinite(found->log_mass)) keep_mode(laplace->layout, list);
@@ -156,6 +157,17 @@ static clb_status explore(clb_glm_laplace *laplace, clb_glm_modes *list, const c
   const double floor = list->modes->log_mass - hopeless_gap(laplace->layout);
   while (list->count > 1 && list->modes[list->count - 1].log_mass < floor) list->count--;
   return CLB_OK;
+}
+
+/* Whether the tails are at about their heaviest, and sigma's prior lets it reach zero. */
+static bool may_collapse(const clb_glm_laplace *laplace) {
+  const clb_glm_layout *layout = laplace->layout;
+  bool heavy = (layout->family->traits & CLB_HEAVY_TAILS) != 0;
+  for (size_t k = 1; k < layout->family->dpar_count; k++) {
+    heavy &=
+        layout->dpars[k].transform == CLB_FIXED || laplace->point.x[layout->dpars[k].position] <= 0;
+  }
+  return heavy && layout->sigma != NULL && layout->sigma->prior->kind != CLB_INVERSE_GAMMA;
 }
 
 clb_status clb_glm_find_modes(clb_glm_laplace *laplace, clb_glm_modes *out, clb_error *err) {
@@ -166,6 +178,7 @@ clb_status clb_glm_find_modes(clb_glm_laplace *laplace, clb_glm_modes *out, clb_
   clb_restarts plan = {.conflicts = CLB_TAKE(laplace->arena, clb_conflict, layout->prior_count)};
   clb_glm_mode base = {0};
   CLB_TRY(record(laplace, out->modes, err));
+  CLB_TRY(clb_glm_trim_leverage(laplace, &plan.trimmed_weights, err));
   size_t restarts = 0;
   for (size_t m = 0; m < out->count; m++) {
     clb_glm_mode *mode = &out->modes[m];
@@ -174,6 +187,10 @@ clb_status clb_glm_find_modes(clb_glm_laplace *laplace, clb_glm_modes *out, clb_
     mode->explored = true;
     if (restarts > 0) CLB_TRY(clb_glm_return_to(laplace, mode, err));
     CLB_TRY(record(laplace, &base, err));
+    if (may_collapse(laplace)) {
+      CLB_TRY(clb_glm_check_collapse(laplace, err));
+      CLB_TRY(clb_glm_return_to(laplace, &base, err));
+    }
     CLB_TRY(explore(laplace, out, &base, &plan, err));
     restarts += plan.count;
     m = SIZE_MAX; /* the order may have changed */

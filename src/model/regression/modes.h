@@ -53,8 +53,9 @@ typedef enum {
   CLB_TRUST_GROUPS, /* tightens those that may win it back, and holds the noise */
   CLB_SWITCH_SIDES, /* does one or the other for the priors in the range */
   CLB_SWITCH_GAINERS,
-  CLB_MOVE_SDS, /* adds `change` to the hyperparameters in the range */
-  CLB_HOLD_DPAR /* holds distributional parameter `first` at `change` above its bound */
+  CLB_TRIM_ROWS, /* gives the rows the plan's weights */
+  CLB_MOVE_SDS,  /* adds `change` to the hyperparameters in the range */
+  CLB_HOLD_DPAR  /* holds distributional parameter `first` at `change` above its bound */
 } clb_restart_kind;
 
 typedef struct {
@@ -76,7 +77,8 @@ typedef struct {
 typedef struct {
   size_t count;
   clb_restart restarts[CLB_MOST_RESTARTS];
-  clb_conflict *conflicts; /* by prior */
+  clb_conflict *conflicts;       /* by prior */
+  const double *trimmed_weights; /* NULL, or with 0 for the rows of high leverage */
 } clb_restarts;
 
 static inline void clb_add_restart(clb_restarts *plan, clb_restart restart) {
@@ -87,6 +89,8 @@ static inline void clb_add_restart(clb_restarts *plan, clb_restart restart) {
 CLB_MUST_USE clb_status clb_glm_converge(clb_glm_laplace *laplace, clb_error *err);
 /* Gives the surrogates of Laplace priors the right pull, and says whether any changed much. */
 bool clb_glm_widen_surrogates(clb_glm_laplace *laplace);
+/* Holds distributional parameter k, unless it is fixed, at `gap` above its bound. */
+void clb_glm_hold_dpar(clb_glm_laplace *laplace, size_t k, double gap);
 /* Takes the expansion point from `mode` to wherever the restart leads. */
 CLB_MUST_USE clb_status clb_glm_restart(clb_glm_laplace *laplace, const clb_glm_mode *mode,
                                         const clb_restarts *plan, size_t restart, clb_error *err);
@@ -95,7 +99,15 @@ CLB_MUST_USE clb_status clb_glm_restart(clb_glm_laplace *laplace, const clb_glm_
 void clb_glm_plan_restarts(const clb_glm_laplace *laplace, const clb_glm_mode *mode,
                            clb_restarts *plan);
 
-/* group_level/conflicts.c: the same for the group sds, which can replace a `lost` coefficient. */
+/* heavy_tails.c */
+
+/* Sets a plan's `trimmed_weights`, if there are rows to trim. */
+CLB_MUST_USE clb_status clb_glm_trim_leverage(const clb_glm_laplace *laplace, const double **out,
+                                              clb_error *err);
+/* CLB_IMPROPER if sigma can collapse from the expansion point, which it leaves anywhere. */
+CLB_MUST_USE clb_status clb_glm_check_collapse(clb_glm_laplace *laplace, clb_error *err);
+
+/* group_level/conflicts.c: restarts for the group sds, which can replace a `lost` coefficient. */
 CLB_MUST_USE clb_status clb_effects_plan_restarts(clb_effects *effects, clb_restarts *plan,
                                                   clb_error *err);
 

@@ -86,13 +86,15 @@ static double longest_fraction(const clb_glm_laplace *laplace) {
 static clb_status search_line(clb_glm_laplace *laplace, double decrement, double ignored,
                               bool *moved, clb_error *err) {
   const double longest = longest_fraction(laplace), before = laplace->point.value;
+  /* Under heavy tails a full step can go twice too far, and gain next to nothing. */
+  const double share = (laplace->layout->family->traits & CLB_HEAVY_TAILS) != 0 ? 0.3 : 1e-4;
   for (int halvings = 0; halvings < 50 && !*moved; halvings++) {
     const double fraction = ldexp(longest, -halvings);
     if (halvings > 0 && fraction * decrement < 1e-9) break;
     clb_glm_reset_trial(laplace);
     clb_add_scaled(laplace->layout->population, fraction, laplace->direction, laplace->trial.x);
     CLB_TRY(clb_glm_log_posterior(laplace, &laplace->trial, err));
-    const double wanted = fraction * (1e-4 * decrement + ignored), rounding = 1e-14 * fabs(before);
+    const double wanted = fraction * (share * decrement + ignored), rounding = 1e-14 * fabs(before);
     *moved = laplace->trial.value >= before + wanted - rounding;
   }
   if (*moved) clb_glm_accept_trial(laplace);

@@ -182,6 +182,15 @@ clb_status clb_glm_check_rank(clb_glm_laplace *laplace, clb_error *err) {
   return suspect ? check_dependence(laplace, false, err) : CLB_OK;
 }
 
+clb_status clb_glm_refuse_collapse(const clb_glm_layout *layout, clb_error *err) {
+  const bool heavy = (layout->family->traits & CLB_HEAVY_TAILS) != 0;
+  return clb_fail(err, CLB_IMPROPER,
+                  "The model fits %s exactly, so `sigma` collapses to zero and no "
+                  "posterior exists. Check that the response is not %s or computed from the "
+                  "predictors, or fix `sigma` with `prior_aux = constant()`.",
+                  heavy ? "most rows" : "the response", heavy ? "mostly one value" : "constant");
+}
+
 clb_status clb_glm_check_residuals(const clb_glm_laplace *laplace, clb_error *err) {
   const clb_glm_data *data = laplace->layout->data;
   const clb_scalar *sigma = laplace->layout->sigma;
@@ -193,10 +202,7 @@ clb_status clb_glm_check_residuals(const clb_glm_laplace *laplace, clb_error *er
   }
   const double size = sqrt(squares / rows);
   if (laplace->point.parameters[sigma->index] > 3e-14 * (size > 0 ? size : 1)) return CLB_OK;
-  return clb_fail(err, CLB_IMPROPER,
-                  "The model fits the response exactly, so `sigma` collapses to zero and no "
-                  "posterior exists. Check that the response is not constant or computed from the "
-                  "predictors, or fix `sigma` with `prior_aux = constant()`.");
+  return clb_glm_refuse_collapse(laplace->layout, err);
 }
 
 /* What a change of a predictor's coefficients adds to it where all columns are zero. */

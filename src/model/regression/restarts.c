@@ -63,6 +63,30 @@ static bool force_priors(clb_prior *priors, const clb_glm_mode *mode, const clb_
   return tightened;
 }
 
+void clb_glm_hold_dpar(clb_glm_laplace *laplace, size_t k, double gap) {
+  const clb_scalar *dpar = &laplace->layout->dpars[k];
+  if (dpar->transform == CLB_FIXED) return;
+  laplace->surrogates[dpar->number] = (clb_prior){CLB_NORMAL, dpar->lower + gap, gap / 1e4, 0};
+  laplace->point.x[dpar->position] = log(gap);
+}
+
+/* Through a pass of its own, on the CPU if the design is there. */
+static clb_status optimise_weighted(clb_glm_laplace *laplace, const double *weights,
+                                    clb_error *err) {
+  clb_likelihood *likelihood = laplace->likelihood;
+  clb_glm_data data = *likelihood->data;
+  data.weights = weights;
+  const clb_placement cpu = {.threads = likelihood->placement.threads};
+  clb_pass *whole = likelihood->pass, *weighted = NULL;
+  CLB_TRY(clb_pass_open(&data, 1, data.device_dense == NULL ? cpu : likelihood->placement,
+                        &weighted, err));
+  likelihood->pass = weighted;
+  const clb_status status = optimise(laplace, (clb_settling){.cycles = FORCED_STEPS}, err);
+  likelihood->pass = whole;
+  weighted->methods->close(weighted);
+  return status;
+}
+
 clb_status clb_glm_restart(clb_glm_laplace *laplace, const clb_glm_mode *mode,
                            const clb_restarts *plan, size_t restart, clb_error *err) {
   const clb_glm_layout *layout = laplace->layout;
@@ -70,14 +94,16 @@ clb_status clb_glm_restart(clb_glm_laplace *laplace, const clb_glm_mode *mode,
   clb_prior *priors = laplace->surrogates;
   clb_settling how = {.cycles = FORCED_STEPS};
   double *x = laplace->point.x;
-  if (own->kind == CLB_MOVE_SDS) {
+  const bool trims = own->kind == CLB_TRIM_ROWS;
+  if (trims) {
+    /* Under light tails the rows would win as soon as they came back. */
+    for (size_t k = 1; k < layout->family->dpar_count; k++) clb_glm_hold_dpar(laplace, k, 0.5);
+  } else if (own->kind == CLB_MOVE_SDS) {
     how.first_held = own->first;
     how.end_held = own->end;
     for (size_t k = own->first; k < own->end; k++) x[layout->first_hyper + k] += own->change;
   } else if (own->kind == CLB_HOLD_DPAR) {
-    const clb_scalar *dpar = &layout->dpars[own->first];
-    priors[dpar->number] = (clb_prior){CLB_NORMAL, dpar->lower + own->change, own->change / 1e4, 0};
-    x[dpar->position] = log(own->change);
+    clb_glm_hold_dpar(laplace, own->first, own->change);
   } else if (own->kind == CLB_TRUST_GROUPS) {
     (void)force_priors(priors, mode, plan, own);
     how.end_held = layout->sigma != NULL;
@@ -89,7 +115,8 @@ clb_status clb_glm_restart(clb_glm_laplace *laplace, const clb_glm_mode *mode,
     if (layout->sigma == NULL && own->kind == CLB_TRUST_PRIORS)
       x[layout->dispersion->position] -= 6;
   }
-  CLB_TRY(optimise(laplace, how, err));
+  CLB_TRY(trims ? optimise_weighted(laplace, plan->trimmed_weights, err)
+                : optimise(laplace, how, err));
   memcpy(priors, mode->surrogates, layout->prior_count * sizeof(clb_prior));
   return clb_glm_converge(laplace, err);
 }
