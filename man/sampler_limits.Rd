@@ -11,7 +11,7 @@ These are refused with an error of class \code{clbayes_improper}:
 \itemize{
 \item flat priors on collinear columns, or on columns that separate the data;
 \item flat priors where a Gaussian mean of zero, under the log link, fits about as well as any;
-\item a Gaussian model that fits exactly;
+\item a Gaussian model that fits exactly, or a Student t model that fits most of the rows exactly;
 \item a Student model that fits so many rows exactly that \code{sigma} collapses to zero: over half of
   them, or a share of about \code{nu / (nu + 1)} if \code{nu} is fixed. Ratings and other responses with
   many ties do this;
