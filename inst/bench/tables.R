@@ -49,7 +49,10 @@ print_table <- function(table) {
     return(cat("\n\n*The results hold no such figure.*\n\n"))
   }
   table[] <- lapply(table, escaped)
-  cat("\n", knitr::kable(table, "pipe", row.names = FALSE), "\n", sep = "\n")
+  lines <- knitr::kable(table, "pipe", row.names = FALSE)
+  # An alignment is repeated in every cell of the HTML, and the installed size is limited.
+  lines[2] <- chartr(":", "-", lines[2])
+  cat("\n", lines, "\n", sep = "\n")
 }
 
 #' @param figures Rows of runs.

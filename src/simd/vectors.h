@@ -33,6 +33,7 @@
 #endif
 
 #define CLB_INLINE static inline __attribute__((always_inline)) CLB_TARGET
+#define CLB_OUT_OF_LINE static __attribute__((noinline, unused)) CLB_TARGET
 #define CLB_UNROLL _Pragma("GCC unroll 16")
 
 /* At no cost, CLB_KEEP makes the compiler compute a vector that nothing reads, and CLB_HIDE makes

@@ -52,6 +52,11 @@ typedef double real;
 
 #endif
 
+/* For long formulas with many callers: three widths of vector would each inline every copy. */
+#ifndef CLB_LANES
+#define CLB_OUT_OF_LINE CLB_INLINE
+#endif
+
 /* M_PI and its kind exist only where double precision does. */
 #define CLB_PI 3.14159265358979323846
 #define CLB_LOG_TWO 0.69314718055994530942

@@ -28,7 +28,7 @@ CLB_INLINE real clb_key_uniform(clb_bits key, clb_long n) {
 }
 
 /* Marsaglia's polar method. */
-CLB_INLINE real clb_std_normal_rng(clb_bits key) {
+CLB_OUT_OF_LINE real clb_std_normal_rng(clb_bits key) {
   real side = clb_real(0), square = clb_real(1);
   for (clb_long turn = 0; clb_any(square >= 1); turn++) {
     const clb_bits bits = clb_key_child(key, turn);
@@ -44,7 +44,7 @@ CLB_INLINE real clb_normal_rng(clb_bits key, real mu, real sigma) {
 }
 
 /* By Marsaglia and Tsang (2000). */
-CLB_INLINE real clb_gamma_rng(clb_bits key, real shape, real rate) {
+CLB_OUT_OF_LINE real clb_gamma_rng(clb_bits key, real shape, real rate) {
   const clb_mask valid = (shape > 0) & (shape < 1e300), small = shape < 1;
   const real d = clb_select(valid, clb_select(small, shape + 1, shape), 1.0) - 1.0 / 3;
   const real c = 1 / clb_sqrt(9 * d);
@@ -85,7 +85,7 @@ CLB_INLINE real clb_invert_count(clb_bits key, real mass, real growth, real deca
   return count;
 }
 
-CLB_INLINE real clb_log_poisson(real count, real mean) {
+CLB_OUT_OF_LINE real clb_log_poisson(real count, real mean) {
   const real rise = (mean - count) / clb_at_least(count, clb_real(1));
   return clb_select(count == 0, -mean,
                     count * (clb_log1p(rise) - rise) + clb_count_constant(count));
@@ -103,7 +103,7 @@ typedef struct {
 } clb_hat;
 
 /* Lanes where `result` is not negative keep it. */
-CLB_INLINE real clb_reject_count(clb_bits key, clb_hat hat, bool binomial, real result) {
+CLB_OUT_OF_LINE real clb_reject_count(clb_bits key, clb_hat hat, bool binomial, real result) {
   for (clb_long turn = 1; clb_any(result < 0); turn += 2) {
     const real u = clb_key_uniform(key, turn) - 0.5, v = clb_key_uniform(key, turn + 1);
     const real margin = 0.5 - clb_abs(u), reach = hat.a / margin;
@@ -121,7 +121,7 @@ CLB_INLINE real clb_reject_count(clb_bits key, clb_hat hat, bool binomial, real 
   return result;
 }
 
-CLB_INLINE real clb_poisson_rng(clb_bits key, real mean) {
+CLB_OUT_OF_LINE real clb_poisson_rng(clb_bits key, real mean) {
   const clb_mask small = (mean >= 0) & (mean < CLB_INVERTED_BELOW);
   const clb_mask large = (mean >= CLB_INVERTED_BELOW) & (mean < 1e30);
   real result = clb_select(large, -1.0, clb_select(mean >= 0, mean, CLB_NAN));
@@ -138,7 +138,7 @@ CLB_INLINE real clb_poisson_rng(clb_bits key, real mean) {
 }
 
 /* For a probability of at most a half and a mean that is not small. */
-CLB_INLINE clb_hat clb_binomial_hat(real trials, real theta) {
+CLB_OUT_OF_LINE clb_hat clb_binomial_hat(real trials, real theta) {
   const real mean = trials * theta, spread = clb_sqrt(mean * (1 - theta)), b = 1.15 + 2.53 * spread;
   const real a = 0.0248 * b + 0.01 * theta - 0.0873, height = (2.83 + 5.1 / b) * spread;
   const real at_mode = clb_log_binomial(clb_floor(mean + theta), trials, mean);

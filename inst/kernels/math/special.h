@@ -77,7 +77,7 @@ CLB_INLINE clb_logistic clb_logistic_at(real x) {
 /* lgamma(x) less Stirling's (x - 1/2) log(x) - x + log(2 pi) / 2. Densities written with it have
  * no large terms that cancel (Loader 2000, "Fast and accurate computation of binomial
  * probabilities"). */
-CLB_INLINE real clb_stirling_error(real x) {
+CLB_OUT_OF_LINE real clb_stirling_error(real x) {
   const clb_mask small = x < CLB_SERIES_FROM;
   const real far = clb_select(small, x + CLB_SERIES_FROM, x), r = 1 / far, s = r * r;
   real sum = (1.0 / 156) * s - 691.0 / 360360;
@@ -92,7 +92,7 @@ CLB_INLINE real clb_stirling_error(real x) {
 }
 
 /* digamma(x) - log(x). */
-CLB_INLINE real clb_digamma_error(real x) {
+CLB_OUT_OF_LINE real clb_digamma_error(real x) {
   const clb_mask small = x < CLB_SERIES_FROM;
   const real far = clb_select(small, x + CLB_SERIES_FROM, x), r = 1 / far, s = r * r;
   real sum = (1.0 / 12) * s - 691.0 / 32760;
@@ -106,7 +106,7 @@ CLB_INLINE real clb_digamma_error(real x) {
 }
 
 /* For x > 0. */
-CLB_INLINE real clb_trigamma(real x) {
+CLB_OUT_OF_LINE real clb_trigamma(real x) {
   const clb_mask small = x < CLB_SERIES_FROM;
   const real r = 1 / clb_select(small, x + CLB_SERIES_FROM, x), s = r * r;
   real sum = (((7.0 / 6) * s - 691.0 / 2730) * s + 5.0 / 66) * s - 1.0 / 30;
@@ -117,7 +117,7 @@ CLB_INLINE real clb_trigamma(real x) {
 }
 
 /* count log(count) - count - lgamma(count + 1), and 0 at 0. */
-CLB_INLINE real clb_count_constant(real count) {
+CLB_OUT_OF_LINE real clb_count_constant(real count) {
   const real n = clb_select(count == 0, CLB_SERIES_FROM, count);
   return clb_select(count == 0, 0.0,
                     -0.5 * clb_log(n) - CLB_LOG_ROOT_TWO_PI - clb_stirling_error(n));

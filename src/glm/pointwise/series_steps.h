@@ -50,14 +50,20 @@ CLB_INLINE void advance(clb_row_draw *at) {
   CLB_DEFINE_VALUES(key, stem, dpars, (CLB_FIXED_BY_Y & (traits)) != 0)
 CLB_MEAN_FAMILIES(DEFINE_VALUES)
 
-/* The log likelihood gets a loop of its own, which keeps its constants in registers. */
-#define DEFINE_RUN(key, ...)                                                                      \
-  static CLB_TARGET void key##_run(const clb_draw_run *run) {                                     \
-    const clb_quantity quantity = run->job->quantity;                                             \
-    const double *end = run->eta + run->count;                                                    \
-    clb_row_draw at = first_point(run);                                                           \
-    for (; quantity == CLB_LOG_LIK && at.eta < end; advance(&at)) key##_values(CLB_LOG_LIK, &at); \
-    for (; at.eta < end; advance(&at)) key##_values(quantity, &at);                               \
+/* The log likelihood gets a loop of its own, which keeps its constants in registers. The other
+ * loop names its quantities, so that it holds no second copy of that formula. */
+#define DEFINE_RUN(key, ...)                                                              \
+  static CLB_TARGET void key##_run(const clb_draw_run *run) {                             \
+    const clb_quantity wanted = run->job->quantity;                                       \
+    const bool has_log_lik = wanted == CLB_LOG_LIK || wanted == CLB_LOG_LIK_EXPECTED;     \
+    const bool is_mean = wanted != CLB_PREDICTED && wanted != CLB_MEAN_VARIANCE;          \
+    const clb_quantity other = is_mean ? CLB_EXPECTED : wanted;                           \
+    const double *end = run->eta + run->count;                                            \
+    clb_row_draw at = first_point(run);                                                   \
+    for (; has_log_lik && at.eta < end; advance(&at)) key##_values(CLB_LOG_LIK, &at);     \
+    at = first_point(run);                                                                \
+    at.out += has_log_lik * at.out_stride;                                                \
+    for (; wanted != CLB_LOG_LIK && at.eta < end; advance(&at)) key##_values(other, &at); \
   }
 CLB_FAMILIES(DEFINE_RUN)
 
