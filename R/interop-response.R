@@ -22,7 +22,7 @@ back_transformation <- function(fit) {
   family <- stats::family(fit)
   misc <- emmeans::.std.link.labels(family, list())
   # emmeans takes any family with "binomial" in its name for a probability.
-  if (fit$model$family$support == "count") misc$inv.lbl <- "response"
+  if (fit$model$family$support == "count" && misc$inv.lbl == "prob") misc$inv.lbl <- "response"
   if (!has_continuous_response(fit$model)) {
     return(misc)
   }
