@@ -15,9 +15,9 @@
 #' | [multi_normal()] | | each response's `sigma`, and their correlations |
 #'
 #' `family = "student"` is for a response with outliers: the errors are `sigma` times Student's t
-#' with `nu` degrees of freedom, and `nu` is above 1, as in brms. `family = student()` works too, with
-#' or without brms. The default [priors] are a Gaussian model's, and `gamma(2, 0.1)` for `nu`. To
-#' fix it, give `list(nu = constant(4))` as `prior_aux`. Weights cannot be precisions. The errors
+#' with `nu` degrees of freedom, and `nu` is above 1, as in brms. `family = student()` works too,
+#' with or without brms. The default [priors] are a Gaussian model's, and `gamma(2, 0.1)` for `nu`.
+#' To fix it, give `list(nu = constant(4))` as `prior_aux`. Weights cannot be precisions. The errors
 #' have an infinite variance where `nu` is 2 or less, so `bayes_R2()` is 0 in such draws.
 #'
 #' `neg_binomial_2()` is for counts with the variance `mean + mean^2 / reciprocal_dispersion`.

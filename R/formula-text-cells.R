@@ -1,4 +1,5 @@
-# Text as files hold it. What has one reading is cleaned here; R/formula-label-doubts.R reports the rest.
+# Text as files hold it. What has one reading is cleaned here; R/formula-label-doubts.R reports
+# the rest.
 
 #' Does a cell hold what people and spreadsheets write for a missing value?
 #'

@@ -41,9 +41,9 @@ An object of class \code{family}.
 
 
 \code{family = "student"} is for a response with outliers: the errors are \code{sigma} times Student's t
-with \code{nu} degrees of freedom, and \code{nu} is above 1, as in brms. \code{family = student()} works too, with
-or without brms. The default \link{priors} are a Gaussian model's, and \code{gamma(2, 0.1)} for \code{nu}. To
-fix it, give \code{list(nu = constant(4))} as \code{prior_aux}. Weights cannot be precisions. The errors
+with \code{nu} degrees of freedom, and \code{nu} is above 1, as in brms. \code{family = student()} works too,
+with or without brms. The default \link{priors} are a Gaussian model's, and \code{gamma(2, 0.1)} for \code{nu}.
+To fix it, give \code{list(nu = constant(4))} as \code{prior_aux}. Weights cannot be precisions. The errors
 have an infinite variance where \code{nu} is 2 or less, so \code{bayes_R2()} is 0 in such draws.
 
 \code{neg_binomial_2()} is for counts with the variance \code{mean + mean^2 / reciprocal_dispersion}.

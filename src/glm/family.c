@@ -10,7 +10,7 @@
 enum { CLB_FAMILIES(AS_INDEX) FAMILY_COUNT };
 
 #define AS_FAMILY(key, stem, support, dpars, traits, name, link, ...)                   \
-  {INDEX_##key, #key, #stem,        "glm/families/" #stem ".h", support, dpars, traits, \
+  {INDEX_##key, #key, #stem,        "glm/families/" #stem ".h", dpars, support, traits, \
    name,        link, {__VA_ARGS__}},
 const clb_family clb_families[] = {CLB_FAMILIES(AS_FAMILY)};
 const size_t clb_family_count = FAMILY_COUNT;

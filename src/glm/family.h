@@ -63,8 +63,8 @@ enum {
 struct clb_family {
   size_t index;                  /* in the table */
   const char *key, *stem, *file; /* the last is under inst/kernels */
-  clb_support support;
   size_t dpar_count;
+  clb_support support;
   unsigned traits;
   const char *name;
   clb_link link;

@@ -44,6 +44,7 @@ struct clb_device {
   cl_context context; /* NULL while closed */
   cl_command_queue queue;
   bool lost;
+  bool on_trial;     /* so the data are not worth caching */
   size_t dependants; /* buffers and programs that exist */
   clb_counters counters;
 
@@ -59,7 +60,6 @@ struct clb_device {
 
   clb_verdict verdicts[CLB_KEPT_VERDICTS]; /* the latest in place of the oldest */
   size_t verdict_count;
-  bool on_trial; /* so the data are not worth caching */
 };
 
 /* device.c */

@@ -113,7 +113,7 @@ fit_jobs <- function() {
       ))
     },
     "a fit with two modes" = draws_of(
-      fit_glm, far ~ 0 + x, transform(data, far = 14.5 * x + z),
+      fit_glm, far ~ 0 + x, cbind(data, far = 14.5 * data$x + data$z),
       prior = normal(0, 1), prior_aux = cauchy(0, 5)
     ),
     "a process's fit" = draws_of(fit_gp, height ~ x + z, data[1:12, ], ard = TRUE),

@@ -249,7 +249,9 @@ test_that("no kernel's code holds a double", {
   files <- grep("^(graph|matrix|linalg)/", list.files(folder, recursive = TRUE), value = TRUE)
   expect_match(setdiff(files, unlist(programs)), "tensor|nvidia")
   sizes <- list(
-    c(INDEX = "uint", UNROLL = 2, KIND = 2, INPUT_SLOTS = 2, FOR_INPUTS = "FOR_2", SCALAR_SLOTS = 2),
+    c(
+      INDEX = "uint", UNROLL = 2, KIND = 2, INPUT_SLOTS = 2, FOR_INPUTS = "FOR_2", SCALAR_SLOTS = 2
+    ),
     c(GROUP = 64, BLOCK = 64, SLOTS = 64, SPARES = 8, STEP = 64, AHEAD = 2, PTX = 0),
     c(
       ROWS = 16, COLUMNS = 16, DEPTH = 4, PART_ROWS = 4, PART_COLUMNS = 4, STAGES = 1, A_ALONG = 0,

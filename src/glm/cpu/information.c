@@ -190,7 +190,7 @@ static clb_status sum_grams(gram_job *job, const double *parameters, clb_error *
   const double *sums = job->sums;
   for (size_t k = 0; k < job->out.count; k++, sums += job->triangle_size) {
     double *gram = clb_information_pair(pass->layout.data, &job->out, k).grams;
-    for (size_t q = 0; q < job->order; q++) {
+    for (size_t q = 0; gram != NULL && q < job->order; q++) {
       const double *from = sums + group_at(q - q % CLB_GROUP) + q % CLB_GROUP;
       for (size_t j = 0; j <= q; j++)
         gram[q * job->order + j] = gram[j * job->order + q] = from[j * CLB_GROUP];

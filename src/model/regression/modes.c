@@ -29,6 +29,7 @@ static clb_status log_mass(clb_glm_laplace *laplace, double *mass, clb_error *er
   for (size_t i = 0; i < laplace->layout->prior_count; i++) {
     if (laplace->layout->priors[i].kind != CLB_LAPLACE) continue;
     const clb_located own = clb_glm_located(laplace, i);
+    if (own.prior == NULL) continue;
     *mass += clb_prior_log_density(own.prior, own.value, &unused) -
              clb_prior_log_density(own.surrogate, own.value, &unused);
   }
