@@ -175,7 +175,7 @@ sample_regression <- function(model, inputs, options) {
     draws <- uncentre_coefficients(draws, places, model, sampled$model$columns$centre)
     draws <- uncentre_covariances(draws, places, model)
   }
-  result$draws[] <- draws
+  if (sampled$aux_unit != 1 || !is.null(model$centring)) result$draws[] <- draws
   result
 }
 

@@ -31,12 +31,11 @@ centring_points <- function(block, model, frame, counts, alone) {
 }
 
 may_need_centring <- function(block, model, alone) {
-  is_numeric <- function(name) is.null(model$codings[[name]]$levels)
-  any(vapply(block$terms, function(term) {
-    numbers <- Filter(is_numeric, term$variables)
-    powers <- vapply(model$recipe$variables[numbers], is_call_to, NA, c("I", "poly"))
-    length(numbers) > 0 && (alone || length(term$variables) > 1 || any(powers))
-  }, NA))
+  terms <- lapply(block$terms, `[[`, "variables")
+  names <- unlist(terms)
+  numbers <- lengths(lapply(model$codings[names], `[[`, "levels")) == 0
+  powers <- vapply(model$recipe$variables[names], is_call_to, NA, c("I", "poly"))
+  any(numbers & (alone | powers | rep(lengths(terms) > 1, lengths(terms))))
 }
 
 #' A frame in which a block's variables are made from centred bases

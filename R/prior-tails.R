@@ -10,6 +10,8 @@ far_tail <- 1e-4
 #'   for each term, its standard deviations x linear predictors.
 #' @noRd
 typical_values <- function(draws, places, model) {
+  # A few hundred draws place a parameter well enough.
+  draws <- draws[seq.int(1, nrow(draws), by = ceiling(nrow(draws) / 500)), , drop = FALSE]
   means <- colMeans(draws)
   slopes <- matrix(means[places$slopes], ncol = ncol(places$slopes))
   shifts <- colSums(slopes * centred_columns(model)$mean)
