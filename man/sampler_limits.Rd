@@ -11,8 +11,8 @@ These are refused with an error of class \code{clbayes_improper}:
 \itemize{
 \item flat priors on collinear columns, or on columns that separate the data;
 \item flat priors where a Gaussian mean of zero, under the log link, fits about as well as any;
-\item a Gaussian model that fits exactly, or a Student t model that fits most of the rows exactly;
-\item a Student model that fits so many rows exactly that \code{sigma} collapses to zero: over half of
+\item a Gaussian model that fits exactly;
+\item a Student t model that fits so many rows exactly that \code{sigma} collapses to zero: over half of
   them, or a share of about \code{nu / (nu + 1)} if \code{nu} is fixed. Ratings and other responses with
   many ties do this;
 \item a flat prior on \code{sigma}, with fewer rows than flat coefficients plus 4;
@@ -45,6 +45,8 @@ that are unusual only in a sparse column, or only in a combination of columns.
   model, and can need more \code{draws}.
 \item The kink of \code{laplace()} takes many short steps: about 24 with 100 weakly determined slopes,
   where \code{student_t()} takes 3.
+\item With group terms, Student t's \code{sigma} and \code{nu} get a tenth to a quarter as many effective
+  draws as draws, and fewer with very few rows.
 \item \code{hs()} on a wide sparse design mixes slowly when most coefficients are not near zero.
 \item With Gamma's inverse link, a step that leaves the predictor's positive range counts as a
   divergence. The log link has no such wall.
