@@ -10,7 +10,8 @@ send_interrupt <- function(n) .Call(ffi_interrupt_after, n)
 device_faults <- list("host allocation" = fail_allocation, "OpenCL call" = fail_opencl)
 
 held_resources <- function(device) {
-  gc()
+  # What an object with a finalizer holds is freed one collection after it.
+  for (turn in 1:2) gc()
   if (device$kind == "cpu") {
     return(c(host = .Call(ffi_host_live_bytes)))
   }
@@ -36,7 +37,7 @@ fault_points <- function(count, most) {
 # classed error; nothing may leak; and the job must work afterwards. Built programs are kept between
 # runs unless `cold`. `inject` is an injector, or a named list of them, which spares collections. At
 # most `most` events of each are tried.
-expect_survives_faults <- function(job, device, inject, cold = FALSE, most = 300) {
+expect_survives_faults <- function(job, device, inject, cold = FALSE, most = 300, retries = 1) {
   .Call(ffi_trim_devices, cold)
   expected <- job(device)
   before <- held_resources(device)
@@ -51,7 +52,12 @@ expect_survives_faults <- function(job, device, inject, cold = FALSE, most = 300
     expect_true(any(verdicts == "refused"))
     expect_identical(job(device), expected)
   }
-  expect_identical(held_resources(device), before)
+  after <- held_resources(device)
+  # An earlier test's object was let go meanwhile, which could hide a leak of this job's.
+  if (any(after < before) && retries > 0) {
+    return(expect_survives_faults(job, device, inject, cold, most, retries - 1))
+  }
+  expect_identical(after, before)
 }
 
 # A verdict for each point that is tried, named by the number of events before it.
