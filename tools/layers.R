@@ -1,9 +1,6 @@
 # Rscript tools/layers.R: holds the includes of the C code to the table in docs/architecture.md, and
 # checks that no two types share a name.
 
-# Includes that break the table's rule. Mend one and delete its line; add none.
-exceptions <- character()
-
 # For each folder, those that it may include. A folder of kernels counts as its namesake in src.
 read_layers <- function(path) {
   rows <- strsplit(grep("^\\| `(src|inst/kernels)/", readLines(path), value = TRUE), " *\\| *")
@@ -55,8 +52,7 @@ owners <- split(rep(files, lengths(types)), unlist(types))
 shared <- owners[lengths(owners) > 1 & !names(owners) %in% variants]
 
 lints <- c(
-  sprintf("%s, which docs/architecture.md does not allow.", setdiff(found, exceptions)),
-  sprintf("tools/layers.R: delete the exception \"%s\".", setdiff(exceptions, found)),
+  sprintf("%s, which docs/architecture.md does not allow.", found),
   sprintf("Several types are named %s: in %s.", names(shared), vapply(shared, toString, ""))
 )
 writeLines(lints)
