@@ -71,6 +71,8 @@ has_known_errors <- function(model) {
 
 are_whole <- function(weights) all(abs(weights - round(weights)) <= 1e-9 * weights)
 
+weights_repeat_rows <- function(model, weights) weights_are_counts(model) && are_whole(weights)
+
 #' Warn of weights that are not whole numbers, if another reading would give another posterior
 #'
 #' @inheritParams read_weights
@@ -107,8 +109,7 @@ warn_of_ambiguous_weights <- function(response, model) {
 row_counts <- function(response, model) {
   counts <- response$weights
   if (!is.null(counts)) {
-    repeats <- weights_are_counts(model) && are_whole(counts)
-    counts <- if (repeats) round(counts) else as.double(counts > 0)
+    counts <- if (weights_repeat_rows(model, counts)) round(counts) else as.double(counts > 0)
   }
   if (!is.null(response$trials)) counts <- (counts %||% 1) * (response$trials > 0)
   if (any(counts != 1) && any(counts > 0)) counts

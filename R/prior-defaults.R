@@ -86,7 +86,7 @@ known_error <- function(prior, model, response) {
     return(0)
   }
   weights <- response$weights[response$weights > 0]
-  repeats <- length(weights) == 0 || (weights_are_counts(model) && are_whole(weights))
+  repeats <- length(weights) == 0 || weights_repeat_rows(model, weights)
   max(check_finite_numbers(prior[["location"]])) * if (repeats) 1 else sqrt(mean(1 / weights))
 }
 

@@ -47,7 +47,7 @@ prior_tail <- function(table, x) {
     exponential = exp(-z),
     gamma = {
       below <- stats::pgamma(x, table$df, scale = table$scale)
-      pmin(1 - below, ifelse(table$df > 1, below, 1))
+      pmin(1 - below, replace(below, table$df <= 1, 1))
     },
     inv_gamma = {
       above <- stats::pgamma(table$scale / x, table$df)
@@ -80,9 +80,8 @@ regression_tails <- function(typical, model) {
     tails <- if (is.null(decov)) {
       prior_tail(prior$prior_sd, c(sds))
     } else {
-      spread <- sqrt(colMeans(sds^2)) / unit
-      below <- stats::pgamma(spread, decov[["shape"]], scale = decov[["scale"]])
-      pmin(1 - below, if (decov[["shape"]] > 1) below else 1)
+      table <- list(kind = "gamma", location = 0, scale = decov[["scale"]], df = decov[["shape"]])
+      prior_tail(table, sqrt(colMeans(sds^2)) / unit)
     }
     stats::setNames(min(tails), term$label)
   }, priors$groups, typical$groups, model$groups)
